@@ -69,6 +69,19 @@ def write_text(path: PathLike, text: str) -> None:
         file.write(text.encode())
 
 
+def private_folder() -> Path | None:
+    """The user's cache, if nobody else can write to it. What is kept there is run as code."""
+    try:
+        base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or ""
+        folder = (Path(base) if os.path.isabs(base) else Path.home() / ".cache") / "mdpspec"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+    except (OSError, RuntimeError):  # the second means that there is no home folder
+        return None
+    shared = hasattr(os, "getuid") and (status.st_uid != os.getuid() or status.st_mode & 0o022)
+    return None if shared else folder
+
+
 def _unusable(verb: str, path: PathLike, error: OSError) -> UsageError:
     message = f"cannot {verb} this file: {(error.strerror or str(error)).lower()}"
     return UsageError(Diagnostic(f"cannot-{verb}", None, message, source=Source(os.fspath(path), "")))

@@ -9,9 +9,10 @@ import numpy as np
 
 from mdpspec.build.exploration import Exploration
 from mdpspec.build.search import CHOICES, ENTRIES, FIRST_NODE, NODES, ROWS, STATES, STATES_DONE, Choices, Rows
-from mdpspec.kernels import callee, in_threads, kernel, prefetch
+from mdpspec.kernels import callee, kernel, prefetch
 from mdpspec.tensors.graph import Flags, Floats, Graph, Indices, Offsets
 from mdpspec.tensors.packing import Keys
+from mdpspec.threads import in_threads
 
 _CHUNK = 2**17  # entries that one thread handles at a time
 _NOTHING = np.zeros(0, np.int32)

@@ -13,11 +13,11 @@ from mdpspec.build.native import Native
 from mdpspec.build.terms import Term
 from mdpspec.ir.expressions import Expr, Local, Number
 from mdpspec.ir.program import Program
-from mdpspec.kernels import in_threads
 from mdpspec.limits import Limits
 from mdpspec.tensors.graph import Flags
 from mdpspec.tensors.packing import Keys
 from mdpspec.tensors.tables import StateTable
+from mdpspec.threads import in_threads
 
 _CHUNK = 2**16  # rows in one native call
 

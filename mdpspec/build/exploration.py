@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from mdpspec import kernels, progress
+from mdpspec import progress
 from mdpspec.build import search
 from mdpspec.build.expansion import Expansion
 from mdpspec.build.memory import MemoryBudget
@@ -28,6 +28,7 @@ from mdpspec.build.search import (
 from mdpspec.diagnostics import Diagnostic, LimitError
 from mdpspec.limits import Limits
 from mdpspec.tensors.packing import Keys, Packing
+from mdpspec.threads import beside, thread_count
 
 _FIRST_ROOM, _BATCH_ROOM = 2**11, 2**17  # words
 _WIDE = 512  # nodes that are worth a second thread
@@ -77,7 +78,7 @@ class Exploration:
                 raise self._too_many_outcomes()
             if status == search.NO_ROOM:
                 self._widen_batches()
-            if kernels.is_compiling() and len(self._seen) < _BATCH_ROOM:
+            if search.search.is_native and len(self._seen) < _BATCH_ROOM:
                 self._resize_batches(_BATCH_ROOM)
             progress.report(f"building: {self.counters[STATES_DONE]:,} of {self.counters[STATES]:,} states found")
         self.first[self.counters[STATES_DONE] + 1 : self.counters[STATES] + 1] = self.counters[CHOICES]
@@ -85,10 +86,10 @@ class Exploration:
 
     def _advance(self, deepest: int) -> int:
         with self.expansion.native.running("expand_state", "expand_node") as functions:
-            in_turns = kernels.is_compiling() and kernels.thread_count() > 1 and self.expansion.native.is_thread_safe
+            in_turns = search.search.is_native and thread_count() > 1 and self.expansion.native.is_thread_safe
             if in_turns and self._overlap(functions, deepest):
                 return search.PAUSED
-            self._budget = min(2 * self._budget, _COMPILED_BUDGET) if kernels.is_compiling() else _PLAIN_BUDGET
+            self._budget = min(2 * self._budget, _COMPILED_BUDGET) if search.search.is_native else _PLAIN_BUDGET
             return self._search(functions, deepest, self._budget, _WIDE if in_turns else _MOST)
 
     def _overlap(self, functions: list[Expand], deepest: int) -> bool:
@@ -99,7 +100,7 @@ class Exploration:
         if end - begin < _WIDE:
             return False
         job = functions[not of_states], self.tables, len(self.choices.channels), self._spare, bool(of_states)
-        expanding = kernels.beside(search.expand_ahead, *job, begin, end)
+        expanding = beside(search.expand_ahead, *job, begin, end)
         try:
             self._search(functions, deepest, 0, _WIDE)
         finally:
@@ -180,7 +181,7 @@ class Exploration:
         is_table, expected = counter in self._boxes, 0
         if self.is_sorted and not is_table and done > 256:
             expected = min(used * int(self.counters[STATES]) // done * 5 // 4, 256 * used)
-        if is_table or not kernels.is_compiling():
+        if is_table or not search.search.is_native:
             growth = 4 if used < 2**17 else 2  # a hash table is written all over
         else:
             growth = 16 if used < 2**22 else 4 if used < 2**25 else 2
@@ -195,7 +196,7 @@ class Exploration:
         if table.lookup == search.DIRECT:
             return table
         box, room = self._boxes[counter], len(table.keys)
-        if box is not None and box <= min(_MOST, room * (_DIRECT_SLOTS if kernels.is_compiling() else 4)):
+        if box is not None and box <= min(_MOST, room * (_DIRECT_SLOTS if search.search.is_native else 4)):
             table = table._replace(slots=np.zeros(box, np.int32), lookup=search.DIRECT)
         else:
             table = table._replace(

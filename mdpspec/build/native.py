@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ import numpy as np
 
 from mdpspec.build.assembly import Module
 from mdpspec.build.questions import ARGUMENTS
+from mdpspec.machine import LLVM_LOCK, target_machine
 
 # Optimising takes so many seconds for each instruction, and more in proportion in a function beyond that length.
 _OPTIMISING, _LONG_FUNCTION = 70e-6, 1500
@@ -47,19 +47,10 @@ done:
   ret i64 %place
 }"""
 
-_lock = threading.RLock()
-
 
 @cache
 def signature(parameters: int) -> Any:
     return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * parameters)
-
-
-@cache
-def _host() -> tuple[llvm.Target, str, str]:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    return llvm.Target.from_default_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
 class Native:
@@ -86,7 +77,7 @@ class Native:
     @contextmanager
     def running(self, *names: str) -> Iterator[list[Any]]:
         """The functions of these names, for one call or a few."""
-        with _lock:
+        with LLVM_LOCK:
             if self._seconds_left < 0 and len(self._engines) == 1:
                 self._engines.append(_compile(self._text, optimised=True))
             addresses = [self._engines[-1].get_function_address(name) for name in names]
@@ -107,9 +98,8 @@ class Native:
 
 
 def _compile(text: str, optimised: bool) -> llvm.ExecutionEngine:
-    with _lock:
-        target, processor, features = _host()
-        machine = target.create_target_machine(processor, features, opt=int(optimised), jit=True)
+    with LLVM_LOCK:
+        machine = target_machine(int(optimised))
         parsed = llvm.parse_assembly(text)
         if optimised:
             passes = llvm.create_new_module_pass_manager()

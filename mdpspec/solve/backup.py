@@ -7,17 +7,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from mdpspec.kernels import callee, in_threads, kernel, prefetch
+from mdpspec.kernels import INDEX, OFFSET, callee, kernel, prefetch
 from mdpspec.solve.choices import rows_at
-from mdpspec.solve.threads import chunks, entries_per_choice, over, work_of
+from mdpspec.solve.chunking import chunks, entries_per_choice, over, work_of
 from mdpspec.tensors.graph import Flags, Floats, Graph, Offsets, Tensors
+from mdpspec.threads import in_threads
 
 SCATTERED_ENTRIES = 2_000_000  # beyond this, a policy's rows are quicker to copy than to read where they lie
 STRETCH = 32  # states that a step of a horizon backs up, or skips, together
 AHEAD = 24  # choices; scattered reads of values keep the processor from fetching rows early by itself
 NOTHING = np.empty(0)
-# Masking an index shows the compiler that it is not negative, which spares a test in the innermost loop.
-INDEX, OFFSET = 2**31 - 1, 2**62 - 1
 
 
 @callee

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpspec.kernels import kernel, prefetch
-from mdpspec.solve.threads import chunks, over
+from mdpspec.solve.chunking import chunks, over
 from mdpspec.tensors.graph import Flags, Floats, Graph, Indices, Offsets
 
 Rows = tuple[Offsets, Indices, Floats]  # starts, columns and weights

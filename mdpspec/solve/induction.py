@@ -7,11 +7,11 @@ import numpy as np
 from mdpspec import kernels, progress
 from mdpspec.solve.backup import STRETCH, Bellman
 from mdpspec.solve.choices import offsets_of
+from mdpspec.solve.chunking import CHUNK_WORK, LONGEST_CALL
 from mdpspec.solve.lumping import lumped
-from mdpspec.solve.threads import CHUNK_WORK, LONGEST_CALL
 from mdpspec.tensors.graph import Flags, Floats, Graph, Indices, Offsets, Tensors
 
-PLAIN_WORK = 200_000  # entries that plain Python gets through while Numba would load
+PLAIN_WORK = 200_000  # entries that plain Python gets through in a moment
 MANY_STEPS = 300  # enough to pay for an attempt at lumping
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpspec.kernels import kernel, prefetch
+from mdpspec.kernels import INDEX, OFFSET, kernel, prefetch
 from mdpspec.tensors.graph import Floats, Indices, Offsets
 
 DENSE = 700  # unknowns that NumPy solves in less time than SciPy takes to load
@@ -15,7 +15,6 @@ WIDEST = 4_000  # a separator beyond which the factors may not fit in memory
 # Added to the diagonal, so that a policy that never stops gets a huge value and not a singular matrix.
 STIFFENING = 1e-14
 CACHED = 100_000  # values that are read without a wait, however scattered
-INDEX, OFFSET = 2**31 - 1, 2**62 - 1
 
 
 class System(NamedTuple):

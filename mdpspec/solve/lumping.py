@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mdpspec.kernels import kernel
 from mdpspec.solve.choices import offsets_of, rows_at
-from mdpspec.solve.threads import chunks, over, work_of
+from mdpspec.solve.chunking import chunks, over, work_of
 from mdpspec.tensors.graph import Floats, Graph, Offsets, Tensors
 
 MOST_PASSES = 40

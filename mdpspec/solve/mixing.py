@@ -17,9 +17,9 @@ from mdpspec import progress
 from mdpspec.solve.accuracy import UNDERFLOW, backup_rounding, is_cheap, largest
 from mdpspec.solve.backup import Bellman
 from mdpspec.solve.choices import at_least, first_flagged
+from mdpspec.solve.chunking import entries_per_choice
 from mdpspec.solve.extrapolation import extrapolate, norm
 from mdpspec.solve.problem import Job
-from mdpspec.solve.threads import entries_per_choice
 from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.graph import Flags, Floats, Offsets, Tensors
 

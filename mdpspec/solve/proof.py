@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from mdpspec.kernels import kernel, prefetch
+from mdpspec.kernels import INDEX, OFFSET, kernel, prefetch
+from mdpspec.solve.accuracy import EPSILON, UNDERFLOW
+from mdpspec.solve.chunking import chunks, over, work_of
 from mdpspec.solve.problem import Problem
-from mdpspec.solve.threads import chunks, over, work_of
 from mdpspec.tensors.graph import Flags, Floats, Graph
-
-# Copies, since a compiled kernel is not rebuilt when another file changes.
-EPSILON, UNDERFLOW = 2.0**-52, 1e-300
-INDEX, OFFSET = 2**31 - 1, 2**62 - 1
 
 
 @kernel

@@ -7,16 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
-from mdpspec import kernels, progress
+from mdpspec import progress
 from mdpspec.solve import linear
 from mdpspec.solve.accuracy import EPSILON, UNDERFLOW, is_cheap
 from mdpspec.solve.backup import NOTHING
 from mdpspec.solve.block import MOST_SWEEPS, Block
 from mdpspec.solve.choices import flags_of, rows_at
+from mdpspec.solve.chunking import work_of
 from mdpspec.solve.problem import BARRED, Problem
 from mdpspec.solve.proof import reshape
 from mdpspec.solve.sweeps import Rule, Sweep, settle, sweep_nodes
-from mdpspec.solve.threads import work_of
 from mdpspec.tensors.answer import Method
 from mdpspec.tensors.graph import Floats, Indices
 
@@ -64,11 +64,11 @@ class Search:
         tiny = len(order) <= linear.DENSE
         largest, most_sweeps = (1, 1) if tiny or method != "auto" else (LARGE, 300)
         if method == "value-iteration":
-            largest, most_sweeps = 64, MOST_SWEEPS if kernels.is_compiling() else 200
+            largest, most_sweeps = 64, MOST_SWEEPS if settle.is_native else 200
         component = 0
         while component < len(starts) - 1:
             progress.report(f"solving: {starts[component]:,} of {len(order):,} nodes")
-            updates = int(CALL_WORK / self._node_work) + 1 if kernels.is_compiling() else 5_000
+            updates = int(CALL_WORK / self._node_work) + 1 if settle.is_native else 5_000
             component, stuck, sweeps = settle(sweep, order, starts, component, largest, most_sweeps, updates)
             note("value-iteration", sweeps)
             if stuck:

@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpspec.kernels import callee, kernel, prefetch
+from mdpspec.kernels import INDEX, OFFSET, callee, kernel, prefetch
+from mdpspec.solve.accuracy import UNDERFLOW
 from mdpspec.solve.linear import System
 from mdpspec.tensors.graph import Floats, Graph, Indices, Offsets
 
-INDEX, OFFSET = 2**31 - 1, 2**62 - 1
 LOYALTY = 4e-15  # the relative gain for which a node changes its choice
-UNDERFLOW = 1e-300
 STRETCH = 64
 
 

@@ -14,8 +14,8 @@ from itertools import islice
 from typing import Any
 
 from mdpspec.extras import require
-from mdpspec.kernels import thread_count
 from mdpspec.sweeping.point import Failure, Result, Task, solve_packed
+from mdpspec.threads import thread_count
 from mdpspec.wording import wrong_call
 
 WORTH_PROCESSES = 4.0  # seconds of work left; a new process takes about one to import and warm up

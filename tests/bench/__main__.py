@@ -13,7 +13,7 @@ import psutil
 
 import mdpspec
 from mdpspec.files import write_text
-from mdpspec.kernels import thread_count
+from mdpspec.threads import thread_count
 from tests.bench import races, survey
 
 PAGE = Path(__file__).parents[2] / "docs" / "performance.md"

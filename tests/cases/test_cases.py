@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from mdpspec import kernels
 from mdpspec.resources import SPECS
 from tests.cli.running import run
 
@@ -23,8 +22,8 @@ def near(figure, case):
 
 
 @pytest.mark.parametrize(("folder", "case"), CASES)
-def test_known_answer(folder, case, monkeypatch):
-    monkeypatch.setattr(kernels, "_plain_seconds_left", kernels.PLAIN_SECONDS)  # as in a fresh process
+@pytest.mark.usefixtures("freshly_installed")
+def test_known_answer(folder, case):
     result = run("solve", folder / case["spec"], *case.get("args", []), "--json", status=None)
     if result.exit_code == 3 and case.get("may_decline"):
         pytest.skip("declined, which this case allows")

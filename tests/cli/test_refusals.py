@@ -86,7 +86,8 @@ def test_spec_in_place_of_a_command():
     assert "try `mdpspec solve m.mdp`" in run("m.mdp", status=2).stderr
 
 
-def test_compiling_is_mentioned_once_off_a_terminal(capsys):
+def test_compiling_is_mentioned_once_off_a_terminal(capsys, monkeypatch):
+    monkeypatch.setattr("mdpspec.cli.status.COMPILING", COMPILING)
     with StatusLine().shown():
         for status in (COMPILING, "building", COMPILING):
             progress.report(status)

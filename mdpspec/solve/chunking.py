@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import pairwise
 
-from mdpspec.kernels import in_threads
 from mdpspec.tensors.graph import Graph
+from mdpspec.threads import in_threads
 
 CHUNK_WORK = 200_000  # entries that make a thread worth waking
 MOST_CHUNKS = 16

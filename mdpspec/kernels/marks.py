@@ -1,0 +1,34 @@
+"""What a kernel's body may use besides plain Python."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Masking an index shows the compiler that it is not negative, which spares a test in the innermost loop.
+INDEX, OFFSET = 2**31 - 1, 2**62 - 1
+
+CALLEES: set[Callable[..., Any]] = set()
+
+
+def callee(function: Function) -> Function:
+    """Marks a function that kernels call. It is compiled into them."""
+    CALLEES.add(function)
+    return function
+
+
+def prefetch(array: np.ndarray, index: int) -> None:
+    """Asks the processor for an entry that a kernel will soon need. Any index is harmless."""
+
+
+def globals_of(function: Any) -> dict[str, Any]:
+    """The globals that a function may read."""
+    return {name: function.__globals__[name] for name in function.__code__.co_names if name in function.__globals__}
+
+
+def is_callee(value: object) -> bool:
+    return callable(value) and value in CALLEES

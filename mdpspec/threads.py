@@ -1,0 +1,54 @@
+"""One pool of threads, for native code that lets go of the interpreter's lock."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+Item = TypeVar("Item")
+
+
+def thread_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = os.environ.get("MDPSPEC_THREADS", "")
+    return max(1, int(asked)) if asked.isdecimal() else cores
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool for each process, since a forked child does not inherit threads."""
+    return ThreadPoolExecutor(thread_count(), f"mdpspec-{process}")
+
+
+def beside(work: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    """Starts a kernel in another thread."""
+    return _pool(os.getpid()).submit(work, *arguments)
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Maps `work`, which calls kernels, over `items`. Cut items by size, so results never depend on the threads."""
+    items = list(items)
+    results: dict[int, Result] = {}
+    waiting = iter(list(enumerate(items)))
+
+    def work_through() -> None:
+        try:
+            for place, item in waiting:
+                results[place] = work(item)
+        finally:
+            for _ in waiting:  # after an error, the others stop too
+                pass
+
+    # This thread takes its share, so that short jobs do not wait for a sleeping one.
+    helpers = [beside(work_through) for _ in range(min(len(items), thread_count()) - 1)]
+    try:
+        work_through()
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results[place] for place in range(len(items))]
