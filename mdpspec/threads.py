@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -44,7 +45,7 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
                 pass
 
     # This thread takes its share, so that short jobs do not wait for a sleeping one.
-    helpers = [beside(work_through) for _ in range(min(len(items), thread_count()) - 1)]
+    helpers = [beside(copy_context().run, work_through) for _ in range(min(len(items), thread_count()) - 1)]
     try:
         work_through()
     finally:

@@ -129,7 +129,7 @@ def _steps_of(model: Model, asked: int | None) -> int:
 class _Lottery:
     """Draws one entry from each of some groups. Group `g` has the entries `first[g]:first[g + 1]`."""
 
-    def __init__(self, first: Offsets, shares: Floats) -> None:
+    def __init__(self, first: np.ndarray, shares: Floats) -> None:
         self._entries = np.flatnonzero(shares)
         self._first = self._entries.searchsorted(first)
         self._is_certain = np.diff(self._first).max(initial=0) <= 1

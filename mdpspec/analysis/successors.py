@@ -17,12 +17,12 @@ def successors(tensors: Tensors, choice: int) -> tuple[Offsets, Floats]:
     return _merged(nodes, mass)
 
 
-def spans(firsts: Offsets, counts: Offsets) -> Offsets:
+def spans(firsts: np.ndarray, counts: np.ndarray) -> Offsets:
     """The ranges that begin at `firsts`, one after another."""
     return np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
 
 
-def _spread(graph: Graph, choices: Offsets, mass: Floats) -> tuple[Offsets, Floats]:
+def _spread(graph: Graph, choices: np.ndarray, mass: Floats) -> tuple[Offsets, Floats]:
     rows = graph.row[choices]
     counts = graph.row_start[rows + 1] - graph.row_start[rows]
     entries = spans(graph.row_start[rows], counts)

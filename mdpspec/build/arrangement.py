@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from mdpspec import pages
 from mdpspec.build.exploration import Exploration
-from mdpspec.build.search import CHOICES, ENTRIES, FIRST_NODE, NODES, ROWS, STATES, STATES_DONE, Choices, Rows
+from mdpspec.build.search import CHOICES, FIRST_NODE, NODES, STATES, STATES_DONE, Choices, Rows
+from mdpspec.build.sharing import shared
 from mdpspec.kernels import callee, kernel, prefetch
 from mdpspec.tensors.graph import Flags, Floats, Graph, Indices, Offsets
 from mdpspec.tensors.packing import Keys
 from mdpspec.threads import in_threads
 
-_CHUNK = 2**17  # entries that one thread handles at a time
+_CHUNK = 2**16  # entries that one thread handles at a time
 _NOTHING = np.zeros(0, np.int32)
 _NOT_IN_GRAPH = -1  # the layer of shared rows and the start
 
@@ -28,7 +31,6 @@ class Arranged:
     label: Indices  # of the states' choices, as the search numbered them
     start: tuple[Offsets, Floats] | None
     expanded: Flags
-    found_as: Offsets | None  # each state's number in the search, where that differs
 
 
 @callee
@@ -80,7 +82,7 @@ def _renumber_bases(row: Indices, base: Indices, states: Indices, others: Indice
 
 
 @kernel
-def _list_choices(order: Offsets, first: Offsets, ends: Offsets, choices: Indices) -> None:
+def _list_choices(order: Indices, first: Indices, ends: Indices, choices: Indices) -> None:
     at = 0
     for index in range(len(order)):
         prefetch(first, order[min(index + 16, len(order) - 1)])
@@ -92,60 +94,82 @@ def _list_choices(order: Offsets, first: Offsets, ends: Offsets, choices: Indice
 
 def arrange(found: Exploration) -> Arranged:
     """Takes the big arrays over from the search, and lets go of each as soon as it can."""
-    states, nodes, choices, row_count, entries = map(int, found.counters[[STATES, NODES, CHOICES, ROWS, ENTRIES]])
+    states, nodes, choices = map(int, found.counters[[STATES, NODES, CHOICES]])
     node_order, layers = _layered(found, states, nodes)
     if nodes > (not found.is_sorted):
         _fold(node_order, choices, found.choices, found.node_choices, found.rows)
-    (row, base, label, sums), of_nodes, rows = found.hand_over()
-    rows = Rows(rows.start[: row_count + 1], rows.column[:entries], rows.probability[:entries])
-    keys, first = found.tables.states.keys[:states].view(np.uint64), np.zeros(layers[-1] + 1, np.int64)
-    first[states + 1 :] = np.arange(choices, choices + len(node_order) + 1)
-    order, ranks, choice_order = None, np.zeros(0, np.int32), None
-    if found.is_sorted:
-        first[: states + 1] = found.first
-    else:
-        order, keys = _sorted(keys)
-        ranks, choice_order = _inverse(order, states), np.empty(choices, np.int32)
-        _list_choices(order, found.first, first[1:], choice_order)
+    keys, found_first, (row, base, label, sums), of_nodes, rows = found.hand_over()
+    order = None if found.is_sorted else _sorting(keys)
+    keys = keys if order is None else _taken(keys, order, states)
+    ranks = _NOTHING if order is None else _inverse(order, states)
+    others = np.concatenate([np.full(1, states, np.int32), _inverse(node_order, nodes) + np.int32(states + 1)])
+    node_row, node_base = of_nodes.row[node_order], of_nodes.base[node_order]
+    _renumber(rows.column[1:], row[:choices], base[:choices], ranks, others)
+    _renumber_bases(node_row, node_base, ranks, others)
+    start = None if order is None else _start(of_nodes, rows, ranks)
+    del ranks, of_nodes
+    rows = shared(rows, [(row[:choices], base[:choices]), (node_row, node_base)])
 
-    row = _in_order(row, choices, choice_order, of_nodes.row[node_order])
-    base = _in_order(base, choices, choice_order, of_nodes.base[node_order])
+    first, choice_order = pages.zeros(layers[-1] + 1, np.int32), None
+    first[states + 1 :] = np.arange(choices, choices + len(node_order) + 1, dtype=np.int32)
+    if order is None:
+        first[: states + 1] = found_first
+    else:
+        _list_choices(order, found_first, first[1:], choice_order := pages.zeros(choices, np.int32))
+    del found_first
+    row = _in_order(row, choices, choice_order, node_row)
+    base = _in_order(base, choices, choice_order, node_base)
     channels = [_in_order(each, choices, choice_order) for each in sums]
     del sums
     label = _in_order(label, choices, choice_order)
-    others = np.concatenate([np.full(1, states, np.int32), _inverse(node_order, nodes) + np.int32(states + 1)])
+    expanded = np.ones(states, bool) if order is None else order < int(found.counters[STATES_DONE])
+    return Arranged(Graph(first, row, base, *rows), layers, keys, channels, label, start, expanded)
+
+
+def _renumber(column: Indices, row: Indices, base: Indices, ranks: Indices, others: Indices) -> None:
+    _in_chunks(len(column), lambda part: _renumber_columns(column[part], ranks, others))
     _in_chunks(len(row), lambda part: _renumber_bases(row[part], base[part], ranks, others))
-    _in_chunks(entries - 1, lambda part: _renumber_columns(rows.column[1:][part], ranks, others))
-    start = None if order is None else _start(of_nodes, rows, ranks)
-    expanded = np.ones(states, bool) if order is None else order < found.counters[STATES_DONE]
-    return Arranged(Graph(first, row, base, *rows), layers, keys, channels, label, start, expanded, order)
 
 
 def _in_chunks(count: int, work: Callable[[slice], object]) -> None:
     in_threads(work, (slice(begin, min(begin + _CHUNK, count)) for begin in range(0, count, _CHUNK)))
 
 
+def _taken(array: np.ndarray, order: Indices, room: int) -> np.ndarray:
+    result = pages.zeros(room * math.prod(array.shape[1:]), array.dtype).reshape(room, *array.shape[1:])
+    _in_chunks(len(order), lambda part: array.take(order[part], axis=0, out=result[part], mode="clip"))
+    return result
+
+
 def _in_order(array: np.ndarray, used: int, order: Indices | None, after: Indices = _NOTHING) -> np.ndarray:
     """The used part of an array in a new order, and then `after`."""
     total = used + len(after)
-    result = array[:total] if order is None and total <= len(array) else np.empty(total, array.dtype)
     if order is not None:
-        _in_chunks(used, lambda part: array.take(order[part], out=result[part], mode="clip"))
-    elif total > len(array):
+        result = _taken(array, order, total)
+    elif total <= len(array):
+        result = array[:total]
+    else:
+        result = pages.zeros(total, array.dtype)
         result[:used] = array[:used]
     result[used:] = after
     return result
 
 
-def _sorted(keys: Keys) -> tuple[Offsets, Keys]:
-    index_bits = len(keys).bit_length()
-    if keys.shape[1] > 1 or int(keys.max()).bit_length() + index_bits > 64:
-        order = np.lexsort(keys.T[::-1]) if keys.shape[1] > 1 else np.argsort(keys[:, 0])
-        return order, keys[order]
-    # Sorting numbers that carry their own index is several times faster than `argsort`.
-    tagged = keys[:, 0] << np.uint64(index_bits) | np.arange(len(keys), dtype=np.uint64)
-    tagged.sort()
-    return (tagged & np.uint64(2**index_bits - 1)).view(np.int64), (tagged >> np.uint64(index_bits))[:, None]
+def _sorting(keys: Keys) -> Indices:
+    """Sorts by as many bits at a time as fit beside an index, last bits first. That is far faster than `argsort`."""
+    index_bits, order = len(keys).bit_length(), None
+    for word in keys.T[::-1]:
+        for shift in range(0, max(1, int(word.max()).bit_length()), 64 - index_bits):
+            tagged = pages.zeros(len(keys), np.uint64)
+            for part in pages.slices(len(keys)):
+                bits = word[part if order is None else order[part]] >> shift
+                tagged[part] = bits << index_bits | np.arange(part.start, part.stop, dtype=np.uint64)
+            tagged.sort()
+            places = np.bitwise_and(tagged, 2**index_bits - 1, out=pages.zeros(len(keys), np.int32), casting="unsafe")
+            del tagged
+            order = places if order is None else _taken(order, places, len(keys))
+    assert order is not None
+    return order
 
 
 def _layered(found: Exploration, states: int, nodes: int) -> tuple[Offsets, tuple[int, ...]]:
@@ -157,9 +181,9 @@ def _layered(found: Exploration, states: int, nodes: int) -> tuple[Offsets, tupl
     return np.argsort(layer, kind="stable")[others:], tuple(np.cumsum([states + 1, *sizes]).tolist())
 
 
-def _inverse(order: Offsets, size: int) -> Indices:
-    ranks = np.full(size, -1, np.int32)
-    ranks[order] = np.arange(len(order), dtype=np.int32)
+def _inverse(order: Indices | Offsets, size: int) -> Indices:
+    ranks = pages.full(size, -1, np.int32)
+    _in_chunks(len(order), lambda part: ranks.put(order[part], np.arange(part.start, part.stop, dtype=np.int32)))
     return ranks
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mdpspec import pages
 from mdpspec.build import search
 from mdpspec.build.arrangement import Arranged, arrange
 from mdpspec.build.channels import Channel
@@ -42,13 +43,18 @@ class _Builder:
         self.program, self.limits, self.dynamics = program, limits, Dynamics(program, limits)
 
     def build(self, staging: Staging) -> Compiled:
-        program, packing, horizon = self.program, self.dynamics.keys.packing, self.program.objective.horizon
-        all_keys = self._all_keys() if program.start is None else None
-        boxed = all_keys is not None and len(all_keys) == packing.box
-        found = Exploration(Expansion(self.dynamics, self.limits, staging, boxed), packing, self.limits, all_keys)
+        all_keys = self._all_keys() if self.program.start is None else None
+        boxed = all_keys is not None and len(all_keys) == self.dynamics.keys.packing.box
+        expansion = Expansion(self.dynamics, self.limits, staging, boxed)
+        found = self._explore(expansion, all_keys)
+        return self._finish(found, arrange(found), staging)
+
+    def _explore(self, expansion: Expansion, all_keys: Keys | None) -> Exploration:
+        program, horizon = self.program, self.program.objective.horizon
+        found = Exploration(expansion, self.dynamics.keys.packing, self.limits, all_keys)
         if not found.run(-1 if horizon is None or program.timed or program.start is None else horizon):
             raise self._fault_in_search(found)
-        return self._finish(found, arrange(found))
+        return found
 
     def _states(self, keys: Keys) -> StateTable:
         return StateTable(tuple(self.dynamics.keys.variables), self.program.symbols, keys)
@@ -91,7 +97,7 @@ class _Builder:
 
     def _witness(self, found: Exploration, state: int) -> Witness:
         """Of the state with that number in the search."""
-        states = self._states(found.tables.states.keys[: found.counters[search.STATES]].view(np.uint64))
+        states = self._states(found.state_keys)
         witness = Witness(self.program, self.limits, states, state)
         witness.trace(found, states, self._actions(found), state)
         return witness
@@ -111,25 +117,27 @@ class _Builder:
             families.append(Family(action.name, names, shapes, len(own), cells))
         of_choice = found.choices.label[: found.counters[search.CHOICES]].copy() if of_choice is None else of_choice
         if (np.diff(order) < 0).any():
-            for begin in range(0, len(of_choice), 2**16):  # in pieces, as NumPy widens the indices to 64 bits
-                of_choice[begin : begin + 2**16] = ranks[of_choice[begin : begin + 2**16]]
+            for part in pages.slices(len(of_choice)):
+                of_choice[part] = ranks.take(of_choice[part])
         return ActionTable(tuple(families), self.program.symbols, of_choice)
 
-    def _finish(self, found: Exploration, arranged: Arranged) -> Compiled:
+    def _finish(self, found: Exploration, arranged: Arranged, staging: Staging) -> Compiled:
         program, stops = self.program, stops_of(self.dynamics, arranged.keys)
 
         def witness(state: int) -> Witness:
-            return self._witness(found, state if arranged.found_as is None else int(arranged.found_as[state]))
+            """Searches again, which spares every sound model from keeping its paths."""
+            again = self._explore(found.expansion, arranged.keys if found.is_sorted else None)
+            return self._witness(again, int((again.state_keys == arranged.keys[state]).all(axis=1).argmax()))
 
         if stops.faulted.any() and program.finals and program.start is not None and not program.timed:
             # `final` faults only in a state where the horizon can run out, and only the steps show which those are.
-            return build(replace(program, timed=True), self.limits)
+            return build(replace(program, timed=True), self.limits, staging)
         if stops.faulted.any():
             raise witness(int(stops.faulted.argmax())).fault_at_rest()
         for channel in arranged.channels:
             if not (finite := np.isfinite(channel)).all():
                 raise witness(int(arranged.graph.first.searchsorted(finite.argmin(), "right")) - 1).fault_in_step()
-        rewards = {name: np.zeros(len(arranged.label)) for name in (None, *program.measures)}
+        rewards = {name: pages.zeros(len(arranged.label)) for name in (None, *program.measures)}
         rewards |= _without_noise(dict(zip(found.expansion.channels, arranged.channels, strict=True)))
         unexplored = ~(arranged.expanded | stops.stopped)
         tensors = Tensors(

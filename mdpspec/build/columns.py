@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mdpspec import pages
 from mdpspec.build.assembly import Function, Module, type_of
 from mdpspec.build.dynamics import Dynamics
 from mdpspec.build.native import Native
@@ -65,7 +66,7 @@ class RowFunction:
 
     def __call__(self, keys: Keys, inputs: Iterable[np.ndarray | Number] = ()) -> list[np.ndarray]:
         count = len(keys)
-        results: list[np.ndarray] = [np.zeros(count, kind) for kind in self._outputs]
+        results: list[np.ndarray] = [pages.zeros(count, kind) for kind in self._outputs]
         given = [
             np.ascontiguousarray(np.broadcast_to(column, count), float if leaf.real else np.int64)
             for leaf, column in zip(self._inputs, inputs, strict=True)
@@ -106,7 +107,7 @@ def term_columns(
 
 
 def _filled(count: int, value: Number, kind: type) -> np.ndarray:
-    return np.full(count, value, kind) if value else np.zeros(count, kind)  # zeros take no memory until written
+    return pages.full(count, value, kind) if value else pages.zeros(count, kind)  # zeros take no memory until written
 
 
 def compile_expressions(

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from mdpspec import progress
+from mdpspec import pages, progress
 from mdpspec.build import search
 from mdpspec.build.expansion import Expansion
 from mdpspec.build.memory import MemoryBudget
@@ -27,6 +29,7 @@ from mdpspec.build.search import (
 )
 from mdpspec.diagnostics import Diagnostic, LimitError
 from mdpspec.limits import Limits
+from mdpspec.tensors.graph import Indices
 from mdpspec.tensors.packing import Keys, Packing
 from mdpspec.threads import beside, thread_count
 
@@ -49,7 +52,7 @@ class Exploration:
         none = np.zeros(0, np.int32)
         self.choices = self.node_choices = Choices(none, none, none, np.zeros((len(expansion.channels), 0)))
         self.tables = Tables(*map(_table, (packing.words, expansion.nodes.words, expansion.labels.words)))
-        self.first, self.is_sorted = np.zeros(1, np.int64), all_keys is not None
+        self.first, self.is_sorted = np.zeros(1, np.int32), all_keys is not None
         if all_keys is None:
             self._begin_at_start()
         else:
@@ -66,7 +69,7 @@ class Exploration:
 
     def _fix_states(self, keys: np.ndarray) -> None:
         self.counters[[STATES, DEPTH_END]] = len(keys)
-        self.first = np.zeros(len(keys) + 1, np.int64)
+        self.first = pages.zeros(len(keys) + 1, np.int32)
         states = self.tables.states._replace(keys=keys, lookup=search.NUMBERED)
         has_holes = len(keys) < (self._boxes[STATES] or 0)
         self.tables = self.tables._replace(states=self._indexed(states, STATES) if has_holes else states)
@@ -120,12 +123,17 @@ class Exploration:
             self._make_room(int(self.counters[search.NEEDED]))
             budget = min(budget, _PLAIN_BUDGET)
 
-    def hand_over(self) -> tuple[Choices, Choices, Rows]:
-        """The states' and the nodes' choices, and the rows. What is kept here is enough to trace a path."""
-        found, none = (self.choices, self.node_choices, self.rows), np.zeros(0, np.int32)
-        self.choices = Choices(none, none, self.choices.label, np.zeros((0, 0)))
-        self.tables = Tables(*(table._replace(slots=none) for table in self.tables))
+    def hand_over(self) -> tuple[Keys, Indices, Choices, Choices, Rows]:
+        """The states' keys and first choices, their choices, the nodes' and the rows. Only the labels are kept here."""
+        states, rows = int(self.counters[STATES]), self.rows.first(self.counters[ROWS])
+        found = self.state_keys, self.first[: states + 1], self.choices, self.node_choices, rows
+        self.tables = Tables(_table(0), _table(0), self.tables.labels)
+        del self.first, self.choices, self.node_choices, self.rows, self._batch, self._spare, self._seen
         return found
+
+    @property
+    def state_keys(self) -> Keys:
+        return self.tables.states.keys[: self.counters[STATES]].view(np.uint64)
 
     def _too_many_outcomes(self) -> LimitError:
         hint = "draw from fewer values, or narrow an action's arguments"
@@ -178,17 +186,17 @@ class Exploration:
         used, done = int(self.counters[counter]), int(self.counters[STATES_DONE])
         if used + needed <= room:
             return None
-        is_table, expected = counter in self._boxes, 0
-        if self.is_sorted and not is_table and done > 256:
+        if counter in self._boxes:  # a hash table is written all over, so it grows little and is filled to 3/4
+            slots = 1 << ((used + needed) * (8 if used < 2**16 else 4) // 3).bit_length()
+            return min(slots * 3 // 4, _MOST)
+        expected = 0
+        if self.is_sorted and done > 256:
             expected = min(used * int(self.counters[STATES]) // done * 5 // 4, 256 * used)
-        if is_table or not search.search.is_native:
-            growth = 4 if used < 2**17 else 2  # a hash table is written all over
-        else:
-            growth = 16 if used < 2**22 else 4 if used < 2**25 else 2
+        growth = 16 if used < 2**22 and search.search.is_native else 4 if used < 2**25 else 2
         return min(max(expected, growth * used + 2 * needed), _MOST if counter != ENTRIES else 2**62)
 
     def _grown(self, table: Table, counter: int, room: int) -> Table:
-        keys = np.empty((room, table.keys.shape[1]), np.int64)
+        keys = pages.zeros(room * table.keys.shape[1], np.int64, growing=True).reshape(room, -1)
         keys[: len(table.keys)] = table.keys
         return self._indexed(table._replace(keys=keys, origin=_longer(table.origin, room)), counter)
 
@@ -197,11 +205,10 @@ class Exploration:
             return table
         box, room = self._boxes[counter], len(table.keys)
         if box is not None and box <= min(_MOST, room * (_DIRECT_SLOTS if search.search.is_native else 4)):
-            table = table._replace(slots=np.zeros(box, np.int32), lookup=search.DIRECT)
+            table = table._replace(slots=pages.zeros(box, np.int32), lookup=search.DIRECT)
         else:
-            table = table._replace(
-                slots=np.zeros(min(1 << (room * 5 // 4).bit_length(), 2**31), np.int32), lookup=search.HASHED
-            )
+            slots = pages.zeros(min(1 << (room * 5 // 4).bit_length(), 2**31), np.int32)
+            table = table._replace(slots=slots, lookup=search.HASHED)
         search.index_keys(table, table.keys.reshape(-1), int(self.counters[counter]))
         return table
 
@@ -212,16 +219,17 @@ def _table(words: int) -> Table:
 
 def _batches(room: int) -> tuple[Batch, Batch, np.ndarray]:
     """Two batches, and the hash table for merging the entries of a row that fills one."""
-    return _batch(room), _batch(room), np.zeros(room, np.int64)
+    return _batch(room), _batch(room), pages.zeros(room, np.int64)
 
 
 def _batch(room: int) -> Batch:
-    words = np.empty(room, np.int64)
+    words = pages.zeros(room, np.int64)
     return Batch(words, words.view(np.float64), np.zeros(room // 4, np.int64), np.zeros(3, np.int64))
 
 
 def _longer(array: np.ndarray, room: int, used: int | None = None) -> np.ndarray:
-    longer = np.empty((*array.shape[:-1], room), array.dtype)
+    shape = *array.shape[:-1], room
+    longer = pages.zeros(math.prod(shape), array.dtype, growing=True).reshape(shape)
     kept = array[..., :used]
     longer[..., : kept.shape[-1]] = kept
     return longer

@@ -103,7 +103,7 @@ def _actions(compiled: Compiled, number: int, arguments: Sequence[np.ndarray]) -
 
 
 @kernel
-def _find_choices(action: Offsets, at: Offsets, first: Offsets, of_choice: Indices, found: Offsets) -> None:
+def _find_choices(action: Offsets, at: Offsets, first: Indices, of_choice: Indices, found: Offsets) -> None:
     for state in range(len(action)):
         if action[state] >= 0 and at[state] >= 0:
             for choice in range(first[at[state]], first[at[state] + 1]):

@@ -61,6 +61,9 @@ class Rows(NamedTuple):
     column: Indices
     probability: Floats
 
+    def first(self, count: int) -> Rows:
+        return Rows(self.start[: count + 1], self.column[: self.start[count]], self.probability[: self.start[count]])
+
 
 class Batch(NamedTuple):
     """Expansions that wait to be filed."""
@@ -78,7 +81,7 @@ def _wide(number: int) -> int:
 
 
 @callee
-def _mix(mixed: int, word: int) -> int:
+def mix(mixed: int, word: int) -> int:
     product = (mixed ^ word) * 6364136223846793005
     return product ^ (product >> 32)
 
@@ -87,8 +90,8 @@ def _mix(mixed: int, word: int) -> int:
 def _hash(table: Table, words: Offsets, at: int) -> int:
     mixed = 0
     for index in range(table.keys.shape[1]):
-        mixed = _mix(mixed, words[at + index])
-    return _mix(mixed, 0) & 0x7FFFFFFF
+        mixed = mix(mixed, words[at + index])
+    return mix(mixed, 0) & 0x7FFFFFFF
 
 
 @callee
@@ -173,7 +176,7 @@ def expand_ahead(
 @callee
 def _add_entry(rows: Rows, seen: Offsets, mask: int, begin: int, end: int, target: int, probability: float) -> int:
     """Adds to the row `begin:end`, merging equal targets, and gives its new end. `seen` hashes its entries."""
-    slot = _mix(0, target) & mask
+    slot = mix(0, target) & mask
     while begin <= seen[slot] < end:
         if rows.column[seen[slot]] == target:
             rows.probability[seen[slot]] += probability
@@ -223,7 +226,7 @@ def _file_choice(
     else:
         choices.row[place], choices.base[place] = 0, target
         if count > 1:
-            seen[_mix(0, target) & mask] = 0  # the next row begins at the same entry
+            seen[mix(0, target) & mask] = 0  # the next row begins at the same entry
     return at
 
 
@@ -237,7 +240,7 @@ def _room(tables: Tables, choices: Choices, rows: Rows, counters: Offsets) -> in
 
 @callee
 def _file(
-    batch: Batch, tables: Tables, first: Offsets, choices: Choices, node_choices: Choices, rows: Rows,
+    batch: Batch, tables: Tables, first: Indices, choices: Choices, node_choices: Choices, rows: Rows,
     seen: Offsets, counters: Offsets,
 ) -> bool:  # fmt: skip
     """Files what is left of the batch, or gives False where some array is too short for that."""
@@ -269,7 +272,7 @@ def _file(
 
 @kernel
 def search(
-    expand_state: Expand, expand_node: Expand, batch: Batch, tables: Tables, first: Offsets, choices: Choices,
+    expand_state: Expand, expand_node: Expand, batch: Batch, tables: Tables, first: Indices, choices: Choices,
     node_choices: Choices, rows: Rows, seen: Offsets, counters: Offsets, deepest: int, budget: int, wide: int,
 ) -> int:  # fmt: skip
     """Expands states up to a depth, and all their draw nodes.

@@ -102,7 +102,7 @@ def model_of(pairs: Pairs, reading: Reading) -> Model:
     _refuse(pairs, ~np.isfinite(pairs.rewards), "not-finite", "the reward is {}", pairs.rewards)
     matrix, terminal_value = _stochastic(pairs), marked["reach"].astype(float)
     graph = Graph(
-        first=np.append(0, np.cumsum(offered)),
+        first=np.append(0, np.cumsum(offered)).astype(np.int32),
         row=order.astype(np.int32),
         base=np.zeros(len(order), np.int32),
         row_start=_plain(matrix.indptr, np.int64),

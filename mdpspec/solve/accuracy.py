@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdpspec.tensors.graph import Floats, Graph, Tensors
+from mdpspec.pages import slices
+from mdpspec.tensors.graph import Flags, Floats, Graph, Tensors
 
 EPSILON = 2.0**-52  # twice the relative error of one operation
 UNDERFLOW = 1e-300  # more than underflow can lose in one backup
@@ -26,8 +27,12 @@ class Tolerance:
         paid = [tensors.reward] if tensors.criterion.kind == "average" else payments(tensors)
         return cls(relative, min(1.0, max(map(largest, paid))))
 
+    @property
+    def least_scale(self) -> float:
+        return max(self.floor, NEGLIGIBLE / self.relative)
+
     def scale(self, values: Floats) -> Floats:
-        return np.maximum(np.abs(values), max(self.floor, NEGLIGIBLE / self.relative))
+        return np.maximum(np.abs(values), self.least_scale)
 
     def excess(self, values: Floats, errors: Floats) -> Floats:
         """Each error over what is allowed for it; 0 for values that are infinite or unknown."""
@@ -35,8 +40,11 @@ class Tolerance:
             np.isfinite(values), errors / (self.relative * self.scale(np.fmax(0.0, np.abs(values) - errors))), 0.0
         )
 
+    def worst_excess(self, values: Floats, errors: Floats) -> float:
+        return float(np.max([self.excess(values[part], errors[part]).max() for part in slices(len(values))], initial=0))
+
     def is_met(self, values: Floats, errors: Floats) -> bool:
-        return bool(self.excess(values, errors).max(initial=0.0) <= 1)
+        return self.worst_excess(values, errors) <= 1
 
 
 def payments(tensors: Tensors) -> list[Floats]:
@@ -53,14 +61,18 @@ def backup_rounding(tensors: Tensors) -> float:
 
     A sum of `k` products loses `k` roundings, and as many again stand for a row that does not quite sum to 1.
     """
-    longest = int(np.diff(tensors.graph.row_start).max(initial=0))
+    starts = tensors.graph.row_start
+    longest = max((int((starts[1:][part] - starts[part]).max()) for part in slices(len(starts) - 1)), default=0)
     return (longest + 4) * len(tensors.layers) * EPSILON
 
 
-def transitions(graph: Graph) -> int:
-    """The number of entries if no row were shared."""
-    return int(np.diff(graph.row_start).astype(np.int32)[graph.row].sum(dtype=np.int64))
+def has_at_most(transitions: int, graph: Graph, allowed: Flags | None = None) -> bool:
+    """Counts the entries as if no row were shared."""
+    if (len(graph.row) if allowed is None else np.count_nonzero(allowed)) > transitions:
+        return False
+    rows = graph.row if allowed is None else graph.row[allowed]
+    return bool((graph.row_start[rows + 1] - graph.row_start[rows]).sum() <= transitions)
 
 
-def is_cheap(graph: Graph) -> bool:
-    return len(graph.row) <= CHEAP_WORK and transitions(graph) <= CHEAP_WORK
+def is_cheap(graph: Graph, allowed: Flags | None = None) -> bool:
+    return has_at_most(CHEAP_WORK, graph, allowed)

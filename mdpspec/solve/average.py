@@ -13,8 +13,8 @@ from mdpspec.solve.certify import solve_problem, solve_with_loops
 from mdpspec.solve.collapse import Stay
 from mdpspec.solve.even import solve_even
 from mdpspec.solve.gains import Gains, best_gains
-from mdpspec.solve.problem import BARRED, Bounds, Job, Problem, maximised, sign_of
-from mdpspec.solve.proof import reshape
+from mdpspec.solve.problem import Bounds, Job, Problem, maximised, sign_of
+from mdpspec.solve.proof import advantages
 from mdpspec.solve.structure import Loops
 from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.graph import Flags, Tensors
@@ -65,9 +65,9 @@ def _rank(
     """
     structure, staying = problem.structure, loops.per_node(stays, False)
     timed, held = structure.owner < problem.states, structure.owned(staying)
-    reward = np.where(gain.earning, problem.reward - timed * gain.values[structure.owner], BARRED)
+    reward = problem.reward - timed * gain.values[structure.owner]
     doubt = timed * (gain.errors + EPSILON * np.abs(gain.values))[structure.owner]
-    problem = replace(problem, reward=reward, doubt=doubt)
+    problem = problem.keeping(gain.earning).paying(reward, doubt)
     if cheap:
         resting = structure.loops(gains.tight & held)
         bias, rests = solve_even(problem, resting, np.where(resting.label >= 0, gains.bias, 0.0), True, job)
@@ -75,8 +75,8 @@ def _rank(
             return bias, rests
     # Each loop keeps the bias that came with its gain, which saves solving it again.
     known = np.where(staying, gains.bias, problem.known)
-    bias = solve_problem(replace(problem, reward=np.where(held, BARRED, reward), known=known), job)
+    bias = solve_problem(replace(problem.keeping(~held), known=known), job)
     unsure = mixing.MIXING_STEPS * largest(gains.error[stays])
-    close = held & loops.inside & (reshape(problem, reward, NOTHING, known)[0] >= -2 * unsure)
+    close = held & loops.inside & (advantages(problem, known) >= -2 * unsure)
     tight = held & gains.tight
     return Bounds(bias.values, bias.errors + unsure, bias.best | close | tight, bias.earning | tight), staying

@@ -7,36 +7,37 @@ from itertools import pairwise
 
 import numpy as np
 
+from mdpspec import pages
 from mdpspec.kernels import INDEX, OFFSET, callee, kernel, prefetch
 from mdpspec.solve.choices import rows_at
 from mdpspec.solve.chunking import chunks, entries_per_choice, over, work_of
-from mdpspec.tensors.graph import Flags, Floats, Graph, Offsets, Tensors
+from mdpspec.solve.rows import choices_of, entries_of, fetch_row, target_of
+from mdpspec.tensors.graph import Flags, Floats, Graph, Indices, Tensors
 from mdpspec.threads import in_threads
 
 SCATTERED_ENTRIES = 2_000_000  # beyond this, a policy's rows are quicker to copy than to read where they lie
 STRETCH = 32  # states that a step of a horizon backs up, or skips, together
-AHEAD = 24  # choices; scattered reads of values keep the processor from fetching rows early by itself
+CACHED_ENTRIES = 30_000
 NOTHING = np.empty(0)
 
 
 @callee
-def _mean(graph: Graph, choice: int, values: Floats) -> float:
-    row, base = graph.row[choice] & INDEX, graph.base[choice]
-    if row == 0 and graph.row_start[1] == 1:  # by far the commonest row, where it is a sure step
-        return values[(base + graph.column[0]) & INDEX]
-    start, end, total = graph.row_start[row] & OFFSET, graph.row_start[row + 1], 0.0
-    if end - start == 1:
-        return graph.probability[start] * values[(base + graph.column[start]) & INDEX]
-    later = graph.row_start[graph.row[min(choice + AHEAD, len(graph.row) - 1) & OFFSET] & INDEX]
-    prefetch(graph.probability, later)
-    prefetch(graph.column, later)
-    if end - start > 8:
-        prefetch(graph.probability, later + 8)
-        prefetch(graph.probability, later + 16)
-        prefetch(graph.column, later + 16)
-    while start < end:  # `range` would be unrolled, which slows short rows
-        total += graph.probability[start & OFFSET] * values[(base + graph.column[start & OFFSET]) & INDEX]
-        start += 1
+def mean_of(graph: Graph, choice: int, values: Floats) -> float:
+    if graph.row[choice] == 0 and graph.row_start[1] == 1:  # by far the commonest row, where it is a sure step
+        return values[target_of(graph, choice, 0)]
+    k, end = entries_of(graph, choice)
+    if end - k == 1:
+        return graph.probability[k] * values[target_of(graph, choice, k)]
+    if len(graph.column) > CACHED_ENTRIES:
+        later = fetch_row(graph, choice)
+        if end - k > 8:
+            prefetch(graph.probability, later + 8)
+            prefetch(graph.probability, later + 16)
+            prefetch(graph.column, later + 16)
+    total = 0.0
+    while k < end:
+        total += graph.probability[k & OFFSET] * values[target_of(graph, choice, k)]
+        k += 1
     return total
 
 
@@ -48,8 +49,8 @@ def _best(
     prefetch(graph.row, graph.first[state] + 256)
     prefetch(graph.base, graph.first[state] + 256)
     prefetch(reward, graph.first[state] + 256)
-    for choice in range(graph.first[state] & OFFSET, graph.first[state + 1]):
-        worth = sign * reward[choice] + discount * _mean(graph, choice, values)
+    for choice in choices_of(graph, state):
+        worth = sign * reward[choice] + discount * mean_of(graph, choice, values)
         if len(q):
             q[choice] = worth
         taken += (choice - taken) * (worth > best)  # a branch here could not be predicted
@@ -61,7 +62,7 @@ def _best(
 @kernel
 def _draw(graph: Graph, values: Floats, low: int, high: int) -> None:
     for node in range(low & OFFSET, high):
-        values[node] = _mean(graph, graph.first[node] & OFFSET, values)
+        values[node] = mean_of(graph, graph.first[node] & INDEX, values)
 
 
 @kernel
@@ -72,7 +73,7 @@ def _improve(
     discount: float,
     values: Floats,
     out: Floats,
-    policy: Offsets,
+    policy: Indices,
     q: Floats,
     low: int,
     high: int,
@@ -85,7 +86,7 @@ def _improve(
 @kernel
 def _follow(graph: Graph, paid: Floats, discount: float, values: Floats, out: Floats, low: int, high: int) -> None:
     for state in range(low & OFFSET, high):
-        out[state] = paid[state] + discount * _mean(graph, state, values)
+        out[state] = paid[state] + discount * mean_of(graph, state, values)
 
 
 @kernel
@@ -95,7 +96,7 @@ def _induct(
     states, peak, no_q = len(out), 0.0, out[:0]
     for _ in range(steps):
         for node in range(states + 1, len(values)):
-            values[node] = _mean(graph, graph.first[node], values)
+            values[node] = mean_of(graph, graph.first[node], values)
         for state in range(states):
             best, taken = _best(graph, reward, sign, discount, values, no_q, state)
             out[state] = best if taken >= 0 else values[state]
@@ -140,15 +141,17 @@ class Bellman:
         self.graph, self.states, self.nodes = tensors.graph, tensors.states, tensors.nodes
         self.reward, self.discount = tensors.reward, float(tensors.criterion.discount)
         self.sign = 1.0 if tensors.criterion.maximize else -1.0
-        self.policy = np.full(self.states, -1)
+        self.policy = pages.zeros(self.states, np.int32)
         spans = [(0, self.states), *pairwise(tensors.layers)]
         works = [work_of(self.graph, *span) for span in spans]
         self.work, self.spent = sum(works), 0.0  # of one backup, and so far; both in entries
-        self._state_chunks, *self._layer_chunks = (chunks(*span, work) for span, work in zip(spans, works, strict=True))
+        self.state_chunks, *self._layer_chunks = (chunks(*span, work) for span, work in zip(spans, works, strict=True))
 
     def spread(self, of_states: Floats) -> Floats:
         """Makes room for the sink and the draw nodes."""
-        return np.concatenate([of_states, np.zeros(self.nodes - self.states)])
+        values = pages.zeros(self.nodes)
+        values[: self.states] = of_states
+        return values
 
     def draw(self, values: Floats) -> None:
         for pieces in self._layer_chunks:
@@ -158,7 +161,7 @@ class Bellman:
         """Backs up every state and notes its choice in `policy`. `q` gets the worth of each choice."""
         self.draw(values)
         self.spent += self.work
-        pieces = [(0, self.states)] if out is values else self._state_chunks
+        pieces = [(0, self.states)] if out is values else self.state_chunks
         over(pieces, _improve, self.graph, self.reward, self.sign, self.discount, values, out, self.policy, q)
 
     def improve_first(self, values: Floats, out: Floats, q: Floats) -> bool:
@@ -176,8 +179,8 @@ class Bellman:
         values, means = self.spread(of_states), np.empty(len(self.reward))
         values[self.states] = at_sink
         self.draw(values)
-        unused = np.empty(self.states), np.empty(self.states, np.int64)
-        over(self._state_chunks, _improve, self.graph, np.zeros(len(means)), 1.0, 1.0, values, *unused, means)
+        unused = np.empty(self.states), np.empty(self.states, np.int32)
+        over(self.state_chunks, _improve, self.graph, np.zeros(len(means)), 1.0, 1.0, values, *unused, means)
         return means
 
     def induct(self, values: Floats, steps: int) -> float:

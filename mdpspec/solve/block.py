@@ -12,9 +12,10 @@ import numpy as np
 from mdpspec import progress
 from mdpspec.solve import linear
 from mdpspec.solve.choices import rows_at
+from mdpspec.solve.extraction import copy_block
 from mdpspec.solve.extrapolation import DEPTH, extrapolate
 from mdpspec.solve.linear import System
-from mdpspec.solve.sweeps import STRETCH, Sweep, copy_block, sweep_block
+from mdpspec.solve.sweeps import STRETCH, Sweep, sweep_block
 from mdpspec.tensors.answer import Method
 from mdpspec.tensors.graph import Indices
 
@@ -27,10 +28,9 @@ QUICK = 20  # plain sweeps go on while that many cut the moves by this factor
 
 class Block:
     def __init__(self, sweep: Sweep, nodes: Indices, place: Indices) -> None:
-        """`place` is scratch space: -1 for every node, before and after."""
         self.first, self.rows, self.origin, self.policy = copy_block(sweep, nodes, place)
         self.values = sweep.values[nodes]
-        self.rule = sweep.rule._replace(absolute=sweep.rule.absolute[nodes])
+        self.rule = sweep.rule._replace(scale=sweep.rule.scale[nodes]) if len(sweep.rule.scale) else sweep.rule
         self.eliminated = False
         self._moves = np.empty(-(-len(nodes) // STRETCH))
 
@@ -65,7 +65,7 @@ class Block:
             return method, self._settle(MOST_SWEEPS) or MOST_SWEEPS
         if method == "auto" and not eliminate and (count := self._settle(patience)):
             return "value-iteration", count
-        if self.sweep() <= 1 and not self.rule.falls_count:
+        if self.sweep() <= 1 and self.rule.is_for_errors:
             return "value-iteration", 1
         return self._iterate_policies(method, eliminate)
 
@@ -95,7 +95,7 @@ class Block:
     def _evaluate(self, system: System, times: int) -> None:
         step = partial(linear.relaxed, system, times)
         x = step(self.values)
-        self.values = extrapolate(step, x, 1 / (self.rule.relative * np.abs(x) + self.rule.absolute), 0.5)[0]
+        self.values = extrapolate(step, x, 1 / self.rule.allowed_moves(x), 0.5)[0]
 
     def _eliminate(self) -> int:
         """Sweeping both ways lets an improvement travel the length of a chain in one round."""

@@ -20,7 +20,7 @@ LEAK = 1e-11  # small beside the rate at which a chain mixes, and large beside r
 MOST_CYCLES = 300
 
 
-def rows_of(graph: Graph, choices: Offsets) -> Matrix:
+def rows_of(graph: Graph, choices: Offsets | Indices) -> Matrix:
     """One row over the nodes for each of `choices`; an empty one for -1."""
     taken = choices >= 0
     rows, lengths, base = graph.row[choices[taken]], np.zeros(len(choices), np.int64), graph.base[choices[taken]]

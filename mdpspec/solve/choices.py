@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from mdpspec import pages
 from mdpspec.kernels import kernel, prefetch
 from mdpspec.solve.chunking import chunks, over
 from mdpspec.tensors.graph import Flags, Floats, Graph, Indices, Offsets
@@ -13,7 +14,7 @@ Rows = tuple[Offsets, Indices, Floats]  # starts, columns and weights
 
 
 @kernel
-def _first_flagged(first: Offsets, flags: Flags, taken: Offsets) -> None:
+def _first_flagged(first: Indices, flags: Flags, taken: Offsets) -> None:
     for node in range(len(taken)):
         taken[node] = -1
         for choice in range(first[node], first[node + 1]):
@@ -23,14 +24,14 @@ def _first_flagged(first: Offsets, flags: Flags, taken: Offsets) -> None:
 
 
 @kernel
-def _flag_at_least(first: Offsets, q: Floats, least: Floats, flags: Flags) -> None:
+def _flag_at_least(first: Indices, q: Floats, least: Floats, flags: Flags) -> None:
     for node in range(len(least)):
         for choice in range(first[node], first[node + 1]):
             flags[choice] = q[choice] >= least[node]
 
 
 @kernel
-def _greatest(first: Offsets, of_choices: Floats, result: Floats) -> None:
+def _greatest(first: Indices, of_choices: Floats, result: Floats) -> None:
     for node in range(len(result)):
         top, unknown = -np.inf, False
         for choice in range(first[node], first[node + 1]):
@@ -62,7 +63,7 @@ def rows_at(starts: Offsets, column: Indices, weight: Floats, taken: NDArray) ->
 
 def first_flagged(graph: Graph, flags: Flags, nodes: int | None = None) -> Offsets:
     """The first flagged choice of each of the first `nodes` nodes, or -1."""
-    taken = np.empty(len(graph.first) - 1 if nodes is None else nodes, np.int64)
+    taken = pages.zeros(len(graph.first) - 1 if nodes is None else nodes, np.int64)
     _first_flagged(graph.first, flags, taken)
     return taken
 
@@ -88,13 +89,15 @@ def greatest(graph: Graph, of_choices: Floats, nodes: int | None = None) -> Floa
 def flags_of(taken: NDArray, count: int) -> Flags:
     """Flags the indices in `taken`, apart from -1."""
     flags = np.zeros(count + 1, np.bool_)
-    flags[taken] = True
+    for part in pages.slices(len(taken)):
+        flags[taken[part]] = True
     return flags[:count]
 
 
-def offsets_of(counts: NDArray) -> Offsets:
-    offsets = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, out=offsets[1:])
+def offsets_of(counts: NDArray, kind: type = np.int64) -> NDArray:
+    offsets = pages.zeros(len(counts) + 1, kind)
+    offsets[1:] = counts
+    np.cumsum(offsets, dtype=kind, out=offsets)
     return offsets
 
 

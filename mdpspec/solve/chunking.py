@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import TypeVar
 
 from mdpspec.tensors.graph import Graph
 from mdpspec.threads import in_threads
+
+Result = TypeVar("Result")
 
 CHUNK_WORK = 200_000  # entries that make a thread worth waking
 MOST_CHUNKS = 16
@@ -31,5 +34,10 @@ def chunks(low: int, high: int, work: float) -> list[tuple[int, int]]:
     return list(pairwise(low + (high - low) * i // count for i in range(count + 1)))
 
 
-def over(pieces: list[tuple[int, int]], function: Callable[..., object], *arguments: object) -> None:
-    in_threads(lambda piece: function(*arguments, *piece), pieces)
+def over(pieces: list[tuple[int, int]], function: Callable[..., Result], *arguments: object) -> list[Result]:
+    return in_threads(lambda piece: function(*arguments, *piece), pieces)
+
+
+def over_nodes(graph: Graph, function: Callable[..., Result], *arguments: object) -> list[Result]:
+    nodes = len(graph.first) - 1
+    return over(chunks(0, nodes, work_of(graph, 0, nodes)), function, *arguments)

@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpspec.solve.choices import offsets_of, with_rows
-from mdpspec.solve.problem import BARRED, Bounds, Problem
+from mdpspec.solve.problem import Bounds, Problem
 from mdpspec.solve.structure import Loops, Structure
 from mdpspec.tensors.graph import Flags, Floats
+
+BARRED = -np.inf
 
 
 class Stay(NamedTuple):
@@ -35,7 +37,7 @@ def collapse(problem: Problem, loops: Loops, stay: Stay) -> tuple[Problem, Calla
     structure, graph = problem.structure, problem.structure.graph
     leader = np.where(loops.label >= 0, loops.per_node(loops.leaders(), -1), np.arange(structure.nodes))
     members = np.flatnonzero(loops.label >= 0)
-    kept = np.flatnonzero((problem.reward > BARRED) & ~loops.inside)
+    kept = np.flatnonzero(problem.allowed & ~loops.inside)
     # The leader takes over every way out. Each member gains one choice: to the leader, or the leader's to stay.
     leads = leader[members] == members
     owner = np.concatenate([leader[structure.owner[kept]], members])
@@ -45,7 +47,7 @@ def collapse(problem: Problem, loops: Loops, stay: Stay) -> tuple[Problem, Calla
         return np.concatenate([of_choices[kept], of_members], dtype=of_choices.dtype)[order]
 
     quotient = with_rows(graph, np.ones(1, np.int64), np.zeros(1, np.int32), np.ones(1))._replace(
-        first=offsets_of(np.bincount(owner, minlength=structure.nodes)),
+        first=offsets_of(np.bincount(owner, minlength=structure.nodes), np.int32),
         row=merged(graph.row, np.full(len(members), len(graph.row_start) - 1)),
         base=merged(graph.base, np.where(leads, problem.states, leader[members])),
     )
@@ -54,6 +56,7 @@ def collapse(problem: Problem, loops: Loops, stay: Stay) -> tuple[Problem, Calla
     collapsed = replace(
         problem,
         structure=Structure(quotient),
+        allowed=merged(problem.allowed, ~leads | (stay.value[label] > BARRED)),
         reward=merged(problem.reward, np.where(leads, stay.value[label], 0.0)),
         doubt=merged(doubt, np.where(leads, stay.error[label], 0.0)),
     )

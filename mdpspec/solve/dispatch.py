@@ -10,9 +10,10 @@ import numpy as np
 
 from mdpspec.diagnostics import ToleranceError
 from mdpspec.solve import errors, horizon
-from mdpspec.solve.accuracy import Tolerance, backup_rounding
+from mdpspec.solve.accuracy import Tolerance
 from mdpspec.solve.average import solve_average
 from mdpspec.solve.backup import Bellman
+from mdpspec.solve.careful import CarefulBackup
 from mdpspec.solve.choices import per_choice
 from mdpspec.solve.policies import as_followed, induced
 from mdpspec.solve.probability import solve_probability
@@ -67,15 +68,15 @@ def action_values(tensors: Tensors, answer: Answer) -> tuple[Floats, Floats]:
     infinity.
     """
     tensors = _without_ignored_rewards(tensors)
-    bellman, rounding, sign = Bellman(tensors), backup_rounding(tensors), 1 if tensors.criterion.maximize else -1
+    bellman, careful, sign = Bellman(tensors), CarefulBackup(tensors), 1 if tensors.criterion.maximize else -1
     if answer.bias is None or answer.bias_errors is None:
-        q, doubt = horizon.worths(bellman, rounding, (sign * answer.values, answer.errors))
+        q, doubt = careful.worths((sign * answer.values, answer.errors))
         if tensors.criterion.kind == "until":
             q[bellman.means(np.zeros(tensors.states), at_sink=np.inf) > 0] = sign * tensors.criterion.missed
         return sign * q + 0.0, np.where(np.isinf(q), 0.0, doubt)
-    q, doubt = horizon.worths(bellman, rounding, (sign * answer.bias, answer.bias_errors))
+    q, doubt = careful.worths((sign * answer.bias, answer.bias_errors))
     owner = per_choice(tensors.graph, np.arange(tensors.states))
-    gain, slack = sign * answer.values, answer.errors + rounding * np.abs(answer.values)
+    gain, slack = sign * answer.values, answer.errors + careful.rounding * np.abs(answer.values)
     change, margin = bellman.means(gain) - gain[owner], bellman.means(slack) + slack[owner]
     differs = np.abs(change) > margin
     q = np.where(differs, np.copysign(np.inf, change), q - gain[owner])

@@ -7,14 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from mdpspec.solve.accuracy import EPSILON, Tolerance, largest
-from mdpspec.solve.backup import NOTHING
 from mdpspec.solve.certify import solve_problem, solve_with_loops
 from mdpspec.solve.choices import flags_of, greatest
-from mdpspec.solve.collapse import Stay
+from mdpspec.solve.collapse import BARRED, Stay
 from mdpspec.solve.gains import best_gains
 from mdpspec.solve.mixing import MIXING_STEPS
-from mdpspec.solve.problem import BARRED, Bounds, Job, Problem
-from mdpspec.solve.proof import reshape
+from mdpspec.solve.problem import Bounds, Job, Problem
+from mdpspec.solve.proof import advantages, reshape
 from mdpspec.solve.structure import Loops
 from mdpspec.tensors.graph import Flags, Floats
 
@@ -28,14 +27,15 @@ def solve_even(problem: Problem, loops: Loops, potential: Floats, may_stay: bool
     stay = Stay(np.full(loops.size, 0.0 if may_stay else BARRED), np.zeros(loops.size))
     unsure = np.zeros(structure.nodes)
     if potential.any():
-        reward, doubt = reshape(problem, problem.reward, problem.doubt, potential)
-        unsure = _potential_errors(problem, loops, np.abs(reward) + doubt, job) + EPSILON * np.abs(potential)
-        rise = reshape(problem, np.zeros(structure.choices), NOTHING, unsure)[0]
-        problem = replace(problem, reward=reward, doubt=doubt + 2 * np.abs(rise) + 2 * unsure[structure.owner])
+        problem = reshape(problem, potential)
+        left = np.abs(problem.reward) + problem.doubt
+        unsure = _potential_errors(problem, loops, left, job) + EPSILON * np.abs(potential)
+        rise = advantages(problem.paying(np.zeros(structure.choices)), unsure)
+        problem = replace(problem, doubt=problem.doubt + 2 * np.abs(rise) + 2 * unsure[structure.owner])
     if potential.any() and may_stay:
         heights = np.where(structure.owner < problem.states, -potential[structure.owner], 0.0)
         allowed = job.tolerance.relative * job.tolerance.floor / 4
-        touring = replace(problem, reward=heights, doubt=NOTHING)
+        touring = problem.paying(heights)
         gains = best_gains(touring, loops, Job(job.tolerance), lambda gains: gains.is_exact | (gains.error < allowed))
         stay, resting = Stay(gains.middle, gains.error + loops.greatest(unsure)), gains.tight
     bounds, stays = solve_with_loops(problem, loops, stay, job)
@@ -53,6 +53,6 @@ def _potential_errors(problem: Problem, loops: Loops, left: Floats, job: Job) ->
         return MIXING_STEPS * loops.per_node(loops.greatest(worst), 0.0)
     anchors = loops._replace(label=np.where(worst == loops.per_node(loops.greatest(worst), 0.0), loops.label, -1))
     onward = loops.inside & ~structure.owned(flags_of(anchors.leaders(), structure.nodes))
-    way_back = Problem(structure, np.where(onward, -left, BARRED), np.zeros(structure.nodes), problem.layers)
+    way_back = Problem(structure, onward, -left, np.zeros(structure.nodes), problem.layers)
     bounds = solve_problem(way_back, Job(Tolerance(0.5, EPSILON * largest(left[loops.inside]))))
     return np.minimum(bounds.errors - bounds.values, 1e200)

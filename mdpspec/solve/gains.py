@@ -12,10 +12,11 @@ from mdpspec.solve import mixing, precise
 from mdpspec.solve.accuracy import EPSILON, UNDERFLOW, Tolerance
 from mdpspec.solve.backup import NOTHING, Bellman
 from mdpspec.solve.choices import greatest
-from mdpspec.solve.problem import BARRED, Job, Problem
+from mdpspec.solve.problem import Job, Problem
 from mdpspec.solve.proof import reshape
-from mdpspec.solve.search import FINEST, Search
+from mdpspec.solve.search import Search
 from mdpspec.solve.structure import Loops
+from mdpspec.solve.sweeps import Rule
 from mdpspec.tensors.graph import Criterion, Flags, Floats, Tensors
 
 # A problem with a slight discount has nearly the bias as its values. Each solve corrects what the last one left.
@@ -62,8 +63,8 @@ def best_gains(problem: Problem, loops: Loops, job: Job, enough: Enough, start: 
 
     if work > QUICK_ELIMINATION:
         bias = _by_sweeps(problem, loops, job, done, start, 3 * work)
-    advantage, rounding = reshape(problem, problem.reward, problem.doubt, bias)
-    gains = _odoni(problem, loops, bias, advantage, rounding)
+    left = reshape(problem, bias)
+    gains = _odoni(left, loops, bias)
     timed = problem.structure.owner < problem.states
     spare = int(search.cheap and work <= QUICK_ELIMINATION)
     for leak in LEAKS if work < np.inf else ():
@@ -71,24 +72,25 @@ def best_gains(problem: Problem, loops: Loops, job: Job, enough: Enough, start: 
         spare -= done(gains)
         if spare < 0:
             break
-        search.problem = replace(problem, discount=1 - leak, leak=leak)
-        centred = advantage - timed * loops.per_node(gains.middle, 0.0)[problem.structure.owner]
+        centred = left.reward - timed * loops.per_node(gains.middle, 0.0)[problem.structure.owner]
         lacking = np.zeros(len(bias))
-        search.run(centred, lacking, FINEST, np.zeros(len(bias)), "policy-iteration", job.note)
+        slightly_discounted = replace(problem, reward=centred, discount=1 - leak, leak=leak)
+        search.run(slightly_discounted, lacking, Rule(), "policy-iteration", job.note)
         lacking -= loops.per_node(lacking[loops.leaders()], 0.0)
         if not np.isfinite(lacking).all():
             break
-        advantage, rounding = reshape(problem, advantage, rounding, lacking)
-        gains = _odoni(problem, loops, gains.bias + lacking, advantage, rounding)
+        left = reshape(left, lacking)
+        gains = _odoni(left, loops, gains.bias + lacking)
     return gains if enough(gains).all() else precise_gains(problem, loops, gains, enough)
 
 
 def _inside(problem: Problem, loops: Loops) -> Problem:
-    return replace(problem, reward=np.where(loops.inside, problem.reward, BARRED), known=np.zeros(len(loops.label)))
+    return replace(problem, allowed=loops.inside, known=np.zeros(len(loops.label)))
 
 
-def _odoni(problem: Problem, loops: Loops, bias: Floats, advantage: Floats, rounding: Floats) -> Gains:
-    """Along any endless path, the mean of the rewards is the mean of the advantages, whatever `bias` is."""
+def _odoni(problem: Problem, loops: Loops, bias: Floats) -> Gains:
+    """`problem` is reshaped by `bias`. Along any endless path, that leaves the mean of the rewards as it was."""
+    advantage, rounding = problem.reward, problem.doubt
     graph, owner = problem.structure.graph, problem.structure.owner
     timed = owner < problem.states
 
@@ -111,7 +113,7 @@ def _by_sweeps(
 ) -> Floats:
     """Relative value iteration, until it is `done`, stalls, or has cost `budget`."""
     graph, states = problem.structure.graph, problem.states
-    reward = problem.reward[: graph.first[states]]
+    reward = np.where(problem.allowed, problem.reward, -np.inf)[: graph.first[states]]
     bellman = Bellman(Tensors(graph, states, problem.layers, reward, np.zeros(states), Criterion("average", True)))
     group = loops.label[:states] + 1
     sizes = np.maximum(1, np.bincount(group))
@@ -124,7 +126,7 @@ def _by_sweeps(
         bias = bellman.spread(now.values)
         bellman.draw(bias)
         bias = np.where(loops.label >= 0, bias - loops.per_node(bias[loops.leaders()], 0.0), 0.0)
-        gains = _odoni(problem, loops, bias, *reshape(problem, problem.reward, problem.doubt, bias))
+        gains = _odoni(reshape(problem, bias), loops, bias)
         gap, count = (gains.high - gains.low).max(), now.number
         record, stalled = (gap, 0) if gap < 0.99 * record else (record, stalled + 1)
         patience = 2 if gap < 1e-12 * np.abs(bias).max() else 50

@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property, lru_cache
 from math import isqrt
 
 import numpy as np
 
-from mdpspec import progress
-from mdpspec.solve.accuracy import EPSILON, UNDERFLOW, Tolerance, backup_rounding, largest, payments
-from mdpspec.solve.backup import Bellman
-from mdpspec.solve.choices import at_least, first_flagged, greatest, per_choice
+from mdpspec import pages, progress
+from mdpspec.solve.accuracy import EPSILON, UNDERFLOW, Tolerance, largest, payments
+from mdpspec.solve.careful import NO_FLAGS, CarefulBackup, Stage
+from mdpspec.solve.choices import first_flagged, per_choice
+from mdpspec.solve.chunking import work_of
 from mdpspec.solve.induction import advance
 from mdpspec.solve.policies import as_followed
 from mdpspec.solve.problem import sign_of
 from mdpspec.tensors.answer import Answer
-from mdpspec.tensors.graph import Floats, Offsets, Tensors
+from mdpspec.tensors.graph import Flags, Floats, Offsets, Tensors
 
 METHOD = "backward-induction"
 SHORT_WORK = 2_000_000  # entries of a run that can afford to track each value's error
-
-Stage = tuple[Floats, Floats]  # the maximised values of the states at one step, and their errors
 
 
 def horizon_of(tensors: Tensors) -> int:
@@ -32,7 +30,7 @@ def horizon_of(tensors: Tensors) -> int:
 
 def last_stage(tensors: Tensors) -> Stage:
     final = tensors.terminal_value if tensors.final_value is None else tensors.final_value
-    return sign_of(tensors) * final, np.zeros(tensors.states)
+    return sign_of(tensors) * final, pages.zeros(tensors.states)
 
 
 def answer_at(tensors: Tensors, step: int, tolerance: Tolerance) -> Answer:
@@ -40,7 +38,7 @@ def answer_at(tensors: Tensors, step: int, tolerance: Tolerance) -> Answer:
     if steps == 0:
         return Stepper(tensors).report(last_stage(tensors), 0)
     stepper = Stepper(tensors)
-    if steps > 20 and (steps > 2_000 or steps * stepper.bellman.work > SHORT_WORK):
+    if steps > 20 and (steps > 2_000 or steps * work_of(tensors.graph, 0, tensors.nodes) > SHORT_WORK):
         answer = stepper.answer(stepper.run(stepper.step(last_stage(tensors)), steps - 2), steps)[0]
         if tolerance.is_met(answer.values, answer.errors):
             return answer
@@ -93,52 +91,39 @@ def schedule(tensors: Tensors) -> Callable[[int], Offsets]:
     return policy
 
 
-def worths(bellman: Bellman, rounding: float, stage: Stage) -> Stage:
-    """The maximised worth of each choice one step before `stage`, and its error."""
-    values, errors = stage
-    q = bellman.sign * bellman.reward + bellman.discount * bellman.means(values)
-    sizes = np.where(np.isfinite(values), np.abs(values), 0.0)
-    carried = bellman.means(errors + rounding * sizes + UNDERFLOW * (sizes > 0))
-    return q, (1 + rounding) * bellman.discount * carried + rounding * np.abs(bellman.reward)
-
-
 class Stepper:
     def __init__(self, tensors: Tensors) -> None:
-        self.tensors, self.bellman, self.rounding = tensors, Bellman(tensors), backup_rounding(tensors)
+        self.tensors, self.careful = tensors, CarefulBackup(tensors)
+        self.rounding = self.careful.rounding
         self.stopped = np.diff(tensors.graph.first[: tensors.states + 1]) == 0
-        self.held = self.bellman.sign * tensors.terminal_value  # the values of the states without choices
+        self.held = sign_of(tensors) * tensors.terminal_value  # the values of the states without choices
         if tensors.unexplored is not None:
             self.held[tensors.unexplored] = np.nan
 
-    def step(self, stage: Stage) -> Stage:
-        return self._before(*worths(self.bellman, self.rounding, stage))
-
-    def _before(self, q: Floats, doubt: Floats) -> Stage:
-        graph, states = self.tensors.graph, self.tensors.states
-        values = np.where(self.stopped, self.held, greatest(graph, q, states))
-        rival = at_least(graph, q + doubt, values)
-        errors = np.where(self.stopped, 0.0, greatest(graph, np.where(rival, doubt, 0.0), states))
-        return values, np.where(np.isnan(values), np.inf, errors)
+    def step(self, stage: Stage, best: Flags = NO_FLAGS) -> Stage:
+        values, errors = self.careful.step(stage, best)
+        np.copyto(values, self.held, where=self.stopped)
+        errors[np.isnan(values)] = np.inf
+        return values, errors
 
     def answer(self, stage: Stage, steps: int) -> tuple[Answer, Stage]:
         """The answer one step before `stage`."""
-        graph, states = self.tensors.graph, self.tensors.states
-        q, doubt = worths(self.bellman, self.rounding, stage)
-        values, errors = self._before(q, doubt)
-        best = at_least(graph, q + doubt, values - errors)
-        answer = replace(self.report((values, errors), steps), policy=first_flagged(graph, best, states), best=best)
-        return answer, (values, errors)
+        earlier = self.step(stage, best := pages.zeros(self.tensors.choices, np.bool_))
+        return self.report(earlier, steps, best), earlier
 
-    def report(self, stage: Stage, steps: int) -> Answer:
-        """The values in the objective's noun, with no policy."""
-        shown = self.bellman.sign * stage[0] + 0.0
-        if self.tensors.criterion.kind == "probability":
-            shown = np.clip(shown, 0.0, 1.0)
-        return Answer(shown, stage[1], np.full(len(shown), -1), np.zeros(self.tensors.choices, np.bool_), METHOD, steps)
+    def report(self, stage: Stage, steps: int, best: Flags | None = None) -> Answer:
+        """The values in the objective's noun. Without `best`, there is no policy."""
+        tensors, shown = self.tensors, pages.copy(stage[0])
+        shown *= sign_of(tensors)
+        shown += 0.0
+        if tensors.criterion.kind == "probability":
+            np.clip(shown, 0.0, 1.0, out=shown)
+        best = pages.zeros(tensors.choices, np.bool_) if best is None else best
+        return Answer(shown, stage[1], first_flagged(tensors.graph, best, tensors.states), best, METHOD, steps)
 
     def follow(self, stage: Stage, weights: Floats) -> Stage:
         """One step earlier under a given policy."""
-        (q, doubt), taken = worths(self.bellman, self.rounding, stage), np.flatnonzero(weights > 0)
+        (q, doubt), taken = self.careful.worths(stage), np.flatnonzero(weights > 0)
         owner, states = self._owner[taken], self.tensors.states
         shares = weights[taken] / np.bincount(owner, weights[taken], states)[owner]
         terms = shares * q[taken]
@@ -153,7 +138,7 @@ class Stepper:
 
     def run(self, stage: Stage, steps: int) -> Stage:
         """Many steps at full speed, with a bound on the rounding that is worked out afterwards."""
-        bellman, (values, peak) = self.bellman, advance(self.tensors, stage[0], steps)
+        discount, (values, peak) = self.tensors.criterion.discount, advance(self.tensors, stage[0], steps)
         one_sign = all(np.fmin.reduce(paid, initial=0.0) >= 0 for paid in payments(self.tensors)) or all(
             np.fmax.reduce(paid, initial=0.0) <= 0 for paid in payments(self.tensors)
         )
@@ -161,6 +146,6 @@ class Stepper:
         if one_sign:  # nothing cancels, so every value keeps its relative accuracy
             errors = growth * np.abs(values) + steps * UNDERFLOW
         else:
-            counted = min(steps, 1 / (1 - bellman.discount)) if bellman.discount < 1 else steps
+            counted = min(steps, 1 / (1 - discount)) if discount < 1 else steps
             errors = 3 * self.rounding * counted * peak + largest(stage[1][np.isfinite(stage[1])]) + steps * UNDERFLOW
         return values, np.where(np.isnan(values), np.inf, np.where(self.stopped, 0.0, errors))

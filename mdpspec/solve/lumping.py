@@ -66,7 +66,9 @@ def lumped(tensors: Tensors, values: Floats) -> tuple[Tensors, Offsets, Offsets]
             return None
         if known == before:
             break
-    _, kept, group = np.unique(marks[:states], return_index=True, return_inverse=True)
+    group = np.unique(marks[:states]).searchsorted(marks[:states])
+    kept = np.empty(group.max() + 1, np.int64)
+    kept[group] = np.arange(states)
     model = np.append(kept[group], states)
     if not (np.array_equal(bits, bits[model]) and _are_alike(graph, tensors.reward, model)):
         return None
@@ -77,7 +79,7 @@ def _quotient(tensors: Tensors, kept: Offsets, group: Offsets) -> Tensors:
     """Its rows may name a target twice, which backups do not mind."""
     graph = tensors.graph
     counts = graph.first[kept + 1] - graph.first[kept]
-    first = offsets_of(np.append(counts, 0))
+    first = offsets_of(np.append(counts, 0), np.int32)
     choices = np.repeat(graph.first[kept] - first[:-2], counts) + np.arange(first[-1])
     starts, column, probability = rows_at(graph.row_start, graph.column, graph.probability, graph.row[choices])
     column = group[column + np.repeat(graph.base[choices], np.diff(starts))].astype(np.int32)

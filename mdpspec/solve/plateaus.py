@@ -12,13 +12,13 @@ from dataclasses import replace
 import numpy as np
 
 from mdpspec.solve.accuracy import EPSILON, Tolerance
-from mdpspec.solve.backup import NOTHING
 from mdpspec.solve.choices import at_least, flags_of
 from mdpspec.solve.collapse import Stay, collapse
-from mdpspec.solve.problem import BARRED, Bounds, Job, Problem
+from mdpspec.solve.problem import Bounds, Job, Problem
 from mdpspec.solve.proof import reshape
 from mdpspec.solve.search import Search
 from mdpspec.solve.structure import Loops
+from mdpspec.solve.sweeps import Rule
 from mdpspec.tensors.graph import Flags, Floats
 
 FINE = 1e-12  # relative to the value
@@ -34,13 +34,13 @@ def solve_plateaus(search: Search, values: Floats, tolerance: Tolerance, solver:
         return None
     # A fine for each step picks a policy that does not dawdle.
     hurried = problem.reward - FINE * tolerance.scale(values)[structure.owner]
-    search.run(hurried, values.copy(), 0.0, FINE / 8 * tolerance.scale(values))
+    search.run(problem.paying(hurried), values.copy(), Rule(share=FINE / 8, scale=tolerance.scale(values)))
     job, taken = Job(replace(tolerance, relative=tolerance.relative / 4)), flags_of(search.policy, structure.choices)
-    low = solver(replace(problem, reward=np.where(taken, problem.reward, BARRED)), job)
+    low = solver(problem.keeping(taken), job)
     if not tolerance.is_met(low.values, low.errors):
         return None
     # The rounding of an advantage is a few epsilons of the mean change of value.
-    change = reshape(problem, problem.reward, NOTHING, low.values)[1] / (8 * EPSILON)
+    change = reshape(problem.paying(problem.reward), low.values).doubt / (8 * EPSILON)
     for flatness in FLATNESS:
         flat = free & (change <= flatness * np.abs(low.values)[structure.owner])
         found = structure.components(flat)
@@ -53,12 +53,11 @@ def solve_plateaus(search: Search, values: Floats, tolerance: Tolerance, solver:
         gap = np.maximum(high.values - low.values + high.errors, low.errors)
         errors = (1 + 4 * EPSILON) * gap
         if tolerance.is_met(low.values, errors):
-            advantage, rounding = reshape(problem, problem.reward, problem.doubt, low.values + errors)
-            return Bounds(
-                low.values, errors, at_least(structure.graph, advantage + rounding, -4 * errors) | taken, taken
-            )
+            left = reshape(problem, low.values + errors)
+            best = at_least(structure.graph, left.reward + left.doubt, -4 * errors)
+            return Bounds(low.values, errors, best | taken, taken)
     return None
 
 
 def _free(problem: Problem) -> Flags:
-    return (problem.reward == 0) & (problem.doubt == 0 if len(problem.doubt) else True)
+    return problem.allowed & (problem.reward == 0) & (problem.doubt == 0 if len(problem.doubt) else True)

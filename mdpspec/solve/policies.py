@@ -30,8 +30,9 @@ def induced(tensors: Tensors, weights: Floats) -> Tensors:
     row[mixes], base[mixes] = len(graph.row_start) - 1 + np.arange(np.count_nonzero(mixes)), nodes
     if len(drawn):
         graph = with_rows(graph, counts[mixes], np.arange(len(drawn)), shares[mixed])
+    choices = np.concatenate([live, np.diff(graph.first[states:]), np.ones(len(drawn), np.int32)])
     graph = graph._replace(
-        first=offsets_of(np.concatenate([live, np.diff(graph.first[states:]), np.ones(len(drawn), np.int64)])),
+        first=offsets_of(choices, np.int32),
         row=np.concatenate([row[live], graph.row[tensors.choices :], graph.row[drawn]]),
         base=np.concatenate([base[live], graph.base[tensors.choices :], graph.base[drawn]]),
     )

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpspec import progress
-from mdpspec.solve.accuracy import EPSILON, UNDERFLOW, Tolerance, transitions
-from mdpspec.solve.problem import BARRED, Bounds, Problem
+from mdpspec.solve.accuracy import EPSILON, UNDERFLOW, Tolerance, has_at_most
+from mdpspec.solve.problem import Bounds, Problem
 
 DIGITS = (80, 240, 720, 2_000)
 MOST_TRANSITIONS = 1_000_000
@@ -37,7 +37,7 @@ class _GaveUp(Exception):
 
 
 def solve_problem(problem: Problem, tolerance: Tolerance) -> Bounds | None:
-    if transitions(problem.structure.graph) > MOST_TRANSITIONS:
+    if not has_at_most(MOST_TRANSITIONS, problem.structure.graph, problem.allowed):
         return None
     solver, bounds = _Solver(problem), None
     for digits in DIGITS:
@@ -54,7 +54,7 @@ def solve_problem(problem: Problem, tolerance: Tolerance) -> Bounds | None:
 
 class _Solver:
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.allowed = problem, problem.reward > BARRED
+        self.problem, self.allowed = problem, problem.allowed
         self.live = problem.structure.owners(self.allowed)
         self.work, self.price = 0, 1
         self.is_sharp = False  # more digits would not help
@@ -74,7 +74,7 @@ class _Solver:
         if max(map(abs, [*high.values(), *low.values()])) > bonus * Decimal(10) ** (digits - 10):
             return None
         self.is_sharp = digits > DIGITS[0] and len(self.problem.doubt) > 0
-        values, errors = self.problem.known.copy(), np.zeros(len(self.live))
+        values, errors = self.problem.known.astype(np.float64), np.zeros(len(self.live))
         best, earning = np.zeros_like(self.allowed), np.zeros_like(self.allowed)
         for node, row in choices.items():
             for choice in row:
@@ -103,7 +103,7 @@ class _Solver:
                 if self.live[target]:
                     moves[target] = chance
                 else:
-                    reward, stop = reward + chance * Decimal(problem.known[target]), stop + chance
+                    reward, stop = reward + chance * Decimal(problem.known[target].item()), stop + chance
             doubt = Decimal(problem.doubt[number] if len(problem.doubt) else 0)
             choices.setdefault(node, []).append(_Choice(number, reward, doubt, moves, stop))
         return choices

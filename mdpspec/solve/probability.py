@@ -2,57 +2,59 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from mdpspec import pages
 from mdpspec.solve.certify import solve_problem, solve_with_loops
 from mdpspec.solve.choices import first_flagged
 from mdpspec.solve.collapse import Stay
-from mdpspec.solve.problem import BARRED, Job, Problem, goal_nodes, maximised
+from mdpspec.solve.problem import Job, Problem, goal_nodes, sign_of
+from mdpspec.solve.structure import Loops, Structure
 from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.graph import Flags, Tensors
 
 
+class Split(NamedTuple):
+    """What the graph alone shows."""
+
+    never: Flags  # nodes
+    surely: Flags  # nodes
+    settled: Flags  # the best choices of those nodes
+    loops: Loops | None = None  # of the other nodes, if any node may loop for ever
+
+
 def solve_probability(tensors: Tensors, job: Job) -> Answer:
-    answer = (_most if tensors.criterion.maximize else _least)(tensors, job)
-    return replace(answer, values=np.clip(answer.values, 0.0, 1.0))
+    structure, goal = Structure(tensors.graph), goal_nodes(tensors)
+    never, surely, settled, loops = (_most if tensors.criterion.maximize else _least)(structure, goal)
+    known = surely.view(np.int8) * np.int8(sign_of(tensors))
+    problem = Problem(
+        structure, structure.owned(~(never | surely)), pages.zeros(structure.choices), known, tensors.layers
+    )
+    bounds = solve_with_loops(problem, loops, Stay.barred(loops), job)[0] if loops else solve_problem(problem, job)
+    best, earning = (np.logical_or(flags, settled, out=flags) for flags in (bounds.best, bounds.earning))
+    policy = structure.arriving_policy(earning, goal | never) if loops else first_flagged(structure.graph, earning)
+    answer = job.answer(tensors, bounds.values, bounds.errors, best, policy)
+    np.clip(answer.values, 0.0, 1.0, out=answer.values)
+    return answer
 
 
-def _most(tensors: Tensors, job: Job) -> Answer:
-    problem, goal = maximised(tensors), goal_nodes(tensors)
-    structure = problem.structure
+def _most(structure: Structure, goal: Flags) -> Split:
     never = ~structure.can_reach(goal, structure.everything).nodes
     hopeless = structure.owned(never)
     loops = structure.loops(~hopeless)
-    if loops.size:
-        surely, keeping = structure.surely_reach(goal, ~hopeless)
-    else:
+    if not loops.size:
         risk = structure.cannot_avoid(never, structure.everything)
-        surely, keeping = ~risk.nodes, ~risk.hit
-    problem = _undecided(problem, never, surely, 1.0)
-    undecided = structure.loops(loops.inside & (problem.reward > BARRED))
-    bounds, _ = solve_with_loops(problem, undecided, Stay.barred(undecided), job)
-    settled = hopeless | keeping
-    if loops.size:
-        policy = structure.arriving_policy(bounds.earning | settled, goal | never)
-    else:
-        policy = first_flagged(structure.graph, bounds.earning | settled)
-    return job.answer(tensors, bounds.values, bounds.errors, bounds.best | settled, policy)
+        return Split(never, ~risk.nodes, hopeless | ~risk.hit)
+    surely, keeping = structure.surely_reach(goal, ~hopeless)
+    return Split(never, surely, hopeless | keeping, structure.loops(loops.inside & ~structure.owned(surely)))
 
 
-def _least(tensors: Tensors, job: Job) -> Answer:
+def _least(structure: Structure, goal: Flags) -> Split:
     """No loop is left once the nodes that can avoid the goal are set aside."""
-    problem = maximised(tensors)
-    structure = problem.structure
-    risk = structure.cannot_avoid(goal_nodes(tensors), structure.everything)
-    surely = ~structure.can_reach(~risk.nodes, structure.everything).nodes
-    bounds = solve_problem(_undecided(problem, ~risk.nodes, surely, -1.0), job)
-    settled = ~risk.hit | structure.owned(surely)
-    policy = first_flagged(structure.graph, bounds.earning | settled)
-    return job.answer(tensors, bounds.values, bounds.errors, bounds.best | settled, policy)
-
-
-def _undecided(problem: Problem, never: Flags, surely: Flags, prize: float) -> Problem:
-    reward = np.where(problem.structure.owned(never | surely), BARRED, 0.0)
-    return replace(problem, reward=reward, known=np.where(surely, prize, 0.0))
+    risk = structure.cannot_avoid(goal, structure.everything)
+    never, avoiding = ~risk.nodes, ~risk.hit
+    del risk
+    surely = ~structure.can_reach(never, structure.everything).nodes
+    return Split(never, surely, avoiding | structure.owned(surely))

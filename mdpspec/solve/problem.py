@@ -7,25 +7,36 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdpspec import pages
 from mdpspec.solve.accuracy import Tolerance
-from mdpspec.solve.choices import offsets_of
 from mdpspec.solve.structure import Structure
 from mdpspec.tensors.answer import Answer, Method
-from mdpspec.tensors.graph import Flags, Floats, Offsets, Tensors
+from mdpspec.tensors.graph import Flags, Floats, Graph, Offsets, Tensors
 
-BARRED = -np.inf
+
+class Equations(NamedTuple):
+    """A `Problem` as a kernel takes it."""
+
+    graph: Graph
+    allowed: Flags
+    reward: Floats
+    doubt: Floats
+    states: int
+    discount: float
+    leak: float
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Maximise the sum of rewards, and then `known` at the first node that has no choice left.
+    """Maximise the sum of rewards, and then `known` at the first node that has no allowed choice.
 
     Without a discount, every node must be able to get there for certain, and every loop must lose.
     """
 
     structure: Structure
-    reward: Floats  # (choices,), draw nodes included; `BARRED` takes a choice away
-    known: Floats  # (nodes,); finite
+    allowed: Flags  # (choices,)
+    reward: Floats  # (choices,), draw nodes included
+    known: np.ndarray  # (nodes,); finite numbers of any type
     layers: tuple[int, ...]  # as in `Tensors`
     discount: float = 1.0
     leak: float = 0.0  # 1 - discount, which may be too small to show in `discount`
@@ -36,11 +47,16 @@ class Problem:
         """The nodes from here on are not discounted, and take no time."""
         return self.layers[0] - 1
 
+    @property
+    def equations(self) -> Equations:
+        graph = self.structure.graph
+        return Equations(graph, self.allowed, self.reward, self.doubt, self.states, self.discount, self.leak)
+
     def keeping(self, choices: Flags) -> Problem:
-        graph, first = self.structure.graph, offsets_of(self.structure.counts(choices))
-        structure = Structure(graph._replace(first=first, row=graph.row[choices], base=graph.base[choices]))
-        doubt = self.doubt[choices] if len(self.doubt) else self.doubt
-        return replace(self, structure=structure, reward=self.reward[choices], doubt=doubt)
+        return replace(self, allowed=self.allowed & choices)
+
+    def paying(self, reward: Floats, doubt: Floats | None = None) -> Problem:
+        return replace(self, reward=reward, doubt=np.empty(0) if doubt is None else doubt)
 
 
 class Bounds(NamedTuple):
@@ -67,12 +83,15 @@ class Job:
         )
 
     def answer(self, tensors: Tensors, values: Floats, errors: Floats, best: Flags, policy: Offsets) -> Answer:
-        """Drops the sink and the draw nodes, and turns maximised values back into the objective's noun."""
+        """Drops the sink and the draw nodes, and turns maximised values back into the objective's noun, in place."""
         states = tensors.states
-        values = sign_of(tensors) * values[:states] + 0.0  # which turns -0 into 0
+        if tensors.nodes > states + 1:
+            values, errors = values[:states].copy(), errors[:states].copy()
+        values *= sign_of(tensors)
+        values += 0.0  # which turns -0 into 0
         chain = tensors.choices == np.count_nonzero(policy[:states] >= 0)
         used = "linear-solve" if chain and self.used == "policy-iteration" != self.method else self.used
-        return Answer(values, errors[:states], policy[:states], best[: tensors.choices], used, self.iterations)
+        return Answer(values[:states], errors[:states], policy[:states], best[: tensors.choices], used, self.iterations)
 
 
 _POWER = ("graph-analysis", "value-iteration", "modified-policy-iteration", "policy-iteration")
@@ -84,12 +103,14 @@ def sign_of(tensors: Tensors) -> float:
 
 def maximised(tensors: Tensors) -> Problem:
     """The model as it stands, with costs turned into rewards."""
-    reward, known = np.zeros(len(tensors.graph.row)), np.zeros(tensors.nodes)
-    if tensors.criterion.kind != "probability":
+    structure, reward, known = Structure(tensors.graph), tensors.reward, pages.zeros(tensors.nodes)
+    if not tensors.criterion.maximize or structure.choices > tensors.choices:
+        reward = pages.zeros(structure.choices)
         np.multiply(sign_of(tensors), tensors.reward, out=reward[: tensors.choices])
-    known[: tensors.states] = sign_of(tensors) * tensors.terminal_value
+    if tensors.terminal_value.any():
+        np.multiply(sign_of(tensors), tensors.terminal_value, out=known[: tensors.states])
     discount = float(tensors.criterion.discount)
-    return Problem(Structure(tensors.graph), reward, known, tensors.layers, discount, 1 - discount)
+    return Problem(structure, structure.everything, reward, known, tensors.layers, discount, 1 - discount)
 
 
 def goal_nodes(tensors: Tensors) -> Flags:

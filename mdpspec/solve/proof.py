@@ -2,95 +2,123 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from mdpspec.kernels import INDEX, OFFSET, kernel, prefetch
+from mdpspec import pages
+from mdpspec.kernels import OFFSET, callee, kernel
 from mdpspec.solve.accuracy import EPSILON, UNDERFLOW
-from mdpspec.solve.chunking import chunks, over, work_of
-from mdpspec.solve.problem import Problem
-from mdpspec.tensors.graph import Flags, Floats, Graph
+from mdpspec.solve.chunking import over_nodes
+from mdpspec.solve.problem import Equations, Problem
+from mdpspec.solve.rows import choices_of, entries_of, fetch_row, target_of
+from mdpspec.tensors.graph import Flags, Floats
+
+TIE = 256 * EPSILON  # choices this close, relative to the value, count as tied
+
+
+class Stakes(NamedTuple):
+    """Any choice may show that a value is too low. One that a policy may take may also show that it is too high."""
+
+    stake: Floats  # (choices,); what one step can add to the error
+    earning: Flags  # the choices that tie for best
+    noise: Floats  # (nodes,); the size of the best advantage, with its rounding
+
+
+@callee
+def _advantage(equations: Equations, values: Floats, node: int, choice: int) -> tuple[float, float]:
+    """The choice's worth less the value of its node, and how far off that may be.
+
+    Only differences of values are summed, so the rounding stays small where large values are close together.
+    """
+    graph, here, reward = equations.graph, values[node], equations.reward[choice]
+    kept, lost = (equations.discount, equations.leak * here) if node < equations.states else (1.0, 0.0)
+    fetch_row(graph, choice)
+    k, end = entries_of(graph, choice)
+    terms, rise, size = end - k, 0.0, 0.0
+    while k < end:
+        term = graph.probability[k & OFFSET] * (values[target_of(graph, choice, k)] - here)
+        rise += term
+        size += abs(term)
+        k += 1
+    rounding = EPSILON * ((terms + 4) * kept * size + 2 * abs(reward) + 3 * abs(lost))
+    doubt = equations.doubt[choice] if len(equations.doubt) else 0.0
+    return reward + kept * rise - lost, rounding + (UNDERFLOW + doubt)
 
 
 @kernel
-def _reshape(
-    graph: Graph,
-    reward: Floats,
-    doubt: Floats,
-    states: int,
-    discount: float,
-    leak: float,
-    values: Floats,
-    advantage: Floats,
-    rounding: Floats,
-    low: int,
-    high: int,
-) -> None:
+def _reshape(equations: Equations, values: Floats, advantage: Floats, rounding: Floats, low: int, high: int) -> None:
     for node in range(low & OFFSET, high):
-        here = values[node]
-        kept, lost = (discount, leak * here) if node < states else (1.0, 0.0)
-        for choice in range(graph.first[node] & OFFSET, graph.first[node + 1]):
-            if reward[choice] == -np.inf:
-                advantage[choice], rounding[choice] = -np.inf, 0.0
-                continue
-            later = graph.row_start[graph.row[min(choice + 24, len(graph.row) - 1)]]
-            prefetch(graph.column, later)
-            prefetch(graph.probability, later)
-            row, base = graph.row[choice] & INDEX, graph.base[choice]
-            start, end = graph.row_start[row] & OFFSET, graph.row_start[row + 1]
-            rise = size = 0.0
-            for k in range(start, end):
-                term = graph.probability[k] * (values[(base + graph.column[k]) & INDEX] - here)
-                rise += term
-                size += abs(term)
-            advantage[choice] = reward[choice] + kept * rise - lost
-            rounding[choice] = EPSILON * ((end - start + 4) * kept * size + 2 * abs(reward[choice]) + 3 * abs(lost))
-            rounding[choice] += UNDERFLOW + (doubt[choice] if len(doubt) else 0.0)
+        for choice in choices_of(equations.graph, node):
+            worth, blur = _advantage(equations, values, node, choice) if equations.allowed[choice] else (-np.inf, 0.0)
+            advantage[choice] = worth
+            if len(rounding):
+                rounding[choice] = blur
 
 
-def reshape(problem: Problem, reward: Floats, doubt: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """Each choice's worth under `values` less the value of its node, and how far off that may be.
-
-    With these as rewards, the problem's values are what `values` lack. Only differences of values are summed, so the
-    rounding stays small where large values are close together.
-    """
-    graph, nodes = problem.structure.graph, problem.structure.nodes
-    advantage, rounding = np.empty(len(reward)), np.empty(len(reward))
-    model = graph, reward, doubt, problem.states, problem.discount, problem.leak
-    over(chunks(0, nodes, work_of(graph, 0, nodes)), _reshape, *model, values, advantage, rounding)
-    return advantage, rounding
+def reshape(problem: Problem, values: Floats) -> Problem:
+    """The problem whose rewards are the advantages under `values`. Its values are what `values` lack."""
+    advantage, rounding = pages.zeros(problem.structure.choices), pages.zeros(problem.structure.choices)
+    over_nodes(problem.structure.graph, _reshape, problem.equations, values, advantage, rounding)
+    return problem.paying(advantage, rounding)
 
 
-def headroom(problem: Problem, stake: Floats, errors: Floats) -> Floats | None:
-    """Proves `errors[node] > stake[choice] + discount * mean(errors)` for every choice; returns by how much."""
-    shortfall, rounding = reshape(problem, stake, np.empty(0), errors)
-    shortfall += rounding
-    proved = np.isfinite(errors).all() and shortfall.max(initial=-1.0) < 0
-    return np.negative(shortfall, out=shortfall) if proved else None
+def advantages(problem: Problem, values: Floats) -> Floats:
+    """`-inf` for a choice that is not allowed."""
+    advantage = pages.zeros(problem.structure.choices)
+    over_nodes(problem.structure.graph, _reshape, problem.equations, values, advantage, np.empty(0))
+    return advantage
 
 
 @kernel
 def _stakes(
-    graph: Graph, advantage: Floats, rounding: Floats, tie: Floats, stake: Floats, earning: Flags, noise: Floats
-) -> None:
-    for node in range(len(noise)):
-        top, blur = -np.inf, 0.0
-        for choice in range(graph.first[node], graph.first[node + 1]):
-            if advantage[choice] > top:
-                top, blur = advantage[choice], rounding[choice]
-        least, noise[node] = top - tie[node] - 2 * (abs(top) + blur), 0.0
-        for choice in range(graph.first[node], graph.first[node + 1]):
+    equations: Equations, values: Floats, tie: float, found: Stakes, low: int, high: int
+) -> tuple[float, float]:
+    largest = share = 0.0
+    for node in range(low & OFFSET, high):
+        top, blur, leader = -np.inf, 0.0, -1
+        for choice in choices_of(equations.graph, node):
+            if equations.allowed[choice]:
+                advantage, rounding = _advantage(equations, values, node, choice)
+                found.stake[choice] = advantage + rounding
+                if advantage > top:
+                    top, blur, leader = advantage, rounding, choice
+        least = top - tie * abs(values[node]) - 2 * (abs(top) + blur)
+        for choice in choices_of(equations.graph, node):
             # Written so that NaN counts as earning, and goes on to fail the proof.
-            earning[choice] = advantage[choice] != -np.inf and not advantage[choice] + rounding[choice] < least
-            stake[choice] = (abs(advantage[choice]) if earning[choice] else advantage[choice]) + rounding[choice]
-            if earning[choice]:
-                noise[node] = max(noise[node], abs(top) + rounding[choice])
+            if equations.allowed[choice] and not found.stake[choice] < least:
+                advantage, rounding = (top, blur) if choice == leader else _advantage(equations, values, node, choice)
+                found.earning[choice], found.stake[choice] = True, abs(advantage) + rounding
+                found.noise[node] = max(found.noise[node], abs(top) + rounding)
+                largest = max(largest, found.stake[choice])
+                share = max(share, found.stake[choice] / abs(equations.reward[choice]))
+    return largest, share
 
 
-def stakes(graph: Graph, advantage: Floats, rounding: Floats, tie: Floats) -> tuple[Floats, Flags, Floats]:
-    """What one step of each choice can add to the error, the choices that tie for best, and each node's noise.
+def stakes(problem: Problem, values: Floats, tie: float) -> tuple[Stakes, float, float]:
+    """Also gives the largest stake, and the largest as a share of its choice's reward."""
+    structure = problem.structure
+    found = Stakes(pages.zeros(structure.choices), pages.zeros(structure.choices, np.bool_), pages.zeros(len(values)))
+    largest, share = np.max(over_nodes(structure.graph, _stakes, problem.equations, values, tie, found), axis=0)
+    return found, largest, share
 
-    Any choice may show that a value is too low. One that a policy may take may also show that it is too high.
+
+@kernel
+def _check(staked: Equations, errors: Floats, values: Floats, earning: Flags, best: Flags, low: int, high: int) -> bool:
+    for node in range(low & OFFSET, high):
+        for choice in choices_of(staked.graph, node):
+            if staked.allowed[choice]:
+                shortfall, rounding = _advantage(staked, errors, node, choice)
+                if not (shortfall + rounding < 0 and errors[node] < np.inf):
+                    return False
+                best[choice] = earning[choice] or shortfall + rounding >= -2 * errors[node] - TIE * abs(values[node])
+    return True
+
+
+def check(problem: Problem, found: Stakes, values: Floats, errors: Floats) -> Flags | None:
+    """Proves `errors[node] > stake[choice] + discount * mean(errors)` for every choice, or gives None.
+
+    Flags the choices that may be optimal, which are those that pass with little to spare.
     """
-    stake, earning, noise = np.empty(len(advantage)), np.empty(len(advantage), np.bool_), np.empty(len(tie))
-    _stakes(graph, advantage, rounding, tie, stake, earning, noise)
-    return stake, earning, noise
+    staked, best = problem.paying(found.stake).equations, pages.zeros(problem.structure.choices, np.bool_)
+    return best if all(over_nodes(staked.graph, _check, staked, errors, values, found.earning, best)) else None

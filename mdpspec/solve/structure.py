@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdpspec import pages
 from mdpspec.kernels import callee, kernel, prefetch
-from mdpspec.solve.choices import first_flagged, flags_of, offsets_of, per_choice
+from mdpspec.solve.choices import first_flagged, flags_of
 from mdpspec.tensors.graph import Flags, Graph, Indices, Offsets
 
 FINISHED = 2**31 - 1
@@ -20,8 +21,13 @@ FINISHED = 2**31 - 1
 class Attraction(NamedTuple):
     nodes: Flags
     order: Indices  # the same nodes, nearest first
-    via: Indices  # the choice that drew each node in, or -1
+    tally: Indices  # below 0, the complement of the choice that drew a node in
     hit: Flags  # the allowed choices that may lead to one of the nodes
+
+    @property
+    def via(self) -> Indices:
+        """The choice that drew each node in, or -1."""
+        return np.maximum(~self.tally, -1)
 
 
 class Components(NamedTuple):
@@ -60,7 +66,7 @@ class Loops(NamedTuple):
 
 @kernel
 def _list_sources(graph: Graph, cursor: Offsets, sources: Indices) -> None:
-    """Counts the choices that lead to each node, or, given room, lists them."""
+    """Counts the choices that lead to each node, or, given room, lists them from its cursor on."""
     for choice in range(len(graph.row)):
         prefetch(graph.row_start, graph.row[min(choice + 48, len(graph.row) - 1)])
         prefetch(graph.column, graph.row_start[graph.row[min(choice + 24, len(graph.row) - 1)]])
@@ -84,16 +90,14 @@ def _fetch_sources(starts: Offsets, sources: Indices, owner: Indices, unhit: Fla
 
 @kernel
 def _attract(
-    starts: Offsets,
-    sources: Indices,
-    owner: Indices,
-    unhit: Flags,
-    need: Indices,
-    via: Indices,
-    queue: Indices,
-    size: int,
+    starts: Offsets, sources: Indices, owner: Indices, unhit: Flags, need: Indices, nodes: Flags, queue: Indices
 ) -> int:
-    done = 0
+    """Adds to `nodes` each node that has `need` choices which may lead to them."""
+    done = size = 0
+    for node in range(len(nodes)):
+        if nodes[node]:
+            need[node], queue[size] = 0, node
+            size += 1
     while done < size:
         if done + 24 < size:
             _fetch_sources(starts, sources, owner, unhit, queue, done)
@@ -104,15 +108,16 @@ def _attract(
             if unhit[choice]:
                 unhit[choice] = False
                 node = owner[choice]
-                need[node] -= 1
-                if need[node] == 0:
-                    via[node], queue[size] = choice, node
+                if need[node] > 1:
+                    need[node] -= 1
+                elif need[node] == 1:
+                    need[node], nodes[node], queue[size] = ~choice, True, node
                     size += 1
     return size
 
 
 @kernel
-def _tarjan(graph: Graph, allowed: Flags, low: Indices, found: Components, waiting: Indices, path: Offsets) -> int:
+def _tarjan(graph: Graph, allowed: Flags, low: Indices, found: Components, waiting: Indices, path: Indices) -> int:
     """Depth-first search without recursion. A component's nodes come out in the order in which they were left."""
     first, row, base, row_start, column, _ = graph
     seen = count = top = placed = 0
@@ -129,7 +134,7 @@ def _tarjan(graph: Graph, allowed: Flags, low: Indices, found: Components, waiti
                     low[node] = min(low[node], low[target])
                     k += 1
                     continue
-                path[depth], path[depth + 1], path[depth + 2], path[depth + 3] = node, number, choice, k
+                path[depth], path[depth + 1], path[depth + 2], path[depth + 3] = node, number, choice, end - k
                 seen += 1
                 low[target] = seen
                 node, number, choice, k, end, depth = target, seen, first[target] - 1, 0, 0, depth + 4
@@ -152,8 +157,9 @@ def _tarjan(graph: Graph, allowed: Flags, low: Indices, found: Components, waiti
                 if depth == 0:
                     break
                 depth -= 4
-                node, number, choice, k = path[depth], path[depth + 1], path[depth + 2], path[depth + 3]
+                node, number, choice = path[depth], path[depth + 1], path[depth + 2]
                 end = row_start[row[choice] + 1]
+                k = end - path[depth + 3]
     return count
 
 
@@ -170,7 +176,14 @@ def _drop_leaving(graph: Graph, label: Indices, staying: Flags) -> None:
 
 
 @kernel
-def _count_flagged(first: Offsets, flags: Flags, counts: Indices) -> None:
+def _list_owners(first: Indices, owner: Indices) -> None:
+    for node in range(len(first) - 1):
+        for choice in range(first[node], first[node + 1]):
+            owner[choice] = node
+
+
+@kernel
+def _count_flagged(first: Indices, flags: Flags, counts: Indices) -> None:
     for node in range(len(counts)):
         count = 0
         for choice in range(first[node], first[node + 1]):
@@ -181,23 +194,30 @@ def _count_flagged(first: Offsets, flags: Flags, counts: Indices) -> None:
 class Structure:
     def __init__(self, graph: Graph) -> None:
         self.graph, self.nodes, self.choices = graph, len(graph.first) - 1, len(graph.row)
-        self.everything = np.ones(self.choices, np.bool_)
+        self.everything = pages.full(self.choices, True, np.bool_)
 
     @cached_property
     def owner(self) -> Indices:
-        return per_choice(self.graph, np.arange(self.nodes, dtype=np.int32))
+        owner = pages.zeros(self.choices, np.int32)
+        _list_owners(self.graph.first, owner)
+        return owner
 
     @cached_property
     def _sources(self) -> tuple[Offsets, Indices]:
-        counts = np.zeros(self.nodes, np.int64)
-        _list_sources(self.graph, counts, np.empty(0, np.int32))
-        starts = offsets_of(counts)
-        sources = np.empty(starts[-1], np.int32)
-        _list_sources(self.graph, starts[:-1].copy(), sources)
+        starts = pages.zeros(self.nodes + 2, np.int64)
+        _list_sources(self.graph, starts[2:], np.empty(0, np.int32))
+        np.cumsum(starts, out=starts)
+        sources = pages.zeros(starts[-1], np.int32)
+        _list_sources(self.graph, starts[1:], sources)
         return starts, sources
 
+    def forget(self) -> None:
+        """Frees what searches backwards need. It is worked out again if there is another."""
+        for name in ("owner", "_sources"):
+            vars(self).pop(name, None)
+
     def counts(self, flags: Flags) -> Indices:
-        counts = np.empty(self.nodes, np.int32)
+        counts = pages.zeros(self.nodes, np.int32)
         _count_flagged(self.graph.first, flags, counts)
         return counts
 
@@ -205,22 +225,23 @@ class Structure:
         return self.counts(flags) > 0
 
     def owned(self, nodes: Flags) -> Flags:
-        return nodes[self.owner]
+        flags = pages.zeros(self.choices, np.bool_)
+        for part in pages.slices(self.choices):
+            nodes.take(self.owner[part], out=flags[part], mode="clip")
+        return flags
 
     def can_reach(self, targets: Flags, allowed: Flags) -> Attraction:
         """The nodes from which some policy has a chance of reaching `targets`."""
-        return self._attraction(targets, allowed, np.ones(self.nodes, np.int32))
+        return self._attraction(targets, allowed, pages.full(self.nodes, 1, np.int32))
 
     def cannot_avoid(self, targets: Flags, allowed: Flags) -> Attraction:
         """The nodes from which every policy has a chance of reaching `targets`."""
         return self._attraction(targets, allowed, self.counts(allowed))
 
     def _attraction(self, targets: Flags, allowed: Flags, need: Indices) -> Attraction:
-        seeds, unhit = np.flatnonzero(targets), allowed.copy()
-        queue, via = np.empty(self.nodes, np.int32), np.full(self.nodes, -1, np.int32)
-        queue[: len(seeds)], need[seeds] = seeds, 0
-        size = _attract(*self._sources, self.owner, unhit, need, via, queue, len(seeds)) if len(seeds) else 0
-        return Attraction(targets | (via >= 0), queue[:size], via, allowed ^ unhit)
+        unhit, nodes, queue = pages.copy(allowed), pages.copy(targets), pages.zeros(self.nodes, np.int32)
+        size = _attract(*self._sources, self.owner, unhit, need, nodes, queue) if targets.any() else 0
+        return Attraction(nodes, queue[:size], need, np.logical_xor(allowed, unhit, out=unhit))
 
     def surely_reach(self, targets: Flags, allowed: Flags) -> tuple[Flags, Flags]:
         """The nodes from which some policy reaches `targets` for certain, and the choices that keep to them."""
@@ -239,10 +260,12 @@ class Structure:
         return staying
 
     def components(self, allowed: Flags) -> Components:
-        low = np.where(self.owners(allowed), np.int32(0), np.int32(FINISHED))
-        size = self.nodes - np.count_nonzero(low)
-        found = Components(np.empty(size, np.int32), np.zeros(size + 1, np.int32))
-        count = _tarjan(self.graph, allowed, low, found, np.empty(size, np.int32), np.empty(4 * size, np.int64))
+        low = self.counts(allowed)
+        size = int(np.count_nonzero(low))
+        np.multiply(low == 0, np.int32(FINISHED), out=low)
+        found = Components(pages.zeros(size, np.int32), pages.zeros(size + 1, np.int32))
+        waiting, path = (pages.zeros(room, np.int32, growing=True) for room in (size, 4 * size))
+        count = _tarjan(self.graph, allowed, low, found, waiting, path)
         return Components(found.order, found.starts[: count + 1])
 
     def loops(self, allowed: Flags) -> Loops:
@@ -256,7 +279,7 @@ class Structure:
             if np.array_equal(inside, allowed):
                 return Loops(label, inside, len(found.starts) - 1)
             allowed = inside
-        return Loops(np.full(self.nodes, -1, np.int32), allowed, 0)
+        return Loops(np.broadcast_to(np.int32(-1), self.nodes), allowed, 0)
 
     def arriving_policy(self, candidates: Flags, done: Flags) -> Offsets:
         """Takes each node's first candidate, and another one only where that would never lead to `done`."""

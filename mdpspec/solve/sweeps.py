@@ -11,35 +11,46 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpspec.kernels import INDEX, OFFSET, callee, kernel, prefetch
-from mdpspec.solve.accuracy import UNDERFLOW
+from mdpspec.solve.accuracy import EPSILON, UNDERFLOW
 from mdpspec.solve.linear import System
-from mdpspec.tensors.graph import Floats, Graph, Indices, Offsets
+from mdpspec.solve.problem import Equations
+from mdpspec.solve.rows import choices_of, entries_of, target_of
+from mdpspec.tensors.graph import Floats, Indices
 
 LOYALTY = 4e-15  # the relative gain for which a node changes its choice
+FINEST = 16 * EPSILON  # the smallest relative move that sweeps can be asked to get below
 STRETCH = 64
 
 
 class Rule(NamedTuple):
-    """A node has settled if it moves by no more than `relative * abs(value) + absolute[node]`."""
+    """A node has settled if it moves by no more than `relative * abs(value) + floor + share * scale[node]`."""
 
-    relative: float
-    absolute: Floats
-    falls_count: bool  # if not, only a rise unsettles a node
+    relative: float = FINEST
+    floor: float = 0.0
+    share: float = 0.0
+    scale: Floats = np.empty(0)
+    # In a search for errors, each step also pays `scale[node]`, and only a rise unsettles a node.
+    is_for_errors: bool = False
+
+    def allowed_moves(self, values: Floats) -> Floats:
+        return (
+            self.relative * np.abs(values)
+            + (self.share * self.scale if len(self.scale) else 0)
+            + self.floor
+            + UNDERFLOW
+        )
 
 
 class Sweep(NamedTuple):
-    graph: Graph
-    reward: Floats
-    states: int
-    discount: float
-    leak: float
+    equations: Equations
     values: Floats
-    policy: Offsets
+    policy: Indices
     rule: Rule
+    bonus: float = 0.0  # for each step
 
 
 @callee
-def _accept(values: Floats, policy: Offsets, rule: Rule, node: int, best: float, held: float, taken: int) -> float:
+def _accept(values: Floats, policy: Indices, rule: Rule, node: int, best: float, held: float, taken: int) -> float:
     """Stores a backup, and returns its move over the move that is allowed. `held` is what the old choice is worth."""
     if taken < 0:
         return np.inf
@@ -49,21 +60,24 @@ def _accept(values: Floats, policy: Offsets, rule: Rule, node: int, best: float,
     values[node] = best
     if move != move:
         return np.inf
-    return (abs(move) if rule.falls_count else move) / (rule.relative * abs(best) + rule.absolute[node])
+    absolute = rule.floor + (rule.share * rule.scale[node] if len(rule.scale) else 0.0) + UNDERFLOW
+    return (move if rule.is_for_errors else abs(move)) / (rule.relative * abs(best) + absolute)
 
 
 @callee
-def _fetch_ahead(sweep: Sweep, order: Indices, place: int) -> None:
+def fetch_ahead(sweep: Sweep, order: Indices, place: int) -> None:
     """Each read of a node's rows depends on the one before, so each is asked for at its own distance ahead."""
-    graph = sweep.graph
+    graph = sweep.equations.graph
     if place + 24 < len(order):
         prefetch(graph.first, order[place + 24])
         prefetch(sweep.policy, order[place + 24])
         prefetch(sweep.values, order[place + 24])
+        prefetch(sweep.rule.scale, order[place + 24])
         choice = graph.first[order[place + 16]]
         prefetch(graph.row, choice)
         prefetch(graph.base, choice)
-        prefetch(sweep.reward, choice)
+        prefetch(sweep.equations.reward, choice)
+        prefetch(sweep.equations.allowed, choice)
         prefetch(graph.row_start, graph.row[graph.first[order[place + 10]]])
         start = graph.row_start[graph.row[graph.first[order[place + 5]]]]
         prefetch(graph.column, start)
@@ -72,24 +86,31 @@ def _fetch_ahead(sweep: Sweep, order: Indices, place: int) -> None:
 
 
 @callee
+def terms_of(sweep: Sweep, node: int) -> tuple[float, float, float]:
+    """The node's discount and leak, and what each of its steps pays on top."""
+    equations, bonus = sweep.equations, sweep.rule.scale[node] if sweep.rule.is_for_errors else sweep.bonus
+    return (equations.discount, equations.leak, bonus) if node < equations.states else (1.0, 0.0, bonus)
+
+
+@callee
 def _update(sweep: Sweep, node: int) -> float:
-    graph, values = sweep.graph, sweep.values
-    discount, leak = (sweep.discount, sweep.leak) if node < sweep.states else (1.0, 0.0)
-    best, held, taken = -np.inf, -np.inf, -1
-    for choice in range(graph.first[node] & OFFSET, graph.first[node + 1]):
-        if sweep.reward[choice] == -np.inf:
+    graph, values, (discount, leak, bonus) = sweep.equations.graph, sweep.values, terms_of(sweep, node)
+    best, held, taken, old = -np.inf, -np.inf, -1, sweep.policy[node]
+    for choice in choices_of(graph, node):
+        if not sweep.equations.allowed[choice]:
             continue
-        row, base = graph.row[choice] & INDEX, graph.base[choice]
+        k, end = entries_of(graph, choice)
         total = away = 0.0
-        for k in range(graph.row_start[row] & OFFSET, graph.row_start[row + 1]):
-            target = (base + graph.column[k]) & INDEX
+        while k < end:
+            target = target_of(graph, choice, k)
             if target != node and values[target] == values[target]:
-                total += graph.probability[k] * values[target]
-                away += graph.probability[k]
+                total += graph.probability[k & OFFSET] * values[target]
+                away += graph.probability[k & OFFSET]
+            k += 1
         away = leak + discount * away
         if away > 0:
-            worth = (sweep.reward[choice] + discount * total) / away
-            held = worth if choice == sweep.policy[node] else held
+            worth = (sweep.equations.reward[choice] + bonus + discount * total) / away
+            held = worth if choice == old else held
             taken += (choice - taken) * (worth > best)  # a branch here could not be predicted
             best = worth if worth > best else best
     return _accept(values, sweep.policy, sweep.rule, node, best, held, taken)
@@ -100,7 +121,7 @@ def sweep_nodes(sweep: Sweep, order: Indices) -> float:
     """Returns the worst move over the move that is allowed."""
     worst = 0.0
     for i in range(len(order)):
-        _fetch_ahead(sweep, order, i)
+        fetch_ahead(sweep, order, i)
         worst = max(worst, _update(sweep, order[i] & INDEX))
     return worst
 
@@ -123,7 +144,7 @@ def settle(
             worst = 0.0
             for i in range(low, high):
                 if not sweeps:
-                    _fetch_ahead(sweep, order, i)
+                    fetch_ahead(sweep, order, i)
                 worst = max(worst, _update(sweep, order[i] & INDEX))
             sweeps += 1
         longest = max(longest, sweeps)
@@ -134,7 +155,7 @@ def settle(
 
 @kernel
 def sweep_block(
-    first: Offsets, rows: System, values: Floats, policy: Offsets, rule: Rule, moves: Floats, backwards: bool
+    first: Indices, rows: System, values: Floats, policy: Indices, rule: Rule, moves: Floats, backwards: bool
 ) -> None:
     """Sweeps the stretches of `STRETCH` nodes whose last worst move, which `moves` keeps, was above 1."""
     last = len(rows.column) - 1
@@ -146,7 +167,7 @@ def sweep_block(
         for i in range(low, high):
             node = (low + high - 1 - i if backwards else i) & INDEX
             best, held, taken = -np.inf, -np.inf, -1
-            for choice in range(first[node] & OFFSET, first[node + 1]):
+            for choice in range(first[node] & INDEX, first[node + 1]):
                 worth = rows.constant[choice]
                 prefetch(rows.weight, rows.starts[choice] + 256)
                 prefetch(rows.column, rows.starts[choice] + 256)
@@ -160,71 +181,3 @@ def sweep_block(
                 best = worth if worth > best else best
             worst = max(worst, _accept(values, policy, rule, node, best, held, taken))
         moves[stretch] = worst
-
-
-@callee
-def _fetch_places(graph: Graph, node: int, place: Indices) -> None:
-    for choice in range(graph.first[node] & OFFSET, graph.first[node + 1]):
-        row = graph.row[choice] & INDEX
-        for k in range(graph.row_start[row] & OFFSET, graph.row_start[row + 1]):
-            prefetch(place, graph.base[choice] + graph.column[k])
-
-
-@kernel
-def _copy_block(
-    sweep: Sweep, nodes: Indices, place: Indices, first: Offsets, rows: System, origin: Offsets, policy: Offsets
-) -> None:
-    graph, count, size = sweep.graph, 0, 0
-    for i in range(len(nodes)):
-        _fetch_ahead(sweep, nodes, i)
-        _fetch_places(graph, nodes[min(i + 2, len(nodes) - 1)], place)
-        node, policy[i] = nodes[i] & INDEX, count
-        discount, leak = (sweep.discount, sweep.leak) if node < sweep.states else (1.0, 0.0)
-        for choice in range(graph.first[node] & OFFSET, graph.first[node + 1]):
-            constant, row, away = sweep.reward[choice], graph.row[choice] & INDEX, leak
-            if constant == -np.inf:
-                continue
-            for k in range(graph.row_start[row] & OFFSET, graph.row_start[row + 1]):
-                target, weight = (graph.base[choice] + graph.column[k]) & INDEX, discount * graph.probability[k]
-                if target == node:
-                    continue
-                away += weight
-                if place[target] < 0:
-                    constant += weight * sweep.values[target]
-                else:
-                    rows.column[size], rows.weight[size] = place[target], weight
-                    size += 1
-            if away > 0:
-                for k in range(rows.starts[count], size):
-                    rows.weight[k] /= away
-                if choice == sweep.policy[node]:
-                    policy[i] = count
-                rows.constant[count], origin[count], rows.starts[count + 1] = constant / away, choice, size
-                count += 1
-        first[i + 1] = count
-
-
-@kernel
-def _measure_block(graph: Graph, nodes: Indices) -> tuple[int, int]:
-    choices = entries = 0
-    for node in nodes:
-        for choice in range(graph.first[node], graph.first[node + 1]):
-            choices += 1
-            entries += graph.row_start[graph.row[choice] + 1] - graph.row_start[graph.row[choice]]
-    return choices, entries
-
-
-def copy_block(sweep: Sweep, nodes: Indices, place: Indices) -> tuple[Offsets, System, Offsets, Offsets]:
-    """The choices of `nodes` as rows over those nodes alone, with the values of all others folded in.
-
-    Returns where each node's rows start, the rows, the choice that each came from, and the policy.
-    """
-    choices, entries = _measure_block(sweep.graph, np.sort(nodes))
-    rows = System(np.zeros(choices + 1, np.int64), np.empty(entries, np.int32), np.empty(entries), np.empty(choices))
-    first, origin, policy = (np.zeros(size, np.int64) for size in (len(nodes) + 1, choices, len(nodes)))
-    place[nodes] = np.arange(len(nodes))
-    _copy_block(sweep, nodes, place, first, rows, origin, policy)
-    place[nodes] = -1
-    choices, entries = first[-1], rows.starts[first[-1]]
-    rows = System(rows.starts[: choices + 1], rows.column[:entries], rows.weight[:entries], rows.constant[:choices])
-    return first, rows, origin, policy

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from mdpspec.solve import errors, linear, mixing
@@ -12,7 +10,7 @@ from mdpspec.solve.certify import solve_problem
 from mdpspec.solve.choices import first_flagged, flags_of
 from mdpspec.solve.even import solve_even
 from mdpspec.solve.loops import sort_loops
-from mdpspec.solve.problem import BARRED, Bounds, Job, Problem, goal_nodes, maximised, sign_of
+from mdpspec.solve.problem import Bounds, Job, Problem, goal_nodes, maximised, sign_of
 from mdpspec.solve.structure import Loops
 from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.graph import Flags, Floats, Offsets, Tensors
@@ -40,7 +38,7 @@ def solve_until(tensors: Tensors, job: Job) -> Answer:
     # Missing the goal is the best that can happen, and no loop is left where it cannot.
     risk = structure.cannot_avoid(goal, structure.everything)
     missing = structure.can_reach(~risk.nodes, structure.everything)
-    bounds = solve_problem(_barring(problem, structure.owned(missing.nodes)), job)
+    bounds = solve_problem(problem.keeping(~structure.owned(missing.nodes)), job)
     policy = first_flagged(tensors.graph, bounds.earning | missing.hit)
     if missing.hit.any():
         taken = flags_of(policy, structure.choices)
@@ -49,10 +47,6 @@ def solve_until(tensors: Tensors, job: Job) -> Answer:
         policy = np.where(missing.nodes & ~misses, sure_way, policy)
     values = np.where(missing.nodes, np.inf, bounds.values)
     return job.answer(tensors, values, bounds.errors, bounds.best | missing.hit, policy)
-
-
-def _barring(problem: Problem, barred: Flags) -> Problem:
-    return replace(problem, reward=np.where(barred, BARRED, problem.reward)) if barred.any() else problem
 
 
 def _undiscounted(tensors: Tensors, problem: Problem, ends: Flags, allowed: Flags, job: Job) -> Answer:
@@ -75,7 +69,7 @@ def _undiscounted(tensors: Tensors, problem: Problem, ends: Flags, allowed: Flag
     allowed = allowed & ~structure.owned(rich.nodes)
     if paying.any():
         even, potential = structure.loops(even.inside & allowed), np.where(rich.nodes, 0.0, potential)
-    bounds, staying = solve_even(_barring(problem, ~allowed), even, potential, may_stay, job)
+    bounds, staying = solve_even(problem.keeping(allowed), even, potential, may_stay, job)
     lost = structure.owned(~finite)
     candidates = bounds.earning | lost | touring | (rich.hit & ~structure.owned(structure.owners(touring)))
     if even.size or paying.any():

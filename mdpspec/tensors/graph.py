@@ -22,7 +22,7 @@ class Graph(NamedTuple):
     targets differ, in any order; its probabilities are positive, and sum to 1 but for rounding.
     """
 
-    first: Offsets  # (nodes + 1,)
+    first: Indices  # (nodes + 1,)
     row: Indices  # (choices,)
     base: Indices  # (choices,)
     row_start: Offsets  # (rows + 1,)

@@ -49,7 +49,7 @@ class Reference:
         ]
         self.counts: Offsets = np.diff(graph.first[: tensors.states + 1])
         self.acting: Flags = self.counts > 0
-        self.first: Offsets = graph.first[: tensors.states][self.acting]
+        self.first = graph.first[: tensors.states][self.acting]
         terms = self._of_states.longest + sum(layer.longest for _, layer in self._layers)
         self.rounding = (terms + 16) * 2.0**-51  # of one backup, as a share of its terms' sizes
 

@@ -28,7 +28,7 @@ def tensors_of(model, kind="total", maximize=True, goal=(), final=None, factored
     keys = [tuple((t - base, p) for t, p in row.items()) for row, base in zip(rows, bases, strict=True)]
     shared = {key: number for number, key in enumerate(dict.fromkeys(keys))}
     graph = Graph(
-        np.cumsum([0, *counts]),
+        np.cumsum([0, *counts], dtype=np.int32),
         np.array([shared[key] for key in keys], np.int32),
         np.array(bases, np.int32),
         np.cumsum([0, *map(len, shared)]),
@@ -73,7 +73,7 @@ def uniform_tensors(targets, chances, reward, terminal=None, kind="total", maxim
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     graph = Graph(
-        np.cumsum(np.concatenate([[0], live * actions, [0]])),
+        np.cumsum(np.concatenate([[0], live * actions, [0]]), dtype=np.int32),
         np.arange(choices, dtype=np.int32),
         np.zeros(choices, np.int32),
         matrix.indptr.astype(np.int64),
