@@ -5,6 +5,7 @@ What NumPy frees below 32 MB stays with the C library, and then counts against t
 
 from __future__ import annotations
 
+import ctypes
 import mmap
 from collections.abc import Iterator
 from contextlib import suppress
@@ -45,6 +46,12 @@ def copy(array: np.ndarray, kind: DTypeLike | None = None) -> np.ndarray:
     result = zeros(len(array), kind or array.dtype)
     result[:] = array
     return result
+
+
+def give_back() -> None:
+    """Returns to the system what the C library has kept of smaller arrays, where it offers that."""
+    with suppress(AttributeError, OSError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def slices(count: int) -> Iterator[slice]:

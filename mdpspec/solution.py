@@ -20,7 +20,7 @@ from mdpspec.report.findings import Findings, findings_of
 from mdpspec.solve import schedule, solve, stages
 from mdpspec.states import At, Pattern, patterns
 from mdpspec.tensors.answer import Answer, Method, Options, Weights
-from mdpspec.tensors.graph import Floats, Offsets
+from mdpspec.tensors.graph import Floats, Indices, Offsets
 from mdpspec.tensors.names import show_state
 from mdpspec.wording import count, suggest, wrong_call
 
@@ -293,7 +293,7 @@ class Solution:
         return solution, int(found[0])
 
 
-def _certain(policy: Offsets, choices: int) -> Floats:
+def _certain(policy: Indices, choices: int) -> Floats:
     weights = np.zeros(choices)
     weights[policy[policy >= 0]] = 1.0
     return weights

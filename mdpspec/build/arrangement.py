@@ -100,7 +100,6 @@ def arrange(found: Exploration) -> Arranged:
         _fold(node_order, choices, found.choices, found.node_choices, found.rows)
     keys, found_first, (row, base, label, sums), of_nodes, rows = found.hand_over()
     order = None if found.is_sorted else _sorting(keys)
-    keys = keys if order is None else _taken(keys, order, states)
     ranks = _NOTHING if order is None else _inverse(order, states)
     others = np.concatenate([np.full(1, states, np.int32), _inverse(node_order, nodes) + np.int32(states + 1)])
     node_row, node_base = of_nodes.row[node_order], of_nodes.base[node_order]
@@ -109,6 +108,7 @@ def arrange(found: Exploration) -> Arranged:
     start = None if order is None else _start(of_nodes, rows, ranks)
     del ranks, of_nodes
     rows = shared(rows, [(row[:choices], base[:choices]), (node_row, node_base)])
+    keys = keys if order is None else _taken(keys, order, states)
 
     first, choice_order = pages.zeros(layers[-1] + 1, np.int32), None
     first[states + 1 :] = np.arange(choices, choices + len(node_order) + 1, dtype=np.int32)

@@ -34,6 +34,7 @@ from mdpspec.tensors.packing import Keys, Packing
 from mdpspec.threads import beside, thread_count
 
 _FIRST_ROOM, _BATCH_ROOM = 2**11, 2**17  # words
+_MANY = 2**18  # states, beside which a few megabytes are worth a millisecond
 _WIDE = 512  # nodes that are worth a second thread
 _PLAIN_BUDGET, _COMPILED_BUDGET = 4_000, 10_000_000  # words between two looks from Python
 _DIRECT_SLOTS = 64  # a table is indexed by the key itself where that takes at most so many slots for each key of room
@@ -129,6 +130,8 @@ class Exploration:
         found = self.state_keys, self.first[: states + 1], self.choices, self.node_choices, rows
         self.tables = Tables(_table(0), _table(0), self.tables.labels)
         del self.first, self.choices, self.node_choices, self.rows, self._batch, self._spare, self._seen
+        if states > _MANY:
+            pages.give_back()
         return found
 
     @property

@@ -30,7 +30,7 @@ def state_columns(states: States, indices: Offsets) -> dict[str, Column]:
     return columns
 
 
-def action_column(actions: ActionTable, choices: Offsets) -> Column:
+def action_column(actions: ActionTable, choices: np.ndarray) -> Column:
     """Empty where the choice is -1, and in a Markov chain."""
     taken = np.full(len(choices), -1)
     taken[choices >= 0] = actions.of_choice[choices[choices >= 0]]

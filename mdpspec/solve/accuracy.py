@@ -56,14 +56,18 @@ def largest(numbers: Floats) -> float:
     return float(max(np.fmax.reduce(numbers, initial=0.0), -np.fmin.reduce(numbers, initial=0.0)))
 
 
-def backup_rounding(tensors: Tensors) -> float:
-    """The error of one backup through every layer, relative to the size of its terms.
+def row_rounding(graph: Graph) -> float:
+    """The error of a mean over one row, relative to the size of its terms.
 
     A sum of `k` products loses `k` roundings, and as many again stand for a row that does not quite sum to 1.
     """
-    starts = tensors.graph.row_start
-    longest = max((int((starts[1:][part] - starts[part]).max()) for part in slices(len(starts) - 1)), default=0)
-    return (longest + 4) * len(tensors.layers) * EPSILON
+    begins, ends = graph.row_start[:-1], graph.row_start[1:]
+    return (max((int((ends[part] - begins[part]).max()) for part in slices(len(ends))), default=0) + 4) * EPSILON
+
+
+def backup_rounding(tensors: Tensors) -> float:
+    """The same through every layer."""
+    return row_rounding(tensors.graph) * len(tensors.layers)
 
 
 def has_at_most(transitions: int, graph: Graph, allowed: Flags | None = None) -> bool:

@@ -17,7 +17,6 @@ from mdpspec.threads import in_threads
 
 SCATTERED_ENTRIES = 2_000_000  # beyond this, a policy's rows are quicker to copy than to read where they lie
 STRETCH = 32  # states that a step of a horizon backs up, or skips, together
-CACHED_ENTRIES = 30_000
 NOTHING = np.empty(0)
 
 
@@ -28,12 +27,7 @@ def mean_of(graph: Graph, choice: int, values: Floats) -> float:
     k, end = entries_of(graph, choice)
     if end - k == 1:
         return graph.probability[k] * values[target_of(graph, choice, k)]
-    if len(graph.column) > CACHED_ENTRIES:
-        later = fetch_row(graph, choice)
-        if end - k > 8:
-            prefetch(graph.probability, later + 8)
-            prefetch(graph.probability, later + 16)
-            prefetch(graph.column, later + 16)
+    fetch_row(graph, choice, end - k)
     total = 0.0
     while k < end:
         total += graph.probability[k & OFFSET] * values[target_of(graph, choice, k)]

@@ -2,58 +2,102 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from mdpspec import pages
-from mdpspec.kernels import kernel
+from mdpspec.kernels import OFFSET, kernel
 from mdpspec.solve import proof
-from mdpspec.solve.accuracy import EPSILON, UNDERFLOW, Tolerance
-from mdpspec.solve.problem import Bounds, Problem
+from mdpspec.solve.accuracy import EPSILON, UNDERFLOW, Tolerance, row_rounding
+from mdpspec.solve.chunking import over_nodes
+from mdpspec.solve.problem import Bounds, Equations, Problem
+from mdpspec.solve.proof import advantage_of
+from mdpspec.solve.rows import choices_of
 from mdpspec.solve.search import Search
 from mdpspec.solve.structure import Components
 from mdpspec.solve.sweeps import Rule
-from mdpspec.tensors.graph import Flags, Floats
+from mdpspec.tensors.graph import Flags, Floats, Indices
 
 LEAST_SLACK = 1e-20  # relative to the value; enough to cover the rounding of an error that is within tolerance
 SUMMING = 4 * EPSILON  # covers adding the corrections to the values
 SHARES = (0.25, 1e-3)  # of its slack, by which an error may still rise when the search stops
 
 
+class Stakes(NamedTuple):
+    """Any choice may show that a value is too low. One that ties for best may also show that it is too high."""
+
+    stake: Floats  # (choices,); what one step can add to the error
+    noise: Floats  # (nodes,); the size of the best advantage, with its rounding
+
+
 def find_errors(
     search: Search, left: Problem, latest: Floats, values: Floats, tolerance: Tolerance, aim: float
 ) -> Bounds | None:
     """`latest` solves `left`, which is the search's problem as reshaped by the rest of `values`."""
-    is_first, errors, best = latest is values, pages.zeros(len(values)), None
-    found, largest, share = proof.stakes(left, latest, proof.TIE if is_first else 0.0)
-    if not search.cheap and _guess(search, values, tolerance, largest, share if is_first else np.inf, errors):
-        best = proof.check(left, found, values, errors)
-    if best is None:
-        slack = found.noise
-        _add_slack(search.components, search.eliminated, values, tolerance.least_scale, aim, slack)
-        for settled in SHARES:
-            search.run(left.paying(found.stake), errors, Rule(share=settled, scale=slack, is_for_errors=True))
-            if (best := proof.check(left, found, values, errors)) is not None:
-                break
-    if best is None:
-        return None
-    for part in pages.slices(len(values)):
-        errors[part] += search.live[part] * (SUMMING * (np.abs(values[part]) + errors[part]))
-    return Bounds(values, errors, best, found.earning)
+    for errors in _candidates(search, left, latest, values, tolerance, aim):
+        if bounds := proof.check(left, latest, errors):
+            for part in pages.slices(len(values)):
+                errors[part] += search.live[part] * (SUMMING * (np.abs(values[part]) + errors[part]))
+            return bounds._replace(values=values)
+    return None
 
 
-def _guess(search: Search, values: Floats, tolerance: Tolerance, largest: float, share: float, errors: Floats) -> bool:
-    """Where every step pays, a share of each value may do. Under a discount, so may one error for all nodes."""
-    problem, allowed = search.problem, tolerance.relative / 2
-    if (share := 2 * share + LEAST_SLACK) < allowed:
-        np.abs(values, out=errors, where=search.live)
-        errors *= share
-        return True
-    if problem.leak:
-        uniform = 2 * len(problem.layers) * largest / problem.leak
-        if uniform < allowed * tolerance.scale(values).min(where=search.live, initial=np.inf):
-            errors[search.live] = uniform
-            return True
-    return False
+def _candidates(
+    search: Search, left: Problem, latest: Floats, values: Floats, tolerance: Tolerance, aim: float
+) -> Iterator[Floats]:
+    structure, (order, starts), is_first = left.structure, search.components, latest is values
+    errors, room = pages.zeros(len(values)), tolerance.relative / 2 if is_first and not search.cheap else 0.0
+    if len(order) == len(starts) - 1 and len(order) * (step := 4 * row_rounding(structure.graph)) < room / 4:
+        _grow_with_depth(order, values, step, errors)
+        yield errors
+    found = Stakes(pages.zeros(structure.choices), pages.zeros(len(values)))
+    surveyed = over_nodes(structure.graph, _stakes, left.equations, latest, proof.TIE * is_first, found)
+    largest, share = 2 * np.max(surveyed, axis=0)
+    uniform = len(left.layers) * largest / left.leak if left.leak else np.inf
+    if share < room:  # every step pays, so a share of each value does
+        yield np.multiply(np.abs(values, out=errors, where=search.live), share + LEAST_SLACK, out=errors)
+    elif uniform < np.inf and uniform < room * tolerance.scale(values).min(where=search.live, initial=np.inf):
+        yield np.multiply(search.live, uniform, out=errors)
+    else:
+        errors = pages.zeros(len(values))
+    _add_slack(search.components, search.eliminated, values, tolerance.least_scale, aim, found.noise)
+    for settled in SHARES:
+        search.run(left.paying(found.stake), errors, Rule(share=settled, scale=found.noise, is_for_errors=True))
+        yield errors
+
+
+@kernel
+def _grow_with_depth(order: Indices, values: Floats, step: float, errors: Floats) -> None:
+    """Without cycles, each node adds one rounding to the errors of those before it."""
+    for place in range(len(order)):
+        errors[order[place]] = (place + 1) * (step * abs(values[order[place]]) + 4 * UNDERFLOW)
+
+
+@kernel
+def _stakes(
+    equations: Equations, values: Floats, tie: float, found: Stakes, low: int, high: int
+) -> tuple[float, float]:
+    """Gives the largest stake, and the largest as a share of its choice's reward."""
+    largest = share = 0.0
+    for node in range(low & OFFSET, high):
+        top, blur, leader = -np.inf, 0.0, -1
+        for choice in choices_of(equations.graph, node):
+            if equations.allowed[choice]:
+                advantage, rounding = advantage_of(equations, values, node, choice)
+                found.stake[choice] = advantage + rounding + 4 * EPSILON * abs(advantage)
+                if advantage > top:
+                    top, blur, leader = advantage, rounding, choice
+        least = top - tie * abs(values[node]) - 2 * (abs(top) + blur)
+        for choice in choices_of(equations.graph, node):
+            if equations.allowed[choice] and not found.stake[choice] < least:
+                advantage, rounding = (top, blur) if choice == leader else advantage_of(equations, values, node, choice)
+                found.stake[choice] = (1 + 4 * EPSILON) * (abs(advantage) + rounding)
+                found.noise[node] = max(found.noise[node], abs(top) + rounding)
+                largest = max(largest, found.stake[choice])
+                share = max(share, found.stake[choice] / abs(equations.reward[choice]))
+    return largest, share
 
 
 @kernel

@@ -14,7 +14,7 @@ Rows = tuple[Offsets, Indices, Floats]  # starts, columns and weights
 
 
 @kernel
-def _first_flagged(first: Indices, flags: Flags, taken: Offsets) -> None:
+def _first_flagged(first: Indices, flags: Flags, taken: Indices) -> None:
     for node in range(len(taken)):
         taken[node] = -1
         for choice in range(first[node], first[node + 1]):
@@ -61,9 +61,9 @@ def rows_at(starts: Offsets, column: Indices, weight: Floats, taken: NDArray) ->
     return copy
 
 
-def first_flagged(graph: Graph, flags: Flags, nodes: int | None = None) -> Offsets:
+def first_flagged(graph: Graph, flags: Flags, nodes: int | None = None) -> Indices:
     """The first flagged choice of each of the first `nodes` nodes, or -1."""
-    taken = pages.zeros(len(graph.first) - 1 if nodes is None else nodes, np.int64)
+    taken = pages.zeros(len(graph.first) - 1 if nodes is None else nodes, np.int32)
     _first_flagged(graph.first, flags, taken)
     return taken
 

@@ -21,7 +21,7 @@ from mdpspec.solve.problem import Job
 from mdpspec.solve.textbook import Lesson
 from mdpspec.solve.total import solve_total, solve_until
 from mdpspec.tensors.answer import Answer, Options, Snapshot, Weights
-from mdpspec.tensors.graph import Floats, Offsets, Tensors
+from mdpspec.tensors.graph import Floats, Indices, Tensors
 
 SOLVERS = {"total": solve_total, "until": solve_until, "probability": solve_probability, "average": solve_average}
 DEFAULTS = Options()
@@ -55,7 +55,7 @@ def stages(tensors: Tensors, options: Options = DEFAULTS, weights: Weights | Non
         yield answer
 
 
-def schedule(tensors: Tensors, options: Options = DEFAULTS) -> Callable[[int], Offsets]:
+def schedule(tensors: Tensors, options: Options = DEFAULTS) -> Callable[[int], Indices]:
     """With a horizon, the optimal policy of each step."""
     return np.errstate(all="ignore")(horizon.schedule(_without_ignored_rewards(tensors)))
 

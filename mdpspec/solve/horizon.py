@@ -17,7 +17,7 @@ from mdpspec.solve.induction import advance
 from mdpspec.solve.policies import as_followed
 from mdpspec.solve.problem import sign_of
 from mdpspec.tensors.answer import Answer
-from mdpspec.tensors.graph import Flags, Floats, Offsets, Tensors
+from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets, Tensors
 
 METHOD = "backward-induction"
 SHORT_WORK = 2_000_000  # entries of a run that can afford to track each value's error
@@ -62,7 +62,7 @@ def answers(tensors: Tensors, weights: Callable[[int], Floats] | None, latest: i
             yield answer if weights is None else as_followed(tensors, taken, stepper.report(stage, horizon - step))
 
 
-def schedule(tensors: Tensors) -> Callable[[int], Offsets]:
+def schedule(tensors: Tensors) -> Callable[[int], Indices]:
     """Keeps the values of every so many steps, and works out the policies between two of those when asked."""
     stepper, horizon = Stepper(tensors), horizon_of(tensors)
     span = max(isqrt(horizon), 20_000_000 // max(1, tensors.states), 1)
@@ -82,7 +82,7 @@ def schedule(tensors: Tensors) -> Callable[[int], Offsets]:
             places.append(place.astype(np.min_scalar_type(place.max(initial=0))))
         return places
 
-    def policy(step: int) -> Offsets:
+    def policy(step: int) -> Indices:
         number, within = divmod(horizon - 1 - step, span)
         place = stretch(number)[within]
         return np.where(place > 0, first + place - 1, -1)

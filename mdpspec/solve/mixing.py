@@ -21,7 +21,7 @@ from mdpspec.solve.chunking import entries_per_choice
 from mdpspec.solve.extrapolation import extrapolate, norm
 from mdpspec.solve.problem import Job
 from mdpspec.tensors.answer import Answer
-from mdpspec.tensors.graph import Flags, Floats, Offsets, Tensors
+from mdpspec.tensors.graph import Flags, Floats, Indices, Tensors
 
 METHOD = "modified-policy-iteration"
 DAMPING = 0.85  # the share of a sweep that is taken without a discount, so that cycles die out
@@ -146,7 +146,7 @@ def solve_average(tensors: Tensors, job: Job) -> tuple[Answer | None, Floats]:
     return None, now.values
 
 
-def _decide(tensors: Tensors, now: Round, margin: float, allowance: float) -> tuple[Flags, Offsets, float]:
+def _decide(tensors: Tensors, now: Round, margin: float, allowance: float) -> tuple[Flags, Indices, float]:
     """The choices within `margin` of the best, a policy that loses at most `allowance` a step, and what it loses."""
     best = at_least(tensors.graph, now.q, now.improved - margin)
     earning = best if margin <= allowance else at_least(tensors.graph, now.q, now.improved - allowance)

@@ -11,7 +11,7 @@ from mdpspec import pages
 from mdpspec.solve.accuracy import Tolerance
 from mdpspec.solve.structure import Structure
 from mdpspec.tensors.answer import Answer, Method
-from mdpspec.tensors.graph import Flags, Floats, Graph, Offsets, Tensors
+from mdpspec.tensors.graph import Flags, Floats, Graph, Indices, Tensors
 
 
 class Equations(NamedTuple):
@@ -82,7 +82,7 @@ class Job:
             (self.used, self.iterations), (method, iterations), key=lambda run: (_POWER.index(run[0]), run[1])
         )
 
-    def answer(self, tensors: Tensors, values: Floats, errors: Floats, best: Flags, policy: Offsets) -> Answer:
+    def answer(self, tensors: Tensors, values: Floats, errors: Floats, best: Flags, policy: Indices) -> Answer:
         """Drops the sink and the draw nodes, and turns maximised values back into the objective's noun, in place."""
         states = tensors.states
         if tensors.nodes > states + 1:

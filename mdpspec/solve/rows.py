@@ -6,6 +6,7 @@ from mdpspec.kernels import INDEX, OFFSET, callee, prefetch
 from mdpspec.tensors.graph import Graph
 
 AHEAD = 24  # choices
+CACHED = 30_000  # entries that stay in the cache by themselves
 
 
 @callee
@@ -26,9 +27,13 @@ def target_of(graph: Graph, choice: int, entry: int) -> int:
 
 
 @callee
-def fetch_row(graph: Graph, choice: int) -> int:
+def fetch_row(graph: Graph, choice: int, length: int) -> None:
     """For a pass in the order of the choices. Scattered reads of values keep the processor from looking ahead."""
-    later = graph.row_start[graph.row[min(choice + AHEAD, len(graph.row) - 1) & INDEX] & INDEX]
-    prefetch(graph.probability, later)
-    prefetch(graph.column, later)
-    return later
+    if len(graph.column) > CACHED:
+        later = graph.row_start[graph.row[min(choice + AHEAD, len(graph.row) - 1) & INDEX] & INDEX]
+        prefetch(graph.probability, later)
+        prefetch(graph.column, later)
+        if length > 8:
+            prefetch(graph.probability, later + 8)
+            prefetch(graph.probability, later + 16)
+            prefetch(graph.column, later + 16)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpspec import pages
-from mdpspec.kernels import callee, kernel, prefetch
+from mdpspec.kernels import INDEX, callee, kernel, prefetch
 from mdpspec.solve.choices import first_flagged, flags_of
 from mdpspec.tensors.graph import Flags, Graph, Indices, Offsets
 
@@ -204,9 +204,11 @@ class Structure:
 
     @cached_property
     def _sources(self) -> tuple[Offsets, Indices]:
-        starts = pages.zeros(self.nodes + 2, np.int64)
+        starts = pages.zeros(self.nodes + 2, np.int32)
         _list_sources(self.graph, starts[2:], np.empty(0, np.int32))
-        np.cumsum(starts, out=starts)
+        if starts.sum(dtype=np.int64) > INDEX:
+            starts = starts.astype(np.int64)
+        np.cumsum(starts, dtype=starts.dtype, out=starts)
         sources = pages.zeros(starts[-1], np.int32)
         _list_sources(self.graph, starts[1:], sources)
         return starts, sources
@@ -281,7 +283,7 @@ class Structure:
             allowed = inside
         return Loops(np.broadcast_to(np.int32(-1), self.nodes), allowed, 0)
 
-    def arriving_policy(self, candidates: Flags, done: Flags) -> Offsets:
+    def arriving_policy(self, candidates: Flags, done: Flags) -> Indices:
         """Takes each node's first candidate, and another one only where that would never lead to `done`."""
         policy = first_flagged(self.graph, candidates)
         arrives = self.can_reach(done, flags_of(policy, self.choices)).nodes

@@ -11,13 +11,13 @@ from mdpspec.solve.chains import Matrix, closed_classes, multiplied_out, station
 from mdpspec.solve.choices import offsets_of
 from mdpspec.solve.problem import Problem
 from mdpspec.solve.structure import Loops
-from mdpspec.tensors.graph import Flags, Floats, Offsets
+from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets
 
 MOST_POLICIES = 256
 MOST_WORK = 5_000_000  # choices, over all the policies that are tried
 
 
-def swinging_state(problem: Problem, loops: Loops, inside: Flags, height: Floats, policy: Offsets) -> int | None:
+def swinging_state(problem: Problem, loops: Loops, inside: Flags, height: Floats, policy: Indices) -> int | None:
     """A state of a periodic loop of `inside` choices on which the mean of `height` keeps rising above 0.
 
     It tries `policy` and, as far as is affordable, every other policy of each loop.

@@ -13,7 +13,7 @@ from mdpspec.solve.loops import sort_loops
 from mdpspec.solve.problem import Bounds, Job, Problem, goal_nodes, maximised, sign_of
 from mdpspec.solve.structure import Loops
 from mdpspec.tensors.answer import Answer
-from mdpspec.tensors.graph import Flags, Floats, Offsets, Tensors
+from mdpspec.tensors.graph import Flags, Floats, Indices, Tensors
 
 SWING = 1e-9  # relative to the potential; less than this is taken for rounding
 
@@ -83,7 +83,7 @@ def _undiscounted(tensors: Tensors, problem: Problem, ends: Flags, allowed: Flag
     return job.answer(tensors, values, bounds.errors, bounds.best | lost | rich.hit, policy)
 
 
-def _refuse_swings(problem: Problem, even: Loops, potential: Floats, bounds: Bounds, policy: Offsets) -> None:
+def _refuse_swings(problem: Problem, even: Loops, potential: Floats, bounds: Bounds, policy: Indices) -> None:
     """After many steps in a loop the sum is ahead of the value by the mean of `-value` over where the chain is."""
     ahead = -bounds.values - bounds.errors - SWING * largest(potential)
     suspect = even.inside & problem.structure.owned(even.per_node(even.greatest(ahead) > 0, False))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from mdpspec.tensors.graph import Flags, Floats, Offsets
+from mdpspec.tensors.graph import Flags, Floats, Indices
 
 Method = Literal["auto", "value-iteration", "policy-iteration", "modified-policy-iteration", "linear-solve"]
 
@@ -32,14 +32,14 @@ class Snapshot:
     """The values after one sweep, or one policy with its values."""
 
     values: Floats
-    policy: Offsets | None = None
+    policy: Indices | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Answer:
     values: Floats  # (states,); NaN where it depends on an unexplored state
     errors: Floats  # (states,); each value's proved absolute error; 0 for an infinite value, `inf` where none is known
-    policy: Offsets  # (states,); the choice that is taken, or a given policy's likeliest; -1 where there is none
+    policy: Indices  # (states,); the choice that is taken, or a given policy's likeliest; -1 where there is none
     best: Flags  # (the states' choices,); not told from the optimum by the bounds, or taken by a given policy
     method: str
     iterations: int

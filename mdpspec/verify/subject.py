@@ -130,7 +130,7 @@ def first(flags: Flags) -> int | None:
     return int(np.argmax(flags)) if flags.any() else None
 
 
-def taking(choices: Offsets, count: int) -> Floats:
+def taking(choices: np.ndarray, count: int) -> Floats:
     """The weights of the policy that takes these choices."""
     return np.bincount(choices, minlength=count).astype(float)
 

@@ -16,7 +16,7 @@ from mdpspec.report.plots.canvas import INK, PALETTE, VALUES, legend, norm_of, p
 from mdpspec.report.plots.sheet import Sheet
 from mdpspec.report.plots.view import action_scale
 from mdpspec.solve import action_values
-from mdpspec.tensors.graph import Flags, Floats, Offsets
+from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets
 
 if TYPE_CHECKING:
     from mdpspec.solution import Solution
@@ -29,7 +29,7 @@ TIE = 1e-9  # relative
 class Moment:
     title: str
     values: Floats
-    policy: Offsets | None
+    policy: Indices | None
     drawn: Flags | None = None  # the choices of a policy that is random, of which `policy` has the likeliest
 
 

@@ -176,7 +176,7 @@ def _decisions(model: Model, parts: Sequence[Part]) -> tuple[Scale | None, tuple
     return replace(scale, places=scale.places[:offset]), (np.concatenate(points), scale.places[offset:])
 
 
-def action_scale(table: ActionTable, choices: Offsets) -> Scale:
+def action_scale(table: ActionTable, choices: np.ndarray) -> Scale:
     """Actions that differ only in one number are placed by it. A choice of -1 keeps that place."""
     used, found = ranks(table.of_choice[choices[choices >= 0]].astype(np.int64))
     places = np.full(len(choices), -1)
