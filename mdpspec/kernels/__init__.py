@@ -13,9 +13,9 @@ from typing import Any, Generic, ParamSpec, TypeVar
 import numpy as np
 
 from mdpspec import progress
-from mdpspec.kernels.marks import INDEX, OFFSET, callee, prefetch
+from mdpspec.kernels.marks import INDEX, OFFSET, callee, dot, prefetch
 
-__all__ = ["COMPILING", "INDEX", "OFFSET", "callee", "compile_from_now_on", "kernel", "prefetch"]
+__all__ = ["COMPILING", "INDEX", "OFFSET", "callee", "compile_from_now_on", "dot", "kernel", "prefetch"]
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
 from mdpspec.kernels.calling import ENTRY, MOST_RESULTS, MachineCode, number_kind
-from mdpspec.kernels.marks import globals_of, is_callee, prefetch
+from mdpspec.kernels.marks import dot, globals_of, is_callee, prefetch
 from mdpspec.machine import LLVM_LOCK, target_machine
 
 # Counting references to arrays would need Numba's runtime, and makes a loop up to twenty times slower.
@@ -57,7 +57,10 @@ def _compiled(function: Any) -> Any:
         for name, each in globals_of(function).items()
     }
     copy = FunctionType(function.__code__, function.__globals__ | scope, function.__name__)
-    return numba.njit(copy, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+    liberties = {"reassoc", "contract"} if function is dot else False
+    return numba.njit(
+        copy, fastmath=liberties, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
+    )
 
 
 def _type_of(value: Any) -> Any:

@@ -25,6 +25,15 @@ def prefetch(array: np.ndarray, index: int) -> None:
     """Asks the processor for an entry that a kernel will soon need. Any index is harmless."""
 
 
+@callee
+def dot(left: np.ndarray, right: np.ndarray) -> float:
+    """Compiled, it adds in whatever order suits the processor, so no proof may count on its last digits."""
+    total = 0.0
+    for k in range(len(left)):
+        total += left[k] * right[k]
+    return total
+
+
 def globals_of(function: Any) -> dict[str, Any]:
     """The globals that a function may read."""
     return {name: function.__globals__[name] for name in function.__code__.co_names if name in function.__globals__}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -78,9 +79,11 @@ def _improve(
 
 
 @kernel
-def _follow(graph: Graph, paid: Floats, discount: float, values: Floats, out: Floats, low: int, high: int) -> None:
+def _follow(
+    graph: Graph, paid: Floats, discount: float, held: float, values: Floats, out: Floats, low: int, high: int
+) -> None:
     for state in range(low & OFFSET, high):
-        out[state] = paid[state] + discount * mean_of(graph, state, values)
+        out[state] = paid[state] + discount * mean_of(graph, state, values) + held * values[state]
 
 
 @kernel
@@ -188,23 +191,30 @@ class Bellman:
         pieces = chunks(0, len(due), self.work * np.count_nonzero(due) / len(due) / 2)
         return max(in_threads(lambda piece: _advance(*arguments, *piece), pieces))
 
-    def following(self, values: Floats) -> Callable[[Floats], Floats]:
-        """The backup under `policy`, from states to states. It works in `values`."""
+    def following(self, damping: float) -> Callable[[Floats, int], Floats]:
+        """So many backups under `policy`, each taken only by that share. The result lasts until the next call."""
         stopped = np.flatnonzero(self.policy < 0)
-        graph = self.graph._replace(row=self.graph.row[self.policy], base=self.graph.base[self.policy])
+        graph = self.graph._replace(row=self.graph.row.take(self.policy), base=self.graph.base.take(self.policy))
         if len(graph.row_start) > 2 * self.nodes and len(graph.column) > SCATTERED_ENTRIES:
             starts, column, probability = rows_at(graph.row_start, graph.column, graph.probability, graph.row)
             graph = Graph(graph.first, np.arange(self.states, dtype=np.int32), graph.base, starts, column, probability)
-        paid = self.sign * self.reward[self.policy]
+        step = graph, damping * self.sign * self.reward.take(self.policy), damping * self.discount, 1 - damping
         work = self.states * (entries_per_choice(self.graph, 0, self.states) + 2)
         pieces = chunks(0, self.states, work)
 
-        def follow(of_states: Floats) -> Floats:
-            values[: self.states], out = of_states, np.empty(self.states)
-            self.draw(values)
-            over(pieces, _follow, graph, paid, self.discount, values, out)
-            self.spent += 2 * work
-            out[stopped] = of_states[stopped]
-            return out
+        def follow(of_states: Floats, times: int) -> Floats:
+            values, out = self._buffers
+            values[: self.states] = of_states
+            for _ in range(times):
+                self.draw(values)
+                over(pieces, _follow, *step, values, out)
+                out[stopped] = values[stopped]
+                values, out = out, values
+            self.spent += times * work
+            return values[: self.states]
 
         return follow
+
+    @cached_property
+    def _buffers(self) -> tuple[Floats, Floats]:
+        return pages.zeros(self.nodes), pages.zeros(self.nodes)

@@ -10,12 +10,13 @@ from functools import partial
 import numpy as np
 
 from mdpspec import progress
-from mdpspec.solve import linear
 from mdpspec.solve.choices import rows_at
+from mdpspec.solve.chunking import over
+from mdpspec.solve.elimination import eliminate, elimination_work
 from mdpspec.solve.extraction import copy_block
-from mdpspec.solve.extrapolation import DEPTH, extrapolate
-from mdpspec.solve.linear import System
-from mdpspec.solve.sweeps import STRETCH, Sweep, sweep_block
+from mdpspec.solve.extrapolation import DEPTH, Extrapolator
+from mdpspec.solve.linear import STRETCH, Stripes, System
+from mdpspec.solve.sweeps import Sweep, sweep_block
 from mdpspec.tensors.answer import Method
 from mdpspec.tensors.graph import Indices
 
@@ -33,12 +34,15 @@ class Block:
         self.rule = sweep.rule._replace(scale=sweep.rule.scale[nodes]) if len(sweep.rule.scale) else sweep.rule
         self.eliminated = False
         self._moves = np.empty(-(-len(nodes) // STRETCH))
+        self._stripes = Stripes(len(nodes), self.rows.column, lambda node: self.rows.starts[self.first[node]])
 
     def sweep(self, backwards: bool = False, everywhere: bool = True) -> float:
         """Returns the worst move over the move that is allowed."""
         if everywhere:
             self._moves.fill(np.inf)
-        sweep_block(self.first, self.rows, self.values, self.policy, self.rule, self._moves, backwards)
+        block = self.first, self.rows, self.values, self.policy, self.rule, self._moves
+        for pieces in self._stripes.whole if self.eliminated else self._stripes.turns:
+            over(pieces, sweep_block, *block, backwards, self._stripes.is_scattered)
         return float(self._moves.max())
 
     def _settle(self, patience: int) -> int | None:
@@ -59,29 +63,29 @@ class Block:
     def system(self) -> System:
         return System(*rows_at(*self.rows[:3], self.policy), self.rows.constant[self.policy])
 
-    def solve(self, method: Method, eliminate: bool, patience: int) -> tuple[Method, int]:
+    def solve(self, method: Method, at_once: bool, patience: int) -> tuple[Method, int]:
         """Goes from sweeps to extrapolated sweeps to elimination, each once the last has proved too slow."""
         if method == "value-iteration":
             return method, self._settle(MOST_SWEEPS) or MOST_SWEEPS
-        if method == "auto" and not eliminate and (count := self._settle(patience)):
+        if method == "auto" and not at_once and (count := self._settle(patience)):
             return "value-iteration", count
         if self.sweep() <= 1 and self.rule.is_for_errors:
             return "value-iteration", 1
-        return self._iterate_policies(method, eliminate)
+        return self._iterate_policies(method, at_once)
 
-    def _iterate_policies(self, method: Method, eliminate: bool) -> tuple[Method, int]:
+    def _iterate_policies(self, method: Method, at_once: bool) -> tuple[Method, int]:
         system = self.system()
-        budget = 2 * linear.elimination_work(system)
+        budget = 2 * elimination_work(system)
         if method == "modified-policy-iteration":
             budget = max(budget, 1e9)
-        elif budget < np.inf and (eliminate or method != "auto"):
+        elif budget < np.inf and (at_once or method != "auto"):
             budget = 0
-        times, worst = 1, np.inf
+        times, worst, extrapolator = 1, np.inf, Extrapolator(len(self.values))
         for rounds in range(1, MOST_ROUNDS + 1):
             if budget <= 0 or (rounds > MOST_ROUNDS // 4 and budget < LONG_ELIMINATION):
                 return "policy-iteration", self._eliminate()
             progress.report(f"solving {len(self.values):,} nodes: round {rounds}")
-            self._evaluate(system, times)
+            self._evaluate(extrapolator, system, times)
             budget -= (DEPTH + 1) * times * (len(system.column) + 2 * len(self.values)) + 4 * len(self.rows.column)
             self.sweep()
             before, worst = worst, self.sweep()
@@ -92,10 +96,9 @@ class Block:
             system = self.system()
         return "modified-policy-iteration", rounds
 
-    def _evaluate(self, system: System, times: int) -> None:
-        step = partial(linear.relaxed, system, times)
-        x = step(self.values)
-        self.values = extrapolate(step, x, 1 / self.rule.allowed_moves(x), 0.5)[0]
+    def _evaluate(self, extrapolator: Extrapolator, system: System, times: int) -> None:
+        step = partial(self._stripes.relax, system, times)
+        extrapolator.run(step, step(self.values), 0.5, 1 / self.rule.allowed_moves(self.values))
 
     def _eliminate(self) -> int:
         """Sweeping both ways lets an improvement travel the length of a chain in one round."""
@@ -103,7 +106,7 @@ class Block:
         for rounds in range(1, MOST_ROUNDS + 1):
             progress.report(f"solving {len(self.values):,} nodes: policy {rounds}")
             seen.add(hash(self.policy.tobytes()))
-            x = linear.eliminate(self.system(), self.values)
+            x = eliminate(self.system(), self.values)
             if not np.isfinite(x).all():
                 break
             self.values = x

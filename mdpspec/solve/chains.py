@@ -10,9 +10,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from mdpspec.solve import linear
 from mdpspec.solve.choices import offsets_of
-from mdpspec.solve.extrapolation import extrapolate
+from mdpspec.solve.elimination import eliminate, elimination_work
+from mdpspec.solve.extrapolation import Extrapolator
+from mdpspec.solve.linear import Stripes, System
 from mdpspec.tensors.graph import Floats, Graph, Indices, Offsets
 
 Matrix = Any  # a `scipy.sparse.csr_array`
@@ -52,13 +53,16 @@ def closed_classes(matrix: Matrix) -> Indices:
 def visits(matrix: Matrix, start: Floats) -> Floats:
     """Solves `x = start + x @ matrix`, for a chain that ends."""
     system = _transposed(matrix, start)
-    x, budget = start.copy(), 2 * linear.elimination_work(system)
-
+    x, budget = start.copy(), 2 * elimination_work(system)
+    extrapolator, step = (
+        Extrapolator(len(x)),
+        partial(Stripes(len(x), system.column, system.starts.item).relax, system, 4),
+    )
     for _ in range(MOST_CYCLES):
         if budget < 32 * len(system.weight):
-            return np.maximum(0.0, linear.eliminate(system, x))
+            return np.maximum(0.0, eliminate(system, x))
         goal = 1e-12 * x.max(initial=0.0)
-        x, length = extrapolate(partial(linear.relaxed, system, 4), x, 1.0, goal)
+        x, length = extrapolator.run(step, x, goal)
         budget -= 32 * len(system.weight)
         if length <= goal:
             break
@@ -75,12 +79,12 @@ def stationary(matrix: Matrix, label: Indices) -> Floats:
 
     x = normalised(np.ones(len(members)))
     system = _transposed((1 - LEAK) * inner, x)
-    budget = 2 * linear.elimination_work(system)
+    budget, extrapolator = 2 * elimination_work(system), Extrapolator(len(x))
     for _ in range(MOST_CYCLES):
         if budget < 32 * inner.nnz:
-            x = normalised(linear.eliminate(system._replace(constant=normalised(linear.eliminate(system, x))), x))
+            x = normalised(eliminate(system._replace(constant=normalised(eliminate(system, x))), x))
             break
-        x, length = extrapolate(partial(_lazily, inner), x, 1.0, 1e-13)
+        x, length = extrapolator.run(partial(_lazily, inner), x, 1e-13)
         budget -= 32 * inner.nnz
         if length <= 1e-13:
             break
@@ -94,6 +98,6 @@ def _lazily(matrix: Matrix, x: Floats) -> Floats:
     return x
 
 
-def _transposed(matrix: Matrix, constant: Floats) -> linear.System:
+def _transposed(matrix: Matrix, constant: Floats) -> System:
     columns = sparse.csc_array(matrix)
-    return linear.System(columns.indptr.astype(np.int64), columns.indices.astype(np.int32), columns.data, constant)
+    return System(columns.indptr.astype(np.int64), columns.indices.astype(np.int32), columns.data, constant)

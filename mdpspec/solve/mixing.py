@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpspec import progress
+from mdpspec import pages, progress
 from mdpspec.solve.accuracy import UNDERFLOW, backup_rounding, is_cheap, largest
 from mdpspec.solve.backup import Bellman
 from mdpspec.solve.choices import at_least, first_flagged
 from mdpspec.solve.chunking import entries_per_choice
-from mdpspec.solve.extrapolation import extrapolate, norm
+from mdpspec.solve.extrapolation import Extrapolator, norm
 from mdpspec.solve.problem import Job
 from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.graph import Flags, Floats, Indices, Tensors
@@ -51,38 +51,34 @@ def rounds(bellman: Bellman, start: Floats, aim: Aim, level: Level | None = None
 
     `level` gives the part of a change that is common to the states, which is left out; for an endless model, the mean.
     """
-    states, q = bellman.states, np.empty(len(bellman.reward))
+    states, q = bellman.states, pages.zeros(len(bellman.reward))
     values, improved, switched = bellman.spread(start), np.empty(states), 1.0
     endless = bellman.improve_first(values, improved, q)
-    level = level or (_mean if endless else None)
+    level, extrapolator = level or (_mean if endless else None), Extrapolator(states)
     for number in count(1):
         change = improved - values[:states]
         progress.report(f"solving: round {number}")
         yield Round(number, values[:states], improved, change, q, endless)
         residual = change - level(change) if level else change
         share = max(min(0.05, switched), 0.3 * aim.residual / (largest(residual) + UNDERFLOW), 1e-8)
-        step = partial(_step, bellman.following(values), level, 1.0 if bellman.discount < 1 else DAMPING)
-        values[:states] = _evaluate(step, values[:states] + residual, share * norm(residual), 2 + number // 4)
+        step = partial(_step, bellman.following(1.0 if bellman.discount < 1 else DAMPING), level)
+        values[:states] = _evaluate(
+            extrapolator, step, values[:states] + residual, share * norm(residual), 2 + number // 4
+        )
         before = bellman.policy.copy()
         bellman.improve(values, improved, q)
         switched = np.count_nonzero(before != bellman.policy) / states
 
 
-def _step(follow: Callable[[Floats], Floats], level: Level | None, damping: float, x: Floats, times: int) -> Floats:
-    for _ in range(times):
-        image = follow(x)
-        if level:
-            image -= x
-            image -= level(image)
-            image *= damping
-            image += x
-        x = image
-    return x
+def _step(follow: Callable[[Floats, int], Floats], level: Level | None, x: Floats, times: int) -> Floats:
+    """In place. A common change stays common, so it is enough to take it out after the last backup."""
+    image = follow(x, times)
+    return np.subtract(image, level(np.subtract(image, x, out=x)) if level else 0.0, out=x)
 
 
-def _evaluate(step: Callable[..., Floats], x: Floats, goal: float, cycles: int) -> Floats:
+def _evaluate(extrapolator: Extrapolator, step: Callable[..., Floats], x: Floats, goal: float, cycles: int) -> Floats:
     for cycle in range(cycles):
-        x, length = extrapolate(partial(step, times=min(2**cycle, 16)), x, 1.0, goal)
+        x, length = extrapolator.run(partial(step, times=min(2**cycle, 16)), x, goal)
         if length <= goal:
             break
     return x

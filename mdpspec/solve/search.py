@@ -9,11 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from mdpspec import pages, progress
-from mdpspec.solve import linear, ordering
+from mdpspec.solve import ordering
 from mdpspec.solve.accuracy import is_cheap
 from mdpspec.solve.block import MOST_SWEEPS, Block
 from mdpspec.solve.choices import flags_of
 from mdpspec.solve.chunking import work_of
+from mdpspec.solve.elimination import DENSE, elimination_work
 from mdpspec.solve.problem import Problem
 from mdpspec.solve.sweeps import FINEST, Rule, Sweep, settle, sweep_nodes
 from mdpspec.tensors.answer import Method
@@ -62,7 +63,7 @@ class Search:
         """Improves `values` until a sweep leaves every node settled, or gives up."""
         sweep = Sweep(problem.equations, values, self.policy, rule._replace(relative=max(rule.relative, FINEST)))
         (order, starts), component = self.components, 0
-        largest, most_sweeps = (1, 1) if len(order) <= linear.DENSE or method != "auto" else (LARGE, 300)
+        largest, most_sweeps = (1, 1) if len(order) <= DENSE or method != "auto" else (LARGE, 300)
         while component < len(starts) - 1:
             progress.report(f"solving: {starts[component]:,} of {len(order):,} nodes")
             if method == "value-iteration":
@@ -78,10 +79,10 @@ class Search:
 
     def elimination_work(self) -> float:
         """A guess at the cost of evaluating one policy of the whole problem by elimination."""
-        if len(self.components.order) <= linear.DENSE:
+        if len(self.components.order) <= DENSE:
             return 0.0
         sweep = Sweep(self.problem.equations, self.problem.known, self.policy, Rule())
-        return linear.elimination_work(Block(sweep, self._ranked(self.components.order), self._place).system())
+        return elimination_work(Block(sweep, self._ranked(self.components.order), self._place).system())
 
     def _groups_from(self, first: int) -> list[range]:
         """The components to solve next. Those of a group are solved together, and no group depends on another."""
@@ -104,7 +105,7 @@ class Search:
         if not self._guess(sweep, nodes):
             return "value-iteration", 1
         block = Block(sweep, nodes, self._place)
-        run = block.solve(method, len(nodes) <= linear.DENSE or self.eliminated[nodes[0]], self._patience.get(first, 0))
+        run = block.solve(method, len(nodes) <= DENSE or self.eliminated[nodes[0]], self._patience.get(first, 0))
         sweep.values[nodes], self.policy[nodes] = block.values, block.origin[block.policy]
         if block.eliminated:
             self.eliminated[nodes] = True

@@ -12,14 +12,13 @@ import numpy as np
 
 from mdpspec.kernels import INDEX, OFFSET, callee, kernel, prefetch
 from mdpspec.solve.accuracy import EPSILON, UNDERFLOW
-from mdpspec.solve.linear import System
+from mdpspec.solve.linear import STRETCH, System, row_value
 from mdpspec.solve.problem import Equations
 from mdpspec.solve.rows import choices_of, entries_of, target_of
 from mdpspec.tensors.graph import Floats, Indices
 
 LOYALTY = 4e-15  # the relative gain for which a node changes its choice
 FINEST = 16 * EPSILON  # the smallest relative move that sweeps can be asked to get below
-STRETCH = 64
 
 
 class Rule(NamedTuple):
@@ -155,27 +154,21 @@ def settle(
 
 @kernel
 def sweep_block(
-    first: Indices, rows: System, values: Floats, policy: Indices, rule: Rule, moves: Floats, backwards: bool
-) -> None:
+    first: Indices, rows: System, values: Floats, policy: Indices, rule: Rule, moves: Floats,
+    backwards: bool, is_scattered: bool, begin: int, end: int,
+) -> None:  # fmt: skip
     """Sweeps the stretches of `STRETCH` nodes whose last worst move, which `moves` keeps, was above 1."""
-    last = len(rows.column) - 1
-    for turn in range(len(moves)):
-        stretch = len(moves) - 1 - turn if backwards else turn
+    earliest, latest = begin // STRETCH, (end - 1) // STRETCH
+    for turn in range(earliest, latest + 1):
+        stretch = earliest + latest - turn if backwards else turn
         if moves[stretch] <= 1:
             continue
-        low, high, worst = stretch * STRETCH, min(len(values), (stretch + 1) * STRETCH), 0.0
+        low, high, worst = stretch * STRETCH, min(end, (stretch + 1) * STRETCH), 0.0
         for i in range(low, high):
             node = (low + high - 1 - i if backwards else i) & INDEX
             best, held, taken = -np.inf, -np.inf, -1
             for choice in range(first[node] & INDEX, first[node + 1]):
-                worth = rows.constant[choice]
-                prefetch(rows.weight, rows.starts[choice] + 256)
-                prefetch(rows.column, rows.starts[choice] + 256)
-                k, end = rows.starts[choice], rows.starts[choice + 1]
-                while k < end:
-                    prefetch(values, rows.column[min(k + 48, last) & OFFSET])
-                    worth += rows.weight[k & OFFSET] * values[rows.column[k & OFFSET] & INDEX]
-                    k += 1
+                worth = row_value(rows, choice, values, is_scattered)
                 held = worth if choice == policy[node] else held
                 taken += (choice - taken) * (worth > best)
                 best = worth if worth > best else best

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from mdpspec.solve import errors, linear, mixing
+from mdpspec.solve import errors, mixing
 from mdpspec.solve.accuracy import largest
 from mdpspec.solve.certify import solve_problem
 from mdpspec.solve.choices import first_flagged, flags_of
+from mdpspec.solve.elimination import DENSE
 from mdpspec.solve.even import solve_even
 from mdpspec.solve.loops import sort_loops
 from mdpspec.solve.problem import Bounds, Job, Problem, goal_nodes, maximised, sign_of
@@ -23,7 +24,7 @@ def solve_total(tensors: Tensors, job: Job) -> Answer:
         problem = maximised(tensors)
         ends = np.diff(tensors.graph.first) == 0
         return _undiscounted(tensors, problem, ends, problem.structure.everything, job)
-    large = tensors.nodes > linear.DENSE and tensors.choices > 0
+    large = tensors.nodes > DENSE and tensors.choices > 0
     if large and job.method in ("auto", mixing.METHOD) and (answer := mixing.solve_discounted(tensors, job)):
         return answer
     bounds = solve_problem(maximised(tensors), job)
