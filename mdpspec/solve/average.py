@@ -8,7 +8,6 @@ import numpy as np
 
 from mdpspec.solve import mixing
 from mdpspec.solve.accuracy import EPSILON, is_cheap, largest
-from mdpspec.solve.backup import NOTHING
 from mdpspec.solve.certify import solve_problem, solve_with_loops
 from mdpspec.solve.collapse import Stay
 from mdpspec.solve.even import solve_even
@@ -21,11 +20,10 @@ from mdpspec.tensors.graph import Flags, Tensors
 
 
 def solve_average(tensors: Tensors, job: Job) -> Answer:
-    cheap, start = is_cheap(tensors.graph), NOTHING
-    if not cheap and tensors.choices and job.method != "policy-iteration":
-        answer, start = mixing.solve_average(tensors, job)
-        if answer:
-            return answer
+    cheap = is_cheap(tensors.graph)
+    may_mix = not cheap and tensors.choices > 0 and job.method != "policy-iteration"
+    if may_mix and (answer := mixing.solve_average(tensors, job)):
+        return answer
     problem, tolerance = maximised(tensors), job.tolerance
     structure = problem.structure
     loops = structure.loops(structure.everything)
@@ -33,7 +31,7 @@ def solve_average(tensors: Tensors, job: Job) -> Answer:
     def close(gains: Gains) -> Flags:
         return tolerance.excess(gains.middle, gains.error) <= 0.25
 
-    gains = best_gains(problem, loops, job, close, start)
+    gains = best_gains(problem, loops, job, close)
     gain, stays = _route(problem, loops, gains, job)
     bias, staying = _rank(problem, loops, gains, gain, stays, cheap, Job(tolerance, estimate=True))
     if not np.isfinite(bias.errors).all():  # the gain stands without the bias

@@ -141,7 +141,7 @@ class Bellman:
         self.policy = pages.zeros(self.states, np.int32)
         spans = [(0, self.states), *pairwise(tensors.layers)]
         works = [work_of(self.graph, *span) for span in spans]
-        self.work, self.spent = sum(works), 0.0  # of one backup, and so far; both in entries
+        self.work = sum(works)  # of one backup, in entries
         self.state_chunks, *self._layer_chunks = (chunks(*span, work) for span, work in zip(spans, works, strict=True))
 
     def spread(self, of_states: Floats) -> Floats:
@@ -157,7 +157,6 @@ class Bellman:
     def improve(self, values: Floats, out: Floats, q: Floats = NOTHING) -> None:
         """Backs up every state and notes its choice in `policy`. `q` gets the worth of each choice."""
         self.draw(values)
-        self.spent += self.work
         pieces = [(0, self.states)] if out is values else self.state_chunks
         over(pieces, _improve, self.graph, self.reward, self.sign, self.discount, values, out, self.policy, q)
 
@@ -210,7 +209,6 @@ class Bellman:
                 over(pieces, _follow, *step, values, out)
                 out[stopped] = values[stopped]
                 values, out = out, values
-            self.spent += times * work
             return values[: self.states]
 
         return follow

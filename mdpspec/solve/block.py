@@ -5,11 +5,12 @@ The block is copied in the order of its sweeps, which then read memory straight 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from mdpspec import progress
+from mdpspec import pages, progress
 from mdpspec.solve.choices import rows_at
 from mdpspec.solve.chunking import over
 from mdpspec.solve.elimination import eliminate, elimination_work
@@ -18,18 +19,21 @@ from mdpspec.solve.extrapolation import DEPTH, Extrapolator
 from mdpspec.solve.linear import STRETCH, Stripes, System
 from mdpspec.solve.sweeps import Sweep, sweep_block
 from mdpspec.tensors.answer import Method
-from mdpspec.tensors.graph import Indices
+from mdpspec.tensors.graph import Floats, Indices
 
 MOST_ROUNDS = 400
 MOST_SWEEPS = 100_000  # when value iteration is asked for
 LONG_ELIMINATION = 2e10
 LOCAL_SWEEPS = 4  # between two sweeps of the whole block
+LEAST_LEAK = 1e-11  # that shows well in the sum of a row
+SLIGHT_WEAR = 0.5  # beyond this, the policy stays put somewhere, which is as good as a way out
 QUICK = 20  # plain sweeps go on while that many cut the moves by this factor
 
 
 class Block:
     def __init__(self, sweep: Sweep, nodes: Indices, place: Indices) -> None:
-        self.first, self.rows, self.origin, self.policy = copy_block(sweep, nodes, place)
+        (self.first, self.rows, self.origin, self.policy), is_open = copy_block(sweep, nodes, place)
+        self._is_closed = not is_open and sweep.equations.leak >= LEAST_LEAK
         self.values = sweep.values[nodes]
         self.rule = sweep.rule._replace(scale=sweep.rule.scale[nodes]) if len(sweep.rule.scale) else sweep.rule
         self.eliminated = False
@@ -75,7 +79,7 @@ class Block:
 
     def _iterate_policies(self, method: Method, at_once: bool) -> tuple[Method, int]:
         system = self.system()
-        budget = 2 * elimination_work(system)
+        budget = 4 * elimination_work(system)
         if method == "modified-policy-iteration":
             budget = max(budget, 1e9)
         elif budget < np.inf and (at_once or method != "auto"):
@@ -97,8 +101,26 @@ class Block:
         return "modified-policy-iteration", rounds
 
     def _evaluate(self, extrapolator: Extrapolator, system: System, times: int) -> None:
-        step = partial(self._stripes.relax, system, times)
+        step, size = partial(self._stripes.relax, system, times), len(self.values)
+        if self._is_closed:
+            worn = 1 - self._stripes.relax(system._replace(constant=pages.zeros(size)), times, np.ones(size))
+            if worn.max() < SLIGHT_WEAR:
+                return self._evaluate_closed(extrapolator, step, worn)
         extrapolator.run(step, step(self.values), 0.5, 1 / self.rule.allowed_moves(self.values))
+
+    def _evaluate_closed(self, extrapolator: Extrapolator, step: Callable[[Floats], Floats], worn: Floats) -> None:
+        """Only the discount wears down an error that is common to all nodes, so that part is solved for directly."""
+        weight, level, whole, common = 1 / self.rule.allowed_moves(self.values), self.values.copy(), worn.sum(), 0.0
+
+        def levelled(x: Floats) -> Floats:
+            nonlocal common
+            level[:] = x
+            common = np.subtract(step(x), level, out=level).sum() / whole
+            x -= np.multiply(worn, common, out=level)
+            return x
+
+        levelled(extrapolator.run(levelled, self.values, 0.5, weight)[0])
+        self.values += common
 
     def _eliminate(self) -> int:
         """Sweeping both ways lets an improvement travel the length of a chain in one round."""

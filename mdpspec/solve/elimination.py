@@ -17,6 +17,7 @@ from mdpspec.tensors.graph import Floats, Indices, Offsets
 
 DENSE = 700  # unknowns that NumPy solves in less time than SciPy takes to load
 WIDEST = 4_000  # a separator beyond which the factors may not fit in memory
+MESH_LINKS, MESH_WIDTH = 50, 200
 WIDEST_BAND = 300  # on average; beyond this, SuperLU's factors take far less memory
 # Added to the diagonal, so that a policy that never stops gets a huge value and not a singular matrix.
 STIFFENING = 1e-14
@@ -110,9 +111,8 @@ def _plan(system: System) -> tuple[float, Band | None]:
     banded = _outline(system, band) / 5 + 8 * band.starts[-1] if size else 0.0
     if banded < 400.0 * size:
         return banded, band
-    place = np.arange(size, dtype=np.int32)
-    width = _separator(system, place, place.copy(), np.zeros(size, np.int32))
-    ordered = np.inf if width > WIDEST else 400.0 * size + min(5.0 * width**3, size**3 / 5)
+    width = _width(system)
+    ordered = np.inf if width > WIDEST else 400.0 * size + 3.0 * width * size + width**3 / 10
     return (banded, band) if banded < ordered and band.starts[-1] < WIDEST_BAND * size else (ordered, None)
 
 
@@ -151,5 +151,16 @@ def _factor(system: System) -> Solver:
     matrix = sparse.csc_array((system.weight, system.column, system.starts), shape=(size, size))
     # The default panels take more time to set up than a sparse model takes to factor.
     matrix = (1 + STIFFENING) * sparse.eye_array(size, format="csc") - matrix
-    factors = splu(matrix, diag_pivot_thresh=0.0, panel_size=4, relax=1)
+    factors = splu(matrix, permc_spec=_ordering(system), diag_pivot_thresh=0.0, panel_size=4, relax=1)
     return lambda right: factors.solve(right, "T")
+
+
+def _ordering(system: System) -> str:
+    """Minimum degree halves the work on a wide mesh, but takes quadratic time if an unknown is linked to very many."""
+    most_links = max(np.diff(system.starts).max(), np.bincount(system.column).max(initial=0))
+    return "MMD_AT_PLUS_A" if most_links <= MESH_LINKS and _width(system) > MESH_WIDTH else "COLAMD"
+
+
+def _width(system: System) -> int:
+    place = np.arange(len(system.constant), dtype=np.int32)
+    return _separator(system, place, place.copy(), np.zeros_like(place))

@@ -32,8 +32,10 @@ def _fetch_places(graph: Graph, node: int, place: Indices) -> None:
 
 
 @kernel
-def _copy(sweep: Sweep, nodes: Indices, place: Indices, into: Extract) -> None:
+def _copy(sweep: Sweep, nodes: Indices, place: Indices, into: Extract) -> bool:
+    """Tells whether any choice leads to another node."""
     equations, graph, rows, count, size = sweep.equations, sweep.equations.graph, into.rows, 0, 0
+    is_open = False
     for i in range(len(nodes)):
         fetch_ahead(sweep, nodes, i)
         _fetch_places(graph, nodes[min(i + 2, len(nodes) - 1)], place)
@@ -53,7 +55,7 @@ def _copy(sweep: Sweep, nodes: Indices, place: Indices, into: Extract) -> None:
                     rows.column[size & OFFSET], rows.weight[size & OFFSET] = place[target] - 1, weight
                     size += 1
                 else:
-                    constant += weight * sweep.values[target]
+                    constant, is_open = constant + weight * sweep.values[target], True
             if away > 0:
                 while begin < size and away != 1:
                     rows.weight[begin & OFFSET] /= away
@@ -63,6 +65,7 @@ def _copy(sweep: Sweep, nodes: Indices, place: Indices, into: Extract) -> None:
                 rows.constant[count], into.origin[count], rows.starts[count + 1] = constant / away, choice, size
                 count += 1
         into.first[i + 1] = count
+    return is_open
 
 
 @kernel
@@ -78,14 +81,14 @@ def _measure(sweep: Sweep, nodes: Indices, place: Indices, low: int, high: int) 
     return choices, entries
 
 
-def copy_block(sweep: Sweep, nodes: Indices, place: Indices) -> Extract:
-    """`place` is scratch space: 0 for every node, before and after."""
+def copy_block(sweep: Sweep, nodes: Indices, place: Indices) -> tuple[Extract, bool]:
+    """Also tells whether there is a way out. `place` is scratch space: 0 for every node, before and after."""
     choices, entries = np.sum(over(chunks(0, len(nodes), 8 * len(nodes)), _measure, sweep, nodes, place), axis=0)
     starts, constant = pages.zeros(choices + 1, np.int64), pages.zeros(choices)
     rows = System(starts, pages.zeros(entries, np.int32), pages.zeros(entries), constant)
     first, origin, policy = (pages.zeros(size, np.int32) for size in (len(nodes) + 1, choices, len(nodes)))
-    _copy(sweep, nodes, place, Extract(first, rows, origin, policy))
+    is_open = _copy(sweep, nodes, place, Extract(first, rows, origin, policy))
     place[nodes] = 0
     choices, entries = first[-1], rows.starts[first[-1]]
     rows = System(rows.starts[: choices + 1], rows.column[:entries], rows.weight[:entries], rows.constant[:choices])
-    return Extract(first, rows, origin, policy)
+    return Extract(first, rows, origin, policy), is_open

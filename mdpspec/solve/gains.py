@@ -8,22 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpspec.solve import mixing, precise
+from mdpspec.solve import precise
 from mdpspec.solve.accuracy import EPSILON, UNDERFLOW, Tolerance
-from mdpspec.solve.backup import NOTHING, Bellman
+from mdpspec.solve.backup import NOTHING
 from mdpspec.solve.choices import greatest
 from mdpspec.solve.problem import Job, Problem
 from mdpspec.solve.proof import reshape
 from mdpspec.solve.search import Search
 from mdpspec.solve.structure import Loops
 from mdpspec.solve.sweeps import Rule
-from mdpspec.tensors.graph import Criterion, Flags, Floats, Tensors
+from mdpspec.tensors.graph import Flags, Floats
 
 # A problem with a slight discount has nearly the bias as its values. Each solve corrects what the last one left.
-LEAKS = (1e-6, 1e-8, 1e-10, 1e-11, 1e-12, 1e-12, *[1e-13] * 6)
+LEAKS = (1e-8, 1e-9, 1e-10, 1e-10, 1e-11, 1e-12, 1e-12, *[1e-13] * 6)
 PRECISE_LEAKS = (1e-60, 1e-250)
-QUICK_ELIMINATION = 2e7
-MOST_ROUNDS = 2_000
+SHRINKING = 1e-5  # of the gap between a loop's bounds, which is what each solve aims for
 
 
 class Gains(NamedTuple):
@@ -50,32 +49,23 @@ class Gains(NamedTuple):
 Enough = Callable[[Gains], Flags]
 
 
-def best_gains(problem: Problem, loops: Loops, job: Job, enough: Enough, start: Floats = NOTHING) -> Gains:
+def best_gains(problem: Problem, loops: Loops, job: Job, enough: Enough) -> Gains:
     """Works until each loop's bounds are `enough`, or no more can be done. A cheap model gets them exact."""
     if not loops.size:
         return Gains(NOTHING, NOTHING, NOTHING, np.zeros(len(loops.label)), loops.inside)
     problem = _inside(problem, loops)
-    search = Search(replace(problem, discount=1 - LEAKS[0], leak=LEAKS[0]))
-    bias, work = np.zeros(len(loops.label)), search.elimination_work()
-
-    def done(gains: Gains) -> bool:
-        return bool((gains.is_exact if search.cheap else gains.is_exact | enough(gains)).all())
-
-    if work > QUICK_ELIMINATION:
-        bias = _by_sweeps(problem, loops, job, done, start, 3 * work)
+    search, bias = Search(problem), np.zeros(len(loops.label))
     left = reshape(problem, bias)
-    gains = _odoni(left, loops, bias)
-    timed = problem.structure.owner < problem.states
-    spare = int(search.cheap and work <= QUICK_ELIMINATION)
-    for leak in LEAKS if work < np.inf else ():
-        # A bias settles after its gain does, so a cheap model gets one more solve.
-        spare -= done(gains)
+    gains, timed = _odoni(left, loops, bias), problem.structure.owner < problem.states
+    spare = int(search.cheap)  # a bias settles after its gain does, so a cheap model gets one more solve
+    for leak in LEAKS:
+        spare -= bool((gains.is_exact if search.cheap else gains.is_exact | enough(gains)).all())
         if spare < 0:
             break
         centred = left.reward - timed * loops.per_node(gains.middle, 0.0)[problem.structure.owner]
+        rule = Rule(share=SHRINKING, scale=loops.per_node(gains.high - gains.low, 0.0))
         lacking = np.zeros(len(bias))
-        slightly_discounted = replace(problem, reward=centred, discount=1 - leak, leak=leak)
-        search.run(slightly_discounted, lacking, Rule(), "policy-iteration", job.note)
+        search.run(replace(problem, reward=centred, discount=1 - leak, leak=leak), lacking, rule, job.method, job.note)
         lacking -= loops.per_node(lacking[loops.leaders()], 0.0)
         if not np.isfinite(lacking).all():
             break
@@ -106,34 +96,6 @@ def _odoni(problem: Problem, loops: Loops, bias: Floats) -> Gains:
     depth = len(problem.layers) - 1  # a step passes at most this many draw nodes
     drawn = depth * np.maximum(0.0, most(np.abs(advantage) + rounding, tight & ~timed))
     return Gains(low - drawn, high + drawn, (depth + 1) * blur, bias, tight)
-
-
-def _by_sweeps(
-    problem: Problem, loops: Loops, job: Job, done: Callable[[Gains], bool], start: Floats, budget: float
-) -> Floats:
-    """Relative value iteration, until it is `done`, stalls, or has cost `budget`."""
-    graph, states = problem.structure.graph, problem.states
-    reward = np.where(problem.allowed, problem.reward, -np.inf)[: graph.first[states]]
-    bellman = Bellman(Tensors(graph, states, problem.layers, reward, np.zeros(states), Criterion("average", True)))
-    group = loops.label[:states] + 1
-    sizes = np.maximum(1, np.bincount(group))
-
-    def level(change: Floats) -> Floats | float:
-        return float(change.mean()) if sizes[1] == states else (np.bincount(group, change) / sizes)[group]
-
-    record, stalled = np.inf, 0
-    for now in mixing.rounds(bellman, start if len(start) else np.zeros(states), mixing.Aim(), level):
-        bias = bellman.spread(now.values)
-        bellman.draw(bias)
-        bias = np.where(loops.label >= 0, bias - loops.per_node(bias[loops.leaders()], 0.0), 0.0)
-        gains = _odoni(reshape(problem, bias), loops, bias)
-        gap, count = (gains.high - gains.low).max(), now.number
-        record, stalled = (gap, 0) if gap < 0.99 * record else (record, stalled + 1)
-        patience = 2 if gap < 1e-12 * np.abs(bias).max() else 50
-        if done(gains) or stalled > patience or count == MOST_ROUNDS or bellman.spent > budget:
-            break
-    job.note(mixing.METHOD, count)
-    return bias
 
 
 def precise_gains(problem: Problem, loops: Loops, rough: Gains, enough: Enough) -> Gains:

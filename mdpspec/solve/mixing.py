@@ -27,8 +27,6 @@ METHOD = "modified-policy-iteration"
 DAMPING = 0.85  # the share of a sweep that is taken without a discount, so that cycles die out
 MIXING_STEPS = 100  # the guess at the error of a bias, in units of its residual
 
-Level = Callable[[Floats], Floats | float]
-
 
 @dataclass
 class Aim:
@@ -46,22 +44,22 @@ class Round(NamedTuple):
     endless: bool  # nothing ever stops, so that a change common to all states tells how they will go on
 
 
-def rounds(bellman: Bellman, start: Floats, aim: Aim, level: Level | None = None) -> Iterator[Round]:
+def _rounds(bellman: Bellman, start: Floats, aim: Aim) -> Iterator[Round]:
     """Backs up, yields, then evaluates the policy until its residual is small beside the last, or below the `aim`.
 
-    `level` gives the part of a change that is common to the states, which is left out; for an endless model, the mean.
+    In an endless model, the part of a change that is common to the states is left out.
     """
     states, q = bellman.states, pages.zeros(len(bellman.reward))
     values, improved, switched = bellman.spread(start), np.empty(states), 1.0
     endless = bellman.improve_first(values, improved, q)
-    level, extrapolator = level or (_mean if endless else None), Extrapolator(states)
+    extrapolator = Extrapolator(states)
     for number in count(1):
         change = improved - values[:states]
         progress.report(f"solving: round {number}")
         yield Round(number, values[:states], improved, change, q, endless)
-        residual = change - level(change) if level else change
+        residual = change - change.mean() if endless else change
         share = max(min(0.05, switched), 0.3 * aim.residual / (largest(residual) + UNDERFLOW), 1e-8)
-        step = partial(_step, bellman.following(1.0 if bellman.discount < 1 else DAMPING), level)
+        step = partial(_step, bellman.following(1.0 if bellman.discount < 1 else DAMPING), endless)
         values[:states] = _evaluate(
             extrapolator, step, values[:states] + residual, share * norm(residual), 2 + number // 4
         )
@@ -70,10 +68,10 @@ def rounds(bellman: Bellman, start: Floats, aim: Aim, level: Level | None = None
         switched = np.count_nonzero(before != bellman.policy) / states
 
 
-def _step(follow: Callable[[Floats, int], Floats], level: Level | None, x: Floats, times: int) -> Floats:
+def _step(follow: Callable[[Floats, int], Floats], endless: bool, x: Floats, times: int) -> Floats:
     """In place. A common change stays common, so it is enough to take it out after the last backup."""
     image = follow(x, times)
-    return np.subtract(image, level(np.subtract(image, x, out=x)) if level else 0.0, out=x)
+    return np.subtract(image, np.subtract(image, x, out=x).mean() if endless else 0.0, out=x)
 
 
 def _evaluate(extrapolator: Extrapolator, step: Callable[..., Floats], x: Floats, goal: float, cycles: int) -> Floats:
@@ -82,10 +80,6 @@ def _evaluate(extrapolator: Extrapolator, step: Callable[..., Floats], x: Floats
         if length <= goal:
             break
     return x
-
-
-def _mean(change: Floats) -> float:
-    return float(change.mean())
 
 
 class _Pace:
@@ -105,7 +99,7 @@ def solve_discounted(tensors: Tensors, job: Job) -> Answer | None:
     bellman, pace, cheap = Bellman(tensors), _Pace(tensors), is_cheap(tensors.graph)
     leak, rounding, aim = 1 - bellman.discount, backup_rounding(tensors), Aim()
     live = np.diff(tensors.graph.first[: tensors.states + 1]) > 0
-    for now in rounds(bellman, bellman.sign * tensors.terminal_value, aim):
+    for now in _rounds(bellman, bellman.sign * tensors.terminal_value, aim):
         common = (now.change.max() + now.change.min()) / 2 if now.endless else 0.0
         values = now.improved + common * bellman.discount / leak
         blur = 2 * rounding * max(largest(now.values), largest(now.improved)) + UNDERFLOW
@@ -122,10 +116,10 @@ def solve_discounted(tensors: Tensors, job: Job) -> Answer | None:
     return None
 
 
-def solve_average(tensors: Tensors, job: Job) -> tuple[Answer | None, Floats]:
-    """Odoni's bounds: every gain lies between the least and the greatest change of a backup. Also gives the bias."""
+def solve_average(tensors: Tensors, job: Job) -> Answer | None:
+    """Odoni's bounds: every gain lies between the least and the greatest change of a backup."""
     bellman, pace, rounding, aim = Bellman(tensors), _Pace(tensors), backup_rounding(tensors), Aim()
-    for now in rounds(bellman, np.zeros(tensors.states), aim):
+    for now in _rounds(bellman, np.zeros(tensors.states), aim):
         blur = 2 * rounding * max(largest(now.values), largest(now.improved)) + UNDERFLOW
         gain, residual = (now.change.max() + now.change.min()) / 2, np.ptp(now.change) / 2 + blur
         room = job.tolerance.relative * max(abs(gain) - residual, job.tolerance.floor)
@@ -136,10 +130,10 @@ def solve_average(tensors: Tensors, job: Job) -> tuple[Answer | None, Floats]:
             same = np.ones(tensors.states)
             answer = job.answer(tensors, gain * same, (residual + lost + blur) * same, best, policy)
             bias = bellman.sign * (now.values - now.values[0]) + 0.0
-            return replace(answer, bias=bias, bias_errors=MIXING_STEPS * residual * same), now.values
+            return replace(answer, bias=bias, bias_errors=MIXING_STEPS * residual * same)
         if not now.endless or pace.is_slow(residual):
             break
-    return None, now.values
+    return None
 
 
 def _decide(tensors: Tensors, now: Round, margin: float, allowance: float) -> tuple[Flags, Indices, float]:

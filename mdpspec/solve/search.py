@@ -14,7 +14,7 @@ from mdpspec.solve.accuracy import is_cheap
 from mdpspec.solve.block import MOST_SWEEPS, Block
 from mdpspec.solve.choices import flags_of
 from mdpspec.solve.chunking import work_of
-from mdpspec.solve.elimination import DENSE, elimination_work
+from mdpspec.solve.elimination import DENSE
 from mdpspec.solve.problem import Problem
 from mdpspec.solve.sweeps import FINEST, Rule, Sweep, settle, sweep_nodes
 from mdpspec.tensors.answer import Method
@@ -76,13 +76,6 @@ class Search:
                 for run in in_threads(lambda group: self._solve_together(sweep, group, method), groups):
                     note(*run)
                 component = groups[-1].stop
-
-    def elimination_work(self) -> float:
-        """A guess at the cost of evaluating one policy of the whole problem by elimination."""
-        if len(self.components.order) <= DENSE:
-            return 0.0
-        sweep = Sweep(self.problem.equations, self.problem.known, self.policy, Rule())
-        return elimination_work(Block(sweep, self._ranked(self.components.order), self._place).system())
 
     def _groups_from(self, first: int) -> list[range]:
         """The components to solve next. Those of a group are solved together, and no group depends on another."""
