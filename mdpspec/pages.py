@@ -13,7 +13,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import DTypeLike
 
-_LARGE, _HUGE_PAGE = 2**20, 2**21  # bytes
+_FIRST, _LARGE, _HUGE_PAGE = 2**18, 2**20, 2**21  # bytes
 _SLICE = 2**15  # entries
 
 
@@ -25,15 +25,16 @@ def zeros(count: int, kind: DTypeLike = np.float64, growing: bool = False) -> np
     size = int(count) * np.dtype(kind).itemsize
     if size < _LARGE:
         return np.zeros(count, kind)
+    skipped = _HUGE_PAGE - _FIRST if growing else 0
     try:
-        memory = mmap.mmap(-1, -(-size // _HUGE_PAGE) * _HUGE_PAGE, access=mmap.ACCESS_COPY)
+        memory = mmap.mmap(-1, -(-(skipped + size) // _HUGE_PAGE) * _HUGE_PAGE, access=mmap.ACCESS_COPY)
     except OSError as error:
         raise MemoryError from error
-    begin, end = 2 * _HUGE_PAGE * growing, (size + _HUGE_PAGE // 8) // _HUGE_PAGE * _HUGE_PAGE
+    begin, end = _HUGE_PAGE * growing, (skipped + size + _HUGE_PAGE // 8) // _HUGE_PAGE * _HUGE_PAGE
     if begin < end:
         with suppress(AttributeError, OSError):  # not every system has them
             memory.madvise(mmap.MADV_HUGEPAGE, begin, end - begin)
-    return np.frombuffer(memory, kind, count)
+    return np.frombuffer(memory, kind, count, skipped)
 
 
 def full(count: int, value: float, kind: DTypeLike = np.float64) -> np.ndarray:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from mdpspec.model import Model
     from mdpspec.solution import Solution
 
-Advance = Callable[[Offsets, Offsets, np.random.Generator], tuple[Offsets, Floats]]
+Advance = Callable[[Offsets, Offsets, "np.random.Generator"], tuple[Offsets, Floats]]
 
 EPISODES = 1_000
 MOST_STEPS = 10_000  # of an episode, unless the user or a horizon says otherwise

@@ -46,15 +46,17 @@ class _Builder:
         all_keys = self._all_keys() if self.program.start is None else None
         boxed = all_keys is not None and len(all_keys) == self.dynamics.keys.packing.box
         expansion = Expansion(self.dynamics, self.limits, staging, boxed)
-        found = self._explore(expansion, all_keys)
+        found, is_sound = self._explore(expansion, all_keys)
+        if not is_sound:
+            del found
+            raise self._fault_in_search(self._explore(expansion, all_keys, traced=True)[0])
         return self._finish(found, arrange(found), staging)
 
-    def _explore(self, expansion: Expansion, all_keys: Keys | None) -> Exploration:
+    def _explore(self, expansion: Expansion, all_keys: Keys | None, traced: bool = False) -> tuple[Exploration, bool]:
+        """Only a search that is run again for a fault is `traced`, which spares every sound model its paths."""
         program, horizon = self.program, self.program.objective.horizon
-        found = Exploration(expansion, self.dynamics.keys.packing, self.limits, all_keys)
-        if not found.run(-1 if horizon is None or program.timed or program.start is None else horizon):
-            raise self._fault_in_search(found)
-        return found
+        found = Exploration(expansion, self.dynamics.keys.packing, self.limits, all_keys, traced)
+        return found, found.run(-1 if horizon is None or program.timed or program.start is None else horizon)
 
     def _states(self, keys: Keys) -> StateTable:
         return StateTable(tuple(self.dynamics.keys.variables), self.program.symbols, keys)
@@ -125,8 +127,7 @@ class _Builder:
         program, stops = self.program, stops_of(self.dynamics, arranged.keys)
 
         def witness(state: int) -> Witness:
-            """Searches again, which spares every sound model from keeping its paths."""
-            again = self._explore(found.expansion, arranged.keys if found.is_sorted else None)
+            again, _ = self._explore(found.expansion, arranged.keys if found.is_sorted else None, traced=True)
             return self._witness(again, int((again.state_keys == arranged.keys[state]).all(axis=1).argmax()))
 
         if stops.faulted.any() and program.finals and program.start is not None and not program.timed:

@@ -29,7 +29,8 @@ Store = Callable[[int, Term], None]
 class RowFunction:
     """Native code that runs once for each key. It reads columns as the leaves `inputs`, and fills other columns.
 
-    `write` writes the body, and is given a function that stores a term in the output of that number.
+    `write` writes the body, and is given a function that stores a term in the output of that number, at most once for
+    each key. Zeros are not written, so a stretch of them takes no memory.
     """
 
     def __init__(
@@ -50,10 +51,12 @@ class RowFunction:
 
             def store(output: int, term: Term) -> None:
                 address = columns[len(inputs) + output]
-                if outputs[output] is not bool:
-                    return code.store(type_of(term), code.value(term), code.word(address, row))
-                byte = code.word(code.compute(f"add i64 {address}, {row}"), 0)
-                return code.store("i8", code.compute(f"zext i1 {code.flag(term)} to i8"), byte)
+                if outputs[output] is bool:
+                    with code.where(code.flag(term)):
+                        return code.store("i8", "1", code.word(code.compute(f"add i64 {address}, {row}"), 0))
+                bits = code.compute(f"bitcast {type_of(term)} {code.value(term)} to i64")
+                with code.where(code.compute(f"icmp ne i64 {bits}, 0")):
+                    return code.store("i64", bits, code.word(address, row))
 
             first_word = code.compute(f"mul i64 {row}, {len(keys.words)}")
             for index, word in enumerate(keys.words):

@@ -44,7 +44,10 @@ _MOST = 2**31 - 2**20  # nodes, choices or rows, which are numbered in 32 bits
 class Exploration:
     """The arrays are longer than what they hold, and `counters` says how much that is."""
 
-    def __init__(self, expansion: Expansion, packing: Packing, limits: Limits, all_keys: Keys | None) -> None:
+    def __init__(
+        self, expansion: Expansion, packing: Packing, limits: Limits, all_keys: Keys | None, traced: bool
+    ) -> None:
+        self._traced = traced
         self.expansion, self._limits, self._memory = expansion, limits, MemoryBudget(limits)
         self._boxes = {STATES: packing.box, NODES: expansion.nodes.box, LABELS: expansion.labels.box}
         self.counters = np.zeros(search.COUNTERS, np.int64)
@@ -65,13 +68,14 @@ class Exploration:
     def _begin_at_start(self) -> None:
         """The start is the first draw node. Its row is the first state's distribution."""
         nodes = self.tables.nodes
-        nodes = nodes._replace(keys=np.zeros((1, nodes.keys.shape[1]), np.int64), origin=np.full(1, -1, np.int32))
+        origin = np.full(int(self._traced), -1, np.int32)
+        nodes = nodes._replace(keys=np.zeros((1, nodes.keys.shape[1]), np.int64), origin=origin)
         self.tables, self.counters[NODES] = self.tables._replace(nodes=nodes), 1
 
     def _fix_states(self, keys: np.ndarray) -> None:
         self.counters[[STATES, DEPTH_END]] = len(keys)
         self.first = pages.zeros(len(keys) + 1, np.int32)
-        states = self.tables.states._replace(keys=keys, lookup=search.NUMBERED)
+        states = self.tables.states._replace(keys=keys, lookup=search.NUMBERED, grows=False)
         has_holes = len(keys) < (self._boxes[STATES] or 0)
         self.tables = self.tables._replace(states=self._indexed(states, STATES) if has_holes else states)
 
@@ -169,12 +173,12 @@ class Exploration:
 
     def _make_room(self, needed: int) -> None:
         states, nodes, labels = self.tables
-        if not self.is_sorted and (room := self._room(STATES, len(states.origin), needed)):
+        if not self.is_sorted and (room := self._room(STATES, len(states.keys), needed)):
             states, self.first = self._grown(states, STATES, room), _longer(self.first, room + 1)
-        if room := self._room(NODES, len(nodes.origin), needed):
+        if room := self._room(NODES, len(nodes.keys), needed):
             nodes = self._grown(nodes, NODES, room)
             self.node_choices = Choices(*(_longer(each, room, self.counters[NODES_DONE]) for each in self.node_choices))
-        if room := self._room(LABELS, len(labels.origin), needed):
+        if room := self._room(LABELS, len(labels.keys), needed):
             labels = self._grown(labels, LABELS, room)
         self.tables = Tables(states, nodes, labels)
         if room := self._room(CHOICES, len(self.choices.row), needed):
@@ -201,7 +205,7 @@ class Exploration:
     def _grown(self, table: Table, counter: int, room: int) -> Table:
         keys = pages.zeros(room * table.keys.shape[1], np.int64, growing=True).reshape(room, -1)
         keys[: len(table.keys)] = table.keys
-        return self._indexed(table._replace(keys=keys, origin=_longer(table.origin, room)), counter)
+        return self._indexed(table._replace(keys=keys, origin=_longer(table.origin, room * self._traced)), counter)
 
     def _indexed(self, table: Table, counter: int) -> Table:
         if table.lookup == search.DIRECT:

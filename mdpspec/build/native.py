@@ -12,6 +12,7 @@ from typing import Any
 import llvmlite.binding as llvm
 import numpy as np
 
+from mdpspec import pages
 from mdpspec.build.assembly import Module
 from mdpspec.build.questions import ARGUMENTS
 from mdpspec.machine import LLVM_LOCK, target_machine
@@ -19,6 +20,7 @@ from mdpspec.machine import LLVM_LOCK, target_machine
 # Optimising takes so many seconds for each instruction, and more in proportion in a function beyond that length.
 _OPTIMISING, _LONG_FUNCTION = 70e-6, 1500
 _PATIENCE = 0.4  # code is optimised once it has run for this share of what that would take
+_BRIEF = 0.08  # seconds that it must run on top, since a small job is often nearly over by then
 _CACHED_ANSWERS = 2**16
 _ANSWER_WORDS = 2 + ARGUMENTS  # the question, its arguments, the answer
 
@@ -71,7 +73,7 @@ class Native:
             _write_ask(module, self._answers.ctypes.data, ctypes.cast(self._callback, ctypes.c_void_p).value or 0)
         texts = [*(each.text() for each in module.functions), *module.declarations, _SEARCH * module.searches]
         self._text, lengths = "\n".join(texts), [len(each.lines) for each in module.functions]
-        self._seconds_left = _PATIENCE * _OPTIMISING * sum(n * max(1, n / _LONG_FUNCTION) for n in lengths)
+        self._seconds_left = _BRIEF + _PATIENCE * _OPTIMISING * sum(n * max(1, n / _LONG_FUNCTION) for n in lengths)
         self._engines = [_compile(self._text, optimised=False)]  # another thread may still run in the first
 
     @contextmanager
@@ -80,6 +82,7 @@ class Native:
         with LLVM_LOCK:
             if self._seconds_left < 0 and len(self._engines) == 1:
                 self._engines.append(_compile(self._text, optimised=True))
+                pages.give_back()
             addresses = [self._engines[-1].get_function_address(name) for name in names]
         began = time.perf_counter()
         yield [signature(self._parameters[name])(address) for name, address in zip(names, addresses, strict=True)]

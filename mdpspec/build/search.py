@@ -39,8 +39,9 @@ class Table(NamedTuple):
     keys: Offsets  # (room, words)
     # 0, or 1 more than a key's number. A hashed table keeps more of the hash in the bits above, to spare key reads.
     slots: Indices
-    origin: Indices  # (room,); the state's choice that first led to it
+    origin: Indices  # (room,) in a search that is traced; the state's choice that first led to it
     lookup: int
+    grows: bool = True
 
 
 class Tables(NamedTuple):
@@ -127,7 +128,8 @@ def _number_of(table: Table, counters: Offsets, counter: int, words: Offsets, at
         number = counters[counter]
         for index in range(table.keys.shape[1]):
             table.keys[number, index] = words[at + index]
-        table.origin[number] = origin
+        if len(table.origin):
+            table.origin[number] = origin
         table.slots[slot] = tag + number + 1
         counters[counter] = number + 1
     return number
@@ -232,10 +234,10 @@ def _file_choice(
 
 @callee
 def _room(tables: Tables, choices: Choices, rows: Rows, counters: Offsets) -> int:
-    room = min(len(tables.nodes.origin) - counters[NODES], len(tables.labels.origin) - counters[LABELS])
+    room = min(len(tables.nodes.keys) - counters[NODES], len(tables.labels.keys) - counters[LABELS])
     room = min(room, len(choices.row) - counters[CHOICES], len(rows.start) - 1 - counters[ROWS])
     room = min(room, len(rows.column) - counters[ENTRIES])
-    return min(room, len(tables.states.origin) - counters[STATES]) if len(tables.states.origin) else room
+    return min(room, len(tables.states.keys) - counters[STATES]) if tables.states.grows else room
 
 
 @callee
@@ -262,7 +264,7 @@ def _file(
                 choices.label[place] = _number_of(tables.labels, counters, LABELS, batch.words, at + HEADER, 0)
                 counters[CHOICES] += 1
             else:
-                place, origin = node, tables.nodes.origin[node]
+                place, origin = node, tables.nodes.origin[node] if len(tables.nodes.origin) else 0
             at = _file_choice(batch, at, skipped, origin, place, filed, rows, seen, tables, counters)
         counters[done] += 1
         if of_states:

@@ -1,6 +1,6 @@
 """Calls a kernel's machine code. It takes one buffer of 64-bit words, and writes its results over the first of them.
 
-A number is one word, and a function its address. An array is its address, its shape and its strides.
+A number is one word, and a function its address. An array is the address of its fields in NumPy's C struct.
 """
 
 from __future__ import annotations
@@ -42,7 +42,7 @@ def _spell(values: tuple[Any, ...], kinds: list[object], words: list[int]) -> No
     for value in values:
         if isinstance(value, np.ndarray):
             kinds += value.dtype, value.ndim, value.flags.c_contiguous
-            words += value.ctypes.data, *value.shape, *value.strides
+            words.append(id(value) + object.__basicsize__)
         elif isinstance(value, tuple):
             _spell(value, kinds, words)
         elif callable(value):

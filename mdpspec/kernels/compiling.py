@@ -76,8 +76,9 @@ def _read(context: Any, builder: ir.IRBuilder, kind: Any, words: Iterator[ir.Val
         return context.make_tuple(builder, kind, [_read(context, builder, each, words) for each in kind])
     if isinstance(kind, types.Array):
         array = context.make_array(kind)(context, builder)
-        data = builder.inttoptr(next(words), array.data.type)
-        shape, strides = ([next(words) for _ in range(kind.ndim)] for _ in range(2))
+        address, _, *lists = _words_at(builder, next(words), 4)  # `PyArrayObject`: data, nd, dimensions, strides
+        shape, strides = (_words_at(builder, each, kind.ndim) for each in lists)
+        data = builder.inttoptr(address, array.data.type)
         populate_array(array, data, shape, strides, context.get_abi_sizeof(data.type.pointee), None)
         return array._getvalue()
     if isinstance(kind, types.ExternalFunctionPointer):
@@ -85,6 +86,11 @@ def _read(context: Any, builder: ir.IRBuilder, kind: Any, words: Iterator[ir.Val
     if isinstance(kind, types.Float):
         return builder.bitcast(next(words), ir.DoubleType())
     return context.cast(builder, next(words), types.int64, kind)
+
+
+def _words_at(builder: ir.IRBuilder, address: ir.Value, length: int) -> list[ir.Value]:
+    pointer = builder.inttoptr(address, _WORD.as_pointer())
+    return [builder.load(builder.gep(pointer, [_WORD(place)])) for place in range(length)]
 
 
 def _word(context: Any, builder: ir.IRBuilder, kind: Any, value: ir.Value) -> ir.Value:

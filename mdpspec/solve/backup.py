@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,13 @@ from mdpspec.threads import in_threads
 SCATTERED_ENTRIES = 2_000_000  # beyond this, a policy's rows are quicker to copy than to read where they lie
 STRETCH = 32  # states that a step of a horizon backs up, or skips, together
 NOTHING = np.empty(0)
+
+
+class Paying(NamedTuple):
+    graph: Graph
+    reward: Floats
+    sign: float
+    discount: float
 
 
 @callee
@@ -37,15 +45,18 @@ def mean_of(graph: Graph, choice: int, values: Floats) -> float:
 
 
 @callee
-def _best(
-    graph: Graph, reward: Floats, sign: float, discount: float, values: Floats, q: Floats, state: int
-) -> tuple[float, int]:
-    best, taken, unknown = -np.inf, -1, False
+def _worth(model: Paying, choice: int, values: Floats) -> float:
+    return model.sign * model.reward[choice] + model.discount * mean_of(model.graph, choice, values)
+
+
+@callee
+def _best(model: Paying, values: Floats, q: Floats, state: int) -> tuple[float, int]:
+    graph, best, taken, unknown = model.graph, -np.inf, -1, False
     prefetch(graph.row, graph.first[state] + 256)
     prefetch(graph.base, graph.first[state] + 256)
-    prefetch(reward, graph.first[state] + 256)
+    prefetch(model.reward, graph.first[state] + 256)
     for choice in choices_of(graph, state):
-        worth = sign * reward[choice] + discount * mean_of(graph, choice, values)
+        worth = _worth(model, choice, values)
         if len(q):
             q[choice] = worth
         taken += (choice - taken) * (worth > best)  # a branch here could not be predicted
@@ -61,21 +72,30 @@ def _draw(graph: Graph, values: Floats, low: int, high: int) -> None:
 
 
 @kernel
-def _improve(
-    graph: Graph,
-    reward: Floats,
-    sign: float,
-    discount: float,
-    values: Floats,
-    out: Floats,
-    policy: Indices,
-    q: Floats,
-    low: int,
-    high: int,
-) -> None:
+def _improve(model: Paying, values: Floats, out: Floats, policy: Indices, q: Floats, low: int, high: int) -> None:
     for state in range(low & OFFSET, high):
-        best, policy[state] = _best(graph, reward, sign, discount, values, q, state)
+        best, policy[state] = _best(model, values, q, state)
         out[state] = best if policy[state] >= 0 else values[state]
+
+
+@kernel
+def _challenge(
+    model: Paying, values: Floats, out: Floats, policy: Indices, q: Floats, rise: float, margin: float,
+    low: int, high: int,
+) -> None:  # fmt: skip
+    for state in range(low & OFFSET, high):
+        held = policy[state]
+        if held < 0:
+            out[state] = values[state]
+            continue
+        best = worth = _worth(model, held & INDEX, values)
+        for choice in choices_of(model.graph, state):
+            q[choice] += rise
+            if choice != held and not q[choice] < best - margin:
+                q[choice] = _worth(model, choice, values)
+                if q[choice] > best or q[choice] != q[choice]:
+                    best, policy[state] = q[choice], choice
+        out[state], q[held] = best, worth
 
 
 @kernel
@@ -87,15 +107,13 @@ def _follow(
 
 
 @kernel
-def _induct(
-    graph: Graph, reward: Floats, sign: float, discount: float, values: Floats, out: Floats, steps: int
-) -> float:
-    states, peak, no_q = len(out), 0.0, out[:0]
+def _induct(model: Paying, values: Floats, out: Floats, steps: int) -> float:
+    graph, states, peak, no_q = model.graph, len(out), 0.0, out[:0]
     for _ in range(steps):
         for node in range(states + 1, len(values)):
             values[node] = mean_of(graph, graph.first[node], values)
         for state in range(states):
-            best, taken = _best(graph, reward, sign, discount, values, no_q, state)
+            best, taken = _best(model, values, no_q, state)
             out[state] = best if taken >= 0 else values[state]
         for state in range(states):
             values[state] = out[state]
@@ -106,23 +124,13 @@ def _induct(
 
 @kernel
 def _advance(
-    graph: Graph,
-    reward: Floats,
-    sign: float,
-    discount: float,
-    values: Floats,
-    out: Floats,
-    states: int,
-    due: Flags,
-    moved: Flags,
-    low: int,
-    high: int,
+    model: Paying, values: Floats, out: Floats, states: int, due: Flags, moved: Flags, low: int, high: int
 ) -> float:
     peak, no_q = 0.0, out[:0]
     for stretch in range(low & OFFSET, high):
         differs = False
         for state in range(stretch * STRETCH, min(states, (stretch + 1) * STRETCH) if due[stretch] else 0):
-            best, taken = _best(graph, reward, sign, discount, values, no_q, state & OFFSET)
+            best, taken = _best(model, values, no_q, state & OFFSET)
             if taken >= 0:
                 out[state & OFFSET] = best
                 differs |= best != values[state & OFFSET]
@@ -138,6 +146,7 @@ class Bellman:
         self.graph, self.states, self.nodes = tensors.graph, tensors.states, tensors.nodes
         self.reward, self.discount = tensors.reward, float(tensors.criterion.discount)
         self.sign = 1.0 if tensors.criterion.maximize else -1.0
+        self._model = Paying(self.graph, self.reward, self.sign, self.discount)
         self.policy = pages.zeros(self.states, np.int32)
         spans = [(0, self.states), *pairwise(tensors.layers)]
         works = [work_of(self.graph, *span) for span in spans]
@@ -158,7 +167,15 @@ class Bellman:
         """Backs up every state and notes its choice in `policy`. `q` gets the worth of each choice."""
         self.draw(values)
         pieces = [(0, self.states)] if out is values else self.state_chunks
-        over(pieces, _improve, self.graph, self.reward, self.sign, self.discount, values, out, self.policy, q)
+        over(pieces, _improve, self._model, values, out, self.policy, q)
+
+    def improve_again(self, values: Floats, out: Floats, q: Floats, rise: float, margin: float) -> None:
+        """Like `improve`, if no choice has gained more than `rise` since `q` was filled.
+
+        A choice that is then sure to be more than `margin` below the best is not worked out, and `q` gets that bound.
+        """
+        self.draw(values)
+        over(self.state_chunks, _challenge, self._model, values, out, self.policy, q, rise, margin)
 
     def improve_first(self, values: Floats, out: Floats, q: Floats) -> bool:
         """Like `improve`, and tells whether the model goes on for ever: it has no terminal state or way to the sink."""
@@ -176,17 +193,17 @@ class Bellman:
         values[self.states] = at_sink
         self.draw(values)
         unused = np.empty(self.states), np.empty(self.states, np.int32)
-        over(self.state_chunks, _improve, self.graph, np.zeros(len(means)), 1.0, 1.0, values, *unused, means)
+        over(self.state_chunks, _improve, Paying(self.graph, np.zeros(len(means)), 1.0, 1.0), values, *unused, means)
         return means
 
     def induct(self, values: Floats, steps: int) -> float:
         """Backs up `steps` times in one thread, and returns the greatest size that a value had."""
-        return _induct(self.graph, self.reward, self.sign, self.discount, values, np.empty(self.states), steps)
+        return _induct(self._model, values, np.empty(self.states), steps)
 
     def advance(self, values: Floats, out: Floats, due: Flags, moved: Flags) -> float:
         """Backs up the stretches that are `due`, flags those that `moved`, and returns the greatest size of a value."""
         self.draw(values)
-        arguments = self.graph, self.reward, self.sign, self.discount, values, out, self.states, due, moved
+        arguments = self._model, values, out, self.states, due, moved
         pieces = chunks(0, len(due), self.work * np.count_nonzero(due) / len(due) / 2)
         return max(in_threads(lambda piece: _advance(*arguments, *piece), pieces))
 

@@ -19,20 +19,22 @@ from mdpspec.solve.backup import Bellman
 from mdpspec.solve.choices import at_least, first_flagged
 from mdpspec.solve.chunking import entries_per_choice
 from mdpspec.solve.extrapolation import Extrapolator, norm
-from mdpspec.solve.problem import Job
+from mdpspec.solve.problem import Job, sign_of
 from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.graph import Flags, Floats, Indices, Tensors
 
 METHOD = "modified-policy-iteration"
 DAMPING = 0.85  # the share of a sweep that is taken without a discount, so that cycles die out
+WORTH_SKIPPING = 5  # entries in a row, from which it pays to skip the choices that are far behind
 MIXING_STEPS = 100  # the guess at the error of a bias, in units of its residual
 
 
 @dataclass
 class Aim:
-    """The residual that would do, which is known better after each round."""
+    """What would do, which is known better after each round."""
 
     residual: float = 0.0
+    margin: float = np.inf  # below the best, within which the worth of a choice is wanted
 
 
 class Round(NamedTuple):
@@ -40,31 +42,38 @@ class Round(NamedTuple):
     values: Floats
     improved: Floats  # one backup later
     change: Floats
-    q: Floats
+    blur: float  # how far off that may be
+    q: Floats  # only a bound from above, where that is more than `margin` below the best
+    margin: float
     endless: bool  # nothing ever stops, so that a change common to all states tells how they will go on
 
 
-def _rounds(bellman: Bellman, start: Floats, aim: Aim) -> Iterator[Round]:
+def _rounds(tensors: Tensors, start: Floats, aim: Aim) -> Iterator[Round]:
     """Backs up, yields, then evaluates the policy until its residual is small beside the last, or below the `aim`.
 
     In an endless model, the part of a change that is common to the states is left out.
     """
-    states, q = bellman.states, pages.zeros(len(bellman.reward))
-    values, improved, switched = bellman.spread(start), np.empty(states), 1.0
-    endless = bellman.improve_first(values, improved, q)
-    extrapolator = Extrapolator(states)
+    bellman, states, q = Bellman(tensors), tensors.states, pages.zeros(tensors.choices)
+    values, improved, switched, margin = bellman.spread(start), pages.zeros(states), 1.0, np.inf
+    endless, extrapolator = bellman.improve_first(values, improved, q), Extrapolator(states)
+    rounding, may_skip = backup_rounding(tensors), entries_per_choice(tensors.graph, 0, states) >= WORTH_SKIPPING
     for number in count(1):
-        change = improved - values[:states]
+        here, change = values[:states], improved - values[:states]
+        blur = 2 * rounding * max(largest(here), largest(improved)) + UNDERFLOW
         progress.report(f"solving: round {number}")
-        yield Round(number, values[:states], improved, change, q, endless)
-        residual = change - change.mean() if endless else change
+        yield Round(number, here, improved, change, blur, q, margin, endless)
+        residual = np.subtract(change, change.mean() if endless else 0.0, out=change)
         share = max(min(0.05, switched), 0.3 * aim.residual / (largest(residual) + UNDERFLOW), 1e-8)
         step = partial(_step, bellman.following(1.0 if bellman.discount < 1 else DAMPING), endless)
-        values[:states] = _evaluate(
-            extrapolator, step, values[:states] + residual, share * norm(residual), 2 + number // 4
-        )
-        before = bellman.policy.copy()
-        bellman.improve(values, improved, q)
+        later = _evaluate(extrapolator, step, here + residual, share * norm(residual), 2 + number // 4)
+        moved, before = np.subtract(later, here, out=change), bellman.policy.copy()
+        here[:] = later
+        if may_skip and number > 1:
+            blur += 2 * rounding * largest(here)
+            rise, margin = bellman.discount * moved.max(initial=-np.inf if endless else 0.0), aim.margin
+            bellman.improve_again(values, improved, q, rise + 4 * blur, margin + 4 * blur)
+        else:
+            bellman.improve(values, improved, q)
         switched = np.count_nonzero(before != bellman.policy) / states
 
 
@@ -96,40 +105,39 @@ class _Pace:
 
 def solve_discounted(tensors: Tensors, job: Job) -> Answer | None:
     """MacQueen's bounds: later backups change every value by between the least and greatest change, discounted."""
-    bellman, pace, cheap = Bellman(tensors), _Pace(tensors), is_cheap(tensors.graph)
-    leak, rounding, aim = 1 - bellman.discount, backup_rounding(tensors), Aim()
-    live = np.diff(tensors.graph.first[: tensors.states + 1]) > 0
-    for now in _rounds(bellman, bellman.sign * tensors.terminal_value, aim):
+    pace, cheap, aim, discount = _Pace(tensors), is_cheap(tensors.graph), Aim(), tensors.criterion.discount
+    live, leak = np.diff(tensors.graph.first[: tensors.states + 1]) > 0, 1 - discount
+    for now in _rounds(tensors, sign_of(tensors) * tensors.terminal_value, aim):
         common = (now.change.max() + now.change.min()) / 2 if now.endless else 0.0
-        values = now.improved + common * bellman.discount / leak
-        blur = 2 * rounding * max(largest(now.values), largest(now.improved)) + UNDERFLOW
-        residual = largest(now.change - common) + blur
+        values = now.improved + common * discount / leak
+        residual = largest(now.change - common) + now.blur
         least = np.abs(values).min(where=live, initial=np.inf) - residual / leak
         room = job.tolerance.relative * max(least, job.tolerance.floor) * leak
-        aim.residual, slow = 2 * blur if cheap else room / 4, pace.is_slow(residual)
-        if residual <= room / 4 and (residual <= 2 * aim.residual or slow):
-            best, policy, lost = _decide(tensors, now, 2 * residual / leak, room / 2)
+        aim.residual, slow = 2 * now.blur if cheap else room / 4, pace.is_slow(residual)
+        aim.margin, ties = 4 * room / leak, 2 * residual / leak
+        if residual <= room / 4 and (residual <= 2 * aim.residual or slow) and ties <= now.margin:
+            best, policy, lost = _decide(tensors, now, ties, room / 2)
             job.note(METHOD, now.number)
-            return job.answer(tensors, values, np.where(live, (residual + lost + blur) / leak, 0.0), best, policy)
-        if slow or (now.number > 2 and blur > room / 8 and residual < 4 * blur):
+            errors = np.where(live, (residual + lost + now.blur) / leak, 0.0)
+            return job.answer(tensors, values, errors, best, policy)
+        if slow or (now.number > 2 and now.blur > room / 8 and residual < 4 * now.blur):
             break
     return None
 
 
 def solve_average(tensors: Tensors, job: Job) -> Answer | None:
     """Odoni's bounds: every gain lies between the least and the greatest change of a backup."""
-    bellman, pace, rounding, aim = Bellman(tensors), _Pace(tensors), backup_rounding(tensors), Aim()
-    for now in _rounds(bellman, np.zeros(tensors.states), aim):
-        blur = 2 * rounding * max(largest(now.values), largest(now.improved)) + UNDERFLOW
-        gain, residual = (now.change.max() + now.change.min()) / 2, np.ptp(now.change) / 2 + blur
+    pace, aim = _Pace(tensors), Aim()
+    for now in _rounds(tensors, np.zeros(tensors.states), aim):
+        gain, residual = (now.change.max() + now.change.min()) / 2, np.ptp(now.change) / 2 + now.blur
         room = job.tolerance.relative * max(abs(gain) - residual, job.tolerance.floor)
-        aim.residual = room / 4
-        if now.endless and residual <= aim.residual:
-            best, policy, lost = _decide(tensors, now, 2 * MIXING_STEPS * residual, room / 2)
+        aim.residual, aim.margin, ties = room / 4, 4 * MIXING_STEPS * room, 2 * MIXING_STEPS * residual
+        if now.endless and residual <= aim.residual and ties <= now.margin:
+            best, policy, lost = _decide(tensors, now, ties, room / 2)
             job.note(METHOD, now.number)
             same = np.ones(tensors.states)
-            answer = job.answer(tensors, gain * same, (residual + lost + blur) * same, best, policy)
-            bias = bellman.sign * (now.values - now.values[0]) + 0.0
+            answer = job.answer(tensors, gain * same, (residual + lost + now.blur) * same, best, policy)
+            bias = sign_of(tensors) * (now.values - now.values[0]) + 0.0
             return replace(answer, bias=bias, bias_errors=MIXING_STEPS * residual * same)
         if not now.endless or pace.is_slow(residual):
             break
