@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple, assert_never
 
 import numpy as np
@@ -130,7 +131,7 @@ class Lowering:
     def _find(self, places: Mapping[tuple[int, ...], int], key: Sequence[Term]) -> Term:
         """Numbers the key's prefixes one column at a time, so that no number outgrows the count of keys."""
         terms = self.terms
-        columns = np.array(list(places), np.int64).reshape(len(places), len(key)).T
+        columns = np.fromiter(chain.from_iterable(places), np.int64).reshape(len(places), len(key)).T
         codes, code, count = np.zeros(len(places), np.int64), terms.false, 1
         for column, part in zip(columns, key, strict=True):
             if count > len(places):

@@ -14,7 +14,7 @@ from mdpspec.tensors.graph import Indices, Offsets
 
 _FEW_ENTRIES = 50_000  # that fit in the cache as they are
 _SAMPLE = 50_000  # entries
-_WORTHWHILE = 0.8  # the share of the sample that may be left
+_WORTHWHILE = 0.5  # the share of the sample that may be left
 _SLOTS = 2**16  # rows that are remembered; a later one takes an earlier one's slot
 
 

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpspec.check.scalars import (
-    is_unsettled,
     settle,
 )
 from mdpspec.check.values import (
+    Dynamic,
     Never,
     Pool,
+    Residue,
     Symbols,
-    is_constant,
     symbols_among,
 )
 from mdpspec.ir.expressions import Number
@@ -34,11 +34,12 @@ class Column(NamedTuple):
 
 
 def column_of(pool: Pool) -> Column | None:
-    items = pool.items
-    usable = [item for item in items if type(item) is not Never]
-    if not all(map(is_constant, usable)):
+    items = usable = filled = pool.items
+    if Dynamic in pool.types:
         return None
-    filled = [usable[0] if type(item) is Never else item for item in items]
+    if Never in pool.types:
+        usable = [item for item in items if type(item) is not Never]
+        filled = [usable[0] if type(item) is Never else item for item in items]
     real = pool.sort == "real"
     numbers = np.array([item.code for item in filled] if pool.sort == "symbol" else filled, float if real else np.int64)
     low, high = numbers.min().item(), numbers.max().item()
@@ -52,5 +53,5 @@ def column_of(pool: Pool) -> Column | None:
         int(steps[0]) if len(steps) and (steps == steps[0]).all() else 0,
         Pool([type(item) is not Never for item in items]) if len(usable) < len(items) else None,
         symbols_among(usable[:1]),
-        Pool([settle(item) for item in items]) if real and any(map(is_unsettled, usable)) else None,
+        Pool([settle(item) for item in items]) if real and Residue in pool.types else None,
     )

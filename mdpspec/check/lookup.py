@@ -231,6 +231,8 @@ def search(entries: Entries, key: Value, checking: bool = False) -> tuple[Value,
 
 
 def _coded_places(keys: Pool) -> dict[tuple[int, ...], int]:
+    if keys.parts and all(part.types == {int} for part in keys.parts):
+        return keys.places
     return {
         tuple(each.code if type(each) is Symbol else int(each) for each in leaves(key)): place
         for key, place in keys.places.items()

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from mdpspec.check import errors
 from mdpspec.check.budget import Budget
-from mdpspec.check.values import Never, Pool, Row, Sheet, Symbols, Table, Value
+from mdpspec.check.values import Never, Pool, Row, Sheet, Symbol, Symbols, Table, Value
 from mdpspec.csv_files import CsvFile, Unreadable, read_csv
 from mdpspec.diagnostics import Source, SpecError
 from mdpspec.ir.ranges import LARGEST, SMALLEST
@@ -61,11 +62,11 @@ class _Columns:
 
     def keys(self, places: Sequence[int]) -> Pool:
         for place in places:
-            cells = self._cells(place, is_key=True)
-            if unusable := next((cell for cell in cells if type(cell) is Never), None):
-                raise errors.faulty(unusable)
-            self._typed[place] = Pool(cells)
-            self._key_texts.update(cell for cell in cells if isinstance(cell, str))
+            cells = self._typed[place] = Pool(self._cells(place, is_key=True))
+            if Never in cells.types:
+                raise errors.faulty(next(cell for cell in cells.items if type(cell) is Never))
+            if Symbol in cells.types:
+                self._key_texts.update(cells.items)
         columns = [self._typed[place].items for place in places]
         keys = Pool(list(zip(*columns, strict=True)) if columns[1:] else columns[0])
         if (row := keys.first_repeat) is not None:
@@ -76,11 +77,9 @@ class _Columns:
     def _cells(self, place: int, is_key: bool) -> list[Value]:
         texts = self._file.columns[place]
         numbers = self._file.numbers(place)
-        words = (
-            [row for row, cell in enumerate(numbers) if cell == Unreadable()]
-            if Unreadable in map(type, numbers)
-            else []
-        )
+        if Unreadable not in set(map(type, numbers)):
+            return _of_one_type(numbers, is_key)
+        words = [row for row, cell in enumerate(numbers) if cell == Unreadable()]
         numeric = len(texts) - len(words)
         words = [row for row in words if texts[row] and (is_key or texts[row].casefold() not in _MISSING)]
         cells: list[Value]
@@ -98,9 +97,10 @@ class _Columns:
         ]
 
 
-def _of_one_type(cells: Sequence[Value], is_key: bool) -> list[Value]:
-    numbers = [cell for cell in cells if type(cell) is not Unreadable]
+def _of_one_type(cells: list[Any], is_key: bool) -> list[Value]:
+    types = set(map(type, cells))
+    numbers = [cell for cell in cells if type(cell) is not Unreadable] if Unreadable in types else cells
     # Spreadsheets write a whole key as 3.0 readily enough.
-    whole = all(number == int(number) for number in numbers) if is_key else float not in map(type, numbers)
-    kind = int if whole and all(SMALLEST <= number <= LARGEST for number in numbers) else float
-    return [cell if type(cell) is Unreadable else kind(cell) for cell in cells]
+    whole = float not in types or (is_key and all(number == int(number) for number in numbers))
+    kind = int if whole and min(numbers, default=0) >= SMALLEST and max(numbers, default=0) <= LARGEST else float
+    return cells if types == {kind} else [cell if type(cell) is Unreadable else kind(cell) for cell in cells]

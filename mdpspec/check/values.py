@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
+from operator import itemgetter
 from typing import Any, TypeAlias, TypeVar
 
 from mdpspec.check import errors
@@ -91,12 +92,31 @@ class Pool:
         return len(self.items)
 
     @cached_property
+    def types(self) -> set[type]:
+        """A table's column has one, which spares a look at each of its items."""
+        return set(map(type, self.items))
+
+    @cached_property
+    def parts(self) -> list[Pool] | None:
+        """Of tuples that are all as long: their first parts, their second, and so on."""
+        if self.types != {tuple} or len(set(map(len, self.items))) > 1:
+            return None
+        return [Pool(list(map(itemgetter(place), self.items))) for place in range(len(self.items[0]))]
+
+    @property
+    def _is_uniform(self) -> bool:
+        """Whether the types alone show that all items have one sort."""
+        if self.parts:
+            return all(part._is_uniform for part in self.parts)
+        return len(self.types) == 1 and self.types.isdisjoint((tuple, Dynamic))
+
+    @cached_property
     def sort(self) -> Sort:
-        return common_sort(self.items)
+        return common_sort(self.items[:1] if self._is_uniform else self.items)
 
     @cached_property
     def constant(self) -> bool:
-        return all(map(is_constant, self.items))
+        return all(map(is_constant, self.items[:1] if self._is_uniform else self.items))
 
     @cached_property
     def weight(self) -> int:
@@ -109,9 +129,9 @@ class Pool:
     @cached_property
     def places(self) -> dict[Value, int]:
         """The first place of each constant item."""
-        places: dict[Value, int] = {}
-        for place, item in enumerate(self.items):
-            places.setdefault(item, place)
+        places = dict(zip(self.items, range(len(self.items)), strict=True))
+        if len(places) < len(self.items):
+            places.update(zip(reversed(self.items), reversed(range(len(self.items))), strict=True))
         return places
 
     @cached_property

@@ -22,6 +22,7 @@ def run_as_process(work: Callable[[], Any]) -> Any:
         sys.stdout.reconfigure(errors="backslashreplace")
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job goes on ignoring it
         _watch_for_interrupt()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle ones would spin on the cores that kernels need
     gc.set_threshold(YOUNG_OBJECTS)
     try:
         return work()

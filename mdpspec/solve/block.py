@@ -17,6 +17,7 @@ from mdpspec.solve.elimination import eliminate, elimination_work
 from mdpspec.solve.extraction import copy_block
 from mdpspec.solve.extrapolation import DEPTH, Extrapolator
 from mdpspec.solve.linear import STRETCH, Stripes, System
+from mdpspec.solve.ordering import is_better_by_value
 from mdpspec.solve.sweeps import Sweep, sweep_block
 from mdpspec.tensors.answer import Method
 from mdpspec.tensors.graph import Floats, Indices
@@ -32,13 +33,28 @@ QUICK = 20  # plain sweeps go on while that many cut the moves by this factor
 
 class Block:
     def __init__(self, sweep: Sweep, nodes: Indices, place: Indices) -> None:
-        (self.first, self.rows, self.origin, self.policy), is_open = copy_block(sweep, nodes, place)
+        """It may put `nodes` in a better order."""
+        self._whole, self._nodes, self._place = sweep, nodes, place
+        self.eliminated = False
+        self._moves = np.empty(-(-len(nodes) // STRETCH))
+        self._copy_in()
+
+    def _copy_in(self) -> None:
+        sweep, nodes = self._whole, self._nodes
+        (self.first, self.rows, self.origin, self.policy), is_open = copy_block(sweep, nodes, self._place)
         self._is_closed = not is_open and sweep.equations.leak >= LEAST_LEAK
         self.values = sweep.values[nodes]
         self.rule = sweep.rule._replace(scale=sweep.rule.scale[nodes]) if len(sweep.rule.scale) else sweep.rule
-        self.eliminated = False
-        self._moves = np.empty(-(-len(nodes) // STRETCH))
         self._stripes = Stripes(len(nodes), self.rows.column, lambda node: self.rows.starts[self.first[node]])
+
+    def copy_out(self) -> None:
+        self._whole.values[self._nodes], self._whole.policy[self._nodes] = self.values, self.origin[self.policy]
+
+    def _sort_by_value(self) -> None:
+        self.copy_out()
+        self._nodes[:] = self._nodes[np.argsort(-self.values)]
+        del self.first, self.rows, self.origin
+        self._copy_in()
 
     def sweep(self, backwards: bool = False, everywhere: bool = True) -> float:
         """Returns the worst move over the move that is allowed."""
@@ -65,7 +81,7 @@ class Block:
         return None
 
     def system(self) -> System:
-        return System(*rows_at(*self.rows[:3], self.policy), self.rows.constant[self.policy])
+        return System(*rows_at(*self.rows[:3], self.policy), self.rows.constant.take(self.policy))
 
     def solve(self, method: Method, at_once: bool, patience: int) -> tuple[Method, int]:
         """Goes from sweeps to extrapolated sweeps to elimination, each once the last has proved too slow."""
@@ -84,7 +100,7 @@ class Block:
             budget = max(budget, 1e9)
         elif budget < np.inf and (at_once or method != "auto"):
             budget = 0
-        times, worst, extrapolator = 1, np.inf, Extrapolator(len(self.values))
+        times, patience, worst, extrapolator = 1, 2, np.inf, Extrapolator(len(self.values))
         for rounds in range(1, MOST_ROUNDS + 1):
             if budget <= 0 or (rounds > MOST_ROUNDS // 4 and budget < LONG_ELIMINATION):
                 return "policy-iteration", self._eliminate()
@@ -98,6 +114,9 @@ class Block:
             if worst > before / 4:
                 times = min(2 * times, 4 + rounds // 8)
             system = self.system()
+            if rounds >= patience and is_better_by_value(system, self.values):
+                self._sort_by_value()
+                system, patience, times = self.system(), rounds + 1 + rounds // 4, 1
         return "modified-policy-iteration", rounds
 
     def _evaluate(self, extrapolator: Extrapolator, system: System, times: int) -> None:

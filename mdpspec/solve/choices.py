@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpspec import pages
-from mdpspec.kernels import kernel, prefetch
+from mdpspec.kernels import INDEX, OFFSET, kernel, prefetch
 from mdpspec.solve.chunking import chunks, over
 from mdpspec.tensors.graph import Flags, Floats, Graph, Indices, Offsets
 
@@ -41,22 +41,32 @@ def _greatest(first: Indices, of_choices: Floats, result: Floats) -> None:
 
 
 @kernel
-def _copy_rows(source: Rows, taken: Offsets, copy: Rows, low: int, high: int) -> None:
-    for i in range(low, high):
+def _lay_out(starts: Offsets, taken: Indices, offsets: Offsets) -> None:
+    total = 0
+    for i in range(len(taken)):
+        prefetch(starts, taken[min(i + 16, len(taken) - 1)])
+        total += starts[(taken[i] & INDEX) + 1] - starts[taken[i] & INDEX]
+        offsets[i + 1] = total
+
+
+@kernel
+def _copy_rows(source: Rows, taken: Indices, copy: Rows, low: int, high: int) -> None:
+    for i in range(low & OFFSET, high):
         later = source[0][taken[min(i + 16, high - 1)]]
         for k in range(later, later + min(copy[0][i + 1] - copy[0][i], 64), 8):
             prefetch(source[1], k)
             prefetch(source[2], k)
-        shift = source[0][taken[i]] - copy[0][i]
-        for k in range(copy[0][i], copy[0][i + 1]):
-            copy[1][k], copy[2][k] = source[1][k + shift], source[2][k + shift]
+        k, at, end = source[0][taken[i] & INDEX], copy[0][i], copy[0][i + 1]
+        while at < end:
+            copy[1][at & OFFSET], copy[2][at & OFFSET] = source[1][k & OFFSET], source[2][k & OFFSET]
+            k, at = k + 1, at + 1
 
 
 def rows_at(starts: Offsets, column: Indices, weight: Floats, taken: NDArray) -> Rows:
     """Some rows of a sparse matrix, copied next to each other."""
-    taken = taken.astype(np.int64, copy=False)
-    offsets = offsets_of(starts[1:][taken] - starts[taken])
-    copy = offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
+    taken, offsets = np.ascontiguousarray(taken, np.int32), pages.zeros(len(taken) + 1, np.int64)
+    _lay_out(starts, taken, offsets)
+    copy = offsets, pages.zeros(offsets[-1], np.int32), pages.zeros(offsets[-1])
     over(chunks(0, len(taken), offsets[-1]), _copy_rows, (starts, column, weight), taken, copy)
     return copy
 

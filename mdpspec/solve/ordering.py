@@ -7,11 +7,15 @@ import numpy as np
 from mdpspec import pages
 from mdpspec.kernels import kernel, prefetch
 from mdpspec.solve.choices import greatest, offsets_of, rows_at
+from mdpspec.solve.linear import System
 from mdpspec.solve.problem import Equations, Problem
 from mdpspec.solve.proof import advantages
 from mdpspec.solve.rows import choices_of, entries_of, target_of
 from mdpspec.solve.structure import Components
-from mdpspec.tensors.graph import Flags, Graph, Indices
+from mdpspec.tensors.graph import Flags, Floats, Graph, Indices
+
+BETTER_ORDER = 0.25  # of the flow that runs against the present order, the share that may run against a new one
+FEW_LATER = 0.01  # an order with less flow against it is left alone
 
 
 def ranks(problem: Problem, live: Flags) -> Indices:
@@ -38,6 +42,15 @@ def back_edges(graph: Graph, nodes: Indices, place: Indices) -> float:
     later = place[column + np.repeat(graph.base[choices], lengths)] > np.repeat(places, lengths)
     place[nodes] = 0
     return float(chance[later].sum() / len(places))
+
+
+def is_better_by_value(system: System, values: Floats) -> bool:
+    """Whether, in a sample, far less of a policy's flow leads to lower values than to later unknowns."""
+    places = np.arange(0, len(values), len(values) // 1999 + 1)
+    starts, column, chance = rows_at(*system[:3], places)
+    sources = np.repeat(places, np.diff(starts))
+    later, lower = chance[column > sources].sum(), chance[values[column] <= values[sources]].sum()
+    return bool(lower < BETTER_ORDER * later and later > FEW_LATER * len(places))
 
 
 @kernel

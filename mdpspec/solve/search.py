@@ -97,9 +97,9 @@ class Search:
                 self._head_for_exits(sweep, nodes)
         if not self._guess(sweep, nodes):
             return "value-iteration", 1
-        block = Block(sweep, nodes, self._place)
+        block = Block(sweep, nodes if len(group) == 1 else nodes.copy(), self._place)
         run = block.solve(method, len(nodes) <= DENSE or self.eliminated[nodes[0]], self._patience.get(first, 0))
-        sweep.values[nodes], self.policy[nodes] = block.values, block.origin[block.policy]
+        block.copy_out()
         if block.eliminated:
             self.eliminated[nodes] = True
         return run
