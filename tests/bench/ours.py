@@ -11,7 +11,7 @@ from tests.bench.peers import random_arrays
 
 MODELS = Path(__file__).parent / "models"
 
-kernels.compile_from_now_on()  # a small warm-up must load the compiled kernels, as a peer's does
+kernels.compile_from_now_on()  # a small warm-up must compile what it uses, as a peer's does
 
 
 def solve(spec, **parameters):

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from mdpspec.resources import SPECS
-from tests.bench import ours, peers
+from tests.bench import ours, peers, storm
 from tests.bench.timing import COMMAND, in_process, seconds, whole_processes
 
 LARGE = 400_000  # states
@@ -16,9 +16,9 @@ SLOW_PEER = 5  # seconds, from which whole processes race too
 HEADER = ["Work", "Peer", "Peer's time", "Our time", "Ratio", "Target", "Peer's MB", "Our MB"]
 STORM_PROCESS = """
 import json, pathlib, sys
-from tests.bench.peers import storm
+from tests.bench import storm
 model, properties, name, constants = json.loads(sys.argv[1])
-print(storm(pathlib.Path(model), pathlib.Path(properties), name, constants)())
+print(storm.prism(pathlib.Path(model), pathlib.Path(properties), name, constants)())
 """
 
 
@@ -65,7 +65,7 @@ def arrays():
 
 
 def grid():
-    theirs, mine = (in_process(each, {"N": 10}, {"N": 1000}) for each in (peers.storm_grid, ours.build_grid))
+    theirs, mine = (in_process(each, {"N": 10}, {"N": 1000}) for each in (storm.build_grid, ours.build_grid))
     yield row("1000x1000 grid, building alone", "Storm", theirs, mine, 5)
 
 
@@ -91,23 +91,12 @@ def _states(case):
 
 def _as_processes(instance):
     given = [str(instance["model"]), str(instance["properties"]), instance["name"], instance["constants"]]
-    theirs = whole_processes([sys.executable, "-c", STORM_PROCESS, json.dumps(given)], within=0)
+    theirs = whole_processes([sys.executable, "-c", STORM_PROCESS, json.dumps(given)])
     settings = [f"--set={key}={value}" for key, value in instance["constants"].items()]
     with tempfile.TemporaryDirectory() as folder:
         spec = Path(folder) / "imported.mdp"
-        importing = [
-            COMMAND,
-            "import",
-            given[0],
-            "--properties",
-            given[1],
-            "--property",
-            given[2],
-            *settings,
-            "-o",
-            spec,
-        ]
-        mine = whole_processes(importing, [COMMAND, "solve", spec, "--at", "start", "--json"], within=0)
+        importing = [COMMAND, "import", given[0], "--properties", given[1], "--property", given[2], *settings]
+        mine = whole_processes([*importing, "-o", spec], [COMMAND, "solve", spec, "--at", "start", "--json"])
     return theirs._replace(result=theirs.result.split()[-1]), mine._replace(result=json.loads(mine.result)["start"])
 
 
@@ -120,7 +109,7 @@ def prism(folder, only):
         if _states(case) < LARGE or only not in work:
             continue
         instance = _instance(folder, case)
-        theirs, mine = (in_process(each, warm_up, instance) for each in (peers.storm, ours.prism))
+        theirs, mine = (in_process(each, warm_up, instance) for each in (storm.prism, ours.prism))
         if not math.isclose(mine.result, case["start"], rel_tol=case["rel"]):
             raise SystemExit(f"{work}: the reference is {case['start']}, and we give {mine.result}")
         ratios.append(theirs.seconds / mine.seconds)

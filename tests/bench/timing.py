@@ -42,13 +42,17 @@ def _inside(prepare, warm_up, size):
     seconds, result = fastest(prepare(**size))
     with open("/proc/self/status") as status:
         peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
-    return Timing(seconds, peak / 1024, result)
+    return Timing(seconds, peak / 1024, result), "mdpspec.kernels.compiling" in sys.modules
 
 
 def in_process(prepare, warm_up, size):
     """`prepare(**size)` does what is not timed, and gives the function that is."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_inside, prepare, warm_up, size).result()
+    for _ in range(2):  # again if our kernels had yet to be compiled, which happens once after installing
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            timing, has_compiled = pool.submit(_inside, prepare, warm_up, size).result()
+        if not has_compiled:
+            break
+    return timing
 
 
 def whole_processes(*commands, within=REPEAT_WITHIN):
