@@ -103,9 +103,9 @@ def arrange(found: Exploration) -> Arranged:
     ranks = _NOTHING if order is None else _inverse(order, states)
     others = np.concatenate([np.full(1, states, np.int32), _inverse(node_order, nodes) + np.int32(states + 1)])
     node_row, node_base = of_nodes.row[node_order], of_nodes.base[node_order]
+    start = None if order is None else start_of(of_nodes, rows, ranks)
     _renumber(rows.column[1:], row[:choices], base[:choices], ranks, others)
     _renumber_bases(node_row, node_base, ranks, others)
-    start = None if order is None else _start(of_nodes, rows, ranks)
     del ranks, of_nodes
     rows = shared(rows, [(row[:choices], base[:choices]), (node_row, node_base)])
     keys = keys if order is None else _taken(keys, order, states)
@@ -187,9 +187,9 @@ def _inverse(order: Indices | Offsets, size: int) -> Indices:
     return ranks
 
 
-def _start(nodes: Choices, rows: Rows, ranks: Indices) -> tuple[Offsets, Floats]:
-    if nodes.row[0] == 0:
-        return ranks[nodes.base[:1]].astype(np.int64), np.ones(1)
+def start_of(nodes: Choices, rows: Rows, ranks: np.ndarray) -> tuple[Offsets, Floats]:
+    """The row of the search's first node. `ranks` has the final numbers of the states."""
     entries = slice(*rows.start[nodes.row[0] :][:2])
-    order = np.argsort(rows.column[entries])
-    return rows.column[entries][order].astype(np.int64), rows.probability[entries][order]
+    targets = ranks[nodes.base[0] + rows.column[entries]].astype(np.int64)
+    order = np.argsort(targets)
+    return targets[order], rows.probability[entries][order]

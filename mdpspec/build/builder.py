@@ -2,34 +2,38 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from mdpspec import pages
 from mdpspec.build import search
-from mdpspec.build.arrangement import Arranged, arrange
+from mdpspec.build.arrangement import Arranged, arrange, start_of
 from mdpspec.build.channels import Channel
 from mdpspec.build.columns import term_columns
+from mdpspec.build.coverage import reaches_all
 from mdpspec.build.dynamics import Dynamics
 from mdpspec.build.expansion import Expansion
 from mdpspec.build.exploration import Exploration
+from mdpspec.build.labels import action_table
 from mdpspec.build.memory import MemoryBudget
 from mdpspec.build.staging import Staging
 from mdpspec.build.stops import stops_of
 from mdpspec.build.traps import traps
 from mdpspec.build.witness import Witness, start_fault
-from mdpspec.diagnostics import Diagnostic, SpecError
+from mdpspec.diagnostics import Diagnostic, MdpError, SpecError
 from mdpspec.garbage import uncollected
 from mdpspec.ir.program import Objective, Program
 from mdpspec.ir.ranges import ROUNDING
 from mdpspec.limits import Limits
 from mdpspec.tensors.compiled import Compiled, Measure
-from mdpspec.tensors.graph import Criterion, Floats, Indices, Tensors
-from mdpspec.tensors.packing import SMALL_BOX, Keys, sortable
-from mdpspec.tensors.tables import ActionTable, Family, StateTable
+from mdpspec.tensors.graph import Criterion, Floats, Offsets, Tensors
+from mdpspec.tensors.packing import SMALL_BOX, Keys
+from mdpspec.tensors.tables import StateTable
 
 _BYTES_OF_A_STATE = 76  # with one choice, at the least
+_MANY_ENTRIES, _LONG_ROW, _PARTS_OF_BOX = 500_000, 8, 4
 
 
 def build(program: Program, limits: Limits | None = None, staging: Staging = "auto") -> Compiled:
@@ -41,22 +45,51 @@ def build(program: Program, limits: Limits | None = None, staging: Staging = "au
 class _Builder:
     def __init__(self, program: Program, limits: Limits) -> None:
         self.program, self.limits, self.dynamics = program, limits, Dynamics(program, limits)
+        horizon = program.objective.horizon
+        self._deepest = -1 if horizon is None or program.timed or program.start is None else horizon
 
     def build(self, staging: Staging) -> Compiled:
         all_keys = self._all_keys() if self.program.start is None else None
         boxed = all_keys is not None and len(all_keys) == self.dynamics.keys.packing.box
         expansion = Expansion(self.dynamics, self.limits, staging, boxed)
-        found, is_sound = self._explore(expansion, all_keys)
-        if not is_sound:
+        found = self._search(expansion, all_keys)
+        if (status := found.run(self._deepest, self._may_fill_box)) == search.PAUSED:
+            if staging != "never" and (compiled := self._over_box(found, staging)):
+                return compiled
+            status = found.run(self._deepest)
+        if status == search.FAULT:
             del found
-            raise self._fault_in_search(self._explore(expansion, all_keys, traced=True)[0])
+            raise self._fault_in_search(self._traced(expansion, all_keys))
         return self._finish(found, arrange(found), staging)
 
-    def _explore(self, expansion: Expansion, all_keys: Keys | None, traced: bool = False) -> tuple[Exploration, bool]:
-        """Only a search that is run again for a fault is `traced`, which spares every sound model its paths."""
-        program, horizon = self.program, self.program.objective.horizon
-        found = Exploration(expansion, self.dynamics.keys.packing, self.limits, all_keys, traced)
-        return found, found.run(-1 if horizon is None or program.timed or program.start is None else horizon)
+    def _search(self, expansion: Expansion, all_keys: Keys | None, traced: bool = False) -> Exploration:
+        return Exploration(expansion, self.dynamics.keys.packing, self.limits, all_keys, traced)
+
+    def _traced(self, expansion: Expansion, all_keys: Keys | None) -> Exploration:
+        """Searches again for a fault, which spares every sound model from keeping its paths."""
+        found = self._search(expansion, all_keys, traced=True)
+        found.run(self._deepest)
+        return found
+
+    def _may_fill_box(self, counters: Offsets) -> bool:
+        """Whether a search from the start has long rows, and has found much of all that there could be."""
+        states, choices, entries = map(int, counters[[search.STATES, search.CHOICES, search.ENTRIES]])
+        is_long = entries > max(_MANY_ENTRIES, _LONG_ROW * choices)
+        is_open = self.program.start is not None and not self.program.obstacles and self._deepest < 0
+        return is_open and is_long and states * _PARTS_OF_BOX > self.dynamics.keys.packing.box
+
+    def _over_box(self, begun: Exploration, staging: Staging) -> Compiled | None:
+        """Shares rows, which needs every state numbered beforehand. That is right only if the start reaches all."""
+        with suppress(MdpError):  # it may be about a state that cannot be reached
+            expansion = Expansion(self.dynamics, self.limits, staging, boxed=True)
+            if not expansion.shares_rows:
+                return None
+            found = self._search(expansion, self._all_keys())
+            if found.run(self._deepest) == search.DONE:
+                start, arranged = start_of(begun.node_choices, begun.rows, begun.state_keys[:, 0]), arrange(found)
+                if reaches_all(arranged.graph, len(arranged.keys), start[0]):
+                    return self._finish(found, replace(arranged, start=start), staging)
+        return None
 
     def _states(self, keys: Keys) -> StateTable:
         return StateTable(tuple(self.dynamics.keys.variables), self.program.symbols, keys)
@@ -101,33 +134,14 @@ class _Builder:
         """Of the state with that number in the search."""
         states = self._states(found.state_keys)
         witness = Witness(self.program, self.limits, states, state)
-        witness.trace(found, states, self._actions(found), state)
+        witness.trace(found, states, action_table(self.program, found), state)
         return witness
-
-    def _actions(self, found: Exploration, of_choice: Indices | None = None) -> ActionTable:
-        """`of_choice` has labels as the search numbered them, and is renumbered in place."""
-        expansion, families = found.expansion, []
-        keys = found.tables.labels.keys[: found.counters[search.LABELS]].view(np.uint64)
-        order = np.argsort(sortable(keys))
-        keys, ranks = keys[order], np.argsort(order).astype(np.int32)
-        ends = np.searchsorted(keys[:, 0], np.array(expansion.labels.offsets, np.uint64))
-        for number, action in enumerate(self.program.actions):
-            own = keys[ends[number] : ends[number + 1]]
-            columns = zip(expansion.cells[number], expansion.labels.columns(number, own), strict=True)
-            cells = tuple(column.view(float) if cell.real else column for cell, column in columns)
-            names, shapes = tuple(a.name for a in action.arguments), tuple(a.shape for a in action.arguments)
-            families.append(Family(action.name, names, shapes, len(own), cells))
-        of_choice = found.choices.label[: found.counters[search.CHOICES]].copy() if of_choice is None else of_choice
-        if (np.diff(order) < 0).any():
-            for part in pages.slices(len(of_choice)):
-                of_choice[part] = ranks.take(of_choice[part])
-        return ActionTable(tuple(families), self.program.symbols, of_choice)
 
     def _finish(self, found: Exploration, arranged: Arranged, staging: Staging) -> Compiled:
         program, stops = self.program, stops_of(self.dynamics, arranged.keys)
 
         def witness(state: int) -> Witness:
-            again, _ = self._explore(found.expansion, arranged.keys if found.is_sorted else None, traced=True)
+            again = self._traced(found.expansion, arranged.keys if found.is_sorted else None)
             return self._witness(again, int((again.state_keys == arranged.keys[state]).all(axis=1).argmax()))
 
         if stops.faulted.any() and program.finals and program.start is not None and not program.timed:
@@ -156,7 +170,7 @@ class _Builder:
             name: Measure(rewards[name], stops.terminal_value[name], stops.final_value.get(name))
             for name in program.measures
         }
-        actions = self._actions(found, arranged.label)
+        actions = action_table(program, found, arranged.label)
         warnings = tuple(traps(program, actions, found.expansion.probes.events(), stops.reached))
         return Compiled(
             tensors, self._states(arranged.keys), actions, arranged.start, measures, program.timed, warnings

@@ -35,6 +35,7 @@ class Expansion:
         moves = [dynamics.move(action) for action in program.actions]
         plans = [plan(move, dynamics.keys, staging, boxed, program.start is not None) for move in moves]
         self.kinds = [] if program.start is None else [Kind(flat_stage(dynamics.start(), dynamics.keys.key), None)]
+        self.shares_rows = any(stage.base for stages in plans for stage in stages)
         self._kind_after: dict[int, int] = {}
         for stages in plans:
             self._add_kinds(stages)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -29,7 +30,7 @@ from mdpspec.build.search import (
 )
 from mdpspec.diagnostics import Diagnostic, LimitError
 from mdpspec.limits import Limits
-from mdpspec.tensors.graph import Indices
+from mdpspec.tensors.graph import Indices, Offsets
 from mdpspec.tensors.packing import Keys, Packing
 from mdpspec.threads import beside, thread_count
 
@@ -79,8 +80,11 @@ class Exploration:
         has_holes = len(keys) < (self._boxes[STATES] or 0)
         self.tables = self.tables._replace(states=self._indexed(states, STATES) if has_holes else states)
 
-    def run(self, deepest: int) -> bool:
-        """Expands the states that are fewer than `deepest` steps from the start. False at a fault."""
+    def run(self, deepest: int, is_enough: Callable[[Offsets], bool] = lambda _: False) -> int:
+        """Expands the states that are fewer than `deepest` steps from the start.
+
+        Gives `DONE`, `FAULT`, or `PAUSED` once the counters show enough. It may then be run again.
+        """
         while (status := self._advance(deepest)) not in (search.DONE, search.FAULT):
             if status == search.TOO_MANY:
                 raise self._too_many_outcomes()
@@ -89,8 +93,10 @@ class Exploration:
             if search.search.is_native and len(self._seen) < _BATCH_ROOM:
                 self._resize_batches(_BATCH_ROOM)
             progress.report(f"building: {self.counters[STATES_DONE]:,} of {self.counters[STATES]:,} states found")
+            if is_enough(self.counters):
+                return search.PAUSED
         self.first[self.counters[STATES_DONE] + 1 : self.counters[STATES] + 1] = self.counters[CHOICES]
-        return status == search.DONE
+        return status
 
     def _advance(self, deepest: int) -> int:
         with self.expansion.native.running("expand_state", "expand_node") as functions:

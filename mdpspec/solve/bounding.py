@@ -47,9 +47,9 @@ def find_errors(
 def _candidates(
     search: Search, left: Problem, latest: Floats, values: Floats, tolerance: Tolerance, aim: float
 ) -> Iterator[Floats]:
-    structure, (order, starts), is_first = left.structure, search.components, latest is values
+    structure, order, is_first = left.structure, search.components.order, latest is values
     errors, room = pages.zeros(len(values)), tolerance.relative / 2 if is_first and not search.cheap else 0.0
-    if len(order) == len(starts) - 1 and len(order) * (step := 4 * row_rounding(structure.graph)) < room / 4:
+    if not search.has_cycles and len(order) * (step := 4 * row_rounding(structure.graph)) < room / 4:
         _grow_with_depth(order, values, step, errors)
         yield errors
     found = Stakes(pages.zeros(structure.choices), pages.zeros(len(values)))

@@ -35,7 +35,7 @@ def solve_problem(problem: Problem, job: Job) -> Bounds:
     if np.isfinite(found.values).all():
         if tolerance.is_met(found.values, found.errors):
             return found
-        if large and (closer := solve_plateaus(search, found.values, tolerance, _solve_plainly)):
+        if large and search.has_cycles and (closer := solve_plateaus(search, found.values, tolerance, _solve_plainly)):
             return closer
     if closer := precise.solve_problem(problem, tolerance):
         job.note("policy-iteration", 1)

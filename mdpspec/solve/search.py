@@ -44,7 +44,8 @@ class Search:
         if sizes.max(initial=0) <= LARGE and not self.cheap:
             structure.forget()
         self.live = flags_of(self.components.order, structure.nodes)
-        self.policy = pages.full(structure.nodes, -1, np.int32)
+        self.has_cycles = len(sizes) < len(self.components.order)
+        self.policy = pages.full(structure.nodes * self.has_cycles, -1, np.int32)  # to start the next sweep from
         self.eliminated = pages.zeros(structure.nodes, np.bool_)  # the nodes where sweeps proved too slow
         self._place, self._lock = pages.zeros(structure.nodes, np.int32), threading.Lock()
         self._patience: dict[int, int] = {}  # for each large component that has been put in its order of sweeping

@@ -53,7 +53,7 @@ def _accept(values: Floats, policy: Indices, rule: Rule, node: int, best: float,
     """Stores a backup, and returns its move over the move that is allowed. `held` is what the old choice is worth."""
     if taken < 0:
         return np.inf
-    if held < best - LOYALTY * abs(best) - UNDERFLOW:
+    if len(policy) and held < best - LOYALTY * abs(best) - UNDERFLOW:
         policy[node] = taken
     move = best - values[node]
     values[node] = best
@@ -94,7 +94,7 @@ def terms_of(sweep: Sweep, node: int) -> tuple[float, float, float]:
 @callee
 def _update(sweep: Sweep, node: int) -> float:
     graph, values, (discount, leak, bonus) = sweep.equations.graph, sweep.values, terms_of(sweep, node)
-    best, held, taken, old = -np.inf, -np.inf, -1, sweep.policy[node]
+    best, held, taken, old = -np.inf, -np.inf, -1, sweep.policy[node] if len(sweep.policy) else -1
     for choice in choices_of(graph, node):
         if not sweep.equations.allowed[choice]:
             continue

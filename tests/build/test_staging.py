@@ -23,6 +23,18 @@ maximize reward discount 0.9
 """
 
 
+RENTAL_IN_RULES = """
+state a in 0..20
+state b in 0..20
+action move(n in -5..5) when -b <= n <= a { cost 2 * abs(n) }
+rule { asked ~ poisson(3); back ~ poisson(3); reward 10 * min(a - n, 20, asked)
+  a' = min(max(min(a - n, 20) - asked, 0) + back, 20) }
+rule { asked ~ poisson(4); back ~ poisson(2); reward 10 * min(b + n, 20, asked)
+  b' = min(max(min(b + n, 20) - asked, 0) + back, 20) }
+maximize reward discount 0.9
+"""
+
+
 def entries(text, **parameters):
     return len(build(program_of(text, **parameters)).tensors.graph.column)
 
@@ -52,6 +64,10 @@ def test_the_car_rental_has_a_stage_for_each_draw_however_it_is_spelled():
     plain = entries(example("car_rental"))
     assert plain < 4 * 441 * 21  # flat, it has 1.9 million
     assert entries(RENTAL_RESPELLED) < 1.2 * plain
+
+
+def test_rules_are_staged_like_one_body():
+    assert entries(RENTAL_IN_RULES) < 1.5 * entries(example("car_rental"))
 
 
 def test_an_ending_does_not_keep_the_old_state_live():

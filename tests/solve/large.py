@@ -1,8 +1,23 @@
-"""Families of large models, some that mix quickly and some that do not."""
+"""Families of large models, some that mix quickly and some that do not, and plain SciPy to judge by."""
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
 
 from tests.solve.models import uniform_tensors
+
+
+def matrix_of(tensors):
+    graph = tensors.graph
+    matrix = sparse.csr_array((graph.probability, graph.column, graph.row_start), (tensors.choices, tensors.nodes))
+    return matrix[:, :-1]
+
+
+def earned(tensors, policy):
+    live = policy >= 0
+    step = tensors.criterion.discount * sparse.diags_array(1.0 * live) @ matrix_of(tensors)[policy]
+    paid = np.where(live, tensors.reward[policy], tensors.terminal_value)
+    return spsolve(sparse.csc_array(sparse.eye_array(tensors.states) - step), paid)
 
 
 def scattered(states, actions=5, outcomes=20, ends=0, **objective):

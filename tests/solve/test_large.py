@@ -2,20 +2,11 @@
 
 import numpy as np
 import pytest
-from scipy import sparse
-from scipy.sparse.linalg import spsolve
 
 from mdpspec.solve import solve
 from mdpspec.tensors.answer import Options
-from tests.solve.large import grid, scattered, tandem, walk
+from tests.solve.large import earned, grid, matrix_of, scattered, tandem, walk
 from tests.solve.models import END, tensors_of, uniform_tensors
-
-
-def matrix_of(tensors):
-    graph = tensors.graph
-    return sparse.csr_array((graph.probability, graph.column, graph.row_start), (tensors.choices, tensors.nodes))[
-        :, :-1
-    ]
 
 
 def best_of(tensors, q):
@@ -23,13 +14,6 @@ def best_of(tensors, q):
     live, best = first[:-1] < first[1:], tensors.terminal_value.copy()
     best[live] = (np.maximum if tensors.criterion.maximize else np.minimum).reduceat(q, first[:-1][live])
     return best
-
-
-def earned(tensors, policy):
-    live = policy >= 0
-    step = tensors.criterion.discount * sparse.diags_array(1.0 * live) @ matrix_of(tensors)[policy]
-    paid = np.where(live, tensors.reward[policy], tensors.terminal_value)
-    return spsolve(sparse.csc_array(sparse.eye_array(tensors.states) - step), paid)
 
 
 MODELS = {

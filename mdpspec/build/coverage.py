@@ -1,0 +1,38 @@
+"""Whether a start reaches every state of a graph that was built without looking at it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mdpspec import pages
+from mdpspec.kernels import INDEX, OFFSET, kernel
+from mdpspec.tensors.graph import Flags, Graph, Indices, Offsets
+
+_CALL_WORK = 10_000_000  # entries
+
+
+@kernel
+def _spread(
+    graph: Graph, states: int, seen: Flags, queue: Indices, done: int, size: int, missing: int
+) -> tuple[int, int, int]:
+    work = 0
+    while done < size and missing and work < _CALL_WORK:
+        for choice in range(graph.first[queue[done]], graph.first[queue[done] + 1]):
+            k, end = graph.row_start[graph.row[choice]], graph.row_start[graph.row[choice] + 1]
+            work += end - k
+            while k < end:
+                target, k = (graph.base[choice] + graph.column[k & OFFSET]) & INDEX, k + 1
+                if not seen[target]:
+                    seen[target], queue[size] = True, target
+                    size, missing = size + 1, missing - (target < states)
+        done += 1
+    return done, size, missing
+
+
+def reaches_all(graph: Graph, states: int, start: Offsets) -> bool:
+    nodes, done, size, missing = len(graph.first) - 1, 0, len(start), states - len(start)
+    seen, queue = pages.zeros(nodes, np.bool_), pages.zeros(nodes, np.int32)
+    seen[start], queue[:size] = True, start
+    while done < size and missing:
+        done, size, missing = _spread(graph, states, seen, queue, done, size, missing)
+    return not missing
