@@ -75,7 +75,7 @@ def has_at_most(transitions: int, graph: Graph, allowed: Flags | None = None) ->
     if (len(graph.row) if allowed is None else np.count_nonzero(allowed)) > transitions:
         return False
     rows = graph.row if allowed is None else graph.row[allowed]
-    return bool((graph.row_start[rows + 1] - graph.row_start[rows]).sum() <= transitions)
+    return bool(graph.row_start[1:].take(rows).sum() - graph.row_start.take(rows).sum() <= transitions)
 
 
 def is_cheap(graph: Graph, allowed: Flags | None = None) -> bool:
