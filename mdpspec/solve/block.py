@@ -13,7 +13,7 @@ import numpy as np
 from mdpspec import pages, progress
 from mdpspec.solve.choices import rows_at
 from mdpspec.solve.chunking import over
-from mdpspec.solve.elimination import eliminate, elimination_work
+from mdpspec.solve.elimination import eliminate, elimination_work, narrowest_order, reordered
 from mdpspec.solve.extraction import copy_block
 from mdpspec.solve.extrapolation import DEPTH, Extrapolator
 from mdpspec.solve.linear import STRETCH, Stripes, System
@@ -25,6 +25,8 @@ from mdpspec.tensors.graph import Floats, Indices
 MOST_ROUNDS = 400
 MOST_SWEEPS = 100_000  # when value iteration is asked for
 LONG_ELIMINATION = 2e10
+THRIFT = 4  # sweeps go on until they have cost as much as so many eliminations
+SECOND_LOOK = 24  # rounds, after which a better guess at that cost is worth making
 LOCAL_SWEEPS = 4  # between two sweeps of the whole block
 LEAST_LEAK = 1e-11  # that shows well in the sum of a row
 SLIGHT_WEAR = 0.5  # beyond this, the policy stays put somewhere, which is as good as a way out
@@ -50,9 +52,9 @@ class Block:
     def copy_out(self) -> None:
         self._whole.values[self._nodes], self._whole.policy[self._nodes] = self.values, self.origin[self.policy]
 
-    def _sort_by_value(self) -> None:
+    def _reorder(self, order: np.ndarray) -> None:
         self.copy_out()
-        self._nodes[:] = self._nodes[np.argsort(-self.values)]
+        self._nodes[:] = self._nodes[order]
         del self.first, self.rows, self.origin
         self._copy_in()
 
@@ -95,18 +97,24 @@ class Block:
 
     def _iterate_policies(self, method: Method, at_once: bool) -> tuple[Method, int]:
         system = self.system()
-        budget = 4 * elimination_work(system)
+        budget, spent, narrow = THRIFT * elimination_work(system), 0.0, None
         if method == "modified-policy-iteration":
             budget = max(budget, 1e9)
         elif budget < np.inf and (at_once or method != "auto"):
             budget = 0
         times, patience, worst, extrapolator = 1, 2, np.inf, Extrapolator(len(self.values))
         for rounds in range(1, MOST_ROUNDS + 1):
-            if budget <= 0 or (rounds > MOST_ROUNDS // 4 and budget < LONG_ELIMINATION):
+            if rounds == SECOND_LOOK and method != "modified-policy-iteration":
+                order = narrowest_order(self.rows.starts[self.first], self.rows.column)
+                if (cheaper := THRIFT * elimination_work(reordered(system, order))) < budget / 2:
+                    budget, narrow = cheaper, order
+            if spent >= budget or (rounds > MOST_ROUNDS // 4 and budget < LONG_ELIMINATION):
+                if narrow is not None:
+                    self._reorder(narrow)
                 return "policy-iteration", self._eliminate()
             progress.report(f"solving {len(self.values):,} nodes: round {rounds}")
             self._evaluate(extrapolator, system, times)
-            budget -= (DEPTH + 1) * times * (len(system.column) + 2 * len(self.values)) + 4 * len(self.rows.column)
+            spent += (DEPTH + 1) * times * (len(system.column) + 2 * len(self.values)) + 4 * len(self.rows.column)
             self.sweep()
             before, worst = worst, self.sweep()
             if not 1 < worst < np.inf:
@@ -115,8 +123,8 @@ class Block:
                 times = min(2 * times, 4 + rounds // 8)
             system = self.system()
             if rounds >= patience and is_better_by_value(system, self.values):
-                self._sort_by_value()
-                system, patience, times = self.system(), rounds + 1 + rounds // 4, 1
+                self._reorder(np.argsort(-self.values))
+                system, patience, times, narrow = self.system(), rounds + 1 + rounds // 4, 1, None
         return "modified-policy-iteration", rounds
 
     def _evaluate(self, extrapolator: Extrapolator, system: System, times: int) -> None:

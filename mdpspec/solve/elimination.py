@@ -12,6 +12,7 @@ import numpy as np
 
 from mdpspec import pages
 from mdpspec.kernels import INDEX, OFFSET, kernel
+from mdpspec.solve.choices import rows_at
 from mdpspec.solve.linear import System, relax
 from mdpspec.tensors.graph import Floats, Indices, Offsets
 
@@ -102,6 +103,20 @@ def elimination_work(system: System) -> float:
     """A guess at the cost of `eliminate`, counted in entries of a sweep."""
     size = len(system.constant)
     return size**3 / 50 if size <= DENSE else _plan(system)[0]
+
+
+def narrowest_order(starts: Offsets, column: Indices) -> Indices:
+    """An order in which linked unknowns are close. Finding it takes as long as dozens of sweeps."""
+    from scipy import sparse
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    size = len(starts) - 1
+    return reverse_cuthill_mckee(sparse.csr_array((np.ones(len(column), np.bool_), column, starts), (size, size)))
+
+
+def reordered(system: System, order: Indices) -> System:
+    starts, column, weight = rows_at(*system[:3], order)
+    return System(starts, np.argsort(order).astype(np.int32)[column], weight, system.constant[order])
 
 
 def _plan(system: System) -> tuple[float, Band | None]:

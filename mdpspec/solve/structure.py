@@ -13,9 +13,11 @@ import numpy as np
 from mdpspec import pages
 from mdpspec.kernels import INDEX, callee, kernel, prefetch
 from mdpspec.solve.choices import first_flagged, flags_of
+from mdpspec.solve.peeling import Backwards, peel
 from mdpspec.tensors.graph import Flags, Graph, Indices, Offsets
 
 FINISHED = 2**31 - 1
+PLAIN_PASSES = 2  # which are enough for most models
 
 
 class Attraction(NamedTuple):
@@ -247,13 +249,19 @@ class Structure:
 
     def surely_reach(self, targets: Flags, allowed: Flags) -> tuple[Flags, Flags]:
         """The nodes from which some policy reaches `targets` for certain, and the choices that keep to them."""
+        passes = 0
         while True:
             lost = ~self.can_reach(targets, allowed).nodes
             doomed = self.cannot_avoid(lost, allowed & ~self.owned(targets))
             safe = self.staying(doomed.nodes, allowed) & ~self.owned(doomed.nodes) if lost.any() else allowed
             if not (doomed.hit & ~self.owned(lost)).any():
                 return ~doomed.nodes, safe
+            if (passes := passes + 1) > PLAIN_PASSES:
+                self._peel(safe, allowed & ~safe, targets)
             allowed = safe
+
+    def _peel(self, allowed: Flags, dropped: Flags, exits: Flags | None = None) -> None:
+        peel(self.graph, Backwards(*self._sources, self.owner), allowed, dropped, exits)
 
     def staying(self, label: Indices | Flags, allowed: Flags) -> Flags:
         """The choices whose targets all have the label of their own node."""
@@ -271,6 +279,7 @@ class Structure:
         return Components(found.order, found.starts[: count + 1])
 
     def loops(self, allowed: Flags) -> Loops:
+        passes = 0
         while allowed.any():
             allowed = allowed & ~self.cannot_avoid(~self.owners(allowed), allowed).hit
             if not allowed.any():
@@ -280,6 +289,8 @@ class Structure:
             inside = self.staying(label, allowed)
             if np.array_equal(inside, allowed):
                 return Loops(label, inside, len(found.starts) - 1)
+            if (passes := passes + 1) > PLAIN_PASSES:
+                self._peel(inside, allowed & ~inside)
             allowed = inside
         return Loops(np.broadcast_to(np.int32(-1), self.nodes), allowed, 0)
 

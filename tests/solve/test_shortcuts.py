@@ -79,13 +79,22 @@ def test_ties_are_listed_though_choices_are_skipped(calls, objective):
 
 
 def test_a_block_is_sorted_by_value_where_the_policy_flows_that_way(calls):
-    random, index, sorting = np.random.default_rng(0), np.arange(60_000), calls(Block, "_sort_by_value")
+    random, index, sorting = np.random.default_rng(0), np.arange(60_000), calls(Block, "_reorder")
     targets = (index[:, None, None] + random.integers(-200, 200, (60_000, 3, 2))).clip(0, 59_999)
     targets[:, 0, 0] = np.maximum(index - 1, 0)
     cost, home = random.integers(1, 60, (60_000, 3)), index == 0
     tensors = uniform_tensors(targets, [0.995, 0.005], cost, home, "until", False, home)
     assert_earned(tensors, solve(tensors))
     assert sorting
+
+
+def test_a_narrow_ring_is_eliminated_though_the_order_of_its_sweeps_hides_that():
+    index = np.arange(40_001)
+    targets = (index[:, None, None] + np.array([[21, -18], [1, -1]])) % 40_001
+    tensors = uniform_tensors(targets, [0.45, 0.55], index[:, None] * [53, 27] % 7, discount=0.999999)
+    answer = solve(tensors)
+    assert answer.method == "policy-iteration"
+    assert_earned(tensors, answer)
 
 
 def test_the_error_that_is_common_to_a_closed_block_is_solved_for(calls):
