@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
@@ -105,9 +106,8 @@ class Block:
         times, patience, worst, extrapolator = 1, 2, np.inf, Extrapolator(len(self.values))
         for rounds in range(1, MOST_ROUNDS + 1):
             if rounds == SECOND_LOOK and method != "modified-policy-iteration":
-                order = narrowest_order(self.rows.starts[self.first], self.rows.column)
-                if (cheaper := THRIFT * elimination_work(reordered(system, order))) < budget / 2:
-                    budget, narrow = cheaper, order
+                work, order = self._narrowest(system)
+                budget, narrow = (THRIFT * work, order) if 2 * THRIFT * work < budget else (budget, None)
             if spent >= budget or (rounds > MOST_ROUNDS // 4 and budget < LONG_ELIMINATION):
                 if narrow is not None:
                     self._reorder(narrow)
@@ -126,6 +126,11 @@ class Block:
                 self._reorder(np.argsort(-self.values))
                 system, patience, times, narrow = self.system(), rounds + 1 + rounds // 4, 1, None
         return "modified-policy-iteration", rounds
+
+    def _narrowest(self, system: System) -> tuple[float, np.ndarray]:
+        """The cost of elimination in the better of two other orders. A node that all lead to spoils the second."""
+        orders = np.argsort(self._nodes), narrowest_order(self.rows.starts[self.first], self.rows.column)
+        return min(((elimination_work(reordered(system, order)), order) for order in orders), key=itemgetter(0))
 
     def _evaluate(self, extrapolator: Extrapolator, system: System, times: int) -> None:
         step, size = partial(self._stripes.relax, system, times), len(self.values)

@@ -17,6 +17,7 @@ from mdpspec.solve.proof import reshape
 from mdpspec.solve.search import Search
 from mdpspec.solve.structure import Loops
 from mdpspec.solve.sweeps import Rule
+from mdpspec.tensors.answer import Method
 from mdpspec.tensors.graph import Flags, Floats
 
 # A problem with a slight discount has nearly the bias as its values. Each solve corrects what the last one left.
@@ -58,6 +59,7 @@ def best_gains(problem: Problem, loops: Loops, job: Job, enough: Enough) -> Gain
     left = reshape(problem, bias)
     gains, timed = _odoni(left, loops, bias), problem.structure.owner < problem.states
     spare = int(search.cheap)  # a bias settles after its gain does, so a cheap model gets one more solve
+    method: Method = "policy-iteration" if job.method == "policy-iteration" else "auto"  # plain sweeps would never end
     for leak in LEAKS:
         spare -= bool((gains.is_exact if search.cheap else gains.is_exact | enough(gains)).all())
         if spare < 0:
@@ -65,7 +67,7 @@ def best_gains(problem: Problem, loops: Loops, job: Job, enough: Enough) -> Gain
         centred = left.reward - timed * loops.per_node(gains.middle, 0.0)[problem.structure.owner]
         rule = Rule(share=SHRINKING, scale=loops.per_node(gains.high - gains.low, 0.0))
         lacking = np.zeros(len(bias))
-        search.run(replace(problem, reward=centred, discount=1 - leak, leak=leak), lacking, rule, job.method, job.note)
+        search.run(replace(problem, reward=centred, discount=1 - leak, leak=leak), lacking, rule, method, job.note)
         lacking -= loops.per_node(lacking[loops.leaders()], 0.0)
         if not np.isfinite(lacking).all():
             break
