@@ -114,7 +114,7 @@ def narrowest_order(starts: Offsets, column: Indices) -> Indices:
     return reverse_cuthill_mckee(sparse.csr_array((np.ones(len(column), np.bool_), column, starts), (size, size)))
 
 
-def reordered(system: System, order: Indices) -> System:
+def reordered(system: System, order: np.ndarray) -> System:
     starts, column, weight = rows_at(*system[:3], order)
     return System(starts, np.argsort(order).astype(np.int32)[column], weight, system.constant[order])
 

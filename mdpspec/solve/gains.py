@@ -21,9 +21,10 @@ from mdpspec.tensors.answer import Method
 from mdpspec.tensors.graph import Flags, Floats
 
 # A problem with a slight discount has nearly the bias as its values. Each solve corrects what the last one left.
-LEAKS = (1e-8, 1e-9, 1e-10, 1e-10, 1e-11, 1e-12, 1e-12, *[1e-13] * 6)
+LEAKS = (1e-3, 1e-8, 1e-9, 1e-10, 1e-10, 1e-11, 1e-12, 1e-12, *[1e-13] * 6)
 PRECISE_LEAKS = (1e-60, 1e-250)
-SHRINKING = 1e-5  # of the gap between a loop's bounds, which is what each solve aims for
+# The share of the gap between a loop's bounds that a solve aims for. A rough first one often shows the sign of a gain.
+ROUGH, FINE = 1e-2, 1e-5
 
 
 class Gains(NamedTuple):
@@ -65,7 +66,7 @@ def best_gains(problem: Problem, loops: Loops, job: Job, enough: Enough) -> Gain
         if spare < 0:
             break
         centred = left.reward - timed * loops.per_node(gains.middle, 0.0)[problem.structure.owner]
-        rule = Rule(share=SHRINKING, scale=loops.per_node(gains.high - gains.low, 0.0))
+        rule = Rule(share=ROUGH if leak == LEAKS[0] else FINE, scale=loops.per_node(gains.high - gains.low, 0.0))
         lacking = np.zeros(len(bias))
         search.run(replace(problem, reward=centred, discount=1 - leak, leak=leak), lacking, rule, method, job.note)
         lacking -= loops.per_node(lacking[loops.leaders()], 0.0)
