@@ -28,6 +28,7 @@ MOST_SWEEPS = 100_000  # when value iteration is asked for
 LONG_ELIMINATION = 2e10
 THRIFT = 4  # sweeps go on until they have cost as much as so many eliminations
 SECOND_LOOK = 24  # rounds, after which a better guess at that cost is worth making
+FEW_POLICIES = 3
 LOCAL_SWEEPS = 4  # between two sweeps of the whole block
 LEAST_LEAK = 1e-11  # that shows well in the sum of a row
 SLIGHT_WEAR = 0.5  # beyond this, the policy stays put somewhere, which is as good as a way out
@@ -155,16 +156,18 @@ class Block:
         self.values += common
 
     def _eliminate(self) -> int:
-        """Sweeping both ways lets an improvement travel the length of a chain in one round."""
+        """Sweeps both ways carry an improvement along a chain. The more rounds it takes, the more of them are made."""
         self.eliminated, seen = True, set()
         for rounds in range(1, MOST_ROUNDS + 1):
             progress.report(f"solving {len(self.values):,} nodes: policy {rounds}")
             seen.add(hash(self.policy.tobytes()))
-            x = eliminate(self.system(), self.values)
+            x = eliminate(system := self.system(), self.values)
             if not np.isfinite(x).all():
                 break
             self.values = x
             if self.sweep() <= 1 or hash(self.policy.tobytes()) in seen:
                 break
-            self.sweep(backwards=True)
+            affordable = elimination_work(system) / (len(self.rows.column) + 1) if rounds > FEW_POLICIES else 0
+            for turn in range(1 + int(min(affordable, 4 * rounds))):
+                self.sweep(backwards=turn % 2 == 0)
         return rounds
