@@ -13,7 +13,7 @@ from mdpspec.kernels import INDEX, OFFSET, callee, kernel
 from mdpspec.tensors.graph import Indices, Offsets
 
 _FEW_ENTRIES = 50_000  # that fit in the cache as they are
-_SAMPLE = 50_000  # entries
+_RUNS, _RUN = 5, 15_000  # in a sample, and the entries of each
 _WORTHWHILE = 0.5  # the share of the sample that may be left
 _SLOTS = 2**16  # rows that are remembered; a later one takes an earlier one's slot
 
@@ -78,9 +78,11 @@ def _merged(rows: Rows) -> tuple[Rows, Indices, Indices]:
 
 
 def _sample(rows: Rows) -> Rows:
-    """A copy of some rows from the middle."""
-    middle = (len(rows.column) - _SAMPLE) // 2
-    low, high = rows.start.searchsorted([middle, middle + _SAMPLE], "right") - 1
-    starts = rows.start[low : high + 2]
-    entries = slice(starts[0], starts[-1])
-    return Rows(starts - starts[0], rows.column[entries].copy(), rows.probability[entries].copy())
+    """A copy of the first row, and of runs of rows from a few places."""
+    step = len(rows.column) // _RUNS
+    begins = np.arange(step // 4, step * _RUNS, step)
+    lows, highs = (rows.start.searchsorted(at, "right") for at in (begins, begins + min(_RUN, step // 2)))
+    runs = [(0, 1), *zip(lows - 1, highs, strict=True)]
+    lengths = np.concatenate([[0], *(np.diff(rows.start[low : high + 1]) for low, high in runs)])
+    entries = np.concatenate([np.arange(rows.start[low], rows.start[high]) for low, high in runs])
+    return Rows(lengths.cumsum(), rows.column[entries], rows.probability[entries])
