@@ -63,7 +63,7 @@ def _rounds(tensors: Tensors, start: Floats, aim: Aim) -> Iterator[Round]:
         progress.report(f"solving: round {number}")
         yield Round(number, here, improved, change, blur, q, margin, endless)
         residual = np.subtract(change, change.mean() if endless else 0.0, out=change)
-        share = max(min(0.05, switched), 0.3 * aim.residual / (largest(residual) + UNDERFLOW), 1e-8)
+        share = max(min(0.1, switched**0.5), 0.3 * aim.residual / (largest(residual) + UNDERFLOW), 1e-8)
         step = partial(_step, bellman.following(1.0 if bellman.discount < 1 else DAMPING), endless)
         later = _evaluate(extrapolator, step, here + residual, share * norm(residual), 2 + number // 4)
         moved, before = np.subtract(later, here, out=change), bellman.policy.copy()
