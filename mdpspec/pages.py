@@ -13,7 +13,8 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import DTypeLike
 
-_FIRST, _LARGE, _HUGE_PAGE = 2**18, 2**20, 2**21  # bytes
+_LARGE, _HUGE_PAGE = 2**20, 2**21  # bytes
+_FIRST = 2**18  # bytes of a growing array that lie in small pages
 _SLICE = 2**15  # entries
 
 

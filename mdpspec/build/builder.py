@@ -33,7 +33,8 @@ from mdpspec.tensors.packing import SMALL_BOX, Keys
 from mdpspec.tensors.tables import StateTable
 
 _BYTES_OF_A_STATE = 76  # with one choice, at the least
-_MANY_ENTRIES, _LONG_ROW, _PARTS_OF_BOX = 500_000, 8, 4
+_MANY_ENTRIES, _LONG_ROW = 500_000, 8  # from which shared rows are worth a second build
+_PARTS_OF_BOX = 4  # that build is tried once the search has found one such part
 
 
 def build(program: Program, limits: Limits | None = None, staging: Staging = "auto") -> Compiled:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from mdpspec import pages
-from mdpspec.kernels import INDEX, OFFSET, kernel
+from mdpspec.kernels import kernel
 from mdpspec.tensors.graph import Flags, Graph, Indices, Offsets
+from mdpspec.tensors.rows import choices_of, entries_of, target_of
 
 _CALL_WORK = 10_000_000  # entries
 
@@ -17,11 +18,11 @@ def _spread(
 ) -> tuple[int, int, int]:
     work = 0
     while done < size and missing and work < _CALL_WORK:
-        for choice in range(graph.first[queue[done]], graph.first[queue[done] + 1]):
-            k, end = graph.row_start[graph.row[choice]], graph.row_start[graph.row[choice] + 1]
+        for choice in choices_of(graph, queue[done]):
+            k, end = entries_of(graph, choice)
             work += end - k
             while k < end:
-                target, k = (graph.base[choice] + graph.column[k & OFFSET]) & INDEX, k + 1
+                target, k = target_of(graph, choice, k), k + 1
                 if not seen[target]:
                     seen[target], queue[size] = True, target
                     size, missing = size + 1, missing - (target < states)

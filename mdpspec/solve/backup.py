@@ -13,8 +13,8 @@ from mdpspec import pages
 from mdpspec.kernels import INDEX, OFFSET, callee, kernel, prefetch
 from mdpspec.solve.choices import rows_at
 from mdpspec.solve.chunking import chunks, entries_per_choice, over, work_of
-from mdpspec.solve.rows import choices_of, entries_of, fetch_row, target_of
 from mdpspec.tensors.graph import Flags, Floats, Graph, Indices, Tensors
+from mdpspec.tensors.rows import choices_of, entries_of, fetch_row, target_of
 from mdpspec.threads import in_threads
 
 SCATTERED_ENTRIES = 2_000_000  # beyond this, a policy's rows are quicker to copy than to read where they lie

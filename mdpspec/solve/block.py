@@ -28,7 +28,7 @@ MOST_SWEEPS = 100_000  # when value iteration is asked for
 LONG_ELIMINATION = 2e10
 THRIFT = 4  # sweeps go on until they have cost as much as so many eliminations
 SECOND_LOOK = 24  # rounds, after which a better guess at that cost is worth making
-FEW_POLICIES = 3
+FEW_POLICIES = 3  # up to so many, one sweep between them does
 LOCAL_SWEEPS = 4  # between two sweeps of the whole block
 LEAST_LEAK = 1e-11  # that shows well in the sum of a row
 SLIGHT_WEAR = 0.5  # beyond this, the policy stays put somewhere, which is as good as a way out
@@ -104,7 +104,7 @@ class Block:
             budget = max(budget, 1e9)
         elif budget < np.inf and (at_once or method != "auto"):
             budget = 0
-        times, patience, worst, extrapolator = 1, 2, np.inf, Extrapolator(len(self.values))
+        times, next_sort, worst, extrapolator = 1, 2, np.inf, Extrapolator(len(self.values))
         for rounds in range(1, MOST_ROUNDS + 1):
             if rounds == SECOND_LOOK and method != "modified-policy-iteration":
                 work, order = self._narrowest(system)
@@ -123,9 +123,9 @@ class Block:
             if worst > before / 4:
                 times = min(2 * times, 4 + rounds // 8)
             system = self.system()
-            if rounds >= patience and is_better_by_value(system, self.values):
+            if rounds >= next_sort and is_better_by_value(system, self.values):
                 self._reorder(np.argsort(-self.values))
-                system, patience, times, narrow = self.system(), rounds + 1 + rounds // 4, 1, None
+                system, next_sort, times, narrow = self.system(), rounds + 1 + rounds // 4, 1, None
         return "modified-policy-iteration", rounds
 
     def _narrowest(self, system: System) -> tuple[float, np.ndarray]:

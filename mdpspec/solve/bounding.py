@@ -14,11 +14,11 @@ from mdpspec.solve.accuracy import EPSILON, UNDERFLOW, Tolerance, row_rounding
 from mdpspec.solve.chunking import over_nodes
 from mdpspec.solve.problem import Bounds, Equations, Problem
 from mdpspec.solve.proof import advantage_of
-from mdpspec.solve.rows import choices_of
 from mdpspec.solve.search import Search
 from mdpspec.solve.structure import Components
 from mdpspec.solve.sweeps import Rule
 from mdpspec.tensors.graph import Flags, Floats, Indices
+from mdpspec.tensors.rows import choices_of
 
 LEAST_SLACK = 1e-20  # relative to the value; enough to cover the rounding of an error that is within tolerance
 SUMMING = 4 * EPSILON  # covers adding the corrections to the values

@@ -11,8 +11,8 @@ from mdpspec.kernels import OFFSET, callee, kernel
 from mdpspec.solve.accuracy import UNDERFLOW, backup_rounding
 from mdpspec.solve.backup import Bellman, mean_of
 from mdpspec.solve.chunking import over
-from mdpspec.solve.rows import choices_of
 from mdpspec.tensors.graph import Flags, Floats, Graph, Tensors
+from mdpspec.tensors.rows import choices_of
 
 NO_FLAGS = np.empty(0, np.bool_)
 

@@ -10,9 +10,9 @@ from mdpspec import pages
 from mdpspec.kernels import INDEX, OFFSET, callee, kernel, prefetch
 from mdpspec.solve.chunking import chunks, over
 from mdpspec.solve.linear import System
-from mdpspec.solve.rows import choices_of, entries_of, target_of
 from mdpspec.solve.sweeps import Sweep, fetch_ahead, terms_of
 from mdpspec.tensors.graph import Graph, Indices
+from mdpspec.tensors.rows import choices_of, entries_of, target_of
 
 
 class Extract(NamedTuple):
@@ -33,7 +33,7 @@ def _fetch_places(graph: Graph, node: int, place: Indices) -> None:
 
 @kernel
 def _copy(sweep: Sweep, nodes: Indices, place: Indices, into: Extract) -> bool:
-    """Tells whether any choice leads to another node."""
+    """Tells whether any choice leads out of `nodes`."""
     equations, graph, rows, count, size = sweep.equations, sweep.equations.graph, into.rows, 0, 0
     is_open = False
     for i in range(len(nodes)):

@@ -10,9 +10,9 @@ from mdpspec.solve.choices import greatest, offsets_of, rows_at
 from mdpspec.solve.linear import System
 from mdpspec.solve.problem import Equations, Problem
 from mdpspec.solve.proof import advantages
-from mdpspec.solve.rows import choices_of, entries_of, target_of
 from mdpspec.solve.structure import Components
 from mdpspec.tensors.graph import Flags, Floats, Graph, Indices
+from mdpspec.tensors.rows import choices_of, entries_of, target_of
 
 BETTER_ORDER = 0.25  # of the flow that runs against the present order, the share that may run against a new one
 FEW_LATER = 0.01  # an order with less flow against it is left alone

@@ -12,8 +12,8 @@ import numpy as np
 
 from mdpspec import pages
 from mdpspec.kernels import callee, kernel
-from mdpspec.solve.rows import choices_of, entries_of, target_of
 from mdpspec.tensors.graph import Flags, Graph, Indices, Offsets
+from mdpspec.tensors.rows import choices_of, entries_of, target_of
 
 SMALLEST, LARGEST = 4, 4_096  # nodes after which a search gives up; it is tried again with four times as many
 UNSEEN, SEEN, CUT_OFF, OPEN = range(4)

@@ -9,8 +9,8 @@ from mdpspec.kernels import OFFSET, callee, kernel
 from mdpspec.solve.accuracy import EPSILON, UNDERFLOW
 from mdpspec.solve.chunking import over_nodes
 from mdpspec.solve.problem import Bounds, Equations, Problem
-from mdpspec.solve.rows import choices_of, entries_of, fetch_row, target_of
 from mdpspec.tensors.graph import Floats
+from mdpspec.tensors.rows import choices_of, entries_of, fetch_row, target_of
 
 TIE = 256 * EPSILON  # choices this close, relative to the value, count as tied
 

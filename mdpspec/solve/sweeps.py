@@ -14,8 +14,8 @@ from mdpspec.kernels import INDEX, OFFSET, callee, kernel, prefetch
 from mdpspec.solve.accuracy import EPSILON, UNDERFLOW
 from mdpspec.solve.linear import STRETCH, System, row_value
 from mdpspec.solve.problem import Equations
-from mdpspec.solve.rows import choices_of, entries_of, target_of
 from mdpspec.tensors.graph import Floats, Indices
+from mdpspec.tensors.rows import choices_of, entries_of, target_of
 
 LOYALTY = 4e-15  # the relative gain for which a node changes its choice
 FINEST = 16 * EPSILON  # the smallest relative move that sweeps can be asked to get below

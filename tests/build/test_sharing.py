@@ -17,7 +17,6 @@ maximize reward discount 0.9
 
 PIPELINE = """
 param LEAST = 0
-param ROOM = 60
 state due in 0..9
 state next in 0..9
 state stock in 0..60
@@ -25,7 +24,7 @@ start { due ~ uniform(8..9); next = 9; stock = 60 }
 action order(units in LEAST..9) {
   asked ~ uniform(0..39)
   due' = units; next' = due
-  stock' = min(max(stock - asked, 0) + next, ROOM)
+  stock' = min(max(stock - asked, 0) + next, 60)
   cost units + stock' + 1 / (due + 1 - LEAST % 2)
 }
 minimize cost discount 0.9
