@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 import click
 
 from mdpspec.support.optional_imports import require
@@ -14,4 +16,6 @@ def command() -> None:
     require("lsp", "the language server")
     from mdpspec.lsp.server import server
 
-    server.start_io()
+    # The server closes its output when it is told to exit, and the process still needs `sys.stdout` after that.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+        server.start_io(stdout=output)

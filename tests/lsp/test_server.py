@@ -1,6 +1,8 @@
 """The real command, through a real client."""
 
 import asyncio
+import json
+import subprocess
 import sys
 
 import pytest
@@ -62,3 +64,14 @@ async def edit(client, published, uri):
 
 def test_an_editing_session(tmp_path):
     asyncio.run(asyncio.wait_for(session((tmp_path / "my shop.mdp").as_uri()), timeout=60))
+
+
+@pytest.mark.parametrize("last", [["shutdown", "exit"], []], ids=["told to exit", "input closed"])
+def test_the_server_ends_without_a_word(last):
+    calls = [{"id": 0, "method": "initialize", "params": {"capabilities": {}}}]
+    calls += [{"method": method} | ({"id": 1} if method == "shutdown" else {}) for method in last]
+    bodies = (json.dumps({"jsonrpc": "2.0", **call}).encode() for call in calls)
+    sent = b"".join(b"Content-Length: %d\r\n\r\n%s" % (len(body), body) for body in bodies)
+    ended = subprocess.run([sys.executable, "-m", "mdpspec", "lsp"], input=sent, capture_output=True, timeout=60)
+    assert (ended.returncode, ended.stderr) == (0, b"")
+    assert b"capabilities" in ended.stdout
