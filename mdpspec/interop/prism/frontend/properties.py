@@ -16,6 +16,7 @@ _DEFINERS = ("const", "formula", "label")
 # What PRISM or Storm read and the grammar does not. The patterns read tokens, with a space between each two.
 _EXTENSIONS = (
     (r"< <|\[ \[", "the strategy operators `<<...>>` and `[[...]]`"),
+    (r"\b([RT]) \[ var \]", "variances (`{}[var]`)"),
     (
         r"\b[FGUWRC] (\^ \{|(rew )?\{ \S+ \} [<>=[]|steps [<>=[]|time [<>=[])",
         "reward bounds, or bounds with a unit",
@@ -57,6 +58,7 @@ class Property(NamedTuple):
 
     def _refusal(self) -> SpecError | None:
         spaced = " ".join('""' if token[0] == '"' else token for token in self.tokens[:200])
+        spaced = re.sub(r"\b([RT]) \[ exp \]", r"\1", spaced)  # the grammar reads this modifier
         for pattern, what in _EXTENSIONS:
             if found := re.search(pattern, spaced):
                 return self.place.unsupported(what.format(*found.groups()))
