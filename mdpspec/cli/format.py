@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -20,6 +21,7 @@ from mdpspec.syntax.formatter import format_spec
 def command(paths: tuple[Path, ...], check: bool) -> None:
     """Tidy the spacing and indentation of each SPEC, in place. A folder stands for all the specs under it.
 
+    Hidden files and folders, virtual environments and installed packages are left out, unless you name them.
     Comments, line breaks and meaning are kept. A spec with a syntax error is reported and left as it is.
     """
     sys.exit(max([_format(path, check) for path in _specs(paths)], default=0))
@@ -27,13 +29,25 @@ def command(paths: tuple[Path, ...], check: bool) -> None:
 
 def _specs(paths: Iterable[Path]) -> Iterator[Path]:
     for path in paths:
-        yield from sorted(path.rglob("*.mdp")) if path.is_dir() else [path]
+        yield from sorted(_specs_under(path)) if path.is_dir() else [path]
+
+
+def _specs_under(top: Path) -> Iterator[Path]:
+    for folder, folders, files in os.walk(top):
+        folders[:] = [name for name in folders if not name.startswith(".") and not _holds_packages(Path(folder, name))]
+        yield from (Path(folder, name) for name in files if name.endswith(".mdp") and not name.startswith("."))
+
+
+def _holds_packages(folder: Path) -> bool:
+    """Installed packages are not the user's to change, and mdpspec's own holds specs."""
+    is_environment = any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+    return is_environment or folder.name in ("site-packages", "node_modules")
 
 
 def _format(path: Path, check: bool) -> int:
     """The exit status. One spec's fault does not stop the others from being formatted."""
     try:
-        source = read_input(path, Limits())
+        source = read_input(path, Limits(), encoding="utf-8")  # this keeps a byte order mark in the text
         formatted = format_spec(source)
         if formatted == source.text:
             return 0

@@ -16,8 +16,8 @@ from mdpspec.limits import Limits
 PathLike = str | os.PathLike[str]
 
 
-def read_text(path: PathLike, limits: Limits, errors: str = "strict") -> Source:
-    """Raises `OSError` where the file cannot be read. `errors` is as for `bytes.decode`."""
+def read_text(path: PathLike, limits: Limits, errors: str = "strict", encoding: str = "utf-8-sig") -> Source:
+    """Raises `OSError` where the file cannot be read. `errors` and `encoding` are as for `bytes.decode`."""
     name = os.fspath(path)
     with open(path, "rb") as file:
         # In pieces, since a pipe has no size to ask for, and `read(limit)` would reserve that much.
@@ -28,15 +28,15 @@ def read_text(path: PathLike, limits: Limits, errors: str = "strict") -> Source:
         refusal = limits.refusal("file_size", f"the file has {max(len(data), os.path.getsize(path)):,} bytes")
         raise LimitError(replace(refusal.diagnostics[0], source=Source(name, "")))
     try:
-        return Source(name, data.decode("utf-8-sig", errors))
+        return Source(name, data.decode(encoding, errors))
     except UnicodeDecodeError as error:
         raise _not_utf8(name, error) from None
 
 
-def read_input(path: PathLike, limits: Limits, errors: str = "strict") -> Source:
+def read_input(path: PathLike, limits: Limits, errors: str = "strict", encoding: str = "utf-8-sig") -> Source:
     """Reads a file that the call names."""
     try:
-        return read_text(path, limits, errors)
+        return read_text(path, limits, errors, encoding)
     except OSError as error:
         raise _unusable("read", path, error) from None
 

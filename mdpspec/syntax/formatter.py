@@ -19,7 +19,7 @@ _VALUE_TYPES = {"NAME", "INTEGER", "REAL", "TEXT", "TRUE", "FALSE", "BOOL"}
 
 
 def format_spec(source: Source, limits: Limits | None = None) -> str:
-    """Raises what `parse` raises. The line endings are those of the first line."""
+    """Raises what `parse` raises. The line endings are those of the first line, and a byte order mark stays."""
     limits = limits or Limits()
     parse(source, limits)
     lines = _without_spare_blanks(list(_Layout(source, limits).lines()))
@@ -27,7 +27,8 @@ def format_spec(source: Source, limits: Limits | None = None) -> str:
     _align_comments(lines)
     first_ending = re.search(r"\r\n?|\n", source.text)
     ending = first_ending[0] if first_ending else "\n"
-    return "".join(line.text + ending for line in lines)
+    mark = "\ufeff" if source.text.startswith("\ufeff") else ""
+    return mark + "".join(line.text + ending for line in lines)
 
 
 @dataclass
