@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from collections import Counter
 from importlib import import_module
 from typing import Any
 
@@ -11,6 +12,7 @@ import click
 
 from mdpspec.diagnostics import Diagnostic, LimitError, MdpError
 from mdpspec.runtime.process import INTERRUPTED, PIPE_CLOSED, run_as_process
+from mdpspec.support.accents import composed
 
 COMMANDS = {
     "solve": ("solve", "Find the optimal policy and values, or evaluate a policy."),
@@ -45,6 +47,28 @@ _VERBOSE = click.Option(
 )
 
 
+class _SpecText(click.ParamType):
+    """Text that refers to a spec's names and symbols, so its accents are composed as theirs are."""
+
+    name = "text"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        is_file = value.lower().endswith(".csv")  # `--policy` takes a name or a file
+        return value if is_file else composed(value)
+
+
+def _takes_names(option: click.Parameter) -> bool:
+    return isinstance(option, click.Option) and option.type is click.STRING and option.metavar != "FILE"
+
+
+def _refuse_repeats(context: click.Context, arguments: list[str]) -> None:
+    """Click would keep the last value of an option and drop the others. Only its parser sees every occurrence."""
+    _, _, given = context.command.make_parser(context).parse_args(list(arguments))
+    for option, times in Counter(given).items():
+        if times > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag or option.count):
+            context.fail(f"`{max(option.opts, key=len)}` takes one value, and is given {times} times")
+
+
 class Commands(click.Group):
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         return run_as_process(lambda: self.main(*arguments, **options))
@@ -61,7 +85,17 @@ class Commands(click.Group):
         command = import_module(f"mdpspec.cli.{COMMANDS[cmd_name][0]}").command
         if _VERBOSE not in command.params:
             command.params.append(_VERBOSE)
+            for option in filter(_takes_names, command.params):
+                option.type = _SpecText()
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, arguments = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            _refuse_repeats(click.Context(command, ctx, name, resilient_parsing=True), arguments)
+        return name, command, arguments
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -14,6 +14,7 @@ from mdpspec.limits import Limits
 from mdpspec.policy.listed import Decisions, Mixture
 from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.states import TRUTHS
+from mdpspec.support.accents import composed
 from mdpspec.support.cell_numbers import Unreadable
 from mdpspec.support.csv_reader import CsvFile, read_csv
 from mdpspec.support.files import PathLike, read_input
@@ -95,7 +96,7 @@ def _symbols(cells: Sequence[str], known: Mapping[str, int]) -> list[int | None]
     exact = {**known, **{as_text(text): symbol for text, symbol in known.items()}}
     loose: dict[str, int | None] = {}
     for text, symbol in exact.items():
-        spelling = " ".join(text.split())
+        spelling = composed(" ".join(text.split()))
         loose[spelling] = symbol if loose.get(spelling, symbol) == symbol else None
     return [exact.get(cell, loose.get(" ".join(cell.split()))) for cell in cells]
 

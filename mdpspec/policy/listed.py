@@ -9,6 +9,7 @@ import numpy as np
 
 from mdpspec.diagnostics import Diagnostic, SpecError
 from mdpspec.results.built_model import BuiltModel
+from mdpspec.support.accents import composed
 from mdpspec.support.caching import cached_property
 from mdpspec.support.wording import suggest
 from mdpspec.tensors.answer import Weights
@@ -138,4 +139,4 @@ class _Matcher:
 
 
 def _tight(label: str) -> str:
-    return "".join(label.split())
+    return composed("".join(label.split()))

@@ -14,6 +14,7 @@ import numpy as np
 
 from mdpspec.diagnostics import UsageError
 from mdpspec.solve import stages
+from mdpspec.support.accents import composed
 from mdpspec.support.caching import cached_property
 from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.tensors.compiled import Compiled
@@ -177,7 +178,7 @@ class States:
 
     def _cells(self, name: str, given: Any) -> list[tuple[int, Any]]:
         """An array may be given whole."""
-        name = "".join(name.split())
+        name = composed("".join(name.split()))
         if name in self.names:
             return [(self.names.index(name), given)]
         places = [place for place, cell in enumerate(self.names) if cell.startswith(f"{name}[")]
@@ -197,7 +198,8 @@ class States:
         known: Mapping[str, int | float]
         text, domain = show(value.item() if isinstance(value, np.generic) else value), variable.domain
         if variable.kind == "symbol":
-            known = {self.compiled.states.symbols[int(symbol)]: symbol for symbol in domain}
+            known = {composed(self.compiled.states.symbols[int(symbol)]): symbol for symbol in domain}
+            text = composed(text)
         elif variable.kind == "bool":
             known, text = TRUTHS, text.lower()
         elif (whole := re.fullmatch(r"([+-]?\d{1,30})(\.0*)?", text)) and int(whole[1]) in domain:

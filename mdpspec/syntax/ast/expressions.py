@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, model_validator
 
 from mdpspec.diagnostics import Span
+from mdpspec.support.accents import composed
 from mdpspec.syntax.keywords import LARGEST_INTEGER, is_name
 
 _PRECEDENCES = ({"+", "-"}, {"*", "/", "//", "%"})
@@ -20,12 +21,12 @@ def require(holds: object, rule: str) -> None:
 
 def _identifier(text: str) -> str:
     require(text.isidentifier(), "a name is a Unicode identifier")
-    return text
+    return composed(text)
 
 
 def _name(text: str) -> str:
     require(is_name(text), "a name is a Unicode identifier, and no reserved word")
-    return text
+    return composed(text)
 
 
 def _one_line(text: str) -> str:
@@ -35,7 +36,8 @@ def _one_line(text: str) -> str:
 
 Integer = Annotated[int, Field(strict=True, ge=-LARGEST_INTEGER, le=LARGEST_INTEGER)]
 Real = Annotated[float, Field(strict=True, allow_inf_nan=False)]
-Text = Annotated[str, AfterValidator(_one_line)]
+Text = Annotated[str, AfterValidator(_one_line), AfterValidator(composed)]
+FilePath = Annotated[str, AfterValidator(_one_line)]
 
 
 class Node(BaseModel):

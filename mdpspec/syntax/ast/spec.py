@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from mdpspec.syntax.ast.expressions import Expression, Node, Text, Word, require
+from mdpspec.syntax.ast.expressions import Expression, FilePath, Node, Text, Word, require
 from mdpspec.syntax.ast.statements import Payment, Statement
 
 
@@ -42,7 +42,7 @@ class Table(Node):
     kind: Literal["table"] = "table"
     name: Word
     keys: tuple[Word, ...] = Field(min_length=1)
-    path: Text
+    path: FilePath
     sheet: Text | None = None  # of a workbook
 
 
