@@ -56,6 +56,7 @@ nav:
       - Editors and formatting: editor.md
   - Reference:
       - The language: language.md
+      - Tables: tables.md
       - Commands: commands.md
       - Python reference: reference.md
       - Errors and warnings: errors.md

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import ValidationError
@@ -20,6 +20,7 @@ from mdpspec.check import check, declared_symbols
 from mdpspec.diagnostics import Diagnostic, LimitError, Source, SpecError, UsageError, in_source
 from mdpspec.ir.program import Program
 from mdpspec.limits import Limits
+from mdpspec.support.accents import composed
 from mdpspec.support.files import PathLike, read_input
 from mdpspec.support.wording import wrong_call
 from mdpspec.support.workbooks import read_table_file
@@ -27,6 +28,9 @@ from mdpspec.syntax.ast.expressions import Constant, Expression, Items, Map, Nod
 from mdpspec.syntax.ast.spec import Declaration, Let, Objective, Param, Show, Spec, Table
 from mdpspec.syntax.parse import parse, parse_expression, unparse
 from mdpspec.syntax.printer import expression_text
+
+if TYPE_CHECKING:
+    from mdpspec.support.worksheet import Worksheet
 
 OBSERVED = "(observed)"  # no spec can write this name
 _IGNORE = re.compile(r"^# *ignore:(.*)$", re.MULTILINE)
@@ -41,7 +45,7 @@ class Recipe:
     overrides: Mapping[str, Expression] = field(default_factory=dict)
     objective: str | None = None
     # By path and sheet. Each is read once, and shared by the recipe's variants.
-    tables: dict[tuple[str, str | None], Source] = field(default_factory=dict)
+    tables: dict[tuple[str, str | None], Source | Worksheet] = field(default_factory=dict)
     files: tuple[Path, ...] = ()  # what the spec itself was read from
     ignored: frozenset[str] = frozenset()  # the codes of warnings that are not wanted
 
@@ -74,7 +78,7 @@ class Recipe:
         declared = {each.name.text for each in self.spec.declarations if isinstance(each, Param)}
         if "discount" not in declared and isinstance(values.get("discount"), Real):
             recipe = recipe.discounted(values.pop("discount"))
-        overrides = {name: _expression(name, value) for name, value in values.items()}
+        overrides = {composed(name): _expression(name, value) for name, value in values.items()}
         return replace(recipe, overrides={**self.overrides, **overrides})
 
     def discounted(self, discount: Any) -> Recipe:
@@ -103,7 +107,7 @@ class Recipe:
     def fingerprint(self) -> str:
         """A hash of all that the model is made from, once it has been checked. Comments and layout do not count."""
         overrides = sorted((name, expression_text(value)) for name, value in self.overrides.items())
-        tables = [table.text for table in self.tables.values()]
+        tables = [table.text if isinstance(table, Source) else table.cells for table in self.tables.values()]
         return hashlib.sha256(ascii((unparse(self.spec), overrides, self.objective, tables)).encode()).hexdigest()
 
     def check(self) -> Program:
@@ -148,7 +152,7 @@ class Recipe:
                 name = param.name.model_copy(update={"text": f"_symbols_of_{param.name.text}"})
                 yield Let(name=name, value=Items(kind="braces", items=symbols))
 
-    def _table(self, path: str, sheet: str | None) -> Source:
+    def _table(self, path: str, sheet: str | None) -> Source | Worksheet:
         if (path, sheet) not in self.tables:
             name = os.path.join(os.path.dirname(self.source.name), path)
             self.tables[path, sheet] = replace(read_table_file(self.folder / path, sheet, self.limits), name=name)

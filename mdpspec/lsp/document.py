@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,9 @@ from mdpspec.check import Definition, Outline, outline
 from mdpspec.check.builtins import signatures
 from mdpspec.diagnostics import Diagnostic, MdpError, Source, Span
 from mdpspec.limits import Limits
+from mdpspec.support.accents import composed
 from mdpspec.support.workbooks import read_table_file
+from mdpspec.support.worksheet import Worksheet
 from mdpspec.syntax.ast.spec import Spec
 from mdpspec.syntax.keywords import KEYWORDS, is_name
 from mdpspec.syntax.parse import parse
@@ -44,7 +47,7 @@ class Document:
             found = outline(self._spec, self._read_table, limits)
         except MdpError as error:
             found = Outline(error.diagnostics, ())
-        self.definitions = found.definitions
+        self.definitions = tuple(self._as_written(each) for each in found.definitions)
         self._diagnostics = found.diagnostics
         # A line that is half typed does not parse, and that is just when names are to be completed.
         self._known: tuple[Definition, ...] = self.definitions if self._spec or not earlier else earlier._known
@@ -120,6 +123,18 @@ class Document:
             raise Refusal(f"the symbol `{found[0].name}` may also stand in quotes or in a table")
         return found
 
+    def _as_written(self, definition: Definition) -> Definition:
+        """A name is kept with its accents composed, so it may take more characters in the text than it has."""
+        if definition.name.isascii():
+            return definition
+
+        def widened(place: Span) -> Span:
+            rest = self.source.lines[place.line - 1][place.column - 1 :]
+            name = list(takewhile(lambda character: f"_{character}".isidentifier(), rest))
+            return place._replace(end_column=place.column + len(name))
+
+        return replace(definition, places=list(map(widened, definition.places)))
+
     def _shape(self) -> tuple[list[str], list[int]]:
         """What a new name changes if it clashes with another, or captures the uses of one."""
         errors = sorted(each.code for each in self._diagnostics if each.level == "error")
@@ -127,10 +142,10 @@ class Document:
 
     def _may_be_spelt_out(self, symbol: str) -> bool:
         has_table = any(each.role == "table" for each in self.definitions)
-        texts = [text[1:-1] for line in self.source.lines for text in _TEXT.findall(line)]
+        texts = [composed(text[1:-1]) for line in self.source.lines for text in _TEXT.findall(line)]
         return has_table or any(symbol == text or (len(symbol) == 1 and symbol in text) for text in texts)
 
-    def _read_table(self, path: str, sheet: str | None) -> Source:
+    def _read_table(self, path: str, sheet: str | None) -> Source | Worksheet:
         return replace(read_table_file(self._folder / path, sheet, self.limits), name=path)
 
     def _table_span(self, table: Source) -> Span | None:

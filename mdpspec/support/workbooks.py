@@ -1,21 +1,24 @@
-"""Reads a table's file. A workbook's sheet becomes CSV text, line for row, so that one reader serves both."""
+"""Opens a table's file, and picks the sheet of a workbook."""
 
 from __future__ import annotations
 
-import csv
-import io
-import re
-from datetime import datetime, time
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Protocol
 
-from mdpspec.diagnostics import Source
+from mdpspec.diagnostics import MdpError, Source
 from mdpspec.limits import Limits
+from mdpspec.support.accents import composed
 from mdpspec.support.files import read_text
 from mdpspec.support.wording import suggest
 
-_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+if TYPE_CHECKING:
+    from mdpspec.support.worksheet import Cells, Worksheet
+
+_XLSX = (".xlsx", ".xlsm")
+_SUFFIXES = (*_XLSX, ".xlsb", ".xls", ".ods")
 _MARKUP = 10  # bytes of a workbook's XML for each byte that the same cells take in CSV
+_SAVE_AGAIN = "save it again as an ordinary `.xlsx` workbook with no password, or as CSV"
 
 
 class UnusableTable(OSError):
@@ -24,69 +27,91 @@ class UnusableTable(OSError):
         self.hint = hint
 
 
-def read_table_file(path: Path, sheet: str | None, limits: Limits) -> Source:
+class Workbook(Protocol):
+    @property
+    def sheets(self) -> Mapping[str, bool]:
+        """Whether each sheet is visible, by its name. Charts are left out."""
+
+    def cells(self, sheet: str) -> Cells: ...
+
+    def close(self) -> None: ...
+
+
+def read_table_file(path: Path, sheet: str | None, limits: Limits) -> Source | Worksheet:
     """Raises `OSError` where the file cannot be read."""
     if path.suffix.lower() in _SUFFIXES:
-        _check_size(path, limits)
-        return Source(str(path), _as_csv(_cells(path, sheet)))
+        return _read_sheet(path, sheet, limits)
     if sheet is not None:
         raise UnusableTable("it is no workbook, so it has no sheets", "remove `sheet` and its text")
     return read_text(path, limits)
 
 
-def _check_size(path: Path, limits: Limits) -> None:
+def _read_sheet(path: Path, sheet: str | None, limits: Limits) -> Worksheet:
+    from contextlib import closing
+
+    from mdpspec.support.worksheet import Worksheet
+
+    _check_size(path, _unpacked_size(path), limits)
+    try:
+        with closing(_opened(path, limits)) as book:
+            found = Worksheet(str(path), *_chosen(book, sheet))
+    except (UnusableTable, MdpError, MemoryError, ImportError):
+        raise
+    except Exception as error:  # a damaged file makes the libraries raise errors of almost any kind
+        raise UnusableTable(f"it is damaged, or is not what its name says ({error})", _SAVE_AGAIN) from None
+    _check_size(path, len(found.cells) * len(found.used_columns), limits)
+    return found
+
+
+def _opened(path: Path, limits: Limits) -> Workbook:
+    if path.suffix.lower() in _XLSX and not _is_strict(path):
+        from mdpspec.support.xlsx_workbook import XlsxWorkbook
+
+        return XlsxWorkbook(path)
+    if path.suffix.lower() == ".ods":
+        from mdpspec.support.ods_workbook import OdsWorkbook
+
+        return OdsWorkbook(path, lambda size: _check_size(path, size, limits))
+    from mdpspec.support.calamine_workbook import CalamineWorkbook
+
+    return CalamineWorkbook(path)
+
+
+def _is_strict(path: Path) -> bool:
+    """Excel's "Strict Open XML" format shares the suffix `.xlsx`. It has other namespaces, which openpyxl lacks."""
+    import zipfile
+
+    with zipfile.ZipFile(path) as archive:
+        return b"purl.oclc.org/ooxml" in archive.read("_rels/.rels")
+
+
+def _chosen(book: Workbook, wanted: str | None) -> tuple[str, Cells]:
+    """Without a name, take the first visible sheet that has cells. One that has none may hold a chart or a picture."""
+    if wanted is not None:
+        by_spelling = {composed(name).casefold(): name for name in book.sheets}
+        if (name := by_spelling.get(wanted.casefold())) is None:
+            raise UnusableTable(f"it has no sheet `{wanted}` that holds cells", suggest(wanted, book.sheets))
+        return name, book.cells(name)
+    for name, is_visible in book.sheets.items():
+        if is_visible and (cells := book.cells(name)):
+            return name, cells
+    hidden = [name for name, is_visible in book.sheets.items() if not is_visible]
+    hint = f'name a hidden one, as in `sheet "{hidden[0]}"`' if hidden else None
+    raise UnusableTable("it has no visible sheet that holds cells", hint)
+
+
+def _unpacked_size(path: Path) -> int:
     import zipfile
 
     size = path.stat().st_size
     try:
         with zipfile.ZipFile(path) as archive:
-            size = max(size, sum(part.file_size for part in archive.infolist()) // _MARKUP)
+            return max(size, sum(part.file_size for part in archive.infolist()) // _MARKUP)
     except zipfile.BadZipFile:
-        pass  # `.xls` is no archive
+        return size  # `.xls` is no archive
+
+
+def _check_size(path: Path, size: int, limits: Limits) -> None:
+    """`size` estimates the bytes that the cells would take as CSV."""
     if size > limits.file_size:
         raise limits.refusal("file_size", f"`{path.name}` holds about {size:,} bytes")
-
-
-def _cells(path: Path, sheet: str | None) -> list[list[Any]]:
-    import python_calamine as calamine
-
-    try:
-        with calamine.CalamineWorkbook.from_path(path) as book:
-            visible = [each.name for each in book.sheets_metadata if each.visible == calamine.SheetVisibleEnum.Visible]
-            name = next(iter(visible), "") if sheet is None else sheet
-            by_case = {each.casefold(): each for each in book.sheet_names}
-            if name.casefold() not in by_case:
-                raise UnusableTable(f"it has no sheet `{name}`", suggest(name, book.sheet_names))
-            cells = book.get_sheet_by_name(by_case[name.casefold()], load_merged_cells=False)
-            return cells.to_python(skip_empty_area=False, preserve_errors=True)
-    except calamine.CalamineError as error:
-        raise UnusableTable(str(error), "save it again as a workbook with no password, or as CSV") from None
-
-
-def _as_csv(rows: list[list[Any]]) -> str:
-    text = io.StringIO()
-    columns = [_column(cells) for cells in zip(*rows, strict=True)]
-    csv.writer(text, lineterminator="\n").writerows(zip(*columns, strict=True))
-    return text.getvalue()
-
-
-def _column(cells: tuple[Any, ...]) -> list[str]:
-    texts = [_text(cell) for cell in cells]
-    if not any(isinstance(cell, str) and "," in cell for cell in cells):
-        return texts
-    # A text such as 1,5 must not make the point of a true number pass for a thousands separator.
-    return [
-        text + "0" if isinstance(cell, float) and re.search(r"\.\d{3}$", text) else text
-        for cell, text in zip(cells, texts, strict=True)
-    ]
-
-
-def _text(cell: Any) -> str:
-    match cell:
-        case str():
-            return re.sub(r"\r\n?|\n", " ", cell)
-        case float():
-            return repr(cell).removesuffix(".0")
-        case datetime() if cell.time() == time():
-            return str(cell.date())
-    return str(getattr(cell, "value", cell))  # an error, such as #DIV/0!, has its text there

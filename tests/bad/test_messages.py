@@ -31,7 +31,10 @@ _SOURCES = (
     "builder/**/*.py",
     "solve/**/*.py",
     "runtime/memory_budget.py",
+    "support/aligned_columns.py",
     "support/csv_reader.py",
+    "support/table_file.py",
+    "support/worksheet.py",
     "support/files.py",
     "analysis/free_waiting_lint.py",
 )

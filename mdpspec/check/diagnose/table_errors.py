@@ -7,7 +7,7 @@ from typing import Any
 
 from mdpspec.check.diagnose import static_errors
 from mdpspec.diagnostics import Diagnostic, Span, SpecError
-from mdpspec.support.csv_reader import CsvFile
+from mdpspec.support.table_file import TableFile
 from mdpspec.tensors.names import show
 
 
@@ -18,7 +18,7 @@ def unreadable_table(path: str, error: OSError, span: Span | None) -> SpecError:
     )
 
 
-def duplicate_key(file: CsvFile, key: Any, row: int, first_row: int, column: int) -> SpecError:
+def duplicate_key(file: TableFile, key: Any, row: int, first_row: int, column: int) -> SpecError:
     message = f"the key `{show(key)}` is also that of row {file.lines[first_row]}"
     hint = "remove one of the rows, or list more key columns in the `table` line"
     return SpecError(file.mistake("csv-duplicate-key", row, column, message, hint))
@@ -33,18 +33,18 @@ def row_for_cells(function: str, span: Span | None) -> SpecError:
     return SpecError(Diagnostic("wrong-type", span, message, f"write `{function}(row[h] for h in row)`"))
 
 
-def holds_a_word(file: CsvFile, column: int, row: int) -> str:
+def holds_a_word(file: TableFile, column: int, row: int) -> str:
     cell = f"row {file.lines[row]} holds `{file.columns[column][row]}`"
     return _read_as_symbols(file, column, f"{cell}, which is not a number")
 
 
-def holds_twins(file: CsvFile, column: int, one: str, other: str) -> str:
+def holds_twins(file: TableFile, column: int, one: str, other: str) -> str:
     return _read_as_symbols(file, column, f"the keys `{one}` and `{other}` would be the same number")
 
 
-def shares_symbols(file: CsvFile, column: int) -> str:
+def shares_symbols(file: TableFile, column: int) -> str:
     return _read_as_symbols(file, column, "it shares values with another key column that holds symbols")
 
 
-def _read_as_symbols(file: CsvFile, column: int, reason: str) -> str:
+def _read_as_symbols(file: TableFile, column: int, reason: str) -> str:
     return f"{file.title(column)} of {file.source.name} is read as symbols, since {reason}"

@@ -10,10 +10,10 @@ from mdpspec.check.diagnose import table_errors
 from mdpspec.check.partial_eval.values import Faulting, Pool, Symbol, Symbols, Value
 from mdpspec.ir.interval_analysis import LARGEST, SMALLEST
 from mdpspec.support.cell_numbers import Unreadable
-from mdpspec.support.csv_reader import CsvFile
+from mdpspec.support.table_file import TableFile
 
 _TRUTHS = {"true": True, "false": False}
-_MISSING = {"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null"}
+_MISSING = {"", "-", "–", "—", ".", "..", "?", "na", "n/a", "#n/a", "nan", "null"}
 _LABEL = re.compile("[/(]")  # as keys, 2023/24 and (1) are no numbers
 _COUNT = re.compile(r"0|-?[1-9][0-9]*")
 
@@ -21,7 +21,7 @@ _COUNT = re.compile(r"0|-?[1-9][0-9]*")
 class Columns:
     """A column gets its type when it is first used, so that those that are not may hold anything."""
 
-    def __init__(self, file: CsvFile, key_places: Sequence[int], symbols: Symbols, doubts: list[str]) -> None:
+    def __init__(self, file: TableFile, key_places: Sequence[int], symbols: Symbols, doubts: list[str]) -> None:
         self._file = file
         self._symbols = symbols
         self._doubts = doubts

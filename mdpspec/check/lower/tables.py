@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from mdpspec.check.diagnose import static_errors, table_errors
 from mdpspec.check.lower.table_columns import Columns, of_one_type
@@ -28,10 +29,14 @@ from mdpspec.check.unroll_budget import Budget
 from mdpspec.diagnostics import Source, SpecError
 from mdpspec.support.caching import cached_property
 from mdpspec.support.cell_numbers import Unreadable
-from mdpspec.support.csv_reader import CsvFile, read_csv
+from mdpspec.support.csv_reader import read_csv
+from mdpspec.support.table_file import TableFile
 from mdpspec.syntax.ast import spec as declarations
 
-ReadTable = Callable[[str, str | None], Source]  # from a path and a sheet, as the spec writes them
+if TYPE_CHECKING:
+    from mdpspec.support.worksheet import Worksheet
+
+ReadTable = Callable[[str, str | None], "Source | Worksheet"]  # from a path and a sheet, as the spec writes them
 
 _BLANKS = {"", "-", "–", "—"}
 
@@ -45,9 +50,11 @@ class Tables:
 
     def load(self, node: declarations.Table) -> Table:
         try:
-            file = read_csv(self._read(node.path, node.sheet), [word.text for word in node.keys])
+            contents = self._read(node.path, node.sheet)
         except OSError as error:
             raise table_errors.unreadable_table(node.path, error, node.span) from None
+        names = [word.text for word in node.keys]
+        file: TableFile = read_csv(contents, names) if isinstance(contents, Source) else contents.table(names)
         self._budget.check_size(len(file.lines), node.span)
         key_places = _key_places(node, file)
         sheet_of = partial(FileSheet, node, key_places, self._symbols, self._budget, self.doubts)
@@ -67,7 +74,7 @@ class FileSheet:
         symbols: Symbols,
         budget: Budget,
         doubts: list[str],
-        file: CsvFile,
+        file: TableFile,
     ) -> None:
         self.name = node.name.text
         self.path = node.path
@@ -80,7 +87,8 @@ class FileSheet:
         self._budget = budget
         self._key_places = key_places
         self._columns = Columns(file, self._key_places, symbols, doubts)
-        self._data_places = [at for at, title in enumerate(file.header) if title and at not in self._key_places]
+        keys_and_copies = {*key_places, *(copy for place in key_places for copy in file.copies_of(place))}
+        self._data_places = [at for at, title in enumerate(file.header) if title and at not in keys_and_copies]
         self._picked: dict[object, tuple[Entries, Pool]] = {}
         self._keyed: dict[object, Table] = {}
         keys = self._keys([self._columns[place] for place in self._key_places])
@@ -120,10 +128,12 @@ class FileSheet:
     def rows(self) -> Pool:
         headings, places = list(self._headings), list(self._headings.values())
         cells, height = self._joined(places).items, len(self._file.lines)
-        texts = [self._file.columns[place] for place in places]
+        texts, is_unsaved = [self._file.columns[place] for place in places], self._file.is_unsaved
         rows = []
         for row in range(height):
-            filled = [at for at, column in enumerate(texts) if column[row] not in _BLANKS]
+            filled = [
+                at for at, column in enumerate(texts) if column[row] not in _BLANKS or is_unsaved(row, places[at])
+            ]
             keys, values = [headings[at] for at in filled], [cells[at * height + row] for at in filled]
             rows.append(Entries(Pool(keys), Pool(values), span=self._span))
         return Pool(rows)
@@ -167,7 +177,9 @@ class FileSheet:
     @cached_property
     def _numbered(self) -> dict[Value, int]:
         """The columns whose headers are numbers."""
-        numbers = self._file.as_numbers([self.header[place] for place in self._data_places])
+        if any(self._file.heading.groups):
+            return {}  # a number alone does not say which group it means
+        numbers = self._file.as_numbers([self._file.heading.titles[place] for place in self._data_places])
         pairs = zip(of_one_type(numbers, is_key=True), self._data_places, strict=True)
         numbered: dict[Value, int] = {}
         for number, place in pairs:
@@ -207,8 +219,8 @@ class FileSheet:
         return pool_of(cells)
 
 
-def _key_places(node: declarations.Table, file: CsvFile) -> list[int]:
-    places = [file.find(word.text) for word in node.keys]
+def _key_places(node: declarations.Table, file: TableFile) -> list[int]:
+    places = [file.find_key(word.text) for word in node.keys]
     if places[0] is None:
         places[0] = file.unnamed_first
     if missing := [word for word, place in zip(node.keys, places, strict=True) if place is None]:

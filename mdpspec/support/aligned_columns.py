@@ -1,0 +1,206 @@
+"""Cuts text into columns that are set apart by spaces, as statistical offices publish them and programs print them."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from mdpspec.diagnostics import Diagnostic, Source, Span, SpecError
+from mdpspec.support.caching import cached_property
+from mdpspec.support.cell_numbers import readings_of
+from mdpspec.support.table_headers import HEADER_WITHIN, unpunctuated
+from mdpspec.support.wording import count
+
+_WORDS = re.compile(r'"[^"]*"|\S+')
+_PHRASES = re.compile(r'"[^"]*"|\S+(?: [^\s"]\S*)*')  # a single space does not end one
+_RULE = re.compile(r"(?=.*[-=_]{3})[-=_+\s]*")
+_COMMENT_SIGN = re.compile(r"^#")
+_SAMPLE = 3  # rows that show whether a line is a header
+
+Extent = tuple[int, int]  # where a cell starts and ends in its line
+Layout = Callable[[str], Sequence[Extent]]  # finds the cells of a line
+
+
+class _Line(NamedTuple):
+    number: int
+    text: str  # with tabs expanded
+
+
+class _Rank(NamedTuple):
+    """How much a line looks like the header. The greatest wins."""
+
+    is_certain: bool = False  # it has a key, and it fits
+    matches: float = 0  # of the expected names
+    fits: bool = False  # the lines below have a cell for each of its titles
+    width: int = 0
+
+
+@dataclass(frozen=True)
+class AlignedTable:
+    source: Source
+    above: _Line | None  # it may hold the names of groups
+    header: _Line
+    expected: Sequence[str]
+
+    @property
+    def place(self) -> int:
+        """The place of the header among the `rows`."""
+        return int(self.above is not None)
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        titles = self._layout(self.header.text)
+        if self.above:
+            yield self.above.number, _names_over(self.above.text, titles)
+        yield self.header.number, _cut(self.header.text, titles)
+        for line in self._body:
+            yield line.number, _cut(line.text, self._layout(line.text))
+
+    def span(self, line: int, column: int) -> Span:
+        written = self.source.lines[line - 1]
+        text = self.header.text if line == self.header.number else written
+        start, end = self._layout(text)[column] if "\t" not in written else (0, len(written))
+        return Span(line, start + 1, line, max(end, start + 1) + 1)
+
+    @cached_property
+    def _body(self) -> list[_Line]:
+        again = {line.text for line in (self.above, self.header) if line}
+        below = (line for line in _lines(self.source) if line.number > self.header.number)
+        return [line for line in below if line.text not in again and not _COMMENT_SIGN.match(line.text)]
+
+    @cached_property
+    def _layout(self) -> Layout:
+        if layout := _layout_of(self.header.text, [line.text for line in self._body], self.expected):
+            return layout
+        raise self._ragged()
+
+    def _ragged(self) -> SpecError:
+        """Blame the first row that does not fit, under the way of cutting that fits the most rows."""
+
+        def misfits(cells: re.Pattern[str]) -> list[tuple[int, int, int]]:
+            width = len(cells.findall(self.header.text))
+            counts = ((line.number, len(cells.findall(line.text)), width) for line in self._body)
+            return [each for each in counts if each[1] != width]
+
+        line, found, width = min(filter(None, map(misfits, (_WORDS, _PHRASES))), key=len)[0]
+        message = f"row {line} has {count(found, 'cell')}, but the header has {width}, and they do not line up"
+        hint = "keep each cell under its header, start a note with `#`, or separate the cells with commas"
+        span = Span(line, 1, line, len(self.source.lines[line - 1]) + 1)
+        return SpecError(Diagnostic("csv-row", span, message, hint, source=self.source))
+
+
+def aligned_table(source: Source, expected: Sequence[str], matches: float, fits: bool) -> AlignedTable | None:
+    """Return the table if it is a likelier reading of the file than the best one that has a separator.
+
+    That reading's header has `matches` of the expected names, and `fits` says whether the rows below agree with it.
+    """
+    lines = list(islice(_lines(source), HEADER_WITHIN))
+    headers = [_Line(number, _COMMENT_SIGN.sub(" ", text)) for number, text in lines]  # NumPy writes `# age qx`
+    ranks = [_rank(header.text, _sample(lines, place), expected) for place, header in enumerate(headers)]
+    best = max(ranks, default=_Rank())
+    if not best.is_certain and (best.fits, best.matches) <= (fits, matches):
+        return None
+    place = ranks.index(best)
+    return AlignedTable(source, headers[place - 1] if place else None, headers[place], expected)
+
+
+def _lines(source: Source) -> Iterator[_Line]:
+    """Yield the lines that hold something other than a rule."""
+    for number, text in enumerate(source.lines, 1):
+        if text.strip() and not _RULE.fullmatch(text):
+            yield _Line(number, text.expandtabs().rstrip())
+
+
+def _sample(lines: Sequence[_Line], place: int) -> list[str]:
+    below = (text for _, text in lines[place + 1 :] if text != lines[place].text and not _COMMENT_SIGN.match(text))
+    return list(islice(below, _SAMPLE))
+
+
+def _rank(header: str, below: Sequence[str], expected: Sequence[str]) -> _Rank:
+    matches = _mentions(header, expected)
+    if not below or (matches and _mentions(below[0], expected) >= matches):
+        return _Rank()  # this is a title that mentions a column
+    if not (layout := _layout_of(header, below, expected)):
+        return _Rank(matches=matches)
+    extents = layout(header)
+    titles = _cut(header, extents)
+    if found := _matches(header, extents, expected) + 0.5 * (not titles[0]):  # a blank corner stands for a key
+        return _Rank(True, found, True, len(titles))
+    # With no key, only words over numbers suggest a header. The error will then list the columns that there are.
+    fits = not any(map(readings_of, titles)) and any(map(readings_of, below[0].split()))
+    return _Rank(fits=fits, width=len(titles))
+
+
+def _mentions(text: str, expected: Sequence[str]) -> int:
+    return max(_matches(text, _split_by(cells)(text), expected) for cells in (_WORDS, _PHRASES))
+
+
+def _layout_of(header: str, body: Sequence[str], expected: Sequence[str]) -> Layout | None:
+    """Find a way of cutting that gives every row a cell for each title.
+
+    Wide gaps are tried first, since cells such as `New York` and `unit price` could give equal counts of words by
+    chance. Only positions can show which cell of a row is blank, so they come before words too.
+    """
+    phrases, words = (
+        _split_by(cells) if len({len(cells.findall(text)) for text in (header, *body)}) == 1 else None
+        for cells in (_PHRASES, _WORDS)
+    )
+    layouts = [each for each in (phrases, _by_position(header, body), words) if each and len(each(header)) > 1]
+
+    def merit(layout: Layout) -> tuple[int, bool, int]:
+        return _matches(header, layout(header), expected), layout is phrases, len(layout(header))
+
+    return max(layouts, key=merit, default=None)
+
+
+def _split_by(cells: re.Pattern[str]) -> Layout:
+    return lambda text: [found.span() for found in cells.finditer(text)]
+
+
+def _by_position(header: str, body: Sequence[str]) -> Layout | None:
+    """Cut wherever all the lines have a space, unless that is the space inside a title or inside a column of names."""
+    inked = _inked(body)
+    columns: list[Extent] = []
+
+    def belong_together(left: Extent, right: Extent) -> bool:
+        """One space lies between them in the header or in the body, and the other of those is blank on one side."""
+        return right[0] == left[1] + 1 and any(
+            all(_cut(one, [(left[1] - 1, left[1]), (right[0], right[0] + 1)])) and not all(_cut(other, [left, right]))
+            for one, other in ((header, inked), (inked, header))
+        )
+
+    for start, end in _split_by(_WORDS)(_inked([header, inked])):
+        if columns and belong_together(columns[-1], (start, end)):
+            start = columns.pop()[0]
+        columns.append((start, end))
+    titles = _cut(header, columns)
+    # Only the first column may lack a title. Otherwise, or if two titles have run together, the cells do not line up.
+    return (lambda _: columns) if all(titles[1:]) and not any("  " in title for title in titles) else None
+
+
+def _inked(texts: Sequence[str]) -> str:
+    """Return a line that has a mark wherever one of the lines has a character."""
+    marks = bytearray(b" " * max(map(len, texts), default=0))
+    for start, end in {found.span() for text in texts for found in _WORDS.finditer(text)}:
+        marks[start:end] = b"x" * (end - start)
+    return marks.decode()
+
+
+def _cut(text: str, extents: Sequence[Extent]) -> list[str]:
+    cells = (text[start:end].strip() for start, end in extents)
+    return [cell[1:-1] if cell.startswith('"') and cell.endswith('"') else cell for cell in cells]
+
+
+def _matches(header: str, extents: Sequence[Extent], expected: Sequence[str]) -> int:
+    return len({*map(unpunctuated, _cut(header, extents))}.intersection(map(unpunctuated, expected)))
+
+
+def _names_over(text: str, titles: Sequence[Extent]) -> list[str]:
+    """Put each phrase of a line over the first title that ends after the phrase starts."""
+    names, ends = [""] * len(titles), [end for _, end in titles]
+    for phrase in _PHRASES.finditer(text):
+        names[min(bisect(ends, phrase.start()), len(titles) - 1)] = phrase[0]
+    return names

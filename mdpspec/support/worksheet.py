@@ -1,0 +1,160 @@
+"""The cells of one sheet of a workbook, and the table in it. A number stays a number, and is never read from text."""
+
+from __future__ import annotations
+
+import math
+import re
+from bisect import bisect
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, time
+from itertools import islice
+from typing import Any, NamedTuple
+
+from mdpspec.diagnostics import Diagnostic, Source, Span, SpecError
+from mdpspec.support.accents import composed
+from mdpspec.support.cell_numbers import Cell, Unreadable, numbers_of
+from mdpspec.support.table_cells import Row, UnsavedFormula, Written, is_filled, text_of
+from mdpspec.support.table_file import TableFile
+from mdpspec.support.table_headers import HEADER_WITHIN, best_row, header_at
+
+_WHOLE_BELOW = 1e16  # a larger real is not exact to the unit, so it is no integer
+_CALCULATE = "open the workbook in a spreadsheet program, recalculate it and save it, or write the values themselves"
+
+Cells = dict[int, dict[int, Written]]  # by row and then by column, both from 1; blank cells are left out
+
+
+class Merge(NamedTuple):
+    """The first column of a range of merged cells. The file has the value in the top cell alone."""
+
+    column: int
+    top: int
+    bottom: int
+
+
+def gathered(values: Iterable[tuple[int, int, Any]]) -> Cells:
+    """Collect the values that a library gives, each after its row and column."""
+    cells: Cells = {}
+    for row, column, value in values:
+        if value is not None and is_filled(cell := _written(value)):
+            cells.setdefault(row, {})[column] = cell
+    return cells
+
+
+def merged_down(cells: Cells, merges: Iterable[Merge]) -> Cells:
+    """Give a merged cell's value to each row that it spans, unless that row holds nothing else.
+
+    It is not spread sideways, since a cell that is merged across columns is a title or a note.
+    """
+    rows = sorted(cells)
+    for column, top, bottom in merges:
+        if column in cells.get(top, ()):
+            for row in rows[bisect(rows, top) : bisect(rows, bottom)]:
+                cells[row][column] = cells[top][column]
+    return cells
+
+
+@dataclass(frozen=True)
+class Worksheet:
+    name: str  # of the file
+    title: str
+    cells: Cells
+
+    @property
+    def used_columns(self) -> list[int]:
+        """Only these take room, so a cell far from the others costs no more than any other."""
+        return sorted(set().union(*self.cells.values()))
+
+    def table(self, expected: Sequence[str]) -> SheetTable:
+        """The header is the row with the most of the `expected` names; the caller reports those that are missing."""
+        source, used = _NoText(self.name, ""), self.used_columns
+        first = list(islice(self._rows(used), HEADER_WITHIN))
+        if not first:
+            message, hint = f"the sheet `{self.title}` is empty", "its first row names the columns"
+            raise SpecError(Diagnostic("csv-header", None, message, hint, source=source))
+        header = header_at(first, best_row(first, expected)[1], expected)
+        width = len(header.titles)
+        repeats = [cells[:width] for _, cells in header.rows]
+        below = ((line, cells) for line, cells in self._rows(used[:width]) if line > header.line)
+        body = {line: cells for line, cells in below if any(map(is_filled, cells)) and cells not in repeats}
+        columns = list(zip(*body.values(), strict=True)) or [()] * width
+        table = SheetTable(source, header, columns, list(body), self.title, used)
+        for mistake in self._header_mistakes(table):
+            raise SpecError(mistake)
+        return table
+
+    def _rows(self, columns: Sequence[int]) -> Iterator[Row]:
+        for line in sorted(self.cells):
+            yield line, [self.cells[line].get(column, "") for column in columns]
+
+    def _header_mistakes(self, table: SheetTable) -> Iterator[Diagnostic]:
+        width = len(table.header)
+        for line, cells in table.heading.rows:
+            for place, cell in enumerate(cells[:width]):
+                if isinstance(cell, UnsavedFormula):
+                    yield table.unsaved(line, place, f"row {line} is a header", cell)
+        # What stands beside the table is no part of it, but a number that touches it has lost its header.
+        beside = table.used_columns[width - 1] + 1
+        for line in table.lines:
+            if not isinstance(self.cells[line].get(beside, ""), str):
+                message = f"row {line} has a value in column {_letters(beside)}, which has no header"
+                hint = "give that column a header, or leave an empty column between it and the table"
+                yield table._at("csv-row", line, width, message, hint)
+
+
+@dataclass(frozen=True)
+class SheetTable(TableFile[Written]):
+    sheet: str
+    used_columns: Sequence[int]  # where each column stands in the sheet
+
+    def as_numbers(self, cells: Sequence[Written]) -> list[Cell]:
+        """Only texts show which mark is decimal among texts, since a workbook does not say where it was written."""
+        read = iter(numbers_of([text_of(cell) for cell in cells if not isinstance(cell, int | float)], None))
+        return [cell if isinstance(cell, int | float) else next(read) for cell in cells]
+
+    def unreadable(self, row: int, column: int, cell: Unreadable) -> Diagnostic:
+        if isinstance(formula := self.written[column][row], UnsavedFormula):
+            return self.unsaved(self.lines[row], column, f"row {self.lines[row]}, {self.title(column)}", formula)
+        return super().unreadable(row, column, cell)
+
+    def unsaved(self, line: int, column: int, where: str, formula: UnsavedFormula) -> Diagnostic:
+        named = f"the formula `{formula.text}`" if formula.text else "the formula"
+        return self._at("unsaved-formula", line, column, f"{where}: {named} has no saved value", _CALCULATE)
+
+    def _number(self, column: int) -> int:
+        return self.used_columns[column]
+
+    def _at(self, code: str, line: int, column: int, message: str, hint: str | None) -> Diagnostic:
+        number = self._number(column)
+        note = f"this is cell {_letters(number)}{line} of the sheet `{self.sheet}`"
+        return Diagnostic(code, Span(line, number, line, number + 1), message, hint, (note,), source=self.source)
+
+
+class _NoText(Source):
+    """A workbook has no lines for a message to quote."""
+
+    @property
+    def lines(self) -> list[str]:
+        return []
+
+
+def _written(value: Any) -> Written:
+    """Booleans, dates and errors become their texts, such as `True`, `2024-01-31` and `#DIV/0!`."""
+    match value:
+        case str():
+            return composed(re.sub(r"\r\n?|\n", " ", value))
+        case bool():
+            return str(value)
+        case float() | int() if math.isfinite(value):
+            return int(value) if abs(value) < _WHOLE_BELOW and value == int(value) else float(value)
+        case UnsavedFormula():
+            return value
+        case datetime() if value.time() == time():
+            return str(value.date())
+    return str(getattr(value, "value", value))
+
+
+def _letters(column: int) -> str:
+    """Column 28 is `AB`."""
+    earlier, last = divmod(column - 1, 26)
+    return (_letters(earlier) if earlier else "") + chr(ord("A") + last)
