@@ -127,6 +127,8 @@ def _rank(header: str, below: Sequence[str], expected: Sequence[str]) -> _Rank:
         return _Rank(matches=matches)
     extents = layout(header)
     titles = _cut(header, extents)
+    if len(titles) < 2:
+        return _Rank()
     if found := _matches(header, extents, expected) + 0.5 * (not titles[0]):  # a blank corner stands for a key
         return _Rank(True, found, True, len(titles))
     # With no key, only words over numbers suggest a header. The error will then list the columns that there are.
@@ -148,7 +150,8 @@ def _layout_of(header: str, body: Sequence[str], expected: Sequence[str]) -> Lay
         _split_by(cells) if len({len(cells.findall(text)) for text in (header, *body)}) == 1 else None
         for cells in (_PHRASES, _WORDS)
     )
-    layouts = [each for each in (phrases, _by_position(header, body), words) if each and len(each(header)) > 1]
+    dividing = [each for each in (phrases, _by_position(header, body)) if each and len(each(header)) > 1]
+    layouts = [*dividing, words] if words else dividing
 
     def merit(layout: Layout) -> tuple[int, bool, int]:
         return _matches(header, layout(header), expected), layout is phrases, len(layout(header))

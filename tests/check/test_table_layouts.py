@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from mdpspec.diagnostics import Source, SpecError
@@ -75,6 +75,7 @@ def test_an_error_points_at_an_aligned_cell():
 
 
 @settings(max_examples=300)
+@example([' "k\nb'])
 @given(st.lists(st.sampled_from(["k", "a", "1", " ", "  ", "\t", "\n", "\n", ",", '"', "#", "---"]), max_size=30))
 def test_any_text_gives_a_table_or_an_error(pieces):
     with suppress(SpecError):
