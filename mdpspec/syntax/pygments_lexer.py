@@ -15,7 +15,7 @@ BUILT_IN = (
     *("any", "all", "argmin", "argmax", "mean", "pmf", "cdf", "quantile", "value", "q", "best"),
     *("weighted", "uniform", "bernoulli", "binomial", "hypergeometric", "poisson", "geometric", "negative_binomial"),
     *("rounded_normal", "rounded_gamma", "multinomial", "normal", "lognormal", "tauchen", "rouwenhorst"),
-    *("sin", "cos", "tan", "normal_cdf", "linspace", "geomspace", "expected"),
+    *("sin", "cos", "tan", "normal_cdf", "linspace", "geomspace", "expected", "double"),
 )
 
 _NAME = r"(?:[^\W\d]|[^\0-\177\s])(?:\w|[^\0-\177\s])*"

@@ -96,7 +96,7 @@ def test_amount_within_rounding_of_its_terms_is_zero(amount):
 
 
 def test_other_sums_round_as_in_python():
-    assert value("0.1 + 0.2 - 0.3 > 0") == 1
+    assert value("double(0.1 + 0.2 - 0.3) > 0") == 1
 
 
 def test_keywords_and_builtins_serve_as_names():

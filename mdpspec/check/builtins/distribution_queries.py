@@ -11,6 +11,7 @@ from typing import Any
 from mdpspec.check.builtins.distributions import expect_distribution, is_named, outcomes
 from mdpspec.check.builtins.functions import extreme
 from mdpspec.check.diagnose import runtime_errors, static_errors
+from mdpspec.check.partial_eval.decimals import equal, relate, whole_if_near
 from mdpspec.check.partial_eval.dynamic_select import branch, select
 from mdpspec.check.partial_eval.scalars import (
     add,
@@ -19,20 +20,22 @@ from mdpspec.check.partial_eval.scalars import (
     at_most,
     calculate,
     compare,
-    equal,
     expect,
     expression_of,
     multiply,
     operate,
     provided,
+    with_origin,
 )
 from mdpspec.check.partial_eval.values import (
     Distribution,
     Entries,
     Faulting,
     Mixture,
+    Origin,
     Pool,
     Residual,
+    RoundingError,
     Value,
     as_number,
     comparable,
@@ -48,6 +51,8 @@ from mdpspec.ir.interpreter.expressions import placed_at
 from mdpspec.ir.interval_analysis import ROUNDING
 from mdpspec.ir.operators import Fault
 
+_FROM_TABLE = Origin((), RoundingError(ROUNDING))  # the table of a named law takes many roundings to make
+
 
 def read(reading: Any, distribution: Value, at: Value, span: Span | None, budget: Budget) -> Value:
     distribution = expect_distribution(distribution, f"the first argument of `{reading}`")
@@ -60,8 +65,9 @@ def read(reading: Any, distribution: Value, at: Value, span: Span | None, budget
     if reading != "pmf" or is_named(distribution):
         expect(at, "real", f"the second argument of `{reading}`")
     if is_named(distribution):
-        result = _read_named(reading, distribution, as_real(at), span, budget)
-        return operate("round", "int", [result], span) if reading == "quantile" else result
+        at = as_real(at) if reading == "quantile" else whole_if_near(as_real(at))
+        result = _read_named(reading, distribution, at, span, budget)
+        return operate("round", "int", [result], span) if reading == "quantile" else with_origin(result, _FROM_TABLE)
     found = outcomes(distribution, span, budget)
     if isinstance(found, Faulting):
         return found
@@ -103,7 +109,7 @@ def _read_listed(
 
 
 def _at_or_below(keys: Pool, probabilities: Sequence[Value], limit: Value) -> Value:
-    return _total(keys, probabilities, lambda key, p: branch([compare("le", key, limit)], [p, 0.0]))
+    return _total(keys, probabilities, lambda key, p: branch([relate("le", key, limit)], [p, 0.0]))
 
 
 def _total(keys: Pool, probabilities: Sequence[Value], amount: Callable[[Value, Value], Value]) -> Value:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from mdpspec.check.diagnose import runtime_errors, static_errors, table_errors
+from mdpspec.check.partial_eval import decimals
 from mdpspec.check.partial_eval.arrays import indices_of
 from mdpspec.check.partial_eval.dynamic_select import branch, collection, is_map, masked, select, written_out
 from mdpspec.check.partial_eval.indexing import as_keys, length
@@ -18,7 +19,6 @@ from mdpspec.check.partial_eval.scalars import (
     as_real,
     bounds_of,
     calculate,
-    compare,
     expect,
     multiply,
     negate,
@@ -26,8 +26,21 @@ from mdpspec.check.partial_eval.scalars import (
     provided,
     running_totals,
     widen,
+    with_origin,
 )
-from mdpspec.check.partial_eval.values import Array, Entries, Faulting, Pool, Row, Value, first_faulting, fits, sort_of
+from mdpspec.check.partial_eval.values import (
+    EXACT,
+    Array,
+    Entries,
+    Faulting,
+    Origin,
+    Pool,
+    Row,
+    Value,
+    first_faulting,
+    fits,
+    sort_of,
+)
 from mdpspec.check.unroll_budget import Budget
 from mdpspec.diagnostics import Span
 
@@ -41,8 +54,12 @@ def call_on_numbers(name: Any, arguments: Sequence[Value], span: Span | None) ->
         case "choose":
             return operate(name, "int", arguments, span)
         case "floor" | "ceil" | "round":
-            return operate(name, "int", arguments, span) if sort_of(first) == "real" else widen(first, "int")
-        case "sqrt" | "exp" | "log" | "sin" | "cos" | "tan" | "normal_cdf":
+            return decimals.to_integer(name, first, span) if sort_of(first) == "real" else widen(first, "int")
+        case "double":
+            return with_origin(as_real(first), Origin((), EXACT))
+        case "sqrt":
+            return operate(name, "real", [decimals.zero_if_just_below(as_real(first))], span)
+        case "exp" | "log" | "sin" | "cos" | "tan" | "normal_cdf":
             return operate(name, "real", [as_real(first)], span)
         case "clamp":
             return calculate("min", [calculate("max", arguments[:2]), arguments[2]])
@@ -121,7 +138,7 @@ def first_best(name: str, entries: Entries, span: Span | None) -> Value:
     if faulting := first_faulting(best):
         return faulting
     hits = [
-        all_of([mask, compare("eq", value, best)])
+        all_of([mask, decimals.relate("eq", value, best)])
         for (mask, _), value in zip(masked(entries), values.items, strict=True)
     ]
     return select(entries.keys, after(best, branch(hits[:-1], range(len(hits)))))

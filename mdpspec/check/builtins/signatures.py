@@ -9,6 +9,7 @@ ON_NUMBERS = {
     "floor": ("x",),
     "ceil": ("x",),
     "round": ("x",),
+    "double": ("x",),
     "sqrt": ("x",),
     "exp": ("x",),
     "log": ("x",),
@@ -46,7 +47,7 @@ READINGS = {
 FUNCTIONS: dict[str, tuple[str, ...]] = {**ON_NUMBERS, **ON_COLLECTIONS, **DISTRIBUTIONS, **OVER_REALS, **READINGS}
 QUERIES = ("value", "q", "best", "expected")
 # A call that fits an action of one of these names is that action, even in a `let`.
-YIELDING = {"sin", "cos", "tan", "normal_cdf", "multinomial", "expected", *OVER_REALS}
+YIELDING = {"sin", "cos", "tan", "normal_cdf", "double", "multinomial", "expected", *OVER_REALS}
 CONSTANTS = {"pi": math.pi}
 
 

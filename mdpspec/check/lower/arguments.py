@@ -9,6 +9,7 @@ from typing import Any
 from mdpspec.check.diagnose import runtime_errors, static_errors
 from mdpspec.check.lower.domains import axes_of
 from mdpspec.check.partial_eval.arrays import array_shape, size_of
+from mdpspec.check.partial_eval.decimals import equal
 from mdpspec.check.partial_eval.dynamic_select import (
     collection,
     count,
@@ -25,7 +26,6 @@ from mdpspec.check.partial_eval.scalars import (
     any_of,
     bounds_of,
     calculate,
-    equal,
     expression_of,
     expressions_of,
     negate,
@@ -43,6 +43,7 @@ from mdpspec.check.partial_eval.values import (
     Scope,
     Slice,
     Sort,
+    Stored,
     Symbols,
     Value,
     masks_of,
@@ -55,6 +56,7 @@ from mdpspec.syntax.ast import spec as declarations
 from mdpspec.syntax.ast.expressions import Expression
 
 _MOST_COMPARED = 32  # a longer list whose entries depend on the state keeps its repeats
+_MOST_ERROR = 1e-9  # that a real argument is taken to have, where the bounds of its domain show no less
 
 
 def lower_argument(
@@ -132,7 +134,8 @@ def _rebuild(value: Value, cells: Iterator[Local], symbols: Symbols) -> Value:
         return tuple([_rebuild(part, cells, symbols) for part in value])
     kind: Any = sort_of(value)
     cell = next(cells)
-    return value if kind is None else Residual(kind, cell, symbols if kind == "symbol" else None)
+    origin = Stored([value], None, _MOST_ERROR) if kind == "real" else None
+    return value if kind is None else Residual(kind, cell, symbols if kind == "symbol" else None, origin=origin)
 
 
 def _shape(sort: Sort, name: str) -> Any:

@@ -76,7 +76,8 @@ class Constants:
         members, kind = (grid_of(source, name, span), "real") if node.gridded else members_of(source, role, span)
         if not members:
             raise static_errors.empty_domain(name, members, span)
-        state = Declared(name, kind, members, axes, node.span, node.gridded)
+        computed = unroll(source).keys.items if kind == "real" else ()
+        state = Declared(name, kind, members, axes, node.span, node.gridded, computed)
         self._context.budget.charge(state.size, node.span)
         self._layout.add(state)
         self._context.see(node.name.span, state)

@@ -15,10 +15,10 @@ from mdpspec.check.partial_eval.values import (
     SCALARS,
     Axis,
     Collection,
+    Computed,
     Entries,
     Faulting,
     Interval,
-    NearZero,
     Scope,
     Symbol,
     Table,
@@ -41,7 +41,7 @@ def plain(value: Value, role: str, span: Span | None) -> Any:
     if isinstance(value, tuple):
         return tuple(plain(part, role, span) for part in value)
     if is_constant(value):
-        return str(value) if type(value) is Symbol else float(value) if type(value) is NearZero else value
+        return str(value) if type(value) is Symbol else float(value) if type(value) is Computed else value
     if isinstance(value, Interval):
         return as_range(*plain((value.low, value.high, value.by), role, span))
     if isinstance(value, Entries) and value.masks and (faulting := first_faulting(*value.masks.items)):

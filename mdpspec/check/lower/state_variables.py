@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from mdpspec.check.diagnose import static_errors
@@ -15,6 +16,7 @@ from mdpspec.check.partial_eval.values import (
     Faulting,
     Pool,
     Residual,
+    Stored,
     Symbol,
     Symbols,
     Value,
@@ -24,6 +26,8 @@ from mdpspec.ir.expressions import Current, Next
 from mdpspec.ir.interval_analysis import ANY_REAL, LARGEST, SMALLEST, Bounds
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.names import Kind, Variable, show
+
+_ERROR_PER_GAP = 1e-6  # a real variable's error is taken to be at most this share of the least gap in its domain
 
 
 @dataclass(eq=False)
@@ -36,6 +40,7 @@ class Declared:
     axes: tuple[Axis, ...]
     span: Span | None
     gridded: bool = False
+    computed: Sequence[Value] = ()  # real members as the spec computes them, which tells of their rounding errors
 
     @cached_property
     def size(self) -> int:
@@ -53,6 +58,12 @@ class Declared:
     def bounds(self) -> Bounds:
         domain = self.domain
         return (domain[0], domain[-1]) if isinstance(domain, range) else (min(domain), max(domain))
+
+    @cached_property
+    def origin(self) -> Stored:
+        """The origin of a real variable that holds a member of its domain."""
+        gap = min((above - below for below, above in pairwise(sorted(self.members))), default=1.0)
+        return Stored(self.computed, None, _ERROR_PER_GAP * gap)
 
     @cached_property
     def cell_names(self) -> list[str]:
@@ -95,6 +106,8 @@ class StateEnvironment:
         self.passing: dict[Any, Value] = {}  # those that read primes or a solution; it is emptied when they may change
         self.reach: dict[int, Bounds] = {}  # of the variables that may have been set outside their domains
         self._reach_before: dict[int, Bounds] = {}  # the same as this phase of the step began
+        self._origins: dict[int, Stored] = {}  # of the real variables that may have been set
+        self._origins_before: dict[int, Stored] = {}  # the same as this phase of the step began
         self._within_domains = self.lasting
         self._symbols = symbols
         self._attempted = attempted
@@ -105,27 +118,32 @@ class StateEnvironment:
 
     def begin(self, reach: Mapping[int, Bounds]) -> None:
         """Starts another step, in which primed variables may have these bounds beyond their domains."""
-        for variable in (*self.reach, *reach):
+        for variable in (*self.reach, *reach, *self._origins):
             self._nexts.pop(variable, None)
         self.reach = dict(reach)
         self.passing = {}
         self._reach_before = {}
+        self._origins, self._origins_before = {}, {}
         self.lasting = self._within_domains
 
     def rebase(self) -> None:
         """Starts another phase of the step, in which names without primes stand for the results so far."""
-        if self.reach != self._reach_before:
-            self._reach_before = dict(self.reach)
+        if (self.reach, self._origins) != (self._reach_before, self._origins_before):
+            self._reach_before, self._origins_before = dict(self.reach), dict(self._origins)
             self.lasting = {}
             self.passing = {}
 
     def note_set(self, variable: int, value: Value) -> None:
         if isinstance(value, Faulting):
             return
-        low, high = known = self.reach.get(variable, self.layout.owners[variable].bounds)
+        state = self.layout.owners[variable]
+        if state.kind == "real":
+            self._origins[variable] = Stored([self._next(variable), value], None, state.origin.most_error)
+        low, high = known = self.reach.get(variable, state.bounds)
         least, most = bounds_of(value)
         if (widened := (min(low, least), max(high, most))) != known:
             self.reach[variable] = widened
+        if widened != known or state.kind == "real":
             self._nexts.pop(variable, None)
             self.passing = {}
 
@@ -142,11 +160,16 @@ class StateEnvironment:
 
     def cell(self, variable: int, primed: bool = False, span: Span | None = None) -> Value:
         state = self.layout.owners[variable]
-        real = state.kind == "real"
-        if not primed:
-            return self._scalar(state, Current(real, *self._current_bounds(variable), variable))
+        if primed:
+            return self._next(variable)
+        current = Current(state.kind == "real", *self._current_bounds(variable), variable)
+        return self._scalar(state, current, self._origins_before)
+
+    def _next(self, variable: int) -> Residual:
         if variable not in self._nexts:
-            self._nexts[variable] = self._scalar(state, Next(real, *self.reach.get(variable, state.bounds), variable))
+            state = self.layout.owners[variable]
+            primed = Next(state.kind == "real", *self.reach.get(variable, state.bounds), variable)
+            self._nexts[variable] = self._scalar(state, primed, self._origins)
         return self._nexts[variable]
 
     def _current_bounds(self, variable: int) -> Bounds:
@@ -157,8 +180,9 @@ class StateEnvironment:
             return 0, len(self._symbols.coded) - 1
         return ANY_REAL if state.kind == "real" else (SMALLEST, LARGEST)
 
-    def _scalar(self, state: Declared, expression: Current | Next) -> Residual:
-        return Residual(state.kind, expression, self._symbols if state.kind == "symbol" else None)
+    def _scalar(self, state: Declared, expression: Current | Next, origins: Mapping[int, Stored]) -> Residual:
+        origin = origins.get(expression.variable, state.origin) if state.kind == "real" else None
+        return Residual(state.kind, expression, self._symbols if state.kind == "symbol" else None, origin=origin)
 
 
 class StartEnvironment(StateEnvironment):

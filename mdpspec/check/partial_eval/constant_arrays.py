@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpspec.check.partial_eval.scalars import settle
-from mdpspec.check.partial_eval.values import Faulting, NearZero, Pool, Residual, Symbols, as_number, symbols_among
+from mdpspec.check.partial_eval.scalars import is_unsettled, settle
+from mdpspec.check.partial_eval.values import Computed, Faulting, Pool, Residual, Symbols, as_number, symbols_among
 from mdpspec.ir.expressions import Number
 
 
@@ -44,5 +44,5 @@ def column_of(pool: Pool) -> Column | None:
         int(steps[0]) if len(steps) and (steps == steps[0]).all() else 0,
         Pool([type(item) is not Faulting for item in items]) if len(usable) < len(items) else None,
         symbols_among(usable[:1]),
-        Pool([settle(item) for item in items]) if real and NearZero in pool.types else None,
+        Pool([settle(item) for item in items]) if Computed in pool.types and any(map(is_unsettled, items)) else None,
     )

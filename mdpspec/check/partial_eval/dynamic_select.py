@@ -27,6 +27,7 @@ from mdpspec.check.partial_eval.values import (
     UNKNOWN,
     Act,
     Array,
+    Choice,
     Collection,
     Distribution,
     Entries,
@@ -146,7 +147,8 @@ def _select_scalar(pool: Pool, place: Residual) -> Value:
         expression = expression_of(add([multiply([place, column.stride]), column.numbers[0].item()]))
     else:
         expression = Lookup(pool.sort == "real", column.low, column.high, column.numbers, place.expression)
-    return Residual(pool.kind, expression, column.symbols, settled)
+    origin = Choice(pool.items, None, lambda others: select(Pool(others), place)) if pool.sort == "real" else None
+    return Residual(pool.kind, expression, column.symbols, settled, origin)
 
 
 def _fault_of(item: Value) -> Diagnostic:

@@ -18,7 +18,8 @@ from mdpspec.check.partial_eval.destructuring import bind
 from mdpspec.check.partial_eval.dynamic_select import branch, collection, masked, pool_of, written_out
 from mdpspec.check.partial_eval.indexing import as_keys, index
 from mdpspec.check.partial_eval.loop_costs import LoopCosts
-from mdpspec.check.partial_eval.scalars import all_of, any_of, calculate, expect, negate, widen
+from mdpspec.check.partial_eval.rounding_error import without_history
+from mdpspec.check.partial_eval.scalars import all_of, any_of, calculate, expect, is_unsettled, negate, widen
 from mdpspec.check.partial_eval.values import (
     UNKNOWN,
     Act,
@@ -43,6 +44,8 @@ from mdpspec.diagnostics import LimitError, Span, SpecError
 from mdpspec.ir.expressions import Apply
 from mdpspec.syntax.ast import expressions as syntax
 from mdpspec.syntax.ast.statements import For
+
+_MOST_REMEMBERED = 200_000  # in longer loops, the origins of the constants would take too much memory
 
 
 class Evaluator:
@@ -302,6 +305,8 @@ class Evaluator:
                 continue
             # The first round is evaluated even if it is left out, for its types.
             value = self.value(node.value, scope)
+            if self._budget.rounds > _MOST_REMEMBERED:
+                value = without_history(value)
             key = self._label(node, scope) if labelled else self.value(node.key, scope) if node.key else UNKNOWN
             if mask is not False:
                 masks.append(mask)
@@ -377,4 +382,4 @@ def _identity(value: Value) -> object:
     if type(value) is tuple:
         return tuple(map(_identity, value))
     # 1, 1.0 and true are equal in Python, and so are 0.0 and -0.0.
-    return (type(value), repr(value)) if is_constant(value) else id(value)
+    return (type(value), repr(value), is_unsettled(value)) if is_constant(value) else id(value)

@@ -7,6 +7,7 @@ from functools import partial
 
 from mdpspec.check.diagnose import runtime_errors, static_errors, table_errors
 from mdpspec.check.partial_eval import integer_ranges
+from mdpspec.check.partial_eval.decimals import equal
 from mdpspec.check.partial_eval.dynamic_select import (
     branch,
     collection,
@@ -27,7 +28,6 @@ from mdpspec.check.partial_eval.scalars import (
     at_most,
     bounds_of,
     compare,
-    equal,
     expect,
     expression_of,
     multiply,

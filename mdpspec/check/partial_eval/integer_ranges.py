@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from mdpspec.check.diagnose import runtime_errors, static_errors
+from mdpspec.check.partial_eval.decimals import whole_if_near
 from mdpspec.check.partial_eval.scalars import (
     add,
     all_of,
@@ -41,7 +42,7 @@ def as_range(low: int, high: int, by: int) -> range:
 def contains(interval: Interval, number: Value) -> Value:
     if not comparable(sort_of(number), "int"):
         raise static_errors.incomparable(sort_of(number), "int")
-    low, high, by = interval.low, interval.high, interval.by
+    number, low, high, by = whole_if_near(number), interval.low, interval.high, interval.by
     rising, falling = (
         all_of([compare("le", a, number), compare("le", number, b)]) for a, b in ((low, high), (high, low))
     )

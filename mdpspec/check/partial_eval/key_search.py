@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, cast
 
 from mdpspec.check.partial_eval.constant_arrays import column_of
+from mdpspec.check.partial_eval.decimals import whole_if_near
 from mdpspec.check.partial_eval.dynamic_select import select
 from mdpspec.check.partial_eval.scalars import all_of, at_most, compare, expression_of, subtract
 from mdpspec.check.partial_eval.values import (
@@ -41,6 +43,8 @@ def has_reals(keys: Pool) -> bool:
 def search(entries: Entries, key: Value, checking: bool = False) -> tuple[Value, Value]:
     """Whether the key is among constant keys, and its place if so. A check may skip what the bounds show."""
     keys = entries.keys
+    if "real" in sorts_in(sort_of(key)):
+        key = _rounded_where_whole(key, iter(keys.derive(_grids)))
     found: Value
     place: Value
     if is_constant(key):
@@ -57,6 +61,14 @@ def search(entries: Entries, key: Value, checking: bool = False) -> tuple[Value,
         place = Residual("int", Find(False, -1, len(keys) - 1, keys.derive(_coded_places), _scalars(keys, key)))
         found = compare("le", 0, place)
     return all_of([found, select(entries.masks, place)]) if entries.masks else found, place
+
+
+def _rounded_where_whole(key: Value, grids: Iterator[Variable | None]) -> Value:
+    """Integer keys, and a lone 0, give no gap to judge a real by. There its own rounding error decides."""
+    if type(key) is tuple:
+        return tuple([_rounded_where_whole(part, grids) for part in key])
+    grid = next(grids, None)
+    return whole_if_near(key) if grid is None or grid.points == [0.0] else key
 
 
 def _constant_place(keys: Pool, key: Value) -> int | None:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
-from typing import Any, TypeGuard
+from typing import TypeGuard
 
 from mdpspec.check.diagnose import runtime_errors, static_errors
+from mdpspec.check.partial_eval import decimals
 from mdpspec.check.partial_eval.dynamic_select import collection, has_masks, is_map, select, unroll
 from mdpspec.check.partial_eval.indexing import contains
 from mdpspec.check.partial_eval.scalars import (
@@ -15,9 +16,7 @@ from mdpspec.check.partial_eval.scalars import (
     all_of,
     any_of,
     as_real,
-    calculate,
     compare,
-    equal,
     multiply,
     negate,
     operate,
@@ -44,7 +43,7 @@ from mdpspec.check.unroll_budget import Budget
 from mdpspec.diagnostics import Span, SpecError
 from mdpspec.syntax.ast.expressions import Word
 
-_OPERATORS: dict[str, Any] = {"//": "floordiv", "%": "mod", "**": "pow"}
+_OPERATORS = {"//": decimals.quotient, "%": decimals.remainder, "**": decimals.power}
 
 
 def arithmetic(operators: Sequence[str], operands: Sequence[Value], span: Span | None) -> Value:
@@ -61,7 +60,7 @@ def arithmetic(operators: Sequence[str], operands: Sequence[Value], span: Span |
             if operator == "/":
                 result = operate("div", "real", [as_real(result), as_real(other)], span)
             else:
-                result = calculate(_OPERATORS[operator], [result, other], span)
+                result = _OPERATORS[operator](result, other, span)
     return result
 
 
@@ -71,7 +70,7 @@ def relation(operator: str, one: Value, other: Value) -> Value:
     elif operator in ("==", "!="):
         sorts = sort_of(one), sort_of(other)
         if (sorts[0] in NUMBERS and sorts[1] in NUMBERS) or sorts == ("symbol", "symbol"):
-            return compare("eq" if operator == "==" else "ne", one, other)
+            return decimals.relate("eq" if operator == "==" else "ne", one, other)
         truth = _same(one, other)
     else:
         smaller, larger = (one, other) if "<" in operator else (other, one)
@@ -83,14 +82,14 @@ def _below(one: Value, other: Value, or_equal: bool, operator: str) -> Value:
     if type(one) is tuple and type(other) is tuple and len(one) == len(other):
         truth: Value = or_equal
         for left, right in zip(reversed(one), reversed(other), strict=True):
-            truth = any_of([_below(left, right, False, operator), all_of([equal(left, right), truth])])
+            truth = any_of([_below(left, right, False, operator), all_of([decimals.equal(left, right), truth])])
         return truth
     if faulting := first_faulting(one, other):
         return faulting
     for sort in (sort_of(one), sort_of(other)):
         if sort not in NUMBERS:
             raise static_errors.wrong_sort(f"each side of `{operator}`", "real", sort, None)
-    return compare("le" if or_equal else "lt", one, other)
+    return decimals.relate("le" if or_equal else "lt", one, other)
 
 
 def _same(one: Value, other: Value) -> Value:
@@ -104,7 +103,7 @@ def _same(one: Value, other: Value) -> Value:
         return len(left) == len(right) and all_of([_same(*pair) for pair in zip(left, right, strict=True)])
     if not comparable(sort_of(one), sort_of(other)):
         raise static_errors.incomparable(sort_of(one), sort_of(other))
-    return equal(one, other)
+    return decimals.equal(one, other)
 
 
 def _is_plain_list(value: Value) -> TypeGuard[Array | Entries]:

@@ -5,12 +5,18 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from operator import itemgetter
 from typing import Any, cast
 
 from mdpspec.check.diagnose import runtime_errors, static_errors
 from mdpspec.check.partial_eval.values import (
+    EXACT,
+    Choice,
+    Computed,
     Faulting,
-    NearZero,
+    Operation,
+    Origin,
     Residual,
     Sort,
     Symbol,
@@ -33,6 +39,7 @@ from mdpspec.ir.operators import Fault, apply, constant, make
 from mdpspec.tensors.names import Kind, decode
 
 _SCALING = ("mul", "div", "neg", "min", "max")  # through these, a sum that is 0 within rounding stays so
+_WHOLE = Origin((), EXACT)
 
 
 def expect(value: Value, wanted: Sort, role: str, span: Span | None = None) -> Value:
@@ -71,7 +78,7 @@ def bounds_of(value: Value) -> Bounds:
 
 def as_real(value: Value) -> Value:
     if isinstance(value, Residual) and value.kind != "real":
-        return Residual("real", make("real", True, [value.expression]))
+        return Residual("real", make("real", True, [value.expression]), origin=_WHOLE)
     return float(value) if isinstance(value, int) else value
 
 
@@ -85,22 +92,35 @@ def widen(value: Value, sort: Sort) -> Value:
 
 
 def is_unsettled(value: Value) -> bool:
-    return type(value) is NearZero or (type(value) is Residual and value.settled is not None)
+    return isinstance(value, Computed | Residual) and value.settled is not None
 
 
 def settle(value: Value) -> Value:
     """The value as a probability or an amount, in which a sum within rounding of 0 is 0."""
-    return value.settled if isinstance(value, NearZero | Residual) and value.settled is not None else value
+    return value.settled if isinstance(value, Computed | Residual) and value.settled is not None else value
 
 
 def with_settled(value: Value, settled: Value) -> Value:
     if isinstance(value, Residual):
-        return Residual(value.kind, value.expression, settled=settled)
+        return Residual(value.kind, value.expression, settled=settled, origin=value.origin)
     if isinstance(value, Faulting) or value == settled:
         return value
-    near_zero = NearZero(as_number(value))
-    near_zero.settled = as_number(settled)
-    return near_zero
+    return _computed(as_number(value), value.origin if type(value) is Computed else None, as_number(settled))
+
+
+def with_origin(value: Value, origin: Origin) -> Value:
+    """The same real, with another account of how it came about."""
+    if isinstance(value, Residual):
+        return Residual(value.kind, value.expression, settled=value.settled, origin=origin)
+    if isinstance(value, Faulting):
+        return value
+    return _computed(as_number(value), origin, value.settled if type(value) is Computed else None)
+
+
+def _computed(number: Number, origin: Origin | None, settled: float | None = None) -> Computed:
+    computed = Computed(number)
+    computed.origin, computed.settled = origin, settled
+    return computed
 
 
 def operate(operator: Operator, kind: Kind, operands: Sequence[Value], span: Span | None = None) -> Value:
@@ -110,15 +130,16 @@ def operate(operator: Operator, kind: Kind, operands: Sequence[Value], span: Spa
         if type(operand) is Faulting:
             return operand
         is_known = is_known and type(operand) is not Residual
+    origin = Operation(operands, None, operator) if real else None
     result: Value
     if is_known:
         try:
             number = apply(operator, real, cast(Sequence[Number], operands), span)
         except Fault as fault:
             return Faulting(fault.diagnostic)
-        result = float(number) if real else bool(number) if kind == "bool" else int(number)
+        result = _computed(number, origin) if real else bool(number) if kind == "bool" else int(number)
     else:
-        result = Residual(kind, make(operator, real, [expression_of(each) for each in operands], span))
+        result = Residual(kind, make(operator, real, [expression_of(each) for each in operands], span), origin=origin)
     if real and operator in _SCALING:
         scaled = operands[:1] if operator == "div" else operands
         if any(map(is_unsettled, scaled)):
@@ -220,18 +241,14 @@ def _until(operator: Operator, decisive: bool, truths: Iterable[Value]) -> Value
 
 
 def compare(operator: Operator, one: Value, other: Value) -> Value:
-    """`lt`, `le`, `eq` or `ne` of two numbers, or one of the last two of two symbols."""
+    """`lt`, `le`, `eq` or `ne` of two numbers, or one of the last two of two symbols.
+
+    Reals are compared as the doubles that they are. The comparisons that a spec writes are in `decimals`.
+    """
     if isinstance(one, Symbol) and isinstance(other, Symbol):
         return (one == other) == (operator == "eq")
     pair = [each.code if isinstance(each, Symbol) else each for each in (one, other)]
     return operate(operator, "bool", pair if _leading_integers(pair) == 2 else [as_real(each) for each in pair])
-
-
-def equal(one: Value, other: Value) -> Value:
-    """Of scalars or tuples of comparable sorts."""
-    if isinstance(one, tuple) and isinstance(other, tuple):
-        return all_of(map(equal, one, other))
-    return first_faulting(one, other) or compare("eq", one, other)
 
 
 def at_most(one: Value, other: Value) -> Value:
@@ -265,9 +282,9 @@ def provided(
     if within:
         low, high = (min(max(end, within[0]), within[1]) for end in (low, high))
     expressions = tuple(expression_of(each) for each in scalars)
-    return Residual(
-        kind_of(sort_of(value)), Require(inner.real, low, high, expression_of(condition), inner, expressions, complain)
-    )
+    checked = Require(inner.real, low, high, expression_of(condition), inner, expressions, complain)
+    origin = Choice([value], None, itemgetter(0)) if inner.real else None
+    return Residual(kind_of(sort_of(value)), checked, origin=origin)
 
 
 def finite_from_zero(value: Value, word: Callable[..., Diagnostic]) -> Value:
@@ -292,6 +309,8 @@ def combine(operator: Operator, options: Sequence[Value], arrange: Callable[[lis
     result = Residual(kind, make(operator, real, arrange([expression_of(each, real) for each in options])))
     if kind == "symbol":
         result.symbols = symbols_among(options)
-    elif real and any(map(is_unsettled, options)):
-        result.settled = combine(operator, [settle(each) for each in options], arrange)
+    elif real:
+        result.origin = Choice(options, None, partial(combine, operator, arrange=arrange))
+        if any(map(is_unsettled, options)):
+            result.settled = combine(operator, [settle(each) for each in options], arrange)
     return result

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import itemgetter
-from typing import Any, Protocol, TypeAlias, TypeVar, cast, final
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, cast, final
 
 from mdpspec.check.diagnose import static_errors
 from mdpspec.check.unroll_budget import Budget
 from mdpspec.diagnostics import Diagnostic, Span
-from mdpspec.ir.expressions import Expr, Number
+from mdpspec.ir.expressions import Expr, Number, Operator
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.names import Kind
 
@@ -58,10 +58,53 @@ class Symbols:
         return self._known[text]
 
 
-class NearZero(float):
-    """A constant that comes from a sum within rounding of 0. In a probability or a payment it is `settled` instead."""
+class RoundingError(NamedTuple):
+    """A real `x` is within `relative * abs(x) + absolute` of the value that decimal arithmetic would give it."""
 
-    settled: float
+    relative: float
+    absolute: Value = 0.0
+
+
+EXACT = RoundingError(0.0)
+
+
+@dataclass(eq=False, slots=True)
+class Origin:
+    """How a real came about. One that has no origin is taken to be the double nearest to its decimal."""
+
+    operands: Sequence[Value]
+    error: RoundingError | None  # None until `rounding_error.error_of` is asked for it
+
+
+@dataclass(eq=False, slots=True)
+class Operation(Origin):
+    operator: Operator
+
+
+@dataclass(eq=False, slots=True)
+class Choice(Origin):
+    """The real is one of the operands. `choose` makes the same choice among other reals."""
+
+    choose: Callable[[Sequence[Value]], Value]
+
+
+@dataclass(eq=False, slots=True)
+class Stored(Origin):
+    """The real is read from a variable or an argument that holds one of the operands.
+
+    What they were computed from cannot be read there, so the worst of their errors counts, up to `most_error`.
+    """
+
+    most_error: float
+
+
+class Computed(float):
+    """A real constant that is the result of arithmetic."""
+
+    __slots__ = ("origin", "settled")
+
+    origin: Origin | None
+    settled: float | None  # stands for it in a probability or a payment, if it comes from a sum within rounding of 0
 
 
 @final
@@ -73,6 +116,7 @@ class Residual:
     expression: Expr
     symbols: Symbols | None = None  # of a symbol
     settled: Value | None = None  # the same with `net` for its real sums, where it has any
+    origin: Origin | None = None  # of a real
 
 
 @final
@@ -325,7 +369,7 @@ Collection = Interval | Entries | Slice | Array
 Value: TypeAlias = Scalar | tuple["Value", ...] | Collection | Row | Distribution | Multinomial | Mixture | Act
 Scope = dict[str, Value]  # the local names
 
-_CONSTANTS = {bool: "bool", int: "int", float: "real", NearZero: "real", Symbol: "symbol"}
+_CONSTANTS = {bool: "bool", int: "int", float: "real", Computed: "real", Symbol: "symbol"}
 _SORTS: dict[type, Sort] = {
     **_CONSTANTS,
     **dict.fromkeys((Interval, Entries, Table, Slice, Array), "collection"),

@@ -70,12 +70,20 @@ class Writer:
         return new(e.Name, name=name)
 
 
+def _as_doubles(term: Term, operands: tuple[e.Expression, ...]) -> tuple[e.Expression, ...]:
+    """PRISM compares and rounds doubles with no allowance for rounding errors, which a spec says by `double`."""
+    pairs = zip(term.operands, operands, strict=True)
+    return tuple(call("double", written) if part.type == "double" else written for part, written in pairs)
+
+
 def _expression(term: Term, operands: tuple[e.Expression, ...]) -> e.Expression:
     match term.kind:
         case "arithmetic":
             return new(e.Arithmetic, operators=term.detail, operands=operands)
         case "comparison":
-            return new(e.Comparison, operators=(term.detail,), operands=operands)
+            return new(e.Comparison, operators=(term.detail,), operands=_as_doubles(term, operands))
+        case "call" if term.detail in ("floor", "ceil"):
+            return call(term.detail, *_as_doubles(term, operands))
         case "call":
             return call(term.detail, *operands)
         case "if":

@@ -1,0 +1,155 @@
+"""The operations that jump, such as `<=` and `floor`, with the results that decimal arithmetic gives.
+
+Two reals count as equal where their rounding errors could explain the difference. Each operation is lowered to the IR's
+plain operations on doubles, so constants, the interpreter, the generated code and the interval bounds all agree on it.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Literal
+
+from mdpspec.check.partial_eval.rounding_error import error_bound, error_of, plus, remainder_error, size, times
+from mdpspec.check.partial_eval.scalars import (
+    all_of,
+    any_of,
+    as_real,
+    bounds_of,
+    calculate,
+    combine,
+    compare,
+    expression_of,
+    negate,
+    operate,
+    with_origin,
+)
+from mdpspec.check.partial_eval.values import (
+    EXACT,
+    Faulting,
+    Origin,
+    Residual,
+    Value,
+    first_faulting,
+    sort_of,
+)
+from mdpspec.diagnostics import Span
+from mdpspec.ir import interval_analysis
+from mdpspec.ir.expressions import Operator
+
+_MARGIN = 2.0  # covers the terms that the error bounds leave out, and the rounding of the tests themselves
+_MOST_NUDGE = 0.25  # however large its error, a number is not moved by more than this share of a step
+
+
+def relate(operator: Operator, one: Value, other: Value) -> Value:
+    """`lt`, `le`, `eq` or `ne` of two scalars of comparable sorts."""
+    if "real" not in (sort_of(one), sort_of(other)) or first_faulting(one, other):
+        return compare(operator, one, other)
+    if operator == "ne":
+        return negate(relate("eq", one, other))
+    one, other = as_real(one), as_real(other)
+    errors = error_of(one), error_of(other)
+    # The allowance matters only where the two are nearly equal, so the size of either serves for both.
+    relative = times(errors[0].relative + errors[1].relative, size(one if isinstance(one, float) else other))
+    allowance = times(_MARGIN, plus(relative, errors[0].absolute, errors[1].absolute))
+    if isinstance(allowance, float):
+        if not 0 < allowance < math.inf:
+            return compare(operator, one, other)
+        if isinstance(other, float):
+            return _against_band(operator, one, other - allowance, other + allowance, is_left=True)
+        if isinstance(one, float):
+            return _against_band(operator, other, one - allowance, one + allowance, is_left=False)
+    # This test is strict, so that an infinity is near nothing.
+    is_near = compare("lt", size(operate("sub", "real", [one, other])), allowance)
+    plainly = compare(operator, one, other)
+    return all_of([plainly, negate(is_near)]) if operator == "lt" else any_of([plainly, is_near])
+
+
+def _against_band(operator: Operator, value: Value, low: float, high: float, is_left: bool) -> Value:
+    """Compares a value with a constant to which all of `low..high` counts as equal."""
+    if operator == "eq":
+        return all_of([compare("le", low, value), compare("le", value, high)])
+    if is_left:
+        return compare(operator, value, low if operator == "lt" else high)
+    return compare(operator, high if operator == "lt" else low, value)
+
+
+def equal(one: Value, other: Value) -> Value:
+    """Whether two scalars or tuples of comparable sorts are equal."""
+    if isinstance(one, tuple) and isinstance(other, tuple):
+        return all_of(map(equal, one, other))
+    return first_faulting(one, other) or relate("eq", one, other)
+
+
+def to_integer(function: Literal["floor", "ceil", "round"], value: Value, span: Span | None) -> Value:
+    """A real that rounding left just short of a jump is nudged past it first."""
+    nudge = _nudge(error_bound(value), 1.0)
+    if nudge == 0:
+        return operate(function, "int", [value], span)
+    up, down = (operate(operator, "real", [value, nudge]) for operator in ("add", "sub"))
+    if function != "round":
+        return operate(function, "int", [up if function == "floor" else down], span)
+    low, high = bounds_of(value)
+    result = operate(function, "int", [up if low >= 0 else _either(compare("lt", value, 0.0), down, up)], span)
+    if isinstance(result, Residual):  # the nudge changes no bound of `round`, which the nudged bounds do not show
+        low, high = interval_analysis.bounds(function, False, [(low, high)])
+        result.expression = replace(result.expression, low=low, high=high)
+    return result
+
+
+def whole_if_near(value: Value) -> Value:
+    """The whole number that a real stands for, as a real, if there is one. Any other scalar is left as it is."""
+    if sort_of(value) != "real" or error_of(value) == EXACT:
+        return value
+    whole = operate("floordiv", "real", [operate("add", "real", [value, 0.5]), 1.0])
+    return _either(relate("eq", value, whole), whole, value)
+
+
+def zero_if_just_below(value: Value) -> Value:
+    """Lets a root be taken of every real that passes the test `>= 0`."""
+    if bounds_of(value)[0] >= 0 or error_of(value).absolute == 0:
+        return value
+    return _either(all_of([compare("lt", value, 0.0), relate("le", 0.0, value)]), 0.0, value)
+
+
+def power(base: Value, exponent: Value, span: Span | None) -> Value:
+    if sort_of(exponent) == "real" and not (isinstance(exponent, float) and exponent.is_integer()):
+        base = zero_if_just_below(base)
+    return calculate("pow", [base, exponent], span)
+
+
+def quotient(dividend: Value, divisor: Value, span: Span | None) -> Value:
+    """`dividend // divisor`."""
+    plain = calculate("floordiv", [dividend, divisor], span)
+    if sort_of(plain) != "real":
+        return plain
+    is_short, _ = _near_a_multiple(as_real(dividend), as_real(divisor), span)
+    return with_origin(operate("add", "real", [plain, as_real(is_short)]), Origin((), EXACT))
+
+
+def remainder(dividend: Value, divisor: Value, span: Span | None) -> Value:
+    """`dividend % divisor`."""
+    plain = calculate("mod", [dividend, divisor], span)
+    if sort_of(plain) != "real":
+        return plain
+    return _either(any_of(_near_a_multiple(as_real(dividend), as_real(divisor), span)), 0.0, plain)
+
+
+def _near_a_multiple(dividend: Value, divisor: Value, span: Span | None) -> tuple[Value, Value]:
+    """Whether only rounding keeps the dividend short of a multiple of the divisor, and whether it puts it past one."""
+    nudge = _nudge(remainder_error(dividend, divisor), size(divisor))
+    if nudge == 0:
+        return False, False
+    rest = operate("mod", "real", [dividend, divisor], span)
+    return compare("lt", size(operate("sub", "real", [divisor, rest])), nudge), compare("lt", size(rest), nudge)
+
+
+def _nudge(error: Value, step: Value) -> Value:
+    # The limit comes first, so that it is the result where the error is not a number.
+    return error and operate("min", "real", [times(_MOST_NUDGE, step), times(_MARGIN, error)])
+
+
+def _either(condition: Value, then: Value, otherwise: Value) -> Value:
+    if isinstance(condition, Residual):
+        return combine("if", [then, otherwise], lambda both: [expression_of(condition), *both])
+    return condition if isinstance(condition, Faulting) else then if condition else otherwise
