@@ -8,12 +8,16 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Literal
 
+import numpy as np
+
 from mdpspec.support.caching import cached_property
 
 Kind = Literal["int", "real", "bool", "symbol"]
 Shape = Kind | tuple["Shape", ...]
 
-SLACK = 1e-9  # the share of a real domain's span by which a value may miss a point
+SLACK = 1e-9  # the share of the gap to the next point by which a real may miss a point
+_ROUNDING = 2.0**-49  # the relative error that a few operations may leave
+_MOST_CARRIED = 1e-6  # the share of a gap that the rounding of distant points may excuse
 STRAY_WEIGHT = 1e-12  # a share of a split that only rounding made, as in 0.1 + 0.2, and that must not be a transition
 
 
@@ -51,19 +55,33 @@ class Variable:
     def midpoints(self) -> list[float]:
         return [below / 2 + above / 2 for below, above in pairwise(self.points)]
 
-    @property
-    def slack(self) -> float:
-        return SLACK * (self.points[-1] - self.points[0] or abs(self.points[0]))
+    @cached_property
+    def slacks(self) -> np.ndarray:
+        """How far a value may lie from each of the points, and still stand for it."""
+        sizes = np.abs(self.points)
+        with np.errstate(over="ignore"):
+            gaps = np.diff(self.points)
+        nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps)) if len(gaps) else sizes
+        # A neighbour that is far away says nothing of the point's own scale: beside 1e9, 0.9 is still not 0.5.
+        scales = np.minimum(nearest, np.maximum(sizes, 1.0))
+        # A difference of large points carries their rounding error, which may be more than a share of a small gap.
+        carried = np.minimum(_ROUNDING * sizes.max(), _MOST_CARRIED * scales)
+        return np.maximum(np.maximum(SLACK * scales, carried), _ROUNDING * sizes)
+
+    @cached_property
+    def reach(self) -> tuple[float, float]:
+        """The least and the greatest value that lie on a grid."""
+        return self.points[0] - float(self.slacks[0]), self.points[-1] + float(self.slacks[-1])
 
     def snap(self, value: float) -> float | None:
         """The point of a real domain that a value stands for, if there is one."""
-        nearest = self.points[bisect_right(self.midpoints, value)]
-        return nearest if abs(value - nearest) <= self.slack else None
+        place = bisect_right(self.midpoints, value)
+        return self.points[place] if abs(value - self.points[place]) <= self.slacks[place] else None
 
     def split(self, value: float) -> tuple[float, float, float] | None:
         """The points of the grid on either side of a value, and the upper one's weight. None beyond the ends."""
         points = self.points
-        if not points[0] - self.slack <= value <= points[-1] + self.slack:
+        if not self.reach[0] <= value <= self.reach[1]:
             return None
         place = bisect_right(points, value, 1, len(points) - 1)
         below, above = points[place - 1], points[place]

@@ -73,8 +73,8 @@ def _places(variable: Variable, values: np.ndarray) -> tuple[np.ndarray, np.ndar
     listed = _listed(variable)
     order = np.argsort(listed)
     if variable.kind == "real":
-        digits = order[np.searchsorted(variable.midpoints, values, "right")]
-        return digits, np.abs(listed[digits] - values) <= variable.slack
+        ranks = np.searchsorted(variable.midpoints, values, "right")
+        return order[ranks], np.abs(listed[order[ranks]] - values) <= variable.slacks[ranks]
     digits = order[np.minimum(np.searchsorted(listed[order], values), len(listed) - 1)]
     return digits, listed[digits] == values
 

@@ -31,7 +31,7 @@ def snap(terms: Terms, variable: Variable, value: Term) -> Term:
         return tabulated
     nearest = terms.search(np.array([-math.inf, *variable.midpoints]), value)
     miss = terms.operator("sub", (value, terms.load(np.array(variable.points), nearest)), True)
-    is_near = terms.at_most(terms.operator("abs", (miss,), True), terms.constant(variable.slack))
+    is_near = terms.at_most(terms.operator("abs", (miss,), True), terms.load(variable.slacks, nearest))
     return terms.select(is_near, nearest, terms.constant(-1))
 
 
@@ -48,7 +48,7 @@ def split(terms: Terms, grid: Variable, value: Term) -> Split:
     if below and weight:
         return Split(terms.at_most(terms.int_zero, below), below, weight)
     points = np.array(grid.points)
-    inside = terms.within(value, grid.points[0] - grid.slack, grid.points[-1] + grid.slack)
+    inside = terms.within(value, *grid.reach)
     below = terms.search(points[:-1], value)
     beyond = terms.operator("sub", (value, terms.load(points, below)), True)
     weight = terms.operator("div", (beyond, terms.load(np.diff(points), below)), True)
