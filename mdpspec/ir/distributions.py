@@ -129,9 +129,12 @@ def _from_ratios(rise: Callable[[np.ndarray], np.ndarray], low: float, mode: flo
     return _fold_tails(*whole) if high == math.inf else whole
 
 
-def _fold_tails(first: int, probabilities: np.ndarray) -> Table:
+def _fold_tails(first: int, probabilities: np.ndarray, spared: range | None = None) -> Table:
+    """The `spared` places are kept, however little they hold."""
     from_below, from_above = np.cumsum(probabilities), np.cumsum(probabilities[::-1])
     below, above = int(np.searchsorted(from_below, TAIL)), int(np.searchsorted(from_above, TAIL))
+    if spared:
+        below, above = min(below, spared.start), min(above, len(probabilities) - spared.stop)
     kept = probabilities[below : len(probabilities) - above].copy()
     kept[0] += from_below[below - 1] if below else 0
     kept[-1] += from_above[above - 1] if above else 0
@@ -184,11 +187,14 @@ def _rounded(sides: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]], low: 
     return first + skipped, probabilities
 
 
-def between_borders(below: np.ndarray, above: np.ndarray) -> Table:
-    """The mass of each stretch of a line, from the masses on either side of the rising borders between them."""
+def between_borders(below: np.ndarray, above: np.ndarray, spared: range | None = None) -> Table:
+    """The mass of each stretch of a line, from the masses on either side of the rising borders between them.
+
+    Far tails are folded in, but never the `spared` stretches.
+    """
     below, above = np.concatenate([[0.0], below, [1.0]]), np.concatenate([[1.0], above, [0.0]])
     # Differences of the smaller side lose no digits in a tail.
-    return _fold_tails(0, np.where(below[1:] <= 0.5, np.diff(below), -np.diff(above)))
+    return _fold_tails(0, np.where(below[1:] <= 0.5, np.diff(below), -np.diff(above)), spared)
 
 
 def normal_sides(points: np.ndarray, mean: float, sd: float) -> tuple[np.ndarray, np.ndarray]:

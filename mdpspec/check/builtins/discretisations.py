@@ -1,8 +1,9 @@
-"""Finite stand-ins for the normal distribution, and for the process `z' = rho * z + sigma * e`."""
+"""Finite stand-ins for the normal distribution, and for the process `z' - mean = rho * (z - mean) + sigma * e`."""
 
 from __future__ import annotations
 
 import math
+import sys
 from functools import cache
 
 import numpy as np
@@ -23,25 +24,34 @@ def gauss_hermite(count: int) -> tuple[list[float], list[float]]:
     return points.tolist(), (weights / weights.sum()).tolist()
 
 
-def tauchen(count: int, rho: float, sigma: float) -> Chain:
-    """Each point takes the mass that is nearest to it. They span three stationary standard deviations either way."""
-    points = _centred(3 * _stationary_sd(rho, sigma), count)
+def tauchen(count: int, rho: float, sigma: float, mean: float = 0.0, width: float = 3.0) -> Chain | None:
+    """Each point takes the mass that is nearest to it. They span `width` stationary standard deviations either way.
+
+    Without a cut, every point leads to every other. To keep that so, a row never loses the neighbours of its own point,
+    or of the opposite one if `rho` is negative. The result is None where even that chance is too small for a double.
+    """
+    points = _centred(width * _stationary_sd(rho, sigma), count)
     borders = (points[:-1] + points[1:]) / 2
     rows = np.zeros((count, count))
-    for row, point in zip(rows, points, strict=True):
-        first, probabilities = distributions.between_borders(*distributions.normal_sides(borders, rho * point, sigma))
+    for place, (row, point) in enumerate(zip(rows, points, strict=True)):
+        centre = place if rho >= 0 else count - 1 - place
+        spared = range(max(centre - 1, 0), min(centre + 2, count))
+        sides = distributions.normal_sides(borders, rho * point, sigma)
+        first, probabilities = distributions.between_borders(*sides, spared)
         row[first : first + len(probabilities)] = probabilities
-    return points.tolist(), rows
+        if not row[spared].min() >= sys.float_info.min:
+            return None
+    return (mean + points).tolist(), rows
 
 
-def rouwenhorst(count: int, rho: float, sigma: float) -> Chain:
+def rouwenhorst(count: int, rho: float, sigma: float, mean: float = 0.0) -> Chain:
     """Point `i` stands for `i` of `count - 1` coins showing heads, and each coin keeps its side with one chance."""
     keep = (1 + rho) / 2
     kept = [np.ones(1)]  # for each number of coins, the distribution of how many keep their side
     for _ in range(count - 1):
         kept.append(np.convolve(kept[-1], [1 - keep, keep]))
     rows = np.array([np.convolve(kept[heads], kept[count - 1 - heads][::-1]) for heads in range(count)])
-    return _centred(math.sqrt(count - 1) * _stationary_sd(rho, sigma), count).tolist(), rows
+    return (mean + _centred(math.sqrt(count - 1) * _stationary_sd(rho, sigma), count)).tolist(), rows
 
 
 def _stationary_sd(rho: float, sigma: float) -> float:

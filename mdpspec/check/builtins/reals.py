@@ -34,7 +34,7 @@ from mdpspec.tensors.names import SLACK
 
 
 def call(name: str, arguments: Sequence[Value], span: Span | None, budget: Budget) -> Value:
-    given = dict(zip(signatures.OVER_REALS[name], arguments, strict=True))
+    given = dict(zip(signatures.OVER_REALS[name], arguments, strict=False))
     for parameter, value in given.items():
         expect(value, "int" if parameter == "n" else "real", f"the argument `{parameter}` of `{name}`")
     if faulting := first_faulting(*arguments):
@@ -42,15 +42,28 @@ def call(name: str, arguments: Sequence[Value], span: Span | None, budget: Budge
     count = int(_constant(given.pop("n"), f"the argument `n` of `{name}`"))
     if name in ("normal", "lognormal"):
         return _quadrature(name, *given.values(), count=count, span=span)
-    one, other = (_constant(value, f"the argument `{parameter}` of `{name}`") for parameter, value in given.items())
-    if rule := _broken_rule(name, one, other, count):
-        return Faulting(runtime_errors.illegal_call(span, name, signatures.OVER_REALS[name], rule, *arguments))
+    numbers = [_constant(value, f"the argument `{parameter}` of `{name}`") for parameter, value in given.items()]
+
+    def illegal(rule: str) -> Faulting:
+        parameters = signatures.OVER_REALS[name][: len(arguments)]
+        return Faulting(runtime_errors.illegal_call(span, name, parameters, rule, *arguments))
+
+    if rule := _broken_rule(name, numbers, count):
+        return illegal(rule)
     if name in ("linspace", "geomspace"):
         budget.check_size(count, span)
-        return Entries(Pool((grids.linspace if name == "linspace" else grids.geomspace)(one, other, count)), span=span)
+        spaced = grids.linspace if name == "linspace" else grids.geomspace
+        return Entries(Pool(spaced(numbers[0], numbers[1], count)), span=span)
     budget.check_size(count * count, span)
-    points, rows = (discretisations.tauchen if name == "tauchen" else discretisations.rouwenhorst)(count, one, other)
+    chain = (
+        discretisations.tauchen(count, *numbers) if name == "tauchen" else discretisations.rouwenhorst(count, *numbers)
+    )
+    if chain is None:
+        return Faulting(runtime_errors.frozen_chain(span, arguments))
+    points, rows = chain
     keys = Pool(points)
+    if keys.first_repeat is not None:
+        return illegal("its points lie too close together to tell apart")
     return Entries(keys, Pool([Entries(keys, Pool(row), span=span) for row in rows.tolist()]), span=span)
 
 
@@ -81,9 +94,12 @@ def _constant(value: Value, role: str) -> float:
     return float(value)
 
 
-def _broken_rule(name: str, one: float, other: float, count: int) -> str | None:
-    if not (math.isfinite(one) and math.isfinite(other)):
+def _broken_rule(name: str, numbers: Sequence[float], count: int) -> str | None:
+    one, other = numbers[:2]
+    if not all(map(math.isfinite, numbers)):
         return "its arguments must be finite"
+    if name == "tauchen" and numbers[3:] and numbers[3] <= 0:
+        return "the width must be more than 0"
     if name in ("tauchen", "rouwenhorst"):
         is_legal = count > 1 and abs(one) < 1 and other > 0
         return None if is_legal else "n must be 2 or more, rho between -1 and 1, and sigma more than 0"

@@ -35,9 +35,10 @@ OVER_REALS = {
     "geomspace": ("low", "high", "n"),
     "normal": ("mean", "sd", "n"),
     "lognormal": ("mu", "sigma", "n"),
-    "tauchen": ("n", "rho", "sigma"),
-    "rouwenhorst": ("n", "rho", "sigma"),
+    "tauchen": ("n", "rho", "sigma", "mean", "width"),
+    "rouwenhorst": ("n", "rho", "sigma", "mean"),
 }
+OPTIONAL = {"tauchen": 2, "rouwenhorst": 1}  # how many of the last arguments may be left out
 READINGS = {
     "mean": ("distribution",),
     "pmf": ("distribution", "k"),
@@ -53,4 +54,4 @@ CONSTANTS = {"pi": math.pi}
 
 def takes(name: str, count: int) -> bool:
     """Whether the function can be called with so many arguments."""
-    return count == len(FUNCTIONS[name]) or (name in ("min", "max") and count > 1)
+    return 0 <= len(FUNCTIONS[name]) - count <= OPTIONAL.get(name, 0) or (name in ("min", "max") and count > 1)

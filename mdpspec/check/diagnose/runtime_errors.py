@@ -102,6 +102,13 @@ def illegal_call(span: Place, name: str, parameters: Sequence[str], rule: str, *
     return Diagnostic("bad-argument", span, message, f"it is written `{name}({', '.join(parameters)})`")
 
 
+def frozen_chain(span: Place, arguments: Sequence[Any]) -> Diagnostic:
+    call = f"tauchen({', '.join(map(show, arguments))})"
+    message = f"the points of {call} lie so far apart that the chance of moving to the next is below 1e-308"
+    hint = "use `rouwenhorst`, which suits a `rho` near 1; or take more points, or a smaller width"
+    return Diagnostic("bad-argument", span, message, hint)
+
+
 # Limits
 
 

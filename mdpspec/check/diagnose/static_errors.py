@@ -179,8 +179,9 @@ def unused(name: str, role: str, span: Place) -> Diagnostic:
     return Diagnostic("unused-name", span, f"the {role} `{name}` is never used", hint, level="warning")
 
 
-def argument_count(name: str, parameters: Sequence[str], given: int, span: Place) -> Diagnostic:
-    message = f"`{name}` takes {counted(len(parameters), 'argument')}, but is given {given}"
+def argument_count(name: str, parameters: Sequence[str], given: int, span: Place, optional: int = 0) -> Diagnostic:
+    fewest = f"{len(parameters) - optional} to " if optional else ""
+    message = f"`{name}` takes {fewest}{counted(len(parameters), 'argument')}, but is given {given}"
     hint = f"write `{name}({', '.join(parameters)})`" if parameters else None
     if name == "normal" and parameters == ("mean", "sd", "n"):
         hint = f"{hint} for `n` points that stand for it, or `rounded_normal(mean, sd)` for whole numbers"

@@ -57,7 +57,8 @@ def mistake_in(call: Call, callee: Callee | None, table: SymbolTable) -> Diagnos
             assert_never(callee)
     if call.changes:
         return static_errors.named_argument(name, call.changes[0][0].span)
-    return None if fits else static_errors.argument_count(name, parameters, count, call.span)
+    optional = signatures.OPTIONAL.get(name, 0) if callee == "builtin" else 0
+    return None if fits else static_errors.argument_count(name, parameters, count, call.span, optional)
 
 
 def _mistake_in_changes(call: Call, table: SymbolTable) -> Diagnostic | None:
