@@ -286,4 +286,6 @@ def criterion_of(objective: Objective, timed: bool) -> Criterion:
         return Criterion("safety" if objective.is_safety else "probability", maximize, horizon=horizon)
     if objective.goal:
         return Criterion("until", maximize, missed=np.inf if objective.noun == "cost" else -np.inf)
-    return Criterion("average" if objective.average else "total", maximize, objective.discount, horizon)
+    if objective.average:
+        return Criterion("average", maximize)
+    return Criterion("total", maximize, objective.discount, horizon, complement=objective.complement)

@@ -79,4 +79,5 @@ def timing_of(program: Program, rewards: Rewards, name: str | None) -> Timing | 
         None if final is None else sign * final,
         rewards.get(time.LOST),
         rewards.get(time.FOR_EVER),
+        program.time.complement,
     )

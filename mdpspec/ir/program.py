@@ -66,6 +66,7 @@ class Objective:
     avoid: Expr | None
     span: Span | None
     conditions: tuple[Condition, ...] = ()
+    complement: float | None = None  # `1 - discount`, where the discount is too near 1 to show it
 
     @property
     def is_safety(self) -> bool:
@@ -138,6 +139,7 @@ class Time:
     events: tuple[str, ...]
     terms: tuple[str, ...]  # the hidden terms that the actions pay
     paths: Program | None  # the same steps with nothing averaged over time, for simulating; it has no `paths` itself
+    complement: float | None = None  # as in `Objective`
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mdpspec.ir.program import Program
-from mdpspec.tensors.graph import Floats
+from mdpspec.tensors.graph import Floats, rate_of
 
 DURATION = "(duration)"
 RATE = "(total rate)"
@@ -75,7 +75,7 @@ def elapse(
     waited = np.divide(rng.standard_exponential(nothing.shape), rate, out=nothing.copy(), where=rate > 0)
     duration = np.where(paid.get(FOR_EVER, nothing) > 0, math.inf, paid.get(DURATION, nothing) + waited)
     spent = np.minimum(duration, time_left)
-    discount_rate = -math.log(program.time.discount)
+    discount_rate = rate_of(program.time.discount, program.time.complement)
     length = -np.expm1(-discount_rate * spent) / discount_rate if discount_rate else spent
     at_event = np.where(waited <= time_left, np.exp(-discount_rate * waited), 0.0)
 

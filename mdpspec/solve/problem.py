@@ -54,8 +54,8 @@ class ShortestPathProblem:
         boundary_value = np.zeros(tensors.nodes)
         if tensors.terminal_value.any():
             np.multiply(sign, tensors.terminal_value, out=boundary_value[: tensors.states])
-        discount = float(tensors.criterion.discount)
-        problem = cls(analysis, analysis.all_choices, reward, boundary_value, tensors.layers, discount, 1 - discount)
+        discount, stopping = float(tensors.criterion.discount), tensors.criterion.stopping
+        problem = cls(analysis, analysis.all_choices, reward, boundary_value, tensors.layers, discount, stopping)
         if tensors.timing is None or tensors.criterion.kind != "average":
             return problem
         return replace(problem, duration=np.pad(tensors.timing.duration, (0, analysis.choices - tensors.choices)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -43,6 +44,12 @@ class Criterion:
     discount: float = 1.0  # below 1 only for "total"
     horizon: int | None = None  # only for "total", "probability" and "safety"
     missed: float = np.inf  # for "until": the value, `inf` or `-inf`, of a policy that may miss the goal
+    complement: float | None = None  # `1 - discount`, where the discount is too near 1 to show it
+
+    @property
+    def stopping(self) -> float:
+        """`1 - discount`, as accurately as it is known."""
+        return self.complement if self.complement and self.discount < 1 else 1 - float(self.discount)
 
     @property
     def sign(self) -> float:
@@ -68,6 +75,16 @@ class Timing(NamedTuple):
     final: Floats | None = None  # (the states' choices,); with a horizon, in place of `final_value` during that step
     lost: Floats | None = None  # (the states' choices,); without a horizon, the share that a discount takes
     for_ever: Floats | None = None  # (the states' choices,); 1 where a loop stands for a wait that never ends
+    complement: float | None = None  # as in `Criterion`
+
+    @property
+    def discount_rate(self) -> float:
+        return rate_of(self.discount, self.complement)
+
+
+def rate_of(discount: float, complement: float | None) -> float:
+    """`-log(discount)`, from `1 - discount` where that is known better."""
+    return -math.log1p(-complement) if complement and discount < 1 else -math.log(discount)
 
 
 @dataclass(frozen=True, eq=False)

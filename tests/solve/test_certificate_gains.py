@@ -42,7 +42,7 @@ def test_macqueens_bounds_hold_from_any_values(seed, off):
     truth = exact_values(problem_of(model, discount=discount))[: len(model)]
     values = np.array([float(true) + off * random.uniform(0.9, 1) * (state < 3) for state, true in enumerate(truth)])
     after, change = backed_up(tensors_of(model, discount=discount, factored=seed % 4 < 2), values)
-    shift, error = macqueen(change, discount, bool(ends), 0.0)
+    shift, error = macqueen(change, discount, 1 - discount, bool(ends), 0.0)
     assert max(abs(true - value) for true, value in zip(truth, fractions(after + shift), strict=True)) <= error
     spread = off if ends else 0.1 * off
     assert error <= (2 * spread + 200 * ULP * np.abs(values).max()) / (1 - discount)
@@ -53,7 +53,7 @@ def test_macqueens_bounds_hold_from_any_values(seed, off):
 def test_the_errors_cover_the_worst_that_a_change_a_loss_and_rounding_allow(low, high, can_terminate):
     """States that only lead to themselves attain each end."""
     change, loss, discount = Change(low, high, 0.25), 7.0, 0.875
-    shift, error = macqueen(change, discount, can_terminate, loss)
+    shift, error = macqueen(change, discount, 1 - discount, can_terminate, loss)
     stopped = [0] * can_terminate
     lacking = [(discount * high + 0.25) / (1 - discount), (discount * low - 0.25 - loss) / (1 - discount), *stopped]
     assert max(abs(each - shift) for each in lacking) <= error <= (max(-low, high) + loss + 0.5) / (1 - discount)

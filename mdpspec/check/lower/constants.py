@@ -58,7 +58,10 @@ class Constants:
         return parameters, Layout([self._layout.states[name] for name in declared if name in self._layout.states])
 
     def number(self, node: syntax.Expression, wanted: str, role: str) -> Any:
-        return plain(self._evaluator.typed(node, {}, wanted, role), role, node.span)
+        return plain(self.value(node, wanted, role), role, node.span)
+
+    def value(self, node: syntax.Expression, wanted: str, role: str) -> Value:
+        return self._evaluator.typed(node, {}, wanted, role)
 
     def _declare(self, node: Named) -> Value:
         if node.kind == "param":

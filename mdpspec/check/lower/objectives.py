@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 from mdpspec.check.context import Context
 from mdpspec.check.diagnose import figure_errors, static_errors, time_errors
 from mdpspec.check.lower.constants import Constants
+from mdpspec.check.lower.domains import plain
 from mdpspec.check.lower.figures import Figures
 from mdpspec.check.partial_eval.evaluator import Evaluator
+from mdpspec.check.partial_eval.many_digits import complement
 from mdpspec.check.partial_eval.scalars import expression_of
 from mdpspec.diagnostics import Diagnostic, SpecError, UsageError
 from mdpspec.ir import program
@@ -18,11 +20,14 @@ from mdpspec.syntax.ast.expressions import Expression
 from mdpspec.syntax.ast.spec import Objective, Spec
 from mdpspec.syntax.printer import objective_text
 
+_NEAR_ONE = 0.01  # further from 1, rounding a discount changes a value by less than 1e-14 of itself
+
 
 class Timing(NamedTuple):
     discount: float = 1.0
     horizon: int | None = None  # in steps
     real_horizon: float | None = None  # in a spec with time
+    complement: float | None = None  # `1 - discount`, where the discount is too near 1 to show it
 
 
 def choose(spec: Spec, name: str | None, context: Context) -> Objective | None:
@@ -42,23 +47,27 @@ def choose(spec: Spec, name: str | None, context: Context) -> Objective | None:
 
 def timing(node: Objective, constants: Constants, context: Context) -> Timing:
     """A discount or horizon that is wrong is reported, and replaced by one that leads to no further errors."""
-    discount, horizon, has_time = 1.0, 1 if node.horizon else None, context.names.has_time
+    discounting, horizon, has_time = Timing(), 1 if node.horizon else None, context.names.has_time
     with context.reporting(node.span):
-        discount = _discount(node.discount, constants, has_time) if node.discount else discount
+        discounting = _discounting(node.discount, constants, has_time) if node.discount else discounting
     with context.reporting(node.span):
         horizon = _horizon(node.horizon, constants, has_time) if node.horizon else None
     if horizon is None:
-        return Timing(discount)
-    return Timing(discount, real_horizon=float(horizon)) if has_time else Timing(discount, int(horizon))
+        return discounting
+    return discounting._replace(real_horizon=float(horizon)) if has_time else discounting._replace(horizon=int(horizon))
 
 
-def _discount(node: Expression, constants: Constants, has_time: bool) -> float:
-    discount = float(constants.number(node, "real", "the discount"))
+def _discounting(node: Expression, constants: Constants, has_time: bool) -> Timing:
+    value = constants.value(node, "real", "the discount")
+    discount = float(plain(value, "the discount", node.span))
+    if abs(1 - discount) < _NEAR_ONE and 0 <= (stopping := complement(value)) < 1:
+        # Any discount at all must show as one below 1.
+        return Timing(min(1 - stopping, math.nextafter(1, 0)), complement=stopping) if stopping else Timing()
     if not 0 <= discount <= 1:
         raise SpecError(static_errors.bad_discount(discount, node.span))
     if has_time and not discount:
         raise SpecError(time_errors.discount_of_zero(node.span))
-    return discount
+    return Timing(discount)
 
 
 def _horizon(node: Expression, constants: Constants, has_time: bool) -> Any:
@@ -92,6 +101,7 @@ def lower(node: Objective, timing: Timing, evaluator: Evaluator, has_start: bool
         avoid=avoid,
         span=node.span,
         conditions=tuple(conditions),
+        complement=None if context.names.has_time else timing.complement,
     )
 
 

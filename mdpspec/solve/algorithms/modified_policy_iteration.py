@@ -12,6 +12,7 @@ from mdpspec.solve.algorithms.policy_iteration import iterate_policies
 from mdpspec.solve.certificate.macqueen import Change, Extrapolation, macqueen, odoni
 from mdpspec.solve.certificate.tolerance import Tolerance
 from mdpspec.support import progress
+from mdpspec.tensors.graph import Criterion
 
 METHOD = "modified-policy-iteration"
 MOST_ROUNDS = 1_000_000
@@ -26,17 +27,20 @@ class Converged(NamedTuple):
 
 
 class ModifiedPolicyIteration:
-    def __init__(self, backup: Backup, discount: float, tolerance: Tolerance, patience: int, is_exact: bool) -> None:
-        """A `discount` of 1 stands for an average. It gives up if `patience` rounds do not cut the error to a third.
+    def __init__(
+        self, backup: Backup, criterion: Criterion, tolerance: Tolerance, patience: int, is_exact: bool
+    ) -> None:
+        """A discount of 1 stands for an average. It gives up if `patience` rounds do not cut the error to a third.
 
         With `is_exact` it goes on past the tolerance for as long as that is quick.
         """
         self._backup = backup
-        self._discount = discount
+        self._discount = discount = criterion.discount
+        self._stopping = criterion.stopping
         self._tolerance = tolerance
         self._patience = patience
         self._is_exact = is_exact
-        self._residual_per_error = 1 - discount if discount < 1 else 1.0
+        self._residual_per_error = self._stopping if discount < 1 else 1.0
         self._q_error_per_error = 1.0 if discount < 1 else MIXING_STEPS
         self._errors: list[float] = []
         self._aim = self._allowed = 0.0  # errors
@@ -50,7 +54,7 @@ class ModifiedPolicyIteration:
     def bound(self, change: Change, loss: float) -> Extrapolation:
         """What to add to the backed-up values, or else the gain, with the error for a policy that loses so much."""
         if self._discount < 1:
-            return macqueen(change, self._discount, self._backup.can_terminate, loss)
+            return macqueen(change, self._discount, self._stopping, self._backup.can_terminate, loss)
         return odoni(change, loss)
 
     def evaluate(self, round_number: int) -> None:

@@ -36,7 +36,7 @@ def uniformised(
     waits = timing.horizon / timing.duration[waiting.choices]
     if not waits.max(initial=0.0) < 1e300:
         raise _too_long(math.inf, 0, Limits())
-    discounting = -math.log(timing.discount) * timing.horizon
+    discounting = timing.discount_rate * timing.horizon
     ending = waiting.endings.sum(axis=1)
     departures = waits * (waiting.jumps.sum(axis=1) + ending) + discounting
     busiest = max(float(departures.max(initial=0.0)), 1.0)

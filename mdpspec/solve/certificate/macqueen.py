@@ -16,14 +16,14 @@ class Extrapolation(NamedTuple):
     error: float
 
 
-def macqueen(change: Change, discount: float, can_terminate: bool, loss: float) -> Extrapolation:
-    """What to add to the backed-up values, under a discount.
+def macqueen(change: Change, discount: float, stopping: float, can_terminate: bool, loss: float) -> Extrapolation:
+    """What to add to the backed-up values, under a discount. `stopping` is `1 - discount`.
 
     Later backups change every value by between the least and the greatest change, discounted. A value that has
     stopped changes by 0. The error also covers a policy whose Q-values are at most `loss` below the best.
     """
     common = 0.0 if can_terminate else (change.high + change.low) / 2
-    return Extrapolation(common * discount / (1 - discount), _spread(change, common, loss) / (1 - discount))
+    return Extrapolation(common * discount / stopping, _spread(change, common, loss) / stopping)
 
 
 def odoni(change: Change, loss: float) -> Extrapolation:

@@ -113,7 +113,7 @@ class StationaryAnswer(BoxAnswer):
         floor = saved.figure if saved else _floor(backup.change)
         tolerance = Tolerance(self._options.tol, max(floor, NEGLIGIBLE / self._options.tol))
         iteration = ModifiedPolicyIteration(
-            backup, generated.criterion.discount, tolerance, self._patience, size <= EXACT_STATES
+            backup, generated.criterion, tolerance, self._patience, size <= EXACT_STATES
         )
         if not (converged := iteration.run()):
             return None

@@ -90,7 +90,8 @@ class VisitCounter:
         mass = np.pad(self._start, (0, chain.nodes - states))
         if mass[~recurs].any():
             kept = np.where(np.arange(chain.nodes) < states, discount, 1.0) * (~recurs & (choices >= 0))
-            mass = self._passing.visits(sparse.diags_array(kept) @ matrix, 1 - kept, mass)
+            stopping = np.where(kept == discount, chain.criterion.stopping, 1 - kept)
+            mass = self._passing.visits(sparse.diags_array(kept) @ matrix, stopping, mass)
         recurring = np.zeros(states)
         if recurs.any():
             shares = self._recurring.stationary(matrix, label)[:states]
@@ -135,7 +136,7 @@ def _for_ever(tensors: Tensors, weights: Floats, counts: Visits) -> Floats:
     if tensors.criterion.kind == "average":
         return np.where(tensors.is_terminal, counts.passing, counts.recurring * durations)
     if (timing := tensors.timing) and timing.lost is not None:  # the time is discounted as it passes
-        durations = _mean_under(tensors, weights, timing.lost / -np.log(timing.discount))
+        durations = _mean_under(tensors, weights, timing.lost / timing.discount_rate)
     return np.where(counts.recurring > 0, np.inf, counts.passing * np.where(tensors.is_terminal, 1.0, durations))
 
 

@@ -50,7 +50,7 @@ def solve_synchronously(tensors: Tensors, request: Request) -> Answer | None:
     if len(tensors.layers) > 1:
         patience = tuning.rounds_with_draw_nodes
     is_exact = request.is_proved and has_at_most(tuning.exact_transitions, tensors.graph)
-    iteration = ModifiedPolicyIteration(backup, criterion.discount, request.tolerance, patience, is_exact)
+    iteration = ModifiedPolicyIteration(backup, criterion, request.tolerance, patience, is_exact)
     if not (converged := iteration.run()):
         return None
 

@@ -35,6 +35,7 @@ from mdpspec.ir.statements import After, Draw, End, Evaluate, If, Let, Pay, Set,
 from mdpspec.ir.traversal import statements_in
 from mdpspec.syntax.ast import spec as declarations
 from mdpspec.syntax.ast.statements import Payment
+from mdpspec.tensors.graph import rate_of
 
 
 class _Instant(NamedTuple):
@@ -95,7 +96,7 @@ class TimedSteps:
             return self._undiscounted(instant, settled, wait), [*settled, *wait.sampled()]
         sampled = [*settled, *at_once, *wait.sampled()]
         if self._timing.discount < 1:
-            return [*settled, *wait.discounted(self._timing.discount)], sampled
+            return [*settled, *wait.discounted(rate_of(self._timing.discount, self._timing.complement))], sampled
         return self._undiscounted(instant, settled, wait), sampled
 
     def with_time(self, program: Program, for_paths: Sequence[Action]) -> Program:
@@ -108,7 +109,8 @@ class TimedSteps:
         always = [time.DURATION, *map(time.event_term, self._event_names)]
         named = set(program.measures)
         terms = tuple(name for name in dict.fromkeys([*always, *paid]) if name not in named)
-        facts = Time(self._timing.discount, self._timing.real_horizon, self._event_names, terms, paths)
+        timing = self._timing
+        facts = Time(timing.discount, timing.real_horizon, self._event_names, terms, paths, timing.complement)
         return replace(program, time=facts)
 
     def _instant(self, action: Action, body: Sequence[Statement], ledger: Ledger) -> _Instant:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -84,9 +83,8 @@ class Wait:
             branches.append(_Branch(_divide(event.rate, self._rate_or_one), [*counted, *event.body], event.label))
         return [*paid, *_race(self.is_racing, branches)]
 
-    def discounted(self, discount: float) -> list[Statement]:
+    def discounted(self, discount_rate: float) -> list[Statement]:
         """The discount competes with the events, as one that ends the episode."""
-        discount_rate = -math.log(discount)
         exponent = multiply([-discount_rate, self.duration])
         kept_by_duration = operate("exp", "real", [exponent])
         lost_by_duration = operate("neg", "real", [operate("expm1", "real", [exponent])])
