@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from mdpspec.check.diagnose import runtime_errors, static_errors, table_errors
+from mdpspec.check.diagnose import band_errors, runtime_errors, static_errors, table_errors
 from mdpspec.check.partial_eval import integer_ranges
+from mdpspec.check.partial_eval.band_search import Banded, by_bands
 from mdpspec.check.partial_eval.decimals import equal
 from mdpspec.check.partial_eval.dynamic_select import (
     branch,
@@ -84,6 +85,7 @@ def contains(entries: Collection | Faulting, key: Value) -> Value:
         return faulting
     if isinstance(entries, Table):
         entries = entries.sheet.keyed_for(key)
+        entries, key = by_bands(entries, key) or (entries, key)
     if isinstance(entries, Interval):
         return integer_ranges.contains(entries, key)
     if isinstance(entries, Slice) and isinstance(entries.member, Residual):
@@ -180,6 +182,8 @@ def _value_of(source: Collection | Faulting, key: Value, name: str, span: Span |
         entries, key_names = source.sheet.keyed_for(key), source.sheet.key_names
         if len(key_names) != (given := len(key) if type(key) is tuple else 1):
             raise static_errors.index_count(source.sheet.name, len(key_names), given, span, of_table=True)
+        if banded := by_bands(entries, key):
+            return _row_by_bands(banded, entries, key, name, span)
     else:
         entries = known(source, Entries)
     assert entries.values is not None
@@ -187,8 +191,22 @@ def _value_of(source: Collection | Faulting, key: Value, name: str, span: Span |
     return select(entries.values, _place_of(entries, sought, key, word))
 
 
-def _place_of(entries: Entries, key: Value, shown: Value, word: Callable[..., Diagnostic]) -> Value:
-    """The place of the one entry with this key."""
+def _row_by_bands(banded: Banded, table: Table, key: Value, name: str, span: Span | None) -> Value:
+    assert banded.entries.values is not None
+    in_gap = partial(band_errors.in_no_band, span, name, table.sheet.key_names, table.keys.items)
+    in_overlap = partial(band_errors.in_several_bands, span, name, table.keys.items)
+    return select(banded.entries.values, _place_of(banded.entries, banded.key, key, in_gap, in_overlap))
+
+
+def _place_of(
+    entries: Entries,
+    key: Value,
+    shown: Value,
+    word: Callable[..., Diagnostic],
+    word_repeat: Callable[..., Diagnostic] | None = None,
+) -> Value:
+    """The place of the one entry with this key. `word` and `word_repeat` word the faults of none and of several."""
+    word_repeat = word_repeat or partial(runtime_errors.repeated_key, entries.span)
     _check_key(entries.keys, key)
     size = len(entries.keys)
     if not size:
@@ -197,12 +215,12 @@ def _place_of(entries: Entries, key: Value, shown: Value, word: Callable[..., Di
         found, place = search(entries, key, checking=True)
         place = provided(found, place, [shown], word, (0, size - 1))
         once = entries.keys.first_repeat is None or select(entries.keys.derive(_unrepeated), place)
-        return provided(once, place, [shown], partial(runtime_errors.repeated_key, entries.span))
+        return provided(once, place, [shown], word_repeat)
     matches = _matches(entries, key)
     hits = add(matches)
 
     def word_either(shown: Value, hits: int) -> Diagnostic:
-        return runtime_errors.repeated_key(entries.span, shown) if hits else word(shown)
+        return word_repeat(shown) if hits else word(shown)
 
     return provided(compare("eq", hits, 1), branch(matches[:-1], range(size)), [shown, hits], word_either)
 

@@ -1,0 +1,56 @@
+"""The wording of faults where a number finds no band of a table, or several."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from mdpspec.check.bands import Band, Cut, bands_among
+from mdpspec.check.diagnose import runtime_errors
+from mdpspec.check.diagnose.phrases import Place, listing
+from mdpspec.diagnostics import Diagnostic
+from mdpspec.tensors.names import show
+
+
+def in_no_band(span: Place, name: str, key_names: Sequence[str], keys: Sequence[Any], key: Any) -> Diagnostic:
+    fault = runtime_errors.no_such_key(span, name, key_names, key)
+    for number, bands in _bands_for(keys, key):
+        if bands and not _holding(bands, number):
+            below = [label for label, band in bands.items() if band.low < Cut(number, True)]
+            above = [label for label in bands if label not in below]
+            lower = max(below, key=lambda label: bands[label].high, default=None)
+            upper = min(above, key=lambda label: bands[label].low, default=None)
+            if lower and upper:
+                where = f"in the gap between the bands `{lower}` and `{upper}`"
+            else:
+                where = f"above the last band, `{lower}`" if lower else f"below the first band, `{upper}`"
+            remedy = "make it whole with `floor`" if lower and upper and number % 1 else "add a band"
+            return replace(fault, hint=f"{show(number)} lies {where}: {remedy}, or test for it first with `in`")
+    return fault
+
+
+def in_several_bands(span: Place, name: str, keys: Sequence[Any], key: Any) -> Diagnostic:
+    found = ((number, _holding(bands, number)) for number, bands in _bands_for(keys, key))
+    number, labels = max(found, key=lambda pair: len(pair[1]))
+    message = f"{show(number)} lies in several bands of {name}: {listing(f'`{label}`' for label in labels)}"
+    hint = "give each number one band; a band that leaves out its upper end is written like `5-<10`"
+    return Diagnostic("overlapping-bands", span, message, hint)
+
+
+def _bands_for(keys: Sequence[Any], key: Any) -> list[tuple[float, dict[str, Band]]]:
+    """Each number that is sought among bands, with the bands of the rows that have the key's other parts."""
+    sought, *rows = (each if isinstance(each, tuple) else (each,) for each in (key, *keys))
+    banded = [at for at, part in enumerate(sought) if isinstance(rows[0][at], str) and not isinstance(part, str)]
+    others = [at for at in range(len(sought)) if at not in banded]
+    alike = [row for row in rows if all(row[at] == sought[at] for at in others)]
+    found = []
+    for at in banded:
+        bands = bands_among(dict.fromkeys(row[at] for row in rows))
+        found.append((sought[at], {row[at]: bands[row[at]] for row in alike if row[at] in bands}))
+    return found
+
+
+def _holding(bands: dict[str, Band], number: float) -> list[str]:
+    near = Cut(float(f"{number:.15g}"), True)  # the search forgives rounding, so the message must too
+    return [label for label, band in bands.items() if band.low < near <= band.high]

@@ -1,0 +1,88 @@
+"""Lets a number find the row of a table whose key is a band, such as `60-64`.
+
+The ends of a column's bands cut the numbers into segments. Each row is listed once for each segment that its band
+covers, and a number is replaced by its segment, so that an ordinary search does the rest. A gap is then a missing key,
+and an overlap a repeated one. Rows that differ in their other keys may have different bands.
+"""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
+
+from mdpspec.check.bands import Cut, bands_among
+from mdpspec.check.partial_eval.decimals import relate
+from mdpspec.check.partial_eval.dynamic_select import select
+from mdpspec.check.partial_eval.scalars import add, bounds_of, calculate, subtract
+from mdpspec.check.partial_eval.values import Entries, Pool, Symbol, Table, Value, is_constant, known, sort_of
+
+_MOST_TABULATED = 10_000  # for so many integers the segments are listed, which spares a test for each cut
+
+
+class Banded(NamedTuple):
+    entries: Entries  # the rows, by their segments
+    key: Value
+
+
+class _Segments(NamedTuple):
+    cuts: list[Cut]  # rising; segment `s` lies above the first `s` of them
+    covered: dict[str, range]  # by each label that is a band
+
+
+def by_bands(table: Table, key: Value) -> Banded | None:
+    """The table and the key in terms of segments, if the key gives a number for some column of bands."""
+    columns, parts = table.keys.parts or [table.keys], list(key if type(key) is tuple else [key])
+    if len(parts) != len(columns):
+        return None
+    banded = []
+    for place, (column, part) in enumerate(zip(columns, parts, strict=True)):
+        if column.types == {Symbol} and sort_of(part) in ("int", "real") and column.derive(_segments).covered:
+            parts[place] = _segment_of(part, column.derive(_segments).cuts)
+            banded.append(place)
+    if not banded:
+        return None
+    return Banded(table.keys.derive(_by_segments, table.values, *banded), tuple(parts) if parts[1:] else parts[0])
+
+
+def _segments(column: Pool) -> _Segments:
+    bands = bands_among(dict.fromkeys(column.all_of(Symbol)))
+    cuts = sorted({cut for band in bands.values() for cut in band})
+    covered = {
+        label: range(bisect_left(cuts, band.low) + 1, bisect_left(cuts, band.high) + 1) for label, band in bands.items()
+    }
+    return _Segments(cuts, covered)
+
+
+def _by_segments(keys: Pool, rows: Pool, *banded: int) -> Entries:
+    covered = {place: (keys.parts or [keys])[place].derive(_segments).covered for place in banded}
+    new_keys: list[Value] = []
+    new_rows = []
+    for key, row in zip(keys.items, rows.items, strict=True):
+        parts: list[Sequence[Value]] = [
+            covered[place].get(known(part, Symbol), ()) if place in covered else [part]
+            for place, part in enumerate(key if type(key) is tuple else [key])
+        ]
+        for each in product(*parts):
+            new_keys.append(each if each[1:] else each[0])
+            new_rows.append(row)
+    return Entries(Pool(new_keys), Pool(new_rows))
+
+
+def _segment_of(number: Value, cuts: Sequence[Cut]) -> Value:
+    if is_constant(number):
+        return bisect_left(cuts, True, key=lambda cut: not _is_past(number, cut))
+    if sort_of(number) == "int":
+        # All integers beyond the outermost cuts share a segment.
+        ends = [cut.number for cut in cuts if math.isfinite(cut.number)] or [0.0]
+        low, high = (int(min(max(end, ends[0] - 2), ends[-1] + 2)) for end in bounds_of(number))
+        if high - low < _MOST_TABULATED and max(-low, high) < 2**53:
+            segments = Pool([bisect_left(cuts, Cut(each, True)) for each in range(low, high + 1)])
+            return select(segments, subtract(calculate("min", [calculate("max", [number, low]), high]), low))
+    return add([_is_past(number, cut) for cut in cuts])
+
+
+def _is_past(number: Value, cut: Cut) -> Value:
+    return relate("lt" if cut.is_above else "le", cut.number, number)
