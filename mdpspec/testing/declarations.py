@@ -25,6 +25,7 @@ _ARGUMENTS = (
     ("(k in 0..1, j in 0..k)", "integers", ("k", "j")),
     ("(k in [i for i in 0..2 if i == 0 or i <= <int>])", "integers", ("k",)),
     ("(picks[1..2] in bool)", "booleans", ("picks[1]", "any(picks)")),
+    ("(picks[i in 1..2] in 0..clamp(<int>, 0, i))", "integers", ("picks[2]", "sum(picks)")),
     ("(share in 0..0.2 by 0.1)", "reals", ("share",)),
     ("(eager in bool)", "booleans", ("eager",)),
     (f"(tone in {{{', '.join(SYMBOLS)}}})", "symbols", ("tone",)),

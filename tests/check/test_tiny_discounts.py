@@ -37,7 +37,7 @@ def test_a_large_model_that_mixes_at_once(engine):
 
 
 def test_with_time_the_rate_is_kept():
-    text = "state x in 0..0\nevent tick rate 2\nreward 3 per time\nexpect reward discount exp(-1e-13)"
+    text = "state _x in 0..0\nevent tick rate 2\nreward 3 per time\nexpect reward discount exp(-1e-13)"
     assert mdpspec.loads(text).solve().values == approx(3e13, rel=1e-9)
 
 

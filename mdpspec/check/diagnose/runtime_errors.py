@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -130,9 +131,11 @@ def many_outcomes(limits: Limits, size: int, span: Place) -> LimitError:
     return limits.refusal("outcomes", f"this draw has {size:,} outcomes", span, "count in larger units")
 
 
-def many_actions(limits: Limits, name: str, size: int, cells: int, span: Place) -> LimitError:
-    grown = f"the argument `{name}` has {size:,}{'' if cells == 1 else f' ** {cells}'} values"
-    hint = "count in larger units" if cells == 1 else "choose for one cell at a time, in steps of their own"
+def many_actions(limits: Limits, name: str, sizes: Sequence[int], span: Place) -> LimitError:
+    """`sizes` holds the number of values of each cell."""
+    powers = (f"{size:,}{'' if cells == 1 else f' ** {cells}'}" for size, cells in Counter(sizes).items())
+    grown = f"the argument `{name}` has {' * '.join(powers)} values"
+    hint = "count in larger units" if len(sizes) == 1 else "choose for one cell at a time, in steps of their own"
     return limits.refusal("outcomes", grown, span, hint)
 
 

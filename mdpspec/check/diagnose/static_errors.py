@@ -336,6 +336,17 @@ def mixed_collections(what: str) -> SpecError:
     )
 
 
+def not_a_list(what: str, span: Place) -> SpecError:
+    hints = {
+        "an array": "to add arrays, write `[a[i] + b[i] for i in ...]`; to join one, list it as `[each for each in a]`",
+        "a map": "to join its keys, list them as `[key for key in m]`",
+    }
+    hint = hints.get(
+        what, "put one item in brackets and a range in parentheses, as in `[0] + (5..9)`; or index the list"
+    )
+    return _error("wrong-type", span, f"`+` adds numbers or joins lists, but cannot join a list and {what}", hint)
+
+
 def incomparable(one: Any, other: Any) -> SpecError:
     hint = next(filter(None, (_conversion("int", sort) for sort in (one, other) if sort != "real")), None)
     return _error("wrong-type", None, f"{sort_text(one)} cannot be compared with {sort_text(other)}", hint)

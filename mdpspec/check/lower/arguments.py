@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any
 
 from mdpspec.check.diagnose import runtime_errors, static_errors
 from mdpspec.check.lower.domains import axes_of
-from mdpspec.check.partial_eval.arrays import array_shape, size_of
+from mdpspec.check.partial_eval.arrays import array_shape, indices_of, size_of
 from mdpspec.check.partial_eval.decimals import equal
 from mdpspec.check.partial_eval.dynamic_select import (
     collection,
@@ -16,6 +17,7 @@ from mdpspec.check.partial_eval.dynamic_select import (
     key_at,
     mask_at,
     masked,
+    pool_of,
     select,
     unroll,
     written_out,
@@ -28,10 +30,12 @@ from mdpspec.check.partial_eval.scalars import (
     calculate,
     expression_of,
     expressions_of,
+    multiply,
     negate,
 )
 from mdpspec.check.partial_eval.values import (
     SCALARS,
+    UNKNOWN,
     Array,
     Axis,
     Collection,
@@ -52,6 +56,7 @@ from mdpspec.check.partial_eval.values import (
 )
 from mdpspec.ir.expressions import Expr, Local
 from mdpspec.ir.program import Argument
+from mdpspec.limits import Limits
 from mdpspec.syntax.ast import spec as declarations
 from mdpspec.syntax.ast.expressions import Expression
 
@@ -65,20 +70,24 @@ def lower_argument(
     """The loop over an action's argument, and what its name stands for. Values that fail `guards` may be left out."""
     name, limits = node.name.text, evaluator.context.budget.limits
     axes = axes_of(node.indices, evaluator, scope, name)
-    source = _domain(node, evaluator, scope, () if axes else guards)
-    choices = source if isinstance(source, Faulting) else count(source)
-    length = size_of(axes)
-    evaluator.context.budget.charge(length, node.span)
-    if type(choices) is int and choices ** min(length, 64) > limits.outcomes:
-        raise runtime_errors.many_actions(limits, name, choices, length, node.domain.span)
-    size = calculate("pow", [choices, length], node.domain.span) if axes else choices
+    evaluator.context.budget.charge(size_of(axes), node.span)
+    sources = _domains(node, axes, evaluator, scope, guards)
+    choices = [source if isinstance(source, Faulting) else count(source) for source in sources]
+    _refuse_many(choices, limits, node)
+    size = multiply(choices, node.domain.span)
     counter = Local(False, 0, max(bounds_of(size)[1] - 1, 0), name)
-    places = _digits(Residual("int", counter), choices, length)
-    values = tuple(source if isinstance(source, Faulting) else key_at(source, place) for place in places)
-    keep = isinstance(source, Faulting) or all_of(mask_at(source, place) for place in places)
+    picks = list(zip(sources, _digits(Residual("int", counter), choices), strict=True))
+    values = tuple(
+        pool_of([source if isinstance(source, Faulting) else key_at(source, at) for source, at in picks]).items
+    )
+    keep = all_of(mask_at(source, at) for source, at in picks if not isinstance(source, Faulting))
     shapes = tuple(_shape(sort_of(value), name) for value in values)
     scalars = tuple(expressions_of(values, shapes))
-    cells = tuple(_cell(scalar, source, name) for scalar in scalars)
+    cells = tuple(
+        _cell(scalar, source, name)
+        for value, shape, source in zip(values, shapes, sources, strict=True)
+        for scalar in expressions_of(value, shape)
+    )
     shape = array_shape(axes, iter(shapes))
     unread = iter(cells)
     read = [_rebuild(value, unread, evaluator.context.symbols) for value in values]
@@ -90,38 +99,61 @@ def each_argument(node: declarations.Argument, evaluator: Evaluator, scope: Scop
     """Each value that an event's argument may have, after the condition on which it has it."""
     name, budget = node.name.text, evaluator.context.budget
     axes = axes_of(node.indices, evaluator, scope, name)
-    source = _domain(node, evaluator, scope, ())
-    if isinstance(source, Faulting):
-        yield source, source
-        return
-    members = list(masked(written_out(source, budget, node.domain.span)))
-    budget.foresee(len(members) ** min(size_of(axes), 64), node.domain.span)
-    for picked in product(members, repeat=size_of(axes)):
-        yield all_of(mask for mask, _ in picked), _whole(name, axes, [member for _, member in picked])
+    budget.foresee(size_of(axes), node.span)
+    members, combinations = [], 1
+    for source in _domains(node, axes, evaluator, scope, ()):
+        if isinstance(source, Faulting):
+            yield source, source
+            return
+        members.append(list(masked(written_out(source, budget, node.domain.span))))
+        combinations *= len(members[-1])
+        budget.foresee(combinations, node.domain.span)
+    for picked in product(*members):
+        yield all_of(mask for mask, _ in picked), _whole(name, axes, pool_of([member for _, member in picked]).items)
 
 
-def _domain(
-    node: declarations.Argument, evaluator: Evaluator, scope: Scope, guards: Sequence[Expression]
-) -> Collection | Faulting:
-    name = node.name.text
-    return _without_repeats(evaluator.source(node.domain, scope, f"the domain of `{name}`", [name], guards))
+def _domains(
+    node: declarations.Argument,
+    axes: Sequence[Axis],
+    evaluator: Evaluator,
+    scope: Scope,
+    guards: Sequence[Expression],
+) -> list[Collection | Faulting]:
+    """The domain of each cell. An argument that is no array has one cell."""
+    name, index_names = node.name.text, [word.text for word in node.index_names]
+
+    def domain_at(indices: Sequence[Value]) -> Collection | Faulting:
+        inner = scope | dict(zip(index_names, indices, strict=False))
+        role = f"the domain of `{name}`"
+        return _without_repeats(evaluator.source(node.domain, inner, role, [name], () if axes else guards))
+
+    if index_names and size_of(axes):
+        return [domain_at(indices) for indices in indices_of(axes)]
+    return [domain_at([UNKNOWN] * len(index_names))] * size_of(axes)
+
+
+def _refuse_many(choices: Sequence[Value], limits: Limits, node: declarations.Argument) -> None:
+    sizes = [each for each in choices if type(each) is int]
+    factors = [size for size in sizes if size > 1][:64]  # so many are enough to exceed any limit
+    if len(sizes) == len(choices) and all(sizes) and math.prod(factors) > limits.outcomes:
+        raise runtime_errors.many_actions(limits, node.name.text, sizes, node.domain.span)
 
 
 def _whole(name: str, axes: tuple[Axis, ...], cells: Sequence[Value]) -> Value:
     return Array(name, axes, Pool(cells)) if axes else cells[0]
 
 
-def _digits(number: Value, base: Value, length: int) -> list[Value]:
+def _digits(number: Value, bases: Sequence[Value]) -> list[Value]:
     """The most significant first, so that the last cell of an array changes fastest."""
     digits = []
-    for _ in range(length - 1):
+    for base in reversed(bases[1:]):
         digits.append(calculate("mod", [number, base]))
         number = calculate("floordiv", [number, base])
-    return [number, *reversed(digits)] if length else []
+    return [number, *reversed(digits)] if bases else []
 
 
 def _cell(scalar: Expr, source: Collection | Faulting, name: str) -> Local:
-    if not (isinstance(source, Interval) and source.by == 1):
+    if scalar.real or not (isinstance(source, Interval) and source.by == 1):
         return Local(scalar.real, scalar.low, scalar.high, name)
     # The scalar's own bounds add the greatest start to the greatest count.
     low, high = bounds_of(source.low)[0], bounds_of(source.high)[1]

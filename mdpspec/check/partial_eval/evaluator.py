@@ -13,7 +13,7 @@ from mdpspec.check.context import Context
 from mdpspec.check.diagnose import static_errors
 from mdpspec.check.diagnose.symbol_domains import check_domains
 from mdpspec.check.lower.state_variables import StateEnvironment
-from mdpspec.check.partial_eval import operators
+from mdpspec.check.partial_eval import lists, operators
 from mdpspec.check.partial_eval.destructuring import bind
 from mdpspec.check.partial_eval.dynamic_select import branch, collection, masked, pool_of, written_out
 from mdpspec.check.partial_eval.indexing import as_keys, index
@@ -81,10 +81,13 @@ class Evaluator:
 
     def typed(self, node: syntax.Expression, scope: Scope, wanted: str, role: str) -> Value:
         """The value, which must serve as the sort that is wanted."""
+        return self._checked(self.value(node, scope), wanted, role, node.span)
+
+    def _checked(self, value: Value, wanted: str, role: str, span: Span | None) -> Value:
         try:
-            return expect(self.value(node, scope), wanted, role, node.span)
+            return expect(value, wanted, role, span)
         except SpecError as error:
-            self.context.recover(error, node.span)
+            self.context.recover(error, span)
             return UNKNOWN
 
     def condition(self, node: syntax.Expression | None, scope: Scope) -> Value:
@@ -220,9 +223,12 @@ class Evaluator:
 
     def _arithmetic(self, node: syntax.Arithmetic, scope: Scope) -> Value:
         signs = (node.operators[0], *node.operators)
+        operands = [self.value(operand, scope) for operand in node.operands]
+        if node.operators[0] == "+" and "-" not in node.operators and lists.are_joined(operands):
+            return lists.join(operands, [operand.span for operand in node.operands], node.span, self._budget)
         operands = [
-            self.typed(operand, scope, "real", f"each side of `{sign}`")
-            for sign, operand in zip(signs, node.operands, strict=True)
+            self._checked(value, "real", f"each side of `{sign}`", operand.span)
+            for sign, value, operand in zip(signs, operands, node.operands, strict=True)
         ]
         return operators.arithmetic(node.operators, operands, node.span)
 

@@ -131,7 +131,10 @@ class Walker:
     def _arguments(self, arguments: Sequence[declarations.Argument], slot: Slot) -> None:
         for argument in arguments:
             self._in("constant", *argument.indices)
-            self._in(slot, argument.domain)
+            with self._nested():
+                for word in argument.index_names:
+                    self._bind(word.text, word.span, "loop variable")
+                self._in(slot, argument.domain)
             self._bind(argument.name.text, argument.name.span, "argument")
 
     def _body(self, slot: Slot, body: Sequence[statements.Statement]) -> None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from mdpspec.syntax.ast.expressions import Expression, FilePath, Node, Text, Word, require
 from mdpspec.syntax.ast.statements import Payment, Statement
@@ -62,7 +62,13 @@ class Start(Node):
 class Argument(Node):
     name: Word
     indices: tuple[Expression, ...] = ()
+    index_names: tuple[Word, ...] = ()  # as in `k[i in 1..6]`, for the domain to read
     domain: Expression
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        require(len(self.index_names) in (0, len(self.indices)), "either each index has a name, or none has")
+        return self
 
 
 class Action(Node):

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from mdpspec.diagnostics import SpecError
 from mdpspec.syntax.parse.errors import messages
 from mdpspec.syntax.parse.lexer import RawSpan, Token, integer_of
 
@@ -84,18 +85,22 @@ def _as_loop(index: Tree) -> dict[str, Any] | None:
     return {"target": name, "source": source, "span": index.span} if is_local else None
 
 
+def _as_loops(indices: Sequence[Tree], mixed: Callable[[RawSpan], SpecError]) -> list[dict[str, Any]]:
+    """Indices that all read `NAME in SOURCE`. The list is empty where none of them does."""
+    loops = [_as_loop(index) for index in indices]
+    if any(loops) and not all(loops):
+        raise mixed(indices[loops.index(None)].span)
+    return list(filter(None, loops))
+
+
 def _array_of_draws(cell: Tree) -> dict[str, Any] | None:
     """The fields that a target such as `wear[i in 1..M]` gives to its statement."""
     indices: list[Tree] = []
     while cell["kind"] == "index":
         indices[:0] = cell["indices"]
         cell = cell["target"]
-    loops = [_as_loop(index) for index in indices]
-    if not any(loops):
-        return None
-    if not all(loops):
-        raise messages.index_among_loops(indices[loops.index(None)].span)
-    return {"target": cell, "loops": loops}
+    loops = _as_loops(indices, messages.index_among_loops)
+    return {"target": cell, "loops": loops} if loops else None
 
 
 class ExpressionBuilder:
@@ -297,7 +302,11 @@ class SpecBuilder(StatementBuilder):
         return _whole(children, kind="action", name=_word(children[1]), arguments=_trees(children))
 
     def argument(self, children: Children) -> Tree:
-        return _whole(children, name=_word(children[0]), domain=children[-1])
+        argument = _whole(children, name=_word(children[0]), domain=children[-1])
+        if loops := _as_loops(argument.get("indices", ()), messages.index_without_name):
+            argument["indices"] = [loop["source"] for loop in loops]
+            argument["index_names"] = [{"text": loop["target"]["name"], "span": loop["target"].span} for loop in loops]
+        return argument
 
     def bare_actions(self, children: Children) -> Tree:
         return _part(children, several=[_node([name], kind="action", name=_word(name)) for name in children[1::2]])

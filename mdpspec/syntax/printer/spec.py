@@ -94,8 +94,11 @@ def _objective(node: d.Objective) -> Piece:
 
 
 def _variable(node: d.State | d.Argument, keyword: str) -> Piece:
-    indices = listed("[]", map(printed, node.indices)) if node.indices else ""
-    return tight(node.name.text, indices, _clause(keyword, node.domain))
+    indices = [printed(index, Level.RANGE if _tests_membership(index) else Level.CONDITIONAL) for index in node.indices]
+    if isinstance(node, d.Argument) and node.index_names:
+        pairs = zip(node.index_names, node.indices, strict=True)
+        indices = [tight(f"{name.text} in ", printed(index, Level.RANGE)) for name, index in pairs]
+    return tight(node.name.text, listed("[]", indices) if indices else "", _clause(keyword, node.domain))
 
 
 def _signature(node: d.Action | d.Event) -> Piece:

@@ -39,6 +39,11 @@ def index_among_loops(place: RawSpan) -> SpecError:
     return SpecError(Diagnostic("syntax", Span(*place), message, hint))
 
 
+def index_without_name(place: RawSpan) -> SpecError:
+    message = "another index of this argument has a name, so this one needs one too"
+    return SpecError(Diagnostic("syntax", Span(*place), message, "write `NAME in COLLECTION`, or `_ in COLLECTION`"))
+
+
 def repeated_clause(word: str, place: RawSpan) -> SpecError:
     hint = "join the two conditions with `or`" if word in ("until", "reach", "avoid") else "remove one of them"
     return SpecError(Diagnostic("repeated-clause", Span(*place), f"this objective already has its `{word}`", hint))
