@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from mdpspec.check.diagnose import static_errors
+from mdpspec.check.diagnose.likely_causes import LikelyCauses
 from mdpspec.check.lower.state_variables import Declared
 from mdpspec.check.partial_eval.loop_narrowing import Joins
 from mdpspec.check.partial_eval.values import Symbols, Value
@@ -22,6 +23,7 @@ class Context:
         self.budget = Budget(limits)
         self.symbols = Symbols()
         self.joins = Joins()
+        self.causes = LikelyCauses()
         self.keeps_values = keeps_values  # of names, for an editor
         self._seen: dict[tuple[int, int], list[Value | Declared]] = defaultdict(list)
         self.mistakes: dict[tuple[object, ...], Diagnostic] = {}

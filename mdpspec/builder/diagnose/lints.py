@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
+from typing import cast
 
-from mdpspec.builder.symbolic.step import Event
+from mdpspec.builder.symbolic.step import Event, Pair
 from mdpspec.diagnostics import Diagnostic, Span
 from mdpspec.ir.expressions import Apply, Const, Current, Next
 from mdpspec.ir.program import Action, Program
@@ -27,6 +28,7 @@ def lints(
         _idle_actions(program, actions),
         _unreached_terminals(program, terminals_reached),
         _silent_rewards(program, actions, events),
+        _repeated_rewards(events),
         _undone_variables(program, events),
         _endings_at_goal(events),
     )
@@ -70,13 +72,30 @@ def _silent_rewards(program: Program, actions: ActionTable, events: Events) -> I
     statements = (each for body in (*taken, program.payments if taken else ()) for each in statements_in(body))
     for span, pay in {each.span: each for each in statements if isinstance(each, Pay)}.items():
         if not events.get(("paid", span), True):
-            kinds = set(map(type, inputs_of([pay.when or pay.amount])))
+            read = inputs_of([pay.when or pay.amount])
+            kinds = set(map(type, read))
             hint = "its condition holds in no step of the model"
             if Current in kinds and Next not in kinds and (program.terminals or program.objective.goal):
-                hint = "no step is taken from a terminal state; to pay for arriving, prime the names, as in `x' == 3`"
+                places = sorted(each.variable for each in read if isinstance(each, Current))
+                names = dict.fromkeys(program.variables[place].name.partition("[")[0] for place in places)
+                primed = " and ".join(f"`{name}'` for `{name}`" for name in islice(names, _MOST_OF_A_KIND))
+                hint = f"no step is taken from a terminal state; to pay for arriving there, write {primed}"
             yield _warning(
                 "reward-never-paid", span, f"this {'reward' if pay.sign > 0 else 'cost'} is never paid", hint
             )
+
+
+def _repeated_rewards(events: Events) -> Iterator[Diagnostic]:
+    """Finds each reward that is paid in just the steps that reach a terminal which pays too."""
+    for (what, spans), happened in events.items():
+        if what == "paid apart" and not happened:
+            reward, terminal = cast(Pair, spans)
+            if events.get(("paid", reward)) and terminal:
+                message = (
+                    f"reaching the terminal on line {terminal.line} is paid twice: here, and by the terminal itself"
+                )
+                hint = "keep one of the two; if both are meant, give them different names, as in `reward bonus: 1`"
+                yield _warning("paid-twice", reward, message, hint)
 
 
 def _undone_variables(program: Program, events: Events) -> Iterator[Diagnostic]:
@@ -90,6 +109,6 @@ def _undone_variables(program: Program, events: Events) -> Iterator[Diagnostic]:
 
 def _endings_at_goal(events: Events) -> Iterator[Diagnostic]:
     for (what, span), happened in events.items():
-        if what == "ended at goal" and happened and not isinstance(span, int):
+        if what == "ended at goal" and happened and isinstance(span, Span):
             hint = "`end` drops the next state, so the goal counts as missed; the goal is terminal without it"
             yield _warning("end-at-goal", span, "this `end` happens in the step that would reach the goal", hint)

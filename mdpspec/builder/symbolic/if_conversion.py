@@ -62,6 +62,7 @@ class SymbolicExecution:
         self.faults: list[Term] = []
         self.payments: list[RewardTerm] = []
         self.probes: list[tuple[Event, Term]] = []
+        self.conditional_payments: list[tuple[Pay, Term]] = []  # the watched ones, each with where it is paid
         self._alternatives: list[list[_Alternative]] = []
         self._draws_made = 0
         self._undo: dict[int, _Cell] = {}
@@ -156,6 +157,7 @@ class SymbolicExecution:
             is_switch = amount.op == "select" or (amount.op == "real" and amount.bounds == (0, 1))
             nonzero = terms.negate(terms.equal(amount, terms.zero)) if is_switch else terms.true
             self.probes.append((("paid", pay.span), terms.all([paid, nonzero])))
+            self.conditional_payments.append((pay, paid))
 
     def _update(self, variable: int, cell: _Cell) -> None:
         before = self.cell(variable)

@@ -13,8 +13,10 @@ from mdpspec.builder.symbolic.lower_expressions import ExpressionLowering
 from mdpspec.builder.symbolic.state_encoding import StateKeys
 from mdpspec.builder.symbolic.step import Branch, Results, RewardTerm, Step
 from mdpspec.builder.symbolic.term import Term
+from mdpspec.ir.expressions import Const, Next
 from mdpspec.ir.program import Program
-from mdpspec.ir.statements import After, Race, Statement
+from mdpspec.ir.statements import After, Pay, Race, Statement
+from mdpspec.ir.traversal import inputs_of
 
 
 class StepExecution:
@@ -97,6 +99,7 @@ class StepExecution:
             self._before.prime_all(reached)
             for pay in program.payments:
                 execution.pay(pay, terms.true, self._before)
+        self._watch_arrivals(reached)
         if program.objective.is_safety:
             execution.payments.append(RewardTerm(terms.to_real(ended), 1, None))  # what has ended is safe for ever
         targets = (*(terms.plus(step, 1) for step in self._clock), *self._codes)
@@ -164,6 +167,26 @@ class StepExecution:
             reached, fault = there.checked(goal)
             for span, ended in written:
                 execution.probes.append((("ended at goal", span), terms.all([ended, reached, terms.negate(fault)])))
+
+    def _watch_arrivals(self, reached: Sequence[Term]) -> None:
+        """Adds the events that show that a reward for arriving somewhere does not merely repeat a terminal's."""
+        terms, execution = self._terms, self._execution
+        for terminal in self._program.terminals:
+            for pay, paid in execution.conditional_payments:
+                if terminal.pay and _may_repeat(pay, terminal.pay):
+                    arrives, _ = self._before.at(reached).checked(terminal.condition)
+                    execution.probes.append(
+                        (("paid apart", (pay.span, terminal.span)), terms.negate(terms.equal(paid, arrives)))
+                    )
+
+
+def _may_repeat(pay: Pay, at_terminal: Pay) -> bool:
+    """Whether two payments are fixed amounts of one sign, and the first is paid for the state that is reached."""
+    amount, other = pay.amount, at_terminal.amount
+    if not (pay.when and isinstance(amount, Const) and isinstance(other, Const)):
+        return False
+    is_alike = pay.sign * amount.value * at_terminal.sign * other.value > 0 and pay.name == at_terminal.name
+    return is_alike and Next in map(type, inputs_of([pay.when]))
 
 
 def _given(condition: Term, value: Term) -> Term:

@@ -12,8 +12,9 @@ import numpy as np
 from mdpspec.builder.symbolic.term import Term
 from mdpspec.diagnostics import Span
 
+Pair = tuple[Span | None, Span | None]  # of a reward and a terminal
 # What warnings ask about: what happens, and to which variable or at which place in the spec.
-Event = tuple[Literal["paid", "escaped", "undone", "ended at goal"], int | Span | None]
+Event = tuple[Literal["paid", "escaped", "undone", "ended at goal", "paid apart"], int | Span | Pair | None]
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, TypeGuard
 
 from mdpspec.check.diagnose import runtime_errors, static_errors
+from mdpspec.check.diagnose.likely_causes import looks_flipped
 from mdpspec.check.partial_eval.dynamic_select import as_map, branch, collection, masked, written_out
 from mdpspec.check.partial_eval.indexing import as_keys
 from mdpspec.check.partial_eval.scalars import (
@@ -191,5 +192,6 @@ def outcomes(distribution: Value, span: Span | None, budget: Budget) -> tuple[Po
         weights = [
             weight if mask is True else branch([mask], [weight, 0]) for mask, weight in zip(masks, weights, strict=True)
         ]
-        scaled = scale(weights, partial(runtime_errors.bad_probabilities, span, bool(name)), weighted=bool(name))
+        word = partial(runtime_errors.bad_probabilities, span, bool(name), flipped=looks_flipped(entries))
+        scaled = scale(weights, word, weighted=bool(name))
     return scaled if isinstance(scaled, Faulting) else (entries.keys, scaled)

@@ -64,7 +64,8 @@ def empty_uniform(span: Place) -> Diagnostic:
     return replace(nothing_to_choose(span, "uniform"), message="`uniform` has nothing to draw from")
 
 
-def bad_probabilities(span: Place, weighted: bool, total: float, smallest: float) -> Diagnostic:
+def bad_probabilities(span: Place, weighted: bool, total: float, smallest: float, flipped: bool = False) -> Diagnostic:
+    """A map looks `flipped` where its keys would serve as probabilities."""
     if smallest < 0:
         message, hint = f"a {'weight' if weighted else 'probability'} is negative: {smallest:.12g}", None
     elif weighted:
@@ -76,6 +77,8 @@ def bad_probabilities(span: Place, weighted: bool, total: float, smallest: float
             if abs(total - 1) < 0.02
             else None
         )
+    if flipped:
+        hint = "each outcome comes before its probability, as in `{OUTCOME: PROBABILITY}`"
     return Diagnostic("bad-probabilities", span, message, hint)
 
 

@@ -179,6 +179,12 @@ def unused(name: str, role: str, span: Place) -> Diagnostic:
     return Diagnostic("unused-name", span, f"the {role} `{name}` is never used", hint, level="warning")
 
 
+def unused_discount(name: str, role: str, span: Place, is_rate: bool) -> Diagnostic:
+    clause = f"discount 1 / (1 + {name})" if is_rate else f"discount {name}"
+    hint = f"a name alone discounts nothing: if that is what it is for, write `{clause}` in the objective"
+    return replace(unused(name, role, span), hint=hint)
+
+
 def argument_count(name: str, parameters: Sequence[str], given: int, span: Place, optional: int = 0) -> Diagnostic:
     fewest = f"{len(parameters) - optional} to " if optional else ""
     message = f"`{name}` takes {fewest}{counted(len(parameters), 'argument')}, but is given {given}"

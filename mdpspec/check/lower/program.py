@@ -78,7 +78,8 @@ class ProgramLowering:
         reports = self._by_name("report", Figures(evaluator).report)
         self._check_leftovers()
         if context.mistakes or objective is None:
-            raise SpecError(*static_errors.in_order(context.mistakes.values(), self._constants.tables.doubts))
+            mistakes = context.causes.explain(context.mistakes.values())
+            raise SpecError(*static_errors.in_order(mistakes, self._constants.tables.doubts))
         states = self._layout.states.values()
         variables = tuple(variable for state in states for variable in state.variables())
         program = Program(

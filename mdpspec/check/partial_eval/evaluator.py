@@ -286,12 +286,14 @@ class Evaluator:
         return parts
 
     def _list(self, node: syntax.Items, scope: Scope) -> Entries:
+        self.context.causes.note_list(node)
         return self._entries((), [self.value(item, scope) for item in node.items], None, node.span)
 
     def _map(self, node: syntax.Map, scope: Scope) -> Entries:
         keys = [self.value(key, scope) for key, _ in node.entries]
         entries = self._entries((), keys, [self.value(value, scope) for _, value in node.entries], node.span)
         entries.written = () if scope else [key.span for key, _ in node.entries]
+        self.context.causes.note_map(node, entries)
         return entries
 
     def _entries(

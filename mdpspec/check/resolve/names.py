@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import TypeGuard
 
@@ -32,6 +33,7 @@ _ALLOWED: dict[Slot, tuple[str, ...]] = {
     "final": ("step",),
     "policy": ("step",),
 }
+_DISCOUNT = re.compile(r"gamma|beta|delta|[γβδ]|disc|.*discount.*", re.IGNORECASE)  # the usual names
 Mention = syntax.Name | syntax.Call
 Reads = dict[str, Mention | None]  # for each kind of thing that is read, the first node that reads it
 
@@ -62,9 +64,14 @@ class Names(SymbolTable):
         return self._shared_by_events[id(event)]
 
     def unused(self) -> Iterator[Diagnostic]:
+        objectives = (node for node, _ in self.uses if node.kind == "objective")
+        may_discount = any(not (node.average or node.until or node.noun == "probability") for node in objectives)
         for name, node in self.declared.items():
             if node.kind in ("param", "let", "table", "state") and name not in self.used and name[0] != "_":
-                yield static_errors.unused(name, self.role(name), node.name.span)
+                if may_discount and node.kind in ("param", "let") and _DISCOUNT.fullmatch(name):
+                    yield static_errors.unused_discount(name, self.role(name), node.name.span, "rate" in name.lower())
+                else:
+                    yield static_errors.unused(name, self.role(name), node.name.span)
         for _, uses in self.uses:
             for binding in uses.bindings:
                 if binding.role in ("local name", "draw") and not binding.references and binding.name[0] != "_":

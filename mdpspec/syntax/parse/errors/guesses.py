@@ -41,6 +41,7 @@ FORMS = {
     "if": "if CONDITION { ... } else { ... }",
 }
 _STATEMENTS = ("reward", "cost", "measure", "duration", "let", "if", "else", "chance", "for", "end")
+_ARITHMETIC = ("+", "-", "*", "/", "%", "**")
 _OTHER_LANGUAGES = {
     **dict.fromkeys(["const", "constant", "parameter"], "param"),
     **dict.fromkeys(["def", "function", "formula"], "let"),
@@ -79,6 +80,7 @@ def explain(context: ErrorContext) -> Diagnostic:
         _single_quotes,
         _reserved_word,
         _line_cut_short,
+        _bare_value,
         _not_a_statement,
         _equals,
         _misplaced_prime,
@@ -162,6 +164,27 @@ def _line_cut_short(context: ErrorContext) -> Diagnostic | None:
     if not is_statement or last.sign not in OPERATORS | {"=", "~", "then"} or (start == 0 and not context.wants_value):
         return None
     return context.error("syntax", f"expected a value after {quote(last)}", token=last)
+
+
+def _bare_value(context: ErrorContext) -> Diagnostic | None:
+    """A statement such as `x + 1`, which was meant to change `x`."""
+    if (
+        context.refused.sign not in _ARITHMETIC
+        or "~" not in context.expected
+        or context.near(1).sign in ("=", "+", "-")
+    ):
+        return None
+    signs = [token.sign for token in context.so_far] if context.place == "chance" else []
+    target = context.so_far[len(signs) - signs[::-1].index(":") if ":" in signs else 0 :]
+    if target[0].type != "NAME" or _nearest_word(target[0].text, _STATEMENTS) or target[0].text in FORMS:
+        return None
+    name, indices = target[0].text, "".join(token.text for token in target[1:] if token.sign != "'")
+    following = context.near(1)
+    is_whole = following.type in ("NAME", "INTEGER", "REAL") and context.near(2).sign not in OPERATORS | {"(", "[", "'"}
+    value = f"{name}{indices} {context.refused.sign} {following.text if is_whole else '...'}"
+    message = "a value alone is no statement, and would change nothing"
+    hint = f"to change `{name}`, write `{name}'{indices} = {value}`; to pay the value, put `reward` before it"
+    return context.error("unknown-statement", message, hint, target[0])
 
 
 def _not_a_statement(context: ErrorContext) -> Diagnostic | None:
