@@ -145,6 +145,11 @@ def test_bounds_allow_for_the_nudge():
         mdpspec.loads(text).solve()
 
 
+def test_a_claim_about_values_is_left_to_their_bounds():
+    (claim,) = lower("state w in [0.1]\nproperty p: value() - w <= 0.3").properties.values()
+    assert claim.claim.operator == "le" and claim.claim.operands[1].value == 0.3
+
+
 def test_a_prism_model_compares_doubles(tmp_path):
     (tmp_path / "m.prism").write_text(
         "dtmc\nmodule m\n s : [0..9] init 3;\n [] s=3 & s*0.1>0.3 -> (s'=floor(s*0.7/0.7));\nendmodule\n"

@@ -15,9 +15,11 @@ from mdpspec.check.partial_eval.evaluator import Evaluator
 from mdpspec.check.partial_eval.scalars import all_of, as_real, compare, expect, expression_of, expressions_of
 from mdpspec.check.partial_eval.values import (
     SCALARS,
+    SOLVED,
     Act,
     Faulting,
     Mixture,
+    Origin,
     Residual,
     Scope,
     Value,
@@ -127,7 +129,7 @@ class Claims:
         if kind == "expected":
             result = Local(True, *ANY_REAL, kind)
             self._queries.append(Query(result, kind, None, (), (), node.span, first.name))
-            return Residual("real", result)
+            return Residual("real", result, origin=Origin((), SOLVED))
         if kind == "value" and first:
             policy = first.name
         elif first:
@@ -138,7 +140,7 @@ class Claims:
             return changed
         result = Local(False, 0, 1, kind) if kind == "best" else Local(True, *ANY_REAL, kind)
         self._queries.append(Query(result, kind, policy, tuple(action), changed, node.span))
-        return Residual("bool" if kind == "best" else "real", result)
+        return Residual("bool", result) if kind == "best" else Residual("real", result, origin=Origin((), SOLVED))
 
     def _changes(self, node: syntax.Call, scope: Scope) -> tuple[tuple[int, Expr], ...] | Faulting:
         layout, evaluate = self._evaluator.environment.layout, partial(self._evaluator.value, scope=scope)

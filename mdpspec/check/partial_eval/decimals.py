@@ -26,6 +26,7 @@ from mdpspec.check.partial_eval.scalars import (
 )
 from mdpspec.check.partial_eval.values import (
     EXACT,
+    SOLVED,
     Faulting,
     Origin,
     Residual,
@@ -43,35 +44,31 @@ _MOST_NUDGE = 0.25  # however large its error, a number is not moved by more tha
 
 def relate(operator: Operator, one: Value, other: Value) -> Value:
     """`lt`, `le`, `eq` or `ne` of two scalars of comparable sorts."""
-    if "real" not in (sort_of(one), sort_of(other)) or first_faulting(one, other):
+    if (sort_of(one) != "real" and sort_of(other) != "real") or first_faulting(one, other):
+        return compare(operator, one, other)
+    one, other = as_real(one), as_real(other)
+    errors = error_of(one), error_of(other)
+    if SOLVED in errors:
         return compare(operator, one, other)
     if operator == "ne":
         return negate(relate("eq", one, other))
-    one, other = as_real(one), as_real(other)
-    errors = error_of(one), error_of(other)
     # The allowance matters only where the two are nearly equal, so the size of either serves for both.
     relative = times(errors[0].relative + errors[1].relative, size(one if isinstance(one, float) else other))
     allowance = times(_MARGIN, plus(relative, errors[0].absolute, errors[1].absolute))
     if isinstance(allowance, float):
         if not 0 < allowance < math.inf:
             return compare(operator, one, other)
-        if isinstance(other, float):
-            return _against_band(operator, one, other - allowance, other + allowance, is_left=True)
-        if isinstance(one, float):
-            return _against_band(operator, other, one - allowance, one + allowance, is_left=False)
-    # This test is strict, so that an infinity is near nothing.
-    is_near = compare("lt", size(operate("sub", "real", [one, other])), allowance)
+        # A constant can take in a constant allowance, and the test then costs no more than a plain one.
+        shift = allowance if operator == "le" else -allowance
+        if operator != "eq" and isinstance(other, float):
+            return compare(operator, one, other + shift)
+        if operator != "eq" and isinstance(one, float):
+            return compare(operator, one - shift, other)
+    # This test is strict, so that an infinity is near nothing. The `if` keeps it out of the account of a false
+    # property, which lists the comparisons directly under `and` and `or`.
+    is_near = _either(compare("lt", size(operate("sub", "real", [one, other])), allowance), True, False)
     plainly = compare(operator, one, other)
     return all_of([plainly, negate(is_near)]) if operator == "lt" else any_of([plainly, is_near])
-
-
-def _against_band(operator: Operator, value: Value, low: float, high: float, is_left: bool) -> Value:
-    """Compares a value with a constant to which all of `low..high` counts as equal."""
-    if operator == "eq":
-        return all_of([compare("le", low, value), compare("le", value, high)])
-    if is_left:
-        return compare(operator, value, low if operator == "lt" else high)
-    return compare(operator, high if operator == "lt" else low, value)
 
 
 def equal(one: Value, other: Value) -> Value:

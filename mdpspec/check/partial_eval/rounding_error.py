@@ -14,6 +14,7 @@ from typing import Any
 from mdpspec.check.partial_eval.scalars import bounds_of, expression_of, with_origin
 from mdpspec.check.partial_eval.values import (
     EXACT,
+    SOLVED,
     Choice,
     Computed,
     Operation,
@@ -21,6 +22,7 @@ from mdpspec.check.partial_eval.values import (
     Residual,
     RoundingError,
     Stored,
+    Traced,
     Value,
 )
 from mdpspec.ir.expressions import Operator
@@ -33,14 +35,14 @@ _TINY = sys.float_info.min
 
 
 def error_bound(value: Value) -> Value:
-    """A bound on the size of the error in a number."""
-    relative, absolute = error_of(value)
-    return plus(times(relative, size(value)), absolute)
+    """A bound on the size of the rounding error in a number, or 0 where it reads a solution."""
+    error = error_of(value)
+    return 0.0 if error is SOLVED else plus(times(error.relative, size(value)), error.absolute)
 
 
 def error_of(value: Value) -> RoundingError:
     # This is a loop, since a chain of lets may be deeper than Python's stack.
-    pending = [value]
+    pending = [value] if _unanalysed(value) else []
     while pending:
         origin = _unanalysed(pending[-1])
         if origin is None:
@@ -58,12 +60,12 @@ def without_history(value: Value) -> Value:
 
 
 def _unanalysed(value: Value) -> Origin | None:
-    origin = value.origin if isinstance(value, Computed | Residual) else None
+    origin = value.origin if isinstance(value, Traced) else None
     return origin if origin and origin.error is None else None
 
 
 def _analysed(value: Value) -> RoundingError:
-    if isinstance(value, Computed | Residual) and value.origin:
+    if isinstance(value, Traced) and value.origin:
         assert value.origin.error is not None
         return value.origin.error
     if isinstance(value, float):
@@ -73,6 +75,8 @@ def _analysed(value: Value) -> RoundingError:
 
 def _propagate(result: Value, origin: Origin) -> RoundingError:
     errors = [_analysed(each) for each in origin.operands]
+    if SOLVED in errors:
+        return SOLVED
     if isinstance(origin, Operation):
         return _of_operation(origin.operator, result, origin.operands, errors)
     relative, parts = max(each.relative for each in errors), [each.absolute for each in errors]
@@ -191,12 +195,14 @@ def plus(*terms: Value) -> Value:
 
 
 def times(one: Value, other: Value) -> Value:
-    return 0.0 if one == 0 or other == 0 else _compute("mul", one, other)
+    if one == 0 or other == 0:
+        return 0.0
+    return one * other if isinstance(one, float) and isinstance(other, float) else _compute("mul", one, other)
 
 
 def size(value: Value) -> Value:
-    if isinstance(value, float | int):
-        return abs(float(value))
+    if isinstance(value, float):
+        return abs(value)
     return value if bounds_of(value)[0] >= 0 else _compute("abs", value)
 
 

@@ -20,6 +20,7 @@ from mdpspec.check.partial_eval.values import (
     Residual,
     Sort,
     Symbol,
+    Traced,
     Value,
     as_number,
     common_sort,
@@ -72,6 +73,8 @@ def expressions_of(value: Value, sort: Sort) -> Iterator[Expr]:
 def bounds_of(value: Value) -> Bounds:
     if isinstance(value, Residual):
         return value.expression.low, value.expression.high
+    if isinstance(value, float):
+        return value, value
     number = 0 if isinstance(value, Faulting) else as_number(value)
     return number, number
 
@@ -92,12 +95,12 @@ def widen(value: Value, sort: Sort) -> Value:
 
 
 def is_unsettled(value: Value) -> bool:
-    return isinstance(value, Computed | Residual) and value.settled is not None
+    return isinstance(value, Traced) and value.settled is not None
 
 
 def settle(value: Value) -> Value:
     """The value as a probability or an amount, in which a sum within rounding of 0 is 0."""
-    return value.settled if isinstance(value, Computed | Residual) and value.settled is not None else value
+    return value.settled if isinstance(value, Traced) and value.settled is not None else value
 
 
 def with_settled(value: Value, settled: Value) -> Value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
@@ -66,6 +67,8 @@ class RoundingError(NamedTuple):
 
 
 EXACT = RoundingError(0.0)
+# A real that reads a solution gets no allowance for rounding, since a claim about it is judged by the solver's bounds.
+SOLVED = RoundingError(math.inf)
 
 
 @dataclass(eq=False, slots=True)
@@ -365,6 +368,7 @@ class Act:
 
 Constant = bool | int | float | Symbol
 Scalar = Constant | Residual | Faulting
+Traced = Computed | Residual  # the scalars that can have an origin, and a settled form
 Collection = Interval | Entries | Slice | Array
 Value: TypeAlias = Scalar | tuple["Value", ...] | Collection | Row | Distribution | Multinomial | Mixture | Act
 Scope = dict[str, Value]  # the local names
