@@ -110,6 +110,8 @@ def test_the_root_of_a_negative_number_is_still_a_fault():
         "rule { w' = w - 90.2; reward w' >= 0.1 }",
         "rule { if w > 1 { w' = w - 90.2 } else { w' = 0 } }\nafter { reward w == 0.1 }",
         "rule { w' = w - 90.1 - 0.2 }\nafter { reward 1 + sqrt(-w) + sqrt(w) * 0 }",
+        "rule { w' = w - 90.1 - 0.3 + 0.1; d ~ poisson(w'); chance { w': reward 1 + d; otherwise: reward 1 } }",
+        "rule { d ~ binomial((w - 90.2) / 0.1, 1); reward d }",
         "rule { d ~ {w - 90.2: 1}; reward d >= 0.1 }",
         "action a(k in [w - 90.2]) { reward k >= 0.1 }",
         "state v in [90.3 - 90.2, 5]\nreward v == 0.1",

@@ -11,6 +11,7 @@ from typing import Any, TypeGuard
 
 from mdpspec.check.diagnose import runtime_errors, static_errors
 from mdpspec.check.diagnose.likely_causes import looks_flipped
+from mdpspec.check.partial_eval.decimals import whole_if_near, zero_if_just_below
 from mdpspec.check.partial_eval.dynamic_select import as_map, branch, collection, masked, written_out
 from mdpspec.check.partial_eval.indexing import as_keys
 from mdpspec.check.partial_eval.scalars import (
@@ -23,6 +24,7 @@ from mdpspec.check.partial_eval.scalars import (
     compare,
     expect,
     expression_of,
+    is_unsettled,
     operate,
     provided,
     settle,
@@ -53,6 +55,7 @@ from mdpspec.ir.distributions import PARAMETERS
 from mdpspec.ir.interval_analysis import LARGEST
 
 SLACK = 1e-9  # how far from 1 the probabilities may sum
+_COUNTS = {"binomial": 1, "hypergeometric": 3}  # how many of the first arguments must be whole
 
 
 def is_named(value: Value) -> TypeGuard[Distribution]:
@@ -75,7 +78,9 @@ def make_distribution(name: str, arguments: Sequence[Value], span: Span | None, 
         arguments = [as_map(arguments[0])]
         _expect_map(arguments[0], "the argument of `weighted`")
     else:
-        arguments = [settle(as_real(expect(each, "real", f"an argument of `{name}`"))) for each in arguments]
+        arguments = [as_real(expect(each, "real", f"an argument of `{name}`")) for each in arguments]
+        counts = _COUNTS.get(name, 0)
+        arguments = [*map(whole_if_near, arguments[:counts]), *map(_without_noise, arguments[counts:])]
     return first_faulting(*arguments) or Distribution(name, tuple(arguments))
 
 
@@ -95,6 +100,11 @@ def _multinomial(trials: Value, chances: Value, span: Span | None, budget: Budge
     present = [branch([mask], [weight, 0]) for (mask, _), weight in zip(masked(entries), weights.items, strict=True)]
     scaled = scale(present or [0.0], partial(runtime_errors.bad_probabilities, span, False))
     return scaled if isinstance(scaled, Faulting) else first_faulting(trials) or Multinomial(trials, scaled, axis)
+
+
+def _without_noise(value: Value) -> Value:
+    """A sum within rounding of 0 is 0. A variable that was set to such a sum is at least not negative."""
+    return settle(value) if is_unsettled(value) else zero_if_just_below(value)
 
 
 def _axis_of(source: Collection, entries: Entries, budget: Budget) -> Axis | None:
@@ -135,7 +145,7 @@ def expect_distribution(value: Value, role: str, span: Span | None = None) -> Va
 def scale(weights: Sequence[Value], word: Callable[..., Diagnostic], weighted: bool = False) -> list[Value] | Faulting:
     """Probabilities that sum to 1, or fault as `word(total, smallest)` says. Weights may have any positive sum."""
     if set(map(type, weights)) != {float}:  # a large table has no others
-        weights = [settle(as_real(weight)) for weight in weights]
+        weights = [_without_noise(as_real(weight)) for weight in weights]
     if faulting := first_faulting(*weights):
         return faulting
     constants = [weight for weight in weights if isinstance(weight, float)]
@@ -168,7 +178,7 @@ def _share(weight: Value, total: Value) -> Value:
 
 def with_remainder(weights: Sequence[Value]) -> list[Value]:
     """The probabilities of a `chance` block, and what they leave for `otherwise`."""
-    weights = [settle(as_real(weight)) for weight in weights]
+    weights = [_without_noise(as_real(weight)) for weight in weights]
     rest = settle(add([1.0, *weights], minus=[False, *(True for _ in weights)]))
     return [*weights, calculate("max", [rest, 0.0])]
 
