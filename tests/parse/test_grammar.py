@@ -1,4 +1,5 @@
 import ast
+import unicodedata
 from unittest.mock import patch
 
 import lark
@@ -228,4 +229,4 @@ def test_files_as_people_save_them(saved):
 
 @pytest.mark.parametrize("name", ["库存", "größe", "e\u0301tat", "स्थिति", "α_1", "_x"])
 def test_names_are_unicode_identifiers(name):
-    assert spec_of(f"state {name} in 0..1").declarations[0].name.text == name
+    assert spec_of(f"state {name} in 0..1").declarations[0].name.text == unicodedata.normalize("NFC", name)

@@ -35,7 +35,10 @@ def run(tmp_path, monkeypatch):
 
     def invoke(text, *arguments):
         (tmp_path / "my spec.mdp").write_text(text)
-        return CliRunner().invoke(main, ["verify", "my spec.mdp", "--examples", "2", "--budget", "inf", *arguments])
+        defaults = [
+            f"{name}={value}" for name, value in [("--examples", 2), ("--budget", "inf")] if name not in arguments
+        ]
+        return CliRunner().invoke(main, ["verify", "my spec.mdp", *defaults, *arguments])
 
     return invoke
 
