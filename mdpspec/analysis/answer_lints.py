@@ -30,6 +30,8 @@ def _nothing_paid(result: Result) -> Diagnostic | None:
         return None
     if result.answer.values.any() or any(np.any(paid) for paid in tensors.payments) or model.compiled.warnings:
         return None
+    if tensors.endless is not None:
+        return None
     message = f"no {model.noun} is ever paid, so every value is 0 and every action is as good as any other"
     hint = f"say what counts, as in `{model.noun} 1 when CONDITION`"
     return Diagnostic("nothing-paid", None, message, hint)

@@ -116,7 +116,7 @@ def _rewards(compiled: Compiled, name: str) -> Rewards:
     final = measure.final_value
     if final is None and compiled.tensors.criterion.horizon is not None:
         final = measure.terminal_value
-    return Rewards(measure.reward, measure.terminal_value, final, measure.timing)
+    return Rewards(measure.reward, measure.terminal_value, final, measure.timing, measure.endless)
 
 
 def _estimate(result: Result, answer: Answer) -> Estimate:

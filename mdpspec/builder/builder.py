@@ -22,7 +22,7 @@ from mdpspec.builder.explore.piecewise import PiecewiseExploration
 from mdpspec.builder.explore.reachability import reaches_all
 from mdpspec.builder.explore.terminal_values import terminal_values
 from mdpspec.builder.factor.plan import Plan, plan, shares_rows
-from mdpspec.builder.measures import Measures, Rewards, deferred_terms, rewards_of, timing_of
+from mdpspec.builder.measures import Measures, Rewards, deferred_terms, endless_of, rewards_of, timing_of
 from mdpspec.builder.symbolic.transition_function import TransitionFunction
 from mdpspec.builder.tuning import Tuning
 from mdpspec.diagnostics import Diagnostic, MdpError, SpecError
@@ -260,13 +260,18 @@ class StoredBuilder:
             stops.final_value.get(None),
             unexplored if unexplored.any() else None,
             timing_of(program, rewards, None),
+            endless_of(program, rewards, None),
         )
         plans = functions.plans
 
         def measures_of(found: Rewards) -> dict[str, Measure]:
             return {
                 name: Measure(
-                    amounts, stops.terminal_value[name], stops.final_value.get(name), timing_of(program, rewards, name)
+                    amounts,
+                    stops.terminal_value[name],
+                    stops.final_value.get(name),
+                    timing_of(program, rewards, name),
+                    endless_of(program, rewards, name),
                 )
                 for name, amounts in found.items()
                 if name is not None

@@ -81,3 +81,13 @@ def timing_of(program: Program, rewards: Rewards, name: str | None) -> Timing | 
         rewards.get(time.FOR_EVER),
         program.time.complement,
     )
+
+
+def endless_of(program: Program, rewards: Rewards, name: str | None) -> Floats | None:
+    """Collect `Tensors.endless` for the objective or a named term, or return None if nothing accrues in such a wait."""
+    parts = [rewards.get(term) for term in time.endless_terms(name)]
+    if not any(part is not None and part.any() for part in parts):
+        return None
+    if name is None and program.objective.noun == "cost":
+        parts.reverse()
+    return np.array([np.zeros_like(rewards[None]) if part is None else part for part in parts])

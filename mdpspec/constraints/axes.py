@@ -9,7 +9,7 @@ import numpy as np
 
 from mdpspec.ir.program import Condition
 from mdpspec.tensors.answer import Rewards
-from mdpspec.tensors.compiled import Compiled
+from mdpspec.tensors.compiled import Compiled, expect_no_endless_rates
 from mdpspec.tensors.graph import Floats, Tensors
 
 ROUNDING = 4 * float(np.finfo(float).eps)
@@ -28,6 +28,7 @@ class Axis:
 
 def objective_axis(tensors: Tensors, sign: float) -> Axis:
     """A probability is the total of what terminal states pay."""
+    expect_no_endless_rates(tensors, "`subject to` or a front")
     criterion, stopping, final = tensors.criterion, tensors.terminal_value, tensors.final_value
     if criterion.kind == "safety":  # never stopping is worth 1, so that is paid first, and taken back on failure
         failing = Rewards(
@@ -106,6 +107,8 @@ def counting(tensors: Tensors) -> Tensors:
 
 
 def _sum_of_terms(compiled: Compiled, factors: Mapping[str, float]) -> Rewards:
+    for name in factors:
+        expect_no_endless_rates(compiled.measures[name], "`subject to` or a front")
     amounts = compiled.amounts(factors)
     finals = [None] * len(factors) if amounts.final_value is None else amounts.final_value
     return weighted_sum(list(map(Rewards, amounts.reward, amounts.terminal_value, finals)), list(factors.values()))

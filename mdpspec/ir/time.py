@@ -15,8 +15,9 @@ discount and no horizon of its own: `Program.time` holds them. `Time.paths` leav
 | `rate_term` | | what accrues in each unit of time |
 | `at_once_term` | with a horizon, what is paid as the step begins | the same, where there are events |
 | `final_term` | with a horizon, what `final` pays in the waiting state | the same |
+| `endless_terms` | the positive and the negative part of what accrues in a wait for ever that runs `end` | |
 
-The last three take a named term, or None for the objective's reward, in which a cost is negative. A term that
+The last four take a named term, or None for the objective's reward, in which a cost is negative. A term that
 `Time.terms` lacks is 0 throughout.
 """
 
@@ -52,6 +53,10 @@ def at_once_term(name: str | None) -> str:
 
 def final_term(name: str | None) -> str:
     return f"({name or 'reward'} at the horizon)"
+
+
+def endless_terms(name: str | None) -> tuple[str, str]:
+    return f"({name or 'reward'} rising for ever)", f"({name or 'reward'} falling for ever)"
 
 
 class Elapsed(NamedTuple):

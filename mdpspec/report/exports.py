@@ -15,6 +15,7 @@ from mdpspec.report.numbers import number
 from mdpspec.report.rows import action_column, is_ascii, joined, state_columns
 from mdpspec.results.built_model import BuiltModel
 from mdpspec.solve import flatten
+from mdpspec.tensors.compiled import expect_no_endless_rates
 from mdpspec.tensors.graph import Offsets, Tensors
 from mdpspec.tensors.names import show_state
 from mdpspec.tensors.successors import successors
@@ -41,6 +42,7 @@ def write_npz(model: BuiltModel, file: BinaryIO) -> None:
 
 def write_transitions(model: BuiltModel, file: BinaryIO) -> None:
     with model.locating():
+        expect_no_endless_rates(model.compiled.tensors, "an export")
         flat = flatten(model.compiled.tensors, model.limits)
     row_of_state = flat.graph.row_start[flat.graph.first[: flat.states + 1]]
     cuts = np.unique([0, *row_of_state.searchsorted(range(BLOCK, row_of_state[-1], BLOCK)), flat.states])

@@ -15,7 +15,7 @@ import numpy as np
 from mdpspec.constraints.answer import Constrained
 from mdpspec.diagnostics import UsageError
 from mdpspec.results.built_model import BuiltModel
-from mdpspec.results.solving import answer_of, constrained_optimum, solver_options, validate
+from mdpspec.results.solving import answer_of, constrained_optimum, model_for, solver_options, validate
 from mdpspec.results.states import At, Pattern, patterns
 from mdpspec.solve import quickest_policy, schedule, stages
 from mdpspec.support.caching import cached_property
@@ -50,6 +50,7 @@ class Result:
     @classmethod
     def solving(cls, model: BuiltModel, options: Options, given: Weights | None = None, **facts: Any) -> Self:
         options, began = replace(options, limits=model.limits), time.perf_counter()
+        model = model_for(model, given)
         answer = answer_of(model, options, given)
         return cls(model, options, answer, given, seconds=time.perf_counter() - began, **facts)
 

@@ -10,7 +10,7 @@ from typing import get_args
 import numpy as np
 
 from mdpspec.constraints.answer import Constrained
-from mdpspec.constraints.waits import drawn_wait_for_ever
+from mdpspec.constraints.waits import drawn_wait_for_ever, with_waits_ended
 from mdpspec.diagnostics import Diagnostic, SpecError, amending
 from mdpspec.results.built_model import BuiltModel
 from mdpspec.solve import solve
@@ -22,7 +22,6 @@ def answer_of(model: BuiltModel, options: Options, given: Weights | None = None)
     """The optimum, or the values of the `given` policy."""
     validate(options, model.horizon)
     with model.locating():
-        _expect_no_drawn_wait(model, given)
         answer = solve(model.compiled.tensors, solver_options(model, options), given)
         _expect_start_value(model, answer)
     return answer
@@ -64,17 +63,10 @@ def validate(options: Options, horizon: int | None) -> None:
         raise wrong_call("bad-step", f"there is no step {options.step}: {reason}")
 
 
-def _expect_no_drawn_wait(model: BuiltModel, given: Weights | None) -> None:
-    choice = None if given is None or model.real_horizon is not None else drawn_wait_for_ever(model.compiled, given)
-    if choice is not None:
-        actions, first = model.compiled.actions, model.compiled.tensors.graph.first
-        message = (
-            f"the policy draws its action in {{state}}, where no event can ever follow "
-            f"`{actions.label(actions.of_choice[choice])}`: that is not supported"
-        )
-        hint = "give the policy one action there, let some event occur, or add a `discount`"
-        state = int(first.searchsorted(choice, "right")) - 1
-        raise SpecError(Diagnostic("waits-for-ever", None, message, hint, state=state))
+def model_for(model: BuiltModel, given: Weights | None) -> BuiltModel:
+    """Return the model in which to follow a policy. It differs only if the policy draws a wait that never ends."""
+    loops = None if given is None or model.real_horizon is not None else drawn_wait_for_ever(model.compiled, given)
+    return model if loops is None else replace(model, compiled=with_waits_ended(model.compiled, loops))
 
 
 def _expect_start_value(model: BuiltModel, answer: Answer) -> None:

@@ -14,6 +14,7 @@ from mdpspec.solve.bellman import Bellman
 from mdpspec.solve.certificate.tolerance import Tolerance
 from mdpspec.solve.dispatch import solve_and_prove, within_tolerance
 from mdpspec.solve.objectives import finite_horizon
+from mdpspec.solve.reductions.endless_waits import ADDED, with_absorbing_waits, without_absorbing_waits
 from mdpspec.solve.reductions.induced_chain import InducedChain, as_followed
 from mdpspec.solve.request import Memo, Request
 from mdpspec.solve.textbook import solve_as_asked
@@ -78,6 +79,11 @@ class PreparedModel:
         An optimum starts from the last one by default. Unless it `is_proved`, the answer's errors mean nothing.
         """
         tensors = self._paid(rewards)
+        if tensors.endless is not None:
+            assert not callable(self._weights)
+            weights = None if self._weights is None else np.append(self._weights, np.ones(ADDED))
+            extended = with_absorbing_waits(tensors, options.limits)
+            return without_absorbing_waits(solve(extended, options, weights, self._tuning))
         if (horizon := tensors.criterion.horizon) is not None:
             _check_horizon_options(options, horizon)
             if options.step == horizon:  # no action is taken, whatever the policy

@@ -33,6 +33,9 @@ def _of_total(tensors: Tensors, answer: Answer) -> Stage:
     if criterion.kind == "until":
         may_end = Bellman(tensors).expectations(np.zeros(tensors.states), at_sink=np.inf) > 0
         q.values[may_end] = criterion.sign * criterion.missed
+    if tensors.endless is not None:
+        rising, falling = np.where(tensors.endless > 0, np.inf, 0.0)
+        q.values[:] += criterion.sign * (rising - falling)
     return q
 
 
@@ -46,7 +49,11 @@ def _of_average(tensors: Tensors, answer: Answer) -> Stage:
     gain_error = answer.errors + backup.rounding * np.abs(gain)
     own_gain, own_error = per_choice(tensors.graph, gain), per_choice(tensors.graph, gain_error)
     change = bellman.expectations(gain) - own_gain
-    differs = np.abs(change) > bellman.expectations(gain_error) + own_error
+    slack = bellman.expectations(gain_error) + own_error
+    if tensors.endless is not None:
+        change += sign * (tensors.endless[0] - tensors.endless[1])
+        slack += backup.rounding * tensors.endless.sum(axis=0)
+    differs = np.abs(change) > slack
     time = 1.0 if tensors.timing is None else tensors.timing.duration
     relative = np.where(differs, np.copysign(np.inf, change), q.values - time * own_gain)
     return Stage(relative, q.errors + time * own_error)

@@ -45,6 +45,7 @@ class Rewards(NamedTuple):
     terminal_value: Floats
     final_value: Floats | None = None
     timing: Timing | None = None  # by default the model's own
+    endless: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)

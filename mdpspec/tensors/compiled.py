@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mdpspec.diagnostics import Diagnostic
+from mdpspec.diagnostics import Diagnostic, SpecError
 from mdpspec.tensors.generated import Generated
 from mdpspec.tensors.graph import Floats, Offsets, Tensors, Timing
 from mdpspec.tensors.names import Variable
@@ -23,6 +23,15 @@ class Measure:
     terminal_value: Floats
     final_value: Floats | None = None
     timing: Timing | None = None
+    endless: Floats | None = None
+
+
+def expect_no_endless_rates(payer: Tensors | Measure, purpose: str) -> None:
+    """Refuse rewards that have `endless` rates, for a `purpose` that reads only what each choice pays."""
+    if payer.endless is not None:
+        message = f"{purpose} cannot count what accrues in an endless wait that follows a draw or a payment"
+        hint = "let some event occur there, if only one with an empty body; or `end` the episode; or add a `discount`"
+        raise SpecError(Diagnostic("waits-for-ever", None, message, hint))
 
 
 @dataclass(frozen=True, eq=False)

@@ -108,6 +108,9 @@ class Tensors:
     # not terminal. Their value before then is unknown, and so is any value that depends on it.
     unexplored: Flags | None = None
     timing: Timing | None = None
+    # (2, the states' choices); for an undiscounted total or an average. The sink may stand for a wait that never ends.
+    # These are the means of the positive part and of the negative part of the rate at which reward accrues in it.
+    endless: Floats | None = None
 
     @property
     def nodes(self) -> int:

@@ -61,7 +61,9 @@ class Subject:
     def backup(self, values: Floats, errors: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
         """Bounds on the plain backup of any values within these errors: the best, or that of a policy."""
         reference = self.reference
-        low, high = (reference.taken(end, weights) for end in reference.action_values(values, errors, self.ended))
+        ends = reference.action_values(values, errors, self.ended)
+        rising, falling = (0.0, 0.0) if self.tensors.endless is None else np.where(self.tensors.endless, np.inf, 0.0)
+        low, high = (reference.taken(end + rising - falling, weights) for end in ends)
         return np.where(reference.acting, low, self.stopped), np.where(reference.acting, high, self.stopped)
 
     def under(self, policy: str | None) -> Solution:

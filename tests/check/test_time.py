@@ -8,7 +8,6 @@ from pytest import approx
 
 from mdpspec.ir import time
 from mdpspec.ir.interpreter.interpreter import Interpreter
-from mdpspec.ir.operators import Fault
 from tests.check.lowering import Run
 
 DISCOUNTED = "\nmaximize reward discount exp(-0.5)"
@@ -124,10 +123,10 @@ def test_a_wait_for_ever_allows_no_other_decision(rest, successors, reward):
     assert (run.successors(), run.reward()) == (successors, approx(reward))
 
 
-def test_a_wait_for_ever_that_no_loop_stands_for_is_refused():
-    text = SWITCH.replace("on' = false", "on' ~ bernoulli(0.5)") + "cost 3 per time"
-    with pytest.raises(Fault, match="no event can ever follow"):
-        Run(text, on=True).outcomes()
+def test_a_wait_for_ever_that_no_loop_stands_for_ends_and_leaves_its_rate():
+    run = Run(SWITCH.replace("on' = false", "on' ~ bernoulli(0.5)") + "cost 3 per time", on=True)
+    assert run.successors() == {None: 0.5, True: 0.5}
+    assert run.terms()[time.endless_terms(None)[1]] == 1.5
 
 
 @pytest.mark.parametrize("label", ["admit(0)", "admit(1)"])

@@ -113,9 +113,3 @@ def test_explain_keeps_the_discount_out_of_the_probabilities(write):
 def test_the_long_run_is_that_of_the_waiting_state(write, text, expression, mean, objective):
     found = data("distribution", write(f"{text}minimize {objective}"), expression)
     assert (found["mean"], found["missing"]) == (approx(mean), 0)
-
-
-@pytest.mark.parametrize("objective", ["reward", "average reward"])
-def test_a_policy_cannot_draw_a_wait_for_ever(write, objective):
-    write(STUCK.replace("0 * n", "1") + f"minimize {objective}")
-    assert "no event can ever follow `stop`" in run("solve", "m.mdp", "--policy", "uniform", status=1).stderr

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpspec.ir.program import Time
-from mdpspec.ir.time import elapse, event_term, final_term
+from mdpspec.ir.time import elapse, event_term, final_term, rate_term
 from mdpspec.results.built_model import BuiltModel
 from mdpspec.tensors.graph import Flags, Floats, Offsets
 
@@ -25,6 +25,7 @@ class Moves(NamedTuple):
     length: Floats | float = 1.0  # `inf` where no event can ever occur
     event: Offsets | None = None  # with events, a place in `Time.events` or `NO_EVENT`
     is_late: Flags | None = None  # with a real horizon, whether that came first
+    rates: Floats | None = None  # like `paid`; where some step never ends, what accrues in each unit of time
 
 
 Mover = Callable[[Offsets, Offsets, Floats, "np.random.Generator"], Moves]  # from states, choices and clocks
@@ -100,4 +101,8 @@ class _InRealTime:
             finals = np.array([drawn.get(final_term(name), nothing) for name in (None, *self._measures)])
             paid += is_late * self._time.discount**left * finals
         paid[0] *= self._sign
-        return Moves(np.where(is_late, states, reached), paid, np.minimum(elapsed.duration, left), event, is_late)
+        length, rates = np.minimum(elapsed.duration, left), None
+        if np.isinf(length).any():
+            rates = np.array([drawn.get(rate_term(name), nothing) for name in (None, *self._measures)])
+            rates[0] *= self._sign
+        return Moves(np.where(is_late, states, reached), paid, length, event, is_late, rates)

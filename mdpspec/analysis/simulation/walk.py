@@ -100,6 +100,8 @@ class Walk:
             columns = (numbers, np.full(kept, step), clocks, states, actions, events, moves.paid)
             self._log.append(Paths._make(column[..., :kept].copy() for column in columns))
         sums += self._discount ** (clocks if self._model.time else step) * moves.paid
+        if moves.rates is not None and self._model.criterion.kind == "average":
+            sums = np.where(np.isinf(moves.length), moves.rates, sums)  # an endless wait outweighs all before it
         is_late = is_late if moves.is_late is None else moves.is_late
         return _Running(numbers, moves.reached, sums, clocks + moves.length, is_late)
 
@@ -149,9 +151,9 @@ class Walk:
         corrected[here] += course.bias(done.last[here])
         if not self._model.time:
             return done._replace(totals=sums / steps, corrected=corrected / steps)
-        goes_on, waits = (done.endings == CUT) & (clocks > 0), (done.endings == WAITS) & here
+        goes_on, waits = (done.endings == CUT) & (clocks > 0), done.endings == WAITS
         totals = np.divide(sums, clocks, out=np.zeros_like(sums), where=goes_on)
-        totals[0, waits], totals[1:, waits] = course.values(done.last[waits], 0), np.nan
+        totals[:, waits] = sums[:, waits]
         if goes_on.all() and course.has_one_gain:
             # A mean of ratios would be biased. These have the ratio of the sums as their mean, and its variance.
             ratio = corrected.sum() / clocks.sum()

@@ -35,6 +35,9 @@ class StepSampler:
         keys, ended, reward, amounts = self._sampler.step(table.keys[states], actions, rng)
         is_whole_box = len(table) == table.packing.box
         reached = keys[:, 0].view(np.int64) if is_whole_box else self._known.searchsorted(sortable(keys))
+        if self._compiled.tensors.timing and not is_whole_box:
+            # No decision follows an endless wait, so its state may not be built. It then stays where the step began.
+            reached = np.where(self._known.take(reached, mode="clip") == sortable(keys), reached, states)
         return np.where(ended, -1, reached), reward, amounts
 
 

@@ -52,9 +52,3 @@ def event_during_duration(span: Place, event: str) -> Diagnostic:
     message = f"the event `{event}` could occur in a step that has a `duration`"
     hint = "name the actions that wait for it with `during`; or let an event end this step in place of `duration`"
     return Diagnostic("event-during-duration", span, message, hint)
-
-
-def waits_for_ever(span: Place) -> Diagnostic:
-    message = "no event can ever follow this step, and what it draws or pays cannot be joined to an endless wait"
-    hint = "let some event occur there, if only one with an empty body; or `end` the episode; or add a `discount`"
-    return Diagnostic("waits-for-ever", span, message, hint)

@@ -14,7 +14,7 @@ from mdpspec.ir.time import DURATION, LOST
 from mdpspec.results.built_model import BuiltModel
 from mdpspec.solve import flatten
 from mdpspec.support.wording import wrong_call
-from mdpspec.tensors.compiled import Measure
+from mdpspec.tensors.compiled import Measure, expect_no_endless_rates
 from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets, Tensors
 
 
@@ -69,6 +69,7 @@ class Matrices:
 
 def matrices(model: BuiltModel) -> Matrices:
     compiled, program = model.compiled, model.program
+    expect_no_endless_rates(compiled.tensors, "an export")
     flat = flatten(compiled.tensors, model.limits)
     graph = flat.graph
     moves = sparse.csr_matrix((graph.probability, graph.column, graph.row_start), (flat.choices, flat.states + 1))

@@ -44,12 +44,15 @@ def _average(subject: Subject, stage: Stage) -> int:
     answer, reference = stage.answer, subject.reference
     weights = subject.weights_at(None)
     gains = reference.ends(answer.values, answer.errors)
+    if (endless := subject.tensors.endless) is not None:  # a wait that never ends has its rate as its gain
+        rate, slack = endless[0] - endless[1], reference.rounding * endless.sum(axis=0)
+        gains = gains[0] + rate - slack, gains[1] + rate + slack
     low, high = (np.where(reference.acting, reference.taken(end, weights), 0.0) for end in gains)
     known = _overlap("the gain", answer.values, answer.errors, low, high)
     assert answer.bias is not None and answer.bias_errors is not None
 
     # Where no action changes the gain, all compete on bias. Elsewhere the bounds cannot tell which do.
-    all_compete = np.ptp(answer.values) == 0 and (answer.values[0] == 0 or not _may_end(subject))
+    all_compete = np.ptp(answer.values) == 0 and ((answer.values[0] == 0 and endless is None) or not _may_end(subject))
     if weights is None and not all_compete:
         weights = taking(answer.policy[answer.policy >= 0], subject.tensors.choices)
     least, most = reference.action_values(answer.bias, answer.bias_errors)
@@ -95,6 +98,7 @@ def backup_is_lawful(subject: Subject) -> Coverage:
 def _solvers_backup(subject: Subject, values: Floats) -> Floats:
     criterion = Criterion("total", subject.criterion.maximize, subject.criterion.discount)
     tensors = replace(subject.tensors, criterion=criterion, goal=None, final_value=None, unexplored=None, timing=None)
+    tensors = replace(tensors, endless=None)
     nothing = np.full(len(values), -1), np.zeros(tensors.choices, bool)
     return action_values(tensors, Answer(values, np.zeros(len(values)), *nothing, "drawn", 0))[0]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -175,36 +175,43 @@ class TimedSteps:
             yield from hidden(time.final_term(name), amount, wait.is_racing)
 
     def _undiscounted(self, instant: _Instant, settled: list[Statement], wait: Wait) -> list[Statement]:
-        """A wait for ever ends the episode if nothing accrues in it. Otherwise it is a loop that only accrues."""
-        is_looping, is_exact = self._looping(instant, wait) if wait.is_stuck is not False else (False, True)
-        if is_looping is False:
+        """A wait for ever in which something accrues is a loop, where a loop changes no value.
+
+        Any other wait for ever ends the episode, and leaves its rates in hidden terms.
+        """
+        if wait.is_stuck is False:
             return [*settled, *wait.undiscounted(False, [End(None)])]
+        rates = self._counted(wait.rates)
+        accrues, is_exact = self._looping(instant, rates)
+        ending = (*(() if is_exact is True else _endless_rates(rates)), End(None))
+        is_looping = is_exact is not False and all_of([accrues, is_exact])
+        if is_looping is False:
+            return [*settled, *wait.undiscounted(False, ending)]
         keeping, restoring = self._restoring(instant.changed)
         paying_back = [
             Pay(expression_of(multiply([-1.0, term.amount]), real=True), term.sign, term.name, term.span, constant(1))
             for term in instant.ledger.lump_sums
         ]
         marking = hidden(time.FOR_EVER, 1.0) if self._context.names.actions else []
-        refusing = _forbid(negate(is_exact), partial(time_errors.waits_for_ever, instant.action.span))
-        loop = (*refusing, *marking, *paying_back, *restoring)
-        when_stuck = loop if is_looping is True else [If(((expression_of(is_looping), loop),), (End(None),))]
+        loop = (*marking, *paying_back, *restoring)
+        when_stuck = loop if is_looping is True else [If(((expression_of(is_looping), loop),), ending)]
         return [*keeping, *settled, *wait.undiscounted(is_looping, when_stuck)]
 
-    def _looping(self, instant: _Instant, wait: Wait) -> tuple[Value, Value]:
-        """Where a loop stands for the wait for ever, and where that changes no value."""
+    def _counted(self, terms: Sequence[RewardTerm]) -> dict[str | None, Value]:
+        """Sum the terms that matter in a wait for ever. Under `until` it misses the goal, whatever the reward is."""
+        return totals(terms, self._counts_rewards and not self._objective.until)
+
+    def _looping(self, instant: _Instant, rates: Mapping[str | None, Value]) -> tuple[Value, Value]:
+        """Find where the wait for ever needs a loop, and where a loop would change no value."""
         if self._timing.real_horizon is not None or not (self._has_bodies or self._context.names.actions):
             return True, True
-        if self._objective.until or not self._counts_rewards:
-            return False, True
-        rates = totals(wait.rates, self._counts_rewards)
-        is_looping = any_of(compare("ne", rate, 0.0) for rate in rates.values())
+        accrues = any_of(compare("ne", rate, 0.0) for rate in rates.values())
         # A lump sum matters to no average, and to no total that is infinite.
-        sums = totals(instant.ledger.lump_sums, self._counts_rewards)
         ignorable = (
             any_of([compare("eq", amount, 0.0), compare("ne", rates.get(name, 0.0), 0.0)])
-            for name, amount in sums.items()
+            for name, amount in self._counted(instant.ledger.lump_sums).items()
         )
-        return is_looping, instant.is_predictable and (self._objective.average or all_of(ignorable))
+        return accrues, instant.is_predictable and (self._objective.average or all_of(ignorable))
 
     def _restoring(self, variables: Sequence[int]) -> tuple[list[Statement], list[Statement]]:
         """Statements that keep the state before the step, and later ones that lead back to it."""
@@ -216,6 +223,13 @@ class TimedSteps:
             keeping.append(Let(local, before))
             restoring.append(Set(variable, local, None))
         return keeping, restoring
+
+
+def _endless_rates(rates: Mapping[str | None, Value]) -> Iterator[Pay]:
+    """Gains and losses are noted apart, since infinite totals of opposite signs do not cancel."""
+    for name, rate in rates.items():
+        for term, amount in zip(time.endless_terms(name), (rate, multiply([-1.0, rate])), strict=True):
+            yield from hidden(term, amount, compare("lt", 0.0, amount))
 
 
 def _forbid(condition: Value, word: partial) -> list[Statement]:

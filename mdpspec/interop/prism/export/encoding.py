@@ -12,6 +12,7 @@ from mdpspec.interop.prism.names import Names
 from mdpspec.results.built_model import BuiltModel
 from mdpspec.solve import choices_in_mecs, flatten
 from mdpspec.support.wording import wrong_call
+from mdpspec.tensors.compiled import expect_no_endless_rates
 from mdpspec.tensors.graph import Tensors, Timing
 
 MOST_STATES, MOST_TRANSITIONS = 100_000, 2_000_000
@@ -39,6 +40,7 @@ class Encoding:
     def __init__(self, model: BuiltModel) -> None:
         if model.program and model.program.objective.conditions:
             raise _no_property("an objective with `subject to`")
+        expect_no_endless_rates(model.compiled.tensors, "an export")
         self.model = model
         self.tensors = tensors = model.compiled.tensors
         self.criterion = criterion = tensors.criterion
