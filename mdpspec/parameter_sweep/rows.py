@@ -112,7 +112,7 @@ class SweepRows:
             )
             for first in range(0, len(plan.points), plan.samples)
         ]
-        return summaries(cells, self.sign)
+        return summaries(cells, self.sign, next(map(len, plan.levels.values()), 1))
 
     @property
     def remarks(self) -> list[str]:

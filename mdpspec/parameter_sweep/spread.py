@@ -10,8 +10,12 @@ from typing import Any
 import numpy as np
 
 from mdpspec.parameter_sweep.point import Outcome
+from mdpspec.tensors.graph import Floats
 
 LEVELS = (0.025, 0.05, 0.25, 0.5, 0.75, 0.95, 0.975)
+
+# A combination of the varied parameters, and the outcome of each draw, or `None` if that is not finished.
+Cell = tuple[Mapping[str, Any], Sequence[Outcome | None]]
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class Summary:
     measures: Mapping[str, Spread | None]
     reports: Mapping[str, Spread | None]
     actions: Mapping[str, float]  # the share of the samples in which each is among the best, the commonest first
-    best_share: float  # of the draws in which no other combination has a better value
+    best_share: float  # of the draws in which no other value of the first varied parameter does better
 
     @property
     def figures(self) -> list[tuple[str, Spread]]:
@@ -51,16 +55,26 @@ class Summary:
         return [(name, spread) for name, spread in named if spread]
 
 
-def summaries(cells: Sequence[tuple[Mapping[str, Any], Sequence[Outcome | None]]], sign: int) -> list[Summary]:
-    """Each cell has the same draws, with `None` for those that are not finished. `sign` is 1 where more is better."""
+def summaries(cells: Sequence[Cell], sign: int, rivals: int) -> list[Summary]:
+    """Summarise each combination. `sign` is 1 where more is better.
+
+    The first varied parameter has `rivals` values and changes slowest. Its values are compared with each other, for
+    each setting of the other parameters.
+    """
+    settings = len(cells) // rivals
+    shares = np.column_stack([_best_shares(cells[setting::settings], sign) for setting in range(settings)])
+    return [_summary(*cell, share) for cell, share in zip(cells, shares.ravel().tolist(), strict=True)]
+
+
+def _best_shares(cells: Sequence[Cell], sign: int) -> Floats:
+    """Only the draws that gave a value in all these cells count."""
     values, errors = (
         np.array([[outcome and getattr(outcome, name) for outcome in outcomes] for _, outcomes in cells], float)
         for name in ("value", "error_bound")
     )
     is_complete = ~np.isnan(values).any(axis=0)
     values, errors = sign * values[:, is_complete], np.nan_to_num(errors[:, is_complete])
-    wins = (values + errors >= (values - errors).max(axis=0)).sum(axis=1) / max(1, is_complete.sum())
-    return [_summary(*cell, share) for cell, share in zip(cells, wins.tolist(), strict=True)]
+    return (values + errors >= (values - errors).max(axis=0)).sum(axis=1) / max(1, is_complete.sum())
 
 
 def _summary(parameters: Mapping[str, Any], outcomes: Sequence[Outcome | None], best_share: float) -> Summary:

@@ -124,7 +124,8 @@ def _summary_lines(summary: Summary) -> list[str]:
     if summary.actions:
         shares = [f"{action} {share(part)}" for action, part in summary.actions.items()]
         lines.append(f"best action: {', '.join(shares[:MOST_ACTIONS] + ['...'] * (len(shares) > MOST_ACTIONS))}")
-    heading = f"{show_state(summary.parameters)}: the best value in {share(summary.best_share)} of the draws"
+    best = f"`{next(iter(summary.parameters))}`" if len(summary.parameters) > 1 else "value"
+    heading = f"{show_state(summary.parameters)}: the best {best} in {share(summary.best_share)} of the draws"
     return [heading, *lines] if summary.parameters else lines
 
 
