@@ -39,10 +39,17 @@ class Estimates:
     measures: dict[str, Estimate]
     events: dict[str, Estimate]  # how often each occurs
 
+    @property
+    def by_name(self) -> dict[str, Estimate]:
+        """What each name means in a `report`. A named term hides an event of the same name."""
+        return self.events | self.measures
+
 
 def estimates(result: Result, with_events: bool = True) -> Estimates:
     """All terms share one analysis of the policy's chain, and its factors."""
     model = result.model
+    reports = model.program.reports.values() if model.program else ()
+    with_events = with_events or any(name not in model.measures for report in reports for name in report.terms)
     events = {name: event_term(name) for name in model.events if with_events}
     found = _estimates(result, [*model.measures, *events.values()])
     return Estimates({name: found[name] for name in model.measures}, {name: found[events[name]] for name in events})

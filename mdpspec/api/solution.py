@@ -133,9 +133,14 @@ class Solution(Result):
         return figures_of(self._terms.events)
 
     @property
+    def report_inputs(self) -> Mapping[str, Estimate]:
+        """The estimates that a `report` may read: those of the named terms and of the events."""
+        return self._terms.by_name
+
+    @property
     def reports(self) -> dict[str, float | None]:
         """The figure of each `report` of the spec, likewise."""
-        return figures_of(reported(self.names.program, self.estimates))
+        return figures_of(reported(self.names.program, self.report_inputs))
 
     @property
     def constraints(self) -> tuple[Standing, ...]:

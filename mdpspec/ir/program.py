@@ -123,7 +123,7 @@ class Shown:
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """A real figure that is worked out from the totals of named terms."""
+    """A real figure that is worked out from the totals of named terms and the counts of events."""
 
     value: Expr
     terms: Mapping[str, Local]  # through which it reads each total

@@ -155,11 +155,11 @@ def _in_states(solution: Solution, indices: Offsets) -> Outcome:
             return Estimate(None)
         return Estimate(mean(answer.values), mean(answer.errors) or 0.0)
 
-    terms = {name: here(estimate.answer) for name, estimate in solution.estimates.items()}
+    terms = {name: here(estimate.answer) for name, estimate in solution.report_inputs.items()}
     return Outcome(
         mean(solution.answer.values),
         mean(solution.answer.errors),
-        measures=figures_of(terms),
+        measures={name: terms[name].figure for name in solution.estimates},
         reports=figures_of(reported(solution.model.program, terms)),
         **_decision(solution, indices),
     )

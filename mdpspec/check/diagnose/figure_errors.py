@@ -23,9 +23,15 @@ def ambiguous_term(name: str, role: str, first: Place, span: Place) -> Diagnosti
     return Diagnostic("ambiguous-term", span, message, "rename one of them")
 
 
-def unknown_term(name: str, known: Sequence[str], span: Place) -> Diagnostic:
-    message = f"there is no named term called `{name}`"
-    return Diagnostic("unknown-name", span, message, did_you_mean(name, known) or _terms(known))
+def unknown_term(name: str, known: Sequence[str], span: Place, events: Sequence[str] = ()) -> Diagnostic:
+    message = f"there is no named term{' or event' * bool(events)} called `{name}`"
+    listed = f"the named terms and events are {listing([*known, *events])}" if events else _terms(known)
+    return Diagnostic("unknown-name", span, message, did_you_mean(name, [*known, *events]) or listed)
+
+
+def event_in_condition(name: str, span: Place) -> Diagnostic:
+    hint = "count it with `measure NAME: 1` in the event's body, and use that name"
+    return Diagnostic("unknown-name", span, f"`{name}` is an event, whose count only a `report` can read", hint)
 
 
 def term_out_of_place(name: str, in_show: bool, span: Place) -> Diagnostic:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -31,19 +31,22 @@ class _Linear(NamedTuple):
 class Figures:
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator = evaluator
-        self._totals = {name: Local(True, *ANY_REAL, name) for name in evaluator.context.names.terms}
+        names = evaluator.context.names
+        self._totals = {name: Local(True, *ANY_REAL, name) for name in names.terms}
+        self._counts = {name: Local(True, *ANY_REAL, name) for name in names.counted_events}
 
     def report(self, node: declarations.Report) -> Report:
-        value = self._figure(node.value, "a report")
+        totals = self._totals | self._counts
+        value = self._figure(node.value, "a report", totals)
         read = inputs_of([value])
-        return Report(value, {name: total for name, total in self._totals.items() if total in read}, node.span)
+        return Report(value, {name: total for name, total in totals.items() if total in read}, node.span)
 
     def conditions(self, node: Expression) -> Iterator[Condition]:
         """A chain such as `1 <= stock <= 2` is two of them."""
         if node.kind != "comparison" or not {"<=", ">="}.issuperset(node.operators):
             raise figure_errors.not_a_bound(node.operators if node.kind == "comparison" else (), node.span)
         earlier = len(self._evaluator.context.mistakes)
-        sides = [self._figure(side, "each side of a condition") for side in node.operands]
+        sides = [self._figure(side, "each side of a condition", self._totals) for side in node.operands]
         if len(self._evaluator.context.mistakes) > earlier or self._evaluator.context.names.mistakes:
             return
         pairs = pairwise(zip(node.operands, sides, strict=True))
@@ -57,10 +60,10 @@ class Figures:
             text = expression_text(Comparison(operators=(operator,), operands=(left, right)))
             yield Condition(text, excess.coefficients, 0.0 - excess.constant, operator == ">=", node.span)
 
-    def _figure(self, node: Expression, role: str) -> Expr:
-        scope = {name: Residual("real", total) for name, total in self._totals.items()}
+    def _figure(self, node: Expression, role: str, totals: Mapping[str, Local]) -> Expr:
+        scope = {name: Residual("real", total) for name, total in totals.items()}
         value = expression_of(self._evaluator.typed(node, dict(scope), "real", role), real=True)
-        if not inputs_of([value]).issubset(self._totals.values()):
+        if not inputs_of([value]).issubset(totals.values()):
             raise figure_errors.reads_state(role, node.span)
         return value
 

@@ -52,6 +52,9 @@ class Names(SymbolTable):
         self.terms = tuple(dict.fromkeys(word.text for _, uses in self.uses for word in uses.terms))
         self.has_time = any(uses.has_time for _, uses in self.uses)
         self._declare_symbols()
+        # A `report` reads the count of each event whose name means nothing else there.
+        events = dict.fromkeys(node.name.text for node in spec.declarations if node.kind == "event")
+        self.counted_events = tuple(name for name in events if not self._is_constant_or_term(name))
         for node, uses in self.uses:
             self._resolve(node, uses)
         self._find_reads()
@@ -113,7 +116,7 @@ class Names(SymbolTable):
             if name in self.symbols or (earlier and earlier.kind != "policy"):
                 first = earlier.name.span if earlier else self.symbols[name]
                 self.mistakes.append(static_errors.declared_twice(name, binding.span, self.role(name), first))
-        uses.apart += self._names_apart(uses.free)
+        uses.apart += self._names_apart(uses.free, node.kind == "report")
         apart = {id(name) for _, name in uses.apart}
         uses.free = [use for use in uses.free if id(use.node) not in apart]
         needs: dict[str, None] = {}
@@ -134,13 +137,19 @@ class Names(SymbolTable):
             and self.declared.get(node.name.text) is node
         )
 
-    def _names_apart(self, free: Iterable[Use]) -> Iterator[tuple[str, syntax.Name]]:
+    def _names_apart(self, free: Iterable[Use], in_report: bool) -> Iterator[tuple[str, syntax.Name]]:
         """Those that are not looked up among the declared names, each after what it means."""
         for node, slot, *_ in free:
             if node.kind == "call" and (subject := subject_of(node, self)):
                 yield "policy" if node.function.text == "value" else "term", subject
             elif node.kind == "name" and slot == "figure" and not node.primed and node.name in self.terms:
                 yield "term", node
+            elif node.kind == "name" and in_report and not node.primed and node.name in self.counted_events:
+                yield "event", node
+
+    def _is_constant_or_term(self, name: str) -> bool:
+        is_declared = name in self.declared and self.declared[name].kind in ("param", "let", "table")
+        return is_declared or name in self.terms or name in self.symbols or name in signatures.CONSTANTS
 
     def _check_terms(self) -> None:
         figures = (uses for declaration, uses in self.uses if declaration.kind in ("report", "objective"))
@@ -163,8 +172,12 @@ class Names(SymbolTable):
     def _unknown(self, node: syntax.Name, use: Use, declaration: Declaration, uses: Uses) -> Diagnostic:
         if node.name in self.terms:
             return figure_errors.term_out_of_place(node.name, use.slot == "show", node.span)
-        if use.slot == "figure" and (did_you_mean(node.name, self.terms) or not did_you_mean(node.name, self.declared)):
-            return figure_errors.unknown_term(node.name, self.terms, node.span)
+        if use.slot == "figure" and node.name in self.counted_events:
+            return figure_errors.event_in_condition(node.name, node.span)
+        events = self.counted_events if declaration.kind == "report" else ()
+        is_near = did_you_mean(node.name, [*self.terms, *events]) if use.slot == "figure" else None
+        if use.slot == "figure" and (is_near or not did_you_mean(node.name, self.declared)):
+            return figure_errors.unknown_term(node.name, self.terms, node.span, events)
         actions = self.actions_of(declaration) if isinstance(declaration, WithActions) else self.actions.values()
         owner = next((each for each in actions for one in each.arguments if one.name.text == node.name), None)
         nearby = {binding.name: binding.span for binding in uses.bindings}

@@ -80,7 +80,7 @@ class Findings:
 
     @property
     def reports(self) -> dict[str, Estimate]:
-        return {} if self.estimates is None else reported(self.result.model.program, self.estimates.measures)
+        return {} if self.estimates is None else reported(self.result.model.program, self.estimates.by_name)
 
     @cached_property
     def standings(self) -> tuple[Standing, ...]:
