@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -103,9 +103,26 @@ class Rules:
     def __len__(self) -> int:
         return len(self.boxes.low)
 
+    @overload
+    def __getitem__(self, place: int) -> Rule: ...
+
+    @overload
+    def __getitem__(self, place: slice) -> list[Rule]: ...
+
+    def __getitem__(self, place: int | slice) -> Rule | list[Rule]:
+        try:
+            rows = range(len(self))[place]
+        except IndexError:
+            raise IndexError(f"there is no rule {place} among {len(self)}, which are numbered from 0") from None
+        found = list(self._worded(self.boxes.take(np.array(rows, np.int64, ndmin=1))))
+        return found if isinstance(place, slice) else found[0]
+
     def __iter__(self) -> Iterator[Rule]:
+        return self._worded(self.boxes)
+
+    def _worded(self, found: Boxes) -> Iterator[Rule]:
         lattice = self.lattice
-        for low, high, label in zip(*self.boxes, strict=True):
+        for low, high, label in zip(*found, strict=True):
             places = lattice.narrowed(low, high)
             when = {lattice.states.names[p]: (lattice.value(p, low[p]), lattice.value(p, high[p])) for p in places}
             yield Rule(when, lattice.action(self.axis, *label.tolist()), lattice.condition(places, low, high))

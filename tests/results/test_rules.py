@@ -60,3 +60,17 @@ def test_a_list_that_is_no_longer_stays_a_list():
 def test_real_values_are_ranges():
     solution = following("state w on linspace(0, 1, 4)", lambda s: "left" if s.w < 0.5 else "right")
     assert repr(solution.rules()) == "w 0.0..0.3333333: left\nw 0.6666667..1.0: right"
+
+
+def test_rules_are_indexed_like_a_list():
+    text = (
+        "state n in 0..6\naction odd when n % 2 == 1\naction even when n % 2 == 0\nreward n\nmaximize reward horizon 1"
+    )
+    rules = mdpspec.loads(text).solve().rules()
+    listed = list(rules)
+    assert len(listed) == 7 and list(reversed(rules)) == listed[::-1]
+    for place in (0, 5, -1, -7, np.int64(2), slice(2, 5), slice(None, None, -2), slice(9, None)):
+        assert rules[place] == listed[place]
+    for place in (7, -8):
+        with pytest.raises(IndexError, match=f"no rule {place} among 7"):
+            rules[place]
