@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mdpspec.analysis.guarded_caps import GuardedCaps
 from mdpspec.ir.expressions import Apply, Const, Current, Expr, Number
 from mdpspec.ir.program import Program
 from mdpspec.ir.statements import Let, Set
@@ -26,23 +27,22 @@ class Ends:
     high: Number
     at_low: float
     at_high: float
-    cuts_low: bool  # whether a `max` or `clamp` holds the variable up at `low`
-    cuts_high: bool  # whether a `min` or `clamp` holds it down at `high`
+    cuts_low: bool  # whether a `max`, a `clamp` or a condition holds the variable up at `low`
+    cuts_high: bool  # whether a `min`, a `clamp` or a condition holds it down at `high`
 
 
 def has_range(variable: Variable) -> bool:
     return variable.size > 2 and (variable.kind == "int" or variable.gridded)
 
 
+def is_floor(low: Number) -> bool:
+    """A lowest value that is not negative is seldom chosen freely, so it is no cap."""
+    return low >= 0
+
+
 def has_cap(model: BuiltModel) -> bool:
-    """Whether a `min` or `clamp` holds some variable down at its highest value."""
-    sources = _sources(model.program) if model.program else {}
-    return any(
-        _holds_down(part, _extremes(variable.domain)[1], place)
-        for place, variable in enumerate(model.states.variables)
-        if has_range(variable)
-        for part in sources.get(place, ())
-    )
+    """Check whether the spec cuts some variable off at its highest value, or at a lowest one that is no floor."""
+    return any(ends.cuts_high or (ends.cuts_low and not is_floor(ends.low)) for _, ends in _unvisited_ends(model))
 
 
 def ends_of(model: BuiltModel, visits: Floats) -> tuple[Ends, ...]:
@@ -52,17 +52,26 @@ def ends_of(model: BuiltModel, visits: Floats) -> tuple[Ends, ...]:
     total = steps.sum()
     if not 0 < total < np.inf:  # a share of endless visits has no meaning
         return ()
-    sources = _sources(model.program) if model.program else {}
     found = []
-    for place, variable in enumerate(states.variables):
+    for place, ends in _unvisited_ends(model):
+        column = states.column(place, visited)
+        at_low, at_high = (float(steps.sum(where=column == end) / total) for end in (ends.low, ends.high))
+        found.append(replace(ends, at_low=at_low, at_high=at_high))
+    return tuple(found)
+
+
+def _unvisited_ends(model: BuiltModel) -> Iterator[tuple[int, Ends]]:
+    """Yield the place of each variable that has a range, with what the spec alone says about its ends."""
+    sources, guards = (_sources(model.program), GuardedCaps(model.program)) if model.program else ({}, None)
+    for place, variable in enumerate(model.states.variables):
         if has_range(variable):
-            low, high = _extremes(variable.domain)
-            column, parts = states.column(place, visited), sources.get(place, set())
-            at_low, at_high = (float(steps.sum(where=column == end) / total) for end in (low, high))
+            (low, high), parts = _extremes(variable.domain), sources.get(place, set())
             cuts_low = any(_holds_up(part, low) for part in parts)
             cuts_high = any(_holds_down(part, high, place) for part in parts)
-            found.append(Ends(variable.name, low, high, at_low, at_high, cuts_low, cuts_high))
-    return tuple(found)
+            if guards:
+                cuts_low = cuts_low or (not is_floor(low) and guards.stops(place, low))
+                cuts_high = cuts_high or guards.stops(place, high)
+            yield place, Ends(variable.name, low, high, 0.0, 0.0, cuts_low, cuts_high)
 
 
 def _extremes(domain: Sequence[Number]) -> tuple[Number, Number]:

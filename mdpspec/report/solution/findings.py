@@ -13,7 +13,7 @@ from mdpspec.analysis.answer_lints import answer_warnings
 from mdpspec.analysis.loss import Loss, loss_of, losses
 from mdpspec.analysis.measures import Estimate, Estimates, answers_by_step, estimates, standings
 from mdpspec.analysis.occupancy import Occupancy, chances_by_step, occupancy_of, sampled_occupancy
-from mdpspec.analysis.range_ends import has_range
+from mdpspec.analysis.range_ends import has_cap
 from mdpspec.analysis.reports import reported
 from mdpspec.analysis.rules import Rules, rules
 from mdpspec.constraints.answer import Standing
@@ -205,7 +205,7 @@ def _cheap_ends(result: Result) -> Occupancy | None:
     model = result.model
     has_origin = model.compiled.start is not None or model.criterion.kind == "average"
     has_walls = model.program is not None and model.program.outside is not None  # then the ends are meant
-    if has_walls or result.is_textbook or not (has_origin and any(map(has_range, model.states.variables))):
+    if has_walls or result.is_textbook or not (has_origin and has_cap(model)):
         return None
     if model.compiled.tensors.states > EXACT_STATES and _can_sample(result):
         return sampled_occupancy(result)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mdpspec.analysis.occupancy import SAMPLED
+from mdpspec.analysis.range_ends import is_floor
 from mdpspec.diagnostics import printable
 from mdpspec.report.numbers import bound, number, share
 from mdpspec.report.solution import conditions
@@ -15,7 +16,6 @@ from mdpspec.support.wording import count
 from mdpspec.tensors.names import show_state
 
 MOST_ENDS = 6
-LEAST_UNCUT = 2  # ends that no `min` or `max` cuts: a guard can be a cap too
 MOST_PARAMETERS = 8
 TELLING_SHARE = 1e-3
 _LEFT_OUT = "left out; `--measures` adds them"
@@ -99,7 +99,7 @@ class _End(NamedTuple):
     value: float
     share: float
     is_cut: bool
-    is_floor: bool  # a lowest value that is not negative, which is seldom chosen freely
+    is_floor: bool
 
 
 def _ends(findings: Findings) -> Iterator[tuple[str, str]]:
@@ -107,13 +107,11 @@ def _ends(findings: Findings) -> Iterator[tuple[str, str]]:
         return
     ends = []
     for both in findings.occupancy.ends:
-        ends.append(_End(both.variable, both.low, both.at_low, both.cuts_low, both.low >= 0))
+        ends.append(_End(both.variable, both.low, both.at_low, both.cuts_low, is_floor(both.low)))
         ends.append(_End(both.variable, both.high, both.at_high, both.cuts_high, False))
-    ends.sort(key=lambda end: (not end.is_cut, end.is_floor, -end.share))
+    ends = sorted((end for end in ends if end.is_cut and end.share), key=lambda end: (end.is_floor, -end.share))
     if not findings.by_state:
-        telling = [end for end in ends if end.share >= TELLING_SHARE]
-        cut = [end for end in telling if end.is_cut][:MOST_ENDS]
-        ends = cut + [end for end in telling if not end.is_cut][: max(LEAST_UNCUT, MOST_ENDS - len(cut))]
-    if ends:
+        ends = [end for end in ends if end.share >= TELLING_SHARE][:MOST_ENDS]
+    if not all(end.is_floor for end in ends):
         listed = ", ".join(f"{share(end.share)} at {end.variable}={number(end.value)}" for end in ends)
         yield "time at the ends of ranges", listed + " (in one sampled run)" * (findings.occupancy.kind == SAMPLED)
