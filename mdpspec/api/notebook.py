@@ -11,11 +11,17 @@ from mdpspec.diagnostics import Source
 from mdpspec.support.wording import wrong_call
 
 
+def _only_one(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str | None:
+    if len(values) > 1:
+        context.fail(f"`{option.opts[0]}` takes one value, and is given {len(values)} times")
+    return values[0] if values else None
+
+
 @click.command("%%mdp", add_help_option=False)
 @click.argument("name", default="model")
 @click.option("--set", "assignments", multiple=True)
-@click.option("--objective")
-@click.option("--policy")
+@click.option("--objective", multiple=True, callback=_only_one)
+@click.option("--policy", multiple=True, callback=_only_one)
 @click.option("--no-solve", is_flag=True)
 def _options() -> None:
     """Only declares them."""
@@ -34,7 +40,7 @@ def register(shell: Any) -> None:
 
 def _run(variables: dict[str, Any], line: str, cell: str) -> Any:
     from mdpspec.api.model import DEFAULT_LIMITS, Model
-    from mdpspec.api.recipe import Recipe, parse_assignment
+    from mdpspec.api.recipe import Recipe, parse_assignments
 
     try:
         given = _options.make_context("%%mdp", shlex.split(line)).params
@@ -42,7 +48,7 @@ def _run(variables: dict[str, Any], line: str, cell: str) -> Any:
         raise wrong_call("bad-call", f"`%%mdp {line}`: {error}") from None
     if not given["name"].isidentifier():
         raise wrong_call("bad-call", f"`{given['name']}` cannot be the name of a Python variable")
-    overrides = dict(parse_assignment("--set", assignment, DEFAULT_LIMITS) for assignment in given["assignments"])
+    overrides = parse_assignments("--set", given["assignments"], DEFAULT_LIMITS)
     source = Source(f"{given['name']}.mdp", "\n" + cell)  # so that lines are numbered as in the cell
     model = Model(Recipe.from_text(source, ".", DEFAULT_LIMITS).given(overrides, given["objective"]), warn=True)
     variables[given["name"]] = model

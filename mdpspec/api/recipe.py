@@ -6,12 +6,12 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from pydantic import ValidationError
@@ -31,6 +31,8 @@ from mdpspec.syntax.printer import expression_text
 
 if TYPE_CHECKING:
     from mdpspec.support.worksheet import Worksheet
+
+Given = TypeVar("Given")
 
 OBSERVED = "(observed)"  # no spec can write this name
 _IGNORE = re.compile(r"^# *ignore:(.*)$", re.MULTILINE)
@@ -157,6 +159,20 @@ class Recipe:
             name = os.path.join(os.path.dirname(self.source.name), path)
             self.tables[path, sheet] = replace(read_table_file(self.folder / path, sheet, self.limits), name=name)
         return self.tables[path, sheet]
+
+
+def parse_assignments(option: str, assignments: Iterable[str], limits: Limits) -> dict[str, Expression]:
+    return each_once(option, (parse_assignment(option, assignment, limits) for assignment in assignments))
+
+
+def each_once(option: str, pairs: Iterable[tuple[str, Given]]) -> dict[str, Given]:
+    """Collect the values of a repeatable option by name. A second value for a name would hide the first."""
+    found: dict[str, Given] = {}
+    for name, value in pairs:
+        if composed(name) in found:
+            raise wrong_call("bad-call", f"`{option} {name}` is given twice", "keep the one that you mean")
+        found[composed(name)] = value
+    return found
 
 
 def parse_assignment(option: str, assignment: str, limits: Limits) -> tuple[str, Expression]:

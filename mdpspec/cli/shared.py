@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from mdpspec.api.model import Model
-from mdpspec.api.recipe import Recipe, halves, parse_assignment
+from mdpspec.api.recipe import Recipe, each_once, halves, parse_assignments
 from mdpspec.cli.status import StatusLine
 from mdpspec.diagnostics import Diagnostic
 from mdpspec.limits import Limits
@@ -100,8 +100,8 @@ def shared_options(command: Command) -> Command:
         quiet: bool,
         **own: Any,
     ) -> None:
-        limits = Limits(**dict(map(_limit, raised)))
-        overrides = dict(parse_assignment("--set", assignment, limits) for assignment in assignments)
+        limits = Limits(**each_once("--limit", map(_limit, raised)))
+        overrides = parse_assignments("--set", assignments, limits)
         command(settings=Settings(overrides, assignments, objective, as_json, quiet, limits, discount), **own)
 
     return run

@@ -26,3 +26,19 @@ def test_flags_and_repeatable_options_may_come_again():
 
 def test_a_value_that_looks_like_an_option_is_not_counted():
     assert "takes one value" not in run("solve", spec("forest"), "--policy", "--policy", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "solve --set É=1 --set B=1 --set É=2",
+        "check --set É=1 --set E\u0301=1",
+        "solve --limit file-size=1e6 --limit file_size=2e6",
+        "sweep --vary B=1,2 --vary B=3,4",
+        "sweep --vary B=1,2 --set É=1 --set É=2",
+    ],
+)
+def test_a_repeatable_option_takes_each_name_once(write, options):
+    command, *rest = options.split()
+    path = write("param É = 1\nparam B = 1\nreward É + B\nexpect reward horizon 1")
+    assert "is given twice" in run(command, path, *rest, status=2).stderr

@@ -87,7 +87,14 @@ def test_the_cell_magic_keeps_the_model_and_shows_its_solution(shell):
 
 
 @pytest.mark.parametrize(
-    ("cell", "words"), [("%%mdp\nstate x in 0..\n", "model.mdp:2:"), ("%%mdp --nope\nx", "--nope")]
+    ("cell", "words"),
+    [
+        ("%%mdp\nstate x in 0..\n", "model.mdp:2:"),
+        ("%%mdp --nope\nx", "--nope"),
+        ("%%mdp --set A=1 --set A=2\nx", "`--set A` is given twice"),
+        ("%%mdp --policy p --policy q\nx", "`--policy` takes one value"),
+        ("%%mdp --objective a --objective b\nx", "`--objective` takes one value"),
+    ],
 )
 def test_a_mistake_in_a_cell_has_no_traceback(shell, capsys, cell, words):
     shell.run_cell(cell)
