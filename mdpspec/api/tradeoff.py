@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
@@ -15,7 +16,7 @@ from mdpspec.api.solution import Solution
 from mdpspec.constraints.axes import Axis, objective_axis, term_axis
 from mdpspec.constraints.front import Front, pareto_front
 from mdpspec.constraints.oracle import Column
-from mdpspec.diagnostics import printable
+from mdpspec.diagnostics import Diagnostic, printable
 from mdpspec.report.json_text import plain
 from mdpspec.report.numbers import bound, numbers, table
 from mdpspec.report.records import save_records
@@ -24,7 +25,7 @@ from mdpspec.results.solving import validate
 from mdpspec.support.caching import cached_property
 from mdpspec.support.files import PathLike, protect
 from mdpspec.support.optional_imports import require
-from mdpspec.support.wording import count, suggest, wrong_call
+from mdpspec.support.wording import MOST_LISTED, count, suggest, wrong_call
 from mdpspec.tensors.answer import Options
 
 if TYPE_CHECKING:
@@ -89,7 +90,17 @@ class Tradeoff:
         save_records(path, self._columns, self.to_json, self.model.inputs)
 
     def save_policies(self, folder: PathLike) -> list[Path]:
-        """Writes each point's policy as a CSV file that `Model.evaluate` reads. They are numbered from 1."""
+        """Writes each point's policy as a CSV file that `Model.evaluate` reads. They are numbered from 1.
+
+        It warns if the folder holds other numbered policies, and deletes nothing.
+        """
+        paths = self.write_policies(folder)
+        for warning in other_policies(Path(folder), paths):
+            warnings.warn(warning.render(), stacklevel=2)
+        return paths
+
+    def write_policies(self, folder: PathLike) -> list[Path]:
+        """Write the files of `save_policies`, and leave any warning to the caller."""
         total = len(self._corners)
         paths = [Path(folder) / f"policy_{number:0{len(str(total))}}.csv" for number in range(1, total + 1)]
         protect(self.model.inputs, *paths)
@@ -172,6 +183,16 @@ def tradeoff(model: BuiltModel, aims: Sequence[Aim], options: Options, gap: floa
     with model.locating():
         front = pareto_front(model.compiled, [_axis(model, *aim) for aim in aims], options, gap, at_most)
     return Tradeoff(model, aims, options, front)
+
+
+def other_policies(folder: Path, written: Sequence[Path]) -> Iterator[Diagnostic]:
+    """An earlier run with more points leaves files that look like part of this front. They may still be wanted."""
+    numbered = (path.name for path in folder.glob("policy_*.csv") if path.stem.removeprefix("policy_").isdigit())
+    if others := sorted(set(numbered).difference(path.name for path in written)):
+        listed = ", ".join(others[:MOST_LISTED]) + ", ..." * (len(others) > MOST_LISTED)
+        message = f"`{folder}` also holds {count(len(others), 'policy file')} that this run did not write: {listed}"
+        hint = "only the files that were just written belong to this front; delete the rest, or use an empty folder"
+        yield Diagnostic("other-policies", None, message, hint, level="warning")
 
 
 def _with_objective(model: BuiltModel, aims: Sequence[Aim]) -> tuple[Aim, ...]:

@@ -7,12 +7,10 @@ from typing import Any
 
 import click
 
-from mdpspec.api.tradeoff import AT_MOST, GAP, Aim, tradeoff
+from mdpspec.api.tradeoff import AT_MOST, GAP, Aim, other_policies, tradeoff
 from mdpspec.cli.shared import PICTURES, Settings, output_option, print_json, save_figure, shared_options
-from mdpspec.diagnostics import Diagnostic
 from mdpspec.support.files import protect
 from mdpspec.support.optional_imports import require
-from mdpspec.support.wording import MOST_LISTED, count
 from mdpspec.tensors.answer import Options
 
 
@@ -22,16 +20,6 @@ def _note_aims(context: click.Context, option: click.Parameter, names: tuple[str
 
 
 _AIM: dict[str, Any] = {"multiple": True, "metavar": "NAME", "expose_value": False, "callback": _note_aims}
-
-
-def _warn_of_other_policies(folder: Path, written: list[Path], settings: Settings) -> None:
-    """An earlier run with more points leaves files that look like part of this front. They may still be wanted."""
-    numbered = (path.name for path in folder.glob("policy_*.csv") if path.stem.removeprefix("policy_").isdigit())
-    if others := sorted(set(numbered).difference(path.name for path in written)):
-        listed = ", ".join(others[:MOST_LISTED]) + ", ..." * (len(others) > MOST_LISTED)
-        message = f"`{folder}` also holds {count(len(others), 'policy file')} that this run did not write: {listed}"
-        hint = "only the files that were just written belong to this front; delete the rest, or use an empty folder"
-        settings.warn([Diagnostic("other-policies", None, message, hint, level="warning")])
 
 
 @click.command("tradeoff")
@@ -72,9 +60,9 @@ def command(
         settings.say(f"wrote {output}")
     if policies:
         with settings.working():
-            paths = found.save_policies(policies)
+            paths = found.write_policies(policies)
         settings.say(f"wrote {paths[0]}" + f" to {paths[-1].name}" * (len(paths) > 1))
-        _warn_of_other_policies(Path(policies), paths, settings)
+        settings.warn(other_policies(Path(policies), paths))
     if picture:
         save_figure(found.plot(), picture, model.inputs)
         settings.say(f"wrote {picture}")

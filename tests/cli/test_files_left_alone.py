@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+import pytest
+
+import mdpspec
 from tests.cli.running import run
 
 UNTIDY, TIDY = "state n in 0 .. 1\r\nexpect reward\r\n", "state n in 0..1\r\nexpect reward\r\n"
@@ -34,3 +37,14 @@ def test_tradeoff_names_the_policies_of_an_earlier_run_and_keeps_them(write):
     printed = run(*call, "--set", "N=1").stderr
     assert "2 policy files that this run did not write: policy_3.csv, policy_4.csv\n" in printed
     assert len(list(Path("front").iterdir())) == 5
+
+
+@pytest.mark.filterwarnings("error")
+def test_python_warns_of_other_policies_too(write):
+    text = "state _x in 0..0\nstart { _x = 0 }\naction go { reward 1; measure fuel: 1 }\naction stay\n"
+    front = mdpspec.loads(text + "maximize reward horizon 1").tradeoff(minimize="fuel")
+    assert front.save_policies("front") == front.save_policies("front")
+    write("old", "front/policy_07.csv")
+    with pytest.warns(UserWarning, match="1 policy file that this run did not write: policy_07.csv"):
+        front.save_policies("front")
+    assert Path("front/policy_07.csv").read_text() == "old"
