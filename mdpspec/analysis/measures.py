@@ -16,6 +16,7 @@ from mdpspec.ir.time import event_term
 from mdpspec.results.result import Result
 from mdpspec.solve import PreparedModel, solve, stages
 from mdpspec.support import progress
+from mdpspec.support.accents import ByName
 from mdpspec.tensors.answer import Answer, Rewards
 from mdpspec.tensors.compiled import Compiled
 from mdpspec.tensors.graph import Floats, Tensors
@@ -80,7 +81,7 @@ def standings(result: Result, measures: Callable[[], Mapping[str, Estimate]]) ->
 
 
 def figures_of(found: Mapping[str, Estimate]) -> dict[str, float | None]:
-    return {name: estimate.figure for name, estimate in found.items()}
+    return ByName({name: estimate.figure for name, estimate in found.items()})
 
 
 def counting(tensors: Tensors, rewards: Rewards) -> Tensors:

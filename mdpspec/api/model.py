@@ -23,6 +23,7 @@ from mdpspec.policy.convert import PolicyLike, name_of, weights_of
 from mdpspec.results.box_model import BoxModel
 from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.states import At, States
+from mdpspec.support.accents import composed_name
 from mdpspec.support.files import PathLike
 from mdpspec.support.optional_imports import require
 from mdpspec.support.wording import wrong_call
@@ -185,6 +186,7 @@ class Model:
         checkpoint: PathLike | None = None,
     ) -> Solution:
         """The optimal values and policy, or those of `policy`. The keywords are the options of `mdpspec solve`."""
+        policy = composed_name(policy)
         first = None if from_policy is None else self.weights(from_policy)
         first = first(0) if callable(first) else first
         options = Options(tol, method, step, in_place, stop_delta, stop_norm, sweeps, first, trace)
@@ -211,7 +213,7 @@ class Model:
     def weights(self, policy: PolicyLike) -> Weights:
         """The probability with which a policy takes each choice."""
         with self.locating():
-            return weights_of(self.built, policy)
+            return weights_of(self.built, composed_name(policy))
 
     def tensors(self) -> Matrices:
         """The model as SciPy and NumPy arrays, in the layouts of QuantEcon and pymdptoolbox."""

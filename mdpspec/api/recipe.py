@@ -20,7 +20,7 @@ from mdpspec.check import check, declared_symbols
 from mdpspec.diagnostics import Diagnostic, LimitError, Source, SpecError, UsageError, in_source
 from mdpspec.ir.program import Program
 from mdpspec.limits import Limits
-from mdpspec.support.accents import composed
+from mdpspec.support.accents import composed, composed_name
 from mdpspec.support.files import PathLike, read_input
 from mdpspec.support.wording import wrong_call
 from mdpspec.support.workbooks import read_table_file
@@ -76,7 +76,7 @@ class Recipe:
 
         A number called `discount` is the objective's, unless the spec has a `param` of that name.
         """
-        values, recipe = dict(parameters), replace(self, objective=objective or self.objective)
+        values, recipe = dict(parameters), replace(self, objective=composed_name(objective) or self.objective)
         declared = {each.name.text for each in self.spec.declarations if isinstance(each, Param)}
         if "discount" not in declared and isinstance(values.get("discount"), Real):
             recipe = recipe.discounted(values.pop("discount"))

@@ -23,6 +23,7 @@ from mdpspec.report.solution.findings import Findings, Wishes, findings_of
 from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.result import Result
 from mdpspec.results.states import At, Pattern
+from mdpspec.support.accents import composed
 from mdpspec.support.caching import cached_property
 from mdpspec.support.files import PathLike, write_text
 from mdpspec.support.optional_imports import require
@@ -214,7 +215,7 @@ class Solution(Result):
         require("plot", "a plot")
         from mdpspec.report.plots import plot
 
-        return plot(self, at, None if of is None else Findings(self).drawable(of), axes, path, sweeps=sweeps)
+        return plot(self, at, None if of is None else Findings(self).drawable(composed(of)), axes, path, sweeps=sweeps)
 
     def simulated(self, plan: Plan) -> Simulation:
         """What `Model.simulate` gives."""

@@ -22,6 +22,7 @@ from mdpspec.report.numbers import bound, numbers, table
 from mdpspec.report.records import save_records
 from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.solving import validate
+from mdpspec.support.accents import ByName, composed_name
 from mdpspec.support.caching import cached_property
 from mdpspec.support.files import PathLike, protect
 from mdpspec.support.optional_imports import require
@@ -58,7 +59,7 @@ class Tradeoff:
     def points(self) -> list[dict[str, float]]:
         """In the order of the first named term."""
         names = [name for _, name in self.aims]
-        return [dict(zip(names, self._figures(corner), strict=True)) for corner in self._corners]
+        return [ByName(zip(names, self._figures(corner), strict=True)) for corner in self._corners]
 
     @cached_property
     def solutions(self) -> list[Solution]:
@@ -169,7 +170,7 @@ class Tradeoff:
 def tradeoff(model: BuiltModel, aims: Sequence[Aim], options: Options, gap: float | None, at_most: int) -> Tradeoff:
     """With one aim, the other is the objective."""
     validate(options, model.horizon)
-    aims = _with_objective(model, aims)
+    aims = _with_objective(model, [(sense, composed_name(name)) for sense, name in aims])
     if gap is None:
         gap = 0.0 if len(aims) == 2 else GAP
     if not (isinstance(gap, Real) and 0 <= gap < math.inf):

@@ -12,7 +12,7 @@ import click
 
 from mdpspec.diagnostics import Diagnostic, LimitError, MdpError
 from mdpspec.runtime.process import INTERRUPTED, PIPE_CLOSED, run_as_process
-from mdpspec.support.accents import composed
+from mdpspec.support.accents import composed_name
 
 COMMANDS = {
     "solve": ("solve", "Find the optimal policy and values, or evaluate a policy."),
@@ -53,8 +53,7 @@ class _SpecText(click.ParamType):
     name = "text"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        is_file = value.lower().endswith(".csv")  # `--policy` takes a name or a file
-        return value if is_file else composed(value)
+        return composed_name(value)
 
 
 def _takes_names(option: click.Parameter) -> bool:

@@ -159,7 +159,7 @@ def _in_states(solution: Solution, indices: Offsets) -> Outcome:
     return Outcome(
         mean(solution.answer.values),
         mean(solution.answer.errors),
-        measures={name: terms[name].figure for name in solution.estimates},
+        measures=figures_of({name: terms[name] for name in solution.estimates}),
         reports=figures_of(reported(solution.model.program, terms)),
         **_decision(solution, indices),
     )

@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any
 
 from mdpspec.api.model import Model
+from mdpspec.api.recipe import each_once
 from mdpspec.parameter_sweep import plans
 from mdpspec.parameter_sweep.grid import expect_parameter, levels_of, shown_value
 from mdpspec.parameter_sweep.laws import law_of
@@ -16,6 +17,7 @@ from mdpspec.parameter_sweep.results import Sweep
 from mdpspec.parameter_sweep.workers import on_cluster, on_this_machine
 from mdpspec.results.states import At, patterns
 from mdpspec.support import progress
+from mdpspec.support.accents import composed_name
 from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.tensors.answer import Method, Options
 
@@ -47,7 +49,9 @@ def sweep(
     A point that fails becomes a row that says why. On Ctrl-C the finished rows are returned, marked as `interrupted`.
     `on_row` is called with the sweep so far whenever a point has finished.
     """
-    plan = _plan(model, vary or {}, each, draw or {}, samples, seed)
+    vary = each_once("--vary", (vary or {}).items())
+    draw, policy = each_once("--draw", (draw or {}).items()), composed_name(policy)
+    plan = _plan(model, vary, each, draw, samples, seed)
     _validate(model, at, rules, policy, jobs, scheduler)
     assert model.recipe
     options = {"policy": policy, "step": step, "tol": tol, "method": method}

@@ -67,3 +67,24 @@ def test_one_spec_may_mix_the_forms(write, ours, theirs):
     places = Document(Source("m.mdp", text), Path(), Limits()).renamed(1, 7, "n")
     assert [place.end_column - place.column for place in places] == [len(declared), len(used)]
     run("format", "--check", write(text))
+
+
+def test_python_names_of_objectives_policies_and_terms(ours, theirs):
+    text = """param DURÉE = 1
+    state _x in 0..0
+    start { _x = 0 }
+    action go { reward DURÉE; measure fumée: 2 }
+    action stay
+    policy pressé = go
+    show écart: value()
+    objective été: minimize reward horizon 1
+    objective année: maximize reward horizon 3"""
+    objective, policy, term, parameter, column = normalize(theirs, "année pressé fumée DURÉE écart").split()
+    model = mdpspec.loads(normalize(ours, text), objective=objective)
+    assert model.evaluate(policy).start == model.simulate(policy).mean == 3
+    assert model.evaluate(policy, engine="generated").measures[term] == 6
+    measures = model.solve().measures
+    assert term in measures and measures.get(term) == 6
+    assert [point[term] for point in model.tradeoff(minimize=term).points] == [0, 6]
+    assert mdpspec.sweep(model, {parameter: [2]}, policy=policy, jobs=1).rows[0].value == 6
+    assert model.solve().plot(of=column)
