@@ -20,7 +20,7 @@ from mdpspec.check import check, declared_symbols
 from mdpspec.diagnostics import Diagnostic, LimitError, Source, SpecError, UsageError, in_source
 from mdpspec.ir.program import Program
 from mdpspec.limits import Limits
-from mdpspec.support.accents import composed, composed_name
+from mdpspec.support.accents import composed, composed_name, decomposed
 from mdpspec.support.files import PathLike, read_input
 from mdpspec.support.wording import wrong_call
 from mdpspec.support.workbooks import read_table_file
@@ -107,10 +107,20 @@ class Recipe:
         return replace(self, spec=self.spec.model_copy(update={"declarations": declarations}))
 
     def fingerprint(self) -> str:
-        """A hash of all that the model is made from, once it has been checked. Comments and layout do not count."""
-        overrides = sorted((name, expression_text(value)) for name, value in self.overrides.items())
-        tables = [table.text if isinstance(table, Source) else table.cells for table in self.tables.values()]
-        return hashlib.sha256(ascii((unparse(self.spec), overrides, self.objective, tables)).encode()).hexdigest()
+        """A hash of all that the model is made from, once it has been checked. Comments and layout do not count.
+
+        Checkpoints hold it, so it must stay the same from release to release. Accents are therefore hashed in the form
+        in which the spec is written, and a plain sheet of a workbook as CSV text.
+        """
+        text = unparse(self.spec)
+        is_decomposed = decomposed(self.source.text) == self.source.text and decomposed(text) != text
+        written = decomposed if is_decomposed else str
+        overrides = sorted((written(name), written(expression_text(value))) for name, value in self.overrides.items())
+        tables = [
+            each.text if isinstance(each, Source) else each.as_csv() or each.cells for each in self.tables.values()
+        ]
+        parts = written(text), overrides, self.objective and written(self.objective), tables
+        return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
     def check(self) -> Program:
         return check(

@@ -11,6 +11,10 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def decomposed(text: str) -> str:
+    return unicodedata.normalize("NFD", text)
+
+
 def composed_name(given: Given) -> Given:
     """Compose an argument from Python if it is a name. Anything else is left alone, as is the path of a CSV file."""
     is_name = isinstance(given, str) and not given.lower().endswith(".csv")

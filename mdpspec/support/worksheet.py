@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import csv
+import io
 import math
 import re
 from bisect import bisect
@@ -83,6 +85,22 @@ class Worksheet:
             raise SpecError(mistake)
         return table
 
+    def as_csv(self) -> str | None:
+        """Write the sheet as the text by which checkpoints of version 0.2 know it.
+
+        Return None if that text would be large, or if that version may have read another table from it.
+        """
+        height, used = max(self.cells, default=0), self.used_columns
+        if not used or height * used[-1] > 100 * len(self.cells) * len(used):
+            return None
+        rows = [self.cells.get(line, {}) for line in range(1, height + 1)]
+        columns = [_column_text([row.get(column, "") for row in rows]) for column in range(1, used[-1] + 1)]
+        if None in columns:
+            return None
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(zip(*filter(None, columns), strict=True))
+        return text.getvalue()
+
     def _rows(self, columns: Sequence[int]) -> Iterator[Row]:
         for line in sorted(self.cells):
             yield line, [self.cells[line].get(column, "") for column in columns]
@@ -152,6 +170,18 @@ def _written(value: Any) -> Written:
         case datetime() if value.time() == time():
             return str(value.date())
     return str(getattr(value, "value", value))
+
+
+def _column_text(cells: Sequence[Written]) -> list[str] | None:
+    """Return None where a text could change how a number such as 1.125 was read, or a formula has no value."""
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    doubtful = {cell for cell in cells if isinstance(cell, float) and re.search(r"\.\d{3}$", repr(cell))}
+    if any(isinstance(cell, UnsavedFormula) for cell in cells):
+        return None
+    if doubtful and any(re.search(r"\d[.,]\d", text) for text in texts):
+        return None
+    padded = doubtful if any("," in text for text in texts) else set()  # a fourth decimal showed what the point is
+    return [str(cell) + "0" * (cell in padded) for cell in cells]
 
 
 def _letters(column: int) -> str:
