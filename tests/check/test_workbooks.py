@@ -240,9 +240,9 @@ def test_repeated_cells_are_refused_before_they_are_written_out():
         value("len(t)", source='"t.ods"')
 
 
-def test_a_fingerprint_follows_the_cells_and_their_types():
+def test_a_fingerprint_follows_the_values_of_the_cells():
     prints = []
-    for cell in (2, 2, "2", 3):
+    for cell in (2, "2", 2.5, 3):
         save(["k", "a"], ["x", cell])
         prints.append(pickle.loads(pickle.dumps(model('t["x"].a').recipe)).fingerprint())
     assert prints[0] == prints[1] and len(set(prints)) == 3
