@@ -81,7 +81,8 @@ def equal(one: Value, other: Value) -> Value:
 def to_integer(function: Literal["floor", "ceil", "round"], value: Value, span: Span | None) -> Value:
     """A real that rounding left just short of a jump is nudged past it first."""
     nudge = _nudge(error_bound(value), 1.0)
-    if nudge == 0:
+    # A half is an exact double, so a number that is written out is a half only if its double is one.
+    if nudge == 0 or (function == "round" and type(value) is float):
         return operate(function, "int", [value], span)
     up, down = (operate(operator, "real", [value, nudge]) for operator in ("add", "sub"))
     if function != "round":
