@@ -6,38 +6,43 @@ from dataclasses import replace
 
 import numpy as np
 
-from mdpspec.analysis.measures import counting
 from mdpspec.diagnostics import Diagnostic, MdpError
 from mdpspec.results.built_model import BuiltModel
-from mdpspec.results.result import Result, certain
+from mdpspec.results.result import Result
+from mdpspec.results.stored_model import StoredModel
+from mdpspec.results.stored_result import StoredResult, as_stored
 from mdpspec.solve import choices_in_mecs, solve
 from mdpspec.tensors.answer import Options, Rewards
 from mdpspec.tensors.graph import Flags
+from mdpspec.tensors.policy import certain
 
 
 def answer_warnings(result: Result) -> tuple[Diagnostic, ...]:
-    if result.model.program is None or result.given is not None or result.is_textbook:
+    model = result.model
+    if model.program is None or result.is_given or result.is_textbook:
         return ()
-    span = result.model.program.objective.span
-    found = (lint(result) for lint in (_nothing_paid, _paid_for_ever, _free_waiting))
-    return result.model.wanted(replace(warning, span=span, level="warning") for warning in found if warning)
+    found = [_nothing_paid(model)]
+    if model.criterion.kind == "total" and model.criterion.discount == 1 and model.horizon is None:
+        found += [
+            _paid_for_ever(as_stored(result)),
+            _free_waiting(as_stored(result)),
+        ]  # only that engine solves such a total
+    span = model.program.objective.span
+    return model.wanted(replace(warning, span=span, level="warning") for warning in found if warning)
 
 
-def _nothing_paid(result: Result) -> Diagnostic | None:
-    model, tensors = result.model, result.model.compiled.tensors
+def _nothing_paid(model: BuiltModel) -> Diagnostic | None:
     assert model.program
     if model.program.objective.sense == "expect" or model.noun == "probability" or model.criterion.kind == "until":
         return None
-    if result.answer.values.any() or any(np.any(paid) for paid in tensors.payments) or model.compiled.warnings:
-        return None
-    if tensors.endless is not None:
+    if not model.pays_nothing or model.state_warnings:
         return None
     message = f"no {model.noun} is ever paid, so every value is 0 and every action is as good as any other"
     hint = f"say what counts, as in `{model.noun} 1 when CONDITION`"
     return Diagnostic("nothing-paid", None, message, hint)
 
 
-def _paid_for_ever(result: Result) -> Diagnostic | None:
+def _paid_for_ever(result: StoredResult) -> Diagnostic | None:
     """Names a loop, where the total is infinite from the start or, with none, wherever an action is taken."""
     model, tensors, answer = result.model, result.model.compiled.tensors, result.answer
     origins = model.compiled.start[0] if model.compiled.start else answer.policy >= 0
@@ -59,12 +64,12 @@ def _paid_for_ever(result: Result) -> Diagnostic | None:
     )
 
 
-def _named(model: BuiltModel, choice: int) -> str:
+def _named(model: StoredModel, choice: int) -> str:
     label = model.compiled.actions.label(model.compiled.actions.of_choice[choice])
     return f"`{label}`" if label else "the step"
 
 
-def _free_waiting(result: Result) -> Diagnostic | None:
+def _free_waiting(result: StoredResult) -> Diagnostic | None:
     """A `minimize cost` whose cheapest plan is never to get on with the job."""
     model = result.model
     if not _is_plain_cost(model) or not (suspects := _shuns_a_cost(result)).any():
@@ -83,13 +88,13 @@ def _free_waiting(result: Result) -> Diagnostic | None:
     )
 
 
-def _is_plain_cost(model: BuiltModel) -> bool:
+def _is_plain_cost(model: StoredModel) -> bool:
     is_undiscounted = model.criterion.kind == "total" and (model.time or model.criterion).discount == 1
     is_endless = is_undiscounted and model.horizon is None and model.real_horizon is None
     return is_endless and model.noun == "cost" and not model.criterion.maximize
 
 
-def _shuns_a_cost(result: Result) -> Flags:
+def _shuns_a_cost(result: StoredResult) -> Flags:
     """The states that pay nothing from now on, and have an action that would."""
     tensors, answer = result.model.compiled.tensors, result.answer
     free = np.flatnonzero((answer.policy >= 0) & (np.abs(answer.values) <= answer.errors))
@@ -101,10 +106,10 @@ def _shuns_a_cost(result: Result) -> Flags:
     return shunned
 
 
-def _never_stops(result: Result) -> Flags:
+def _never_stops(result: StoredResult) -> Flags:
     tensors = result.model.compiled.tensors
-    steps = counting(tensors, Rewards(np.ones(tensors.choices), np.zeros(tensors.states)))
+    steps = Rewards(np.ones(tensors.choices), np.zeros(tensors.states)).counted_in(tensors)
     try:
-        return np.isinf(solve(steps, Options(tol=0.1, limits=result.model.limits), result.weights).values)
+        return np.isinf(solve(steps, Options(tol=0.1, limits=result.model.limits), result.followed).values)
     except MdpError:  # a warning is no reason to fail
         return np.zeros(tensors.states, bool)

@@ -9,8 +9,8 @@ import numpy as np
 
 from mdpspec.analysis.occupancy import visits_of
 from mdpspec.analysis.shown import Figures
-from mdpspec.results.built_model import BuiltModel
-from mdpspec.results.result import Result
+from mdpspec.results.stored_model import StoredModel
+from mdpspec.results.stored_result import StoredResult
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.graph import Floats
 from mdpspec.tensors.names import Kind, decode
@@ -59,7 +59,7 @@ def marginal_of(step: int | None, figures: Figures, chances: Floats, symbols: tu
     return Marginal(step, figures.kind, values, probabilities, missing if missing > ROUNDING else 0.0)
 
 
-def long_run_shares(result: Result, model: BuiltModel) -> Floats:
+def long_run_shares(result: StoredResult, model: StoredModel) -> Floats:
     """Those of the result's policy, whatever the objective. A terminal state holds the episodes that stop there."""
     tensors = model.compiled.tensors
     with model.locating():

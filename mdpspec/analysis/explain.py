@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpspec.analysis.q_values import q_values
 from mdpspec.ir.interpreter.interpreter import Interpreter, Outcome, State
 from mdpspec.ir.time import FOR_EVER, event_term
-from mdpspec.results.box_result import Excerpt
-from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.result import Result
-from mdpspec.tensors.graph import Floats, Offsets
+from mdpspec.results.stored_model import StoredModel
+from mdpspec.tensors.answer import Choices
+from mdpspec.tensors.graph import Floats, Indices, Offsets
 from mdpspec.tensors.successors import successors
 
 LIKELIEST = 3
@@ -42,7 +41,8 @@ class Alternative:
     loss: float | None  # against the state's best alternative
     reward: float  # expected, in the objective's noun
     best: bool
-    taken: bool
+    taken: bool  # if the policy draws, whether this is its likeliest action
+    chance: float  # with which the policy takes it
     outcomes: int | None  # `None` where no transitions are stored, and listing them would take too long
     likeliest: tuple[Successor, ...]
     duration: float  # expected
@@ -58,55 +58,38 @@ class Explanation:
     actions: tuple[Alternative, ...]  # in declared order; none in a terminal state
 
 
-def explain(result: Result, index: int) -> Explanation:
-    model, answer = result.model, result.answer
-    choices = np.arange(*model.compiled.tensors.graph.first[index : index + 2])
-    has_time_left = model.horizon is None or result.step < model.horizon
+def explain(result: Result, state: int) -> Explanation:
+    ids = np.array([state])
+    choices = result.choices(ids)
     return Explanation(
-        model.states.state(index),
-        None if model.horizon is None else result.step,
-        float(answer.values[index]),
-        float(answer.errors[index]),
-        tuple(_alternatives(result, index, choices)) if len(choices) and has_time_left else (),
+        result.model.named(ids).state(0),
+        None if result.model.horizon is None else result.step,
+        float(result.values(ids)[0]),
+        float(result.errors(ids)[0]),
+        tuple(_alternatives(result, ids, choices)) if len(choices.action) else (),
     )
 
 
-def _alternatives(result: Result, index: int, choices: Offsets) -> Iterator[Alternative]:
-    model = result.model
-    values, errors, rewards = _worths(result, index, choices)
-    best, has_values = result.answer.best[choices], model.real_horizon is None
+def _alternatives(result: Result, ids: Offsets, choices: Choices) -> Iterator[Alternative]:
+    model, rewards = result.model, result.rewards(ids)
+    has_values = model.real_horizon is None
+    values, errors = result.q_values(ids) if has_values else np.zeros((2, len(rewards)))
     losses = _losses(values, model.criterion.maximize)
-    if result.given is None and not result.is_textbook:
-        losses[best] = 0.0
-    if model.time or isinstance(result, Excerpt):
-        steps = _interpreted(result, index, choices, np.argsort(losses, kind="stable"))
-    else:
-        steps = [_stored(model, choice) for choice in choices]
-    for place, choice in enumerate(choices.tolist()):
+    if not result.is_given and not result.is_textbook:
+        losses[choices.best] = 0.0
+    steps = _steps(result, ids, choices.action, np.argsort(losses, kind="stable"))
+    for place, action in enumerate(choices.action.tolist()):
         yield Alternative(
-            model.label(choice),
+            model.actions.label(action) or None,
             float(values[place]) if has_values else None,
             float(errors[place]),
             float(losses[place]) if has_values else None,
             float(rewards[place]),
-            bool(best[place]),
-            bool(choice == result.chosen[index]),
+            bool(choices.best[place]),
+            bool(place == choices.chosen[0]),
+            float(place == choices.chosen[0] if choices.chances is None else choices.chances[place]),
             *steps[place],
         )
-
-
-def _worths(result: Result, index: int, choices: Offsets) -> tuple[Floats, Floats, Floats]:
-    """The Q-values of a state's choices, their errors, and the expected rewards."""
-    if isinstance(result, Excerpt):
-        generated, where = result.whole.model.compiled.generated, result.indices[index : index + 1]
-        found = result.whole.choices(where)
-        paid = generated.bellman.q_values(np.zeros(generated.box.size), where, result.step).q
-        return found.q, found.errors, generated.criterion.sign * paid + 0.0
-    rewards = result.model.compiled.tensors.reward[choices]
-    if result.model.real_horizon is not None:
-        return np.zeros(len(choices)), np.zeros(len(choices)), rewards
-    values, errors = q_values(result)
-    return values[choices], errors[choices], rewards
 
 
 def _losses(values: Floats, maximize: bool) -> Floats:
@@ -122,7 +105,19 @@ class _Step(NamedTuple):
     events: dict[str, float]
 
 
-def _stored(model: BuiltModel, choice: int) -> _Step:
+def _steps(result: Result, ids: Offsets, actions: Indices, order: Offsets) -> list[_Step]:
+    """Stored rows are quickest to read, but with time they mix a discount into their probabilities."""
+    model, durations = result.model, np.ones(len(actions))
+    if isinstance(model, StoredModel):
+        tensors = model.compiled.tensors
+        choices = tensors.graph.first[ids[0]] + np.arange(len(actions))
+        if not tensors.timing:
+            return [_stored(model, choice) for choice in choices]
+        durations = tensors.timing.duration[choices]
+    return _interpreted(result, ids, actions, durations, order)
+
+
+def _stored(model: StoredModel, choice: int) -> _Step:
     tensors = model.compiled.tensors
     nodes, mass = successors(tensors, choice)
     likeliest = [
@@ -132,16 +127,16 @@ def _stored(model: BuiltModel, choice: int) -> _Step:
     return _Step(len(nodes), tuple(likeliest), 1.0, {})
 
 
-def _interpreted(result: Result, index: int, choices: Offsets, order: Offsets) -> list[_Step]:
-    """For choices that have no stored rows, or whose rows mix a discount into their probabilities."""
-    model, compiled, timing = result.model, result.model.compiled, result.model.compiled.tensors.timing
+def _interpreted(result: Result, ids: Offsets, actions: Indices, durations: Floats, order: Offsets) -> list[_Step]:
+    """Run the best actions first, for as long as their outcomes are few."""
+    model = result.model
     program = model.time.paths if model.time else model.program
     assert program
-    interpreter, state = Interpreter(program, model.limits), compiled.states.scalars(index)
-    durations = np.ones(len(choices)) if timing is None else timing.duration[choices]
+    interpreter, named = Interpreter(program, model.limits), model.named(ids)
+    state = named.table.scalars(0)[named.time_expanded :]
     steps, left = [_Step(None, (), duration, {}) for duration in durations.tolist()], MOST_INTERPRETED
     for place in order.tolist():
-        action = compiled.actions.locate(int(compiled.actions.of_choice[choices[place]]))
+        action = model.actions.locate(int(actions[place]))
         outcomes = list(islice(interpreter.outcomes(state, action, result.step), left + 1))
         if (left := left - len(outcomes)) < 0:
             break

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from mdpspec.results.result import Result
+from mdpspec.results.stored_result import StoredResult
+from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.graph import Floats
 
 
@@ -19,7 +20,7 @@ class Loss:
     Under `subject to` there is an optimum only from the start, and a policy that breaks a condition may beat it.
     """
 
-    optimum: Result
+    optimum: StoredResult
     values: Floats  # for each of the solution's rows; NaN where the optimum is unknown
     largest: float
     state: dict[str, Any] | None  # the first with the largest loss, if anything is lost
@@ -27,23 +28,26 @@ class Loss:
     error: float
 
 
-def loss_of(result: Result) -> Loss:
-    optimum = result.optimal(result.model, result.plain_options)
+def loss_of(result: StoredResult) -> Loss:
+    optimum = StoredResult.optimal(result.model, result.plain_options)
     error = sum(math.inf if bound is None else bound for bound in (result.error_bound, optimum.error_bound))
     if optimum.constrained and result.start is not None:
         gap = result.model.criterion.sign * (optimum.constrained.value - result.start)
         gap = 0.0 if abs(gap) <= error else gap
-        return Loss(optimum, np.full(len(result.rows), np.nan), max(gap, 0.0), None, gap, error)
+        return Loss(optimum, np.full(len(result.known), np.nan), max(gap, 0.0), None, gap, error)
     states = result.model.states
-    values = losses(result, optimum)[result.rows]
+    values = losses(result, optimum)[result.known]
     worst = int(np.argmax(np.nan_to_num(values, nan=-1.0, posinf=np.inf)))
     largest = float(np.nan_to_num(values[worst], posinf=np.inf))
     start = None if result.start is None else states.mean_at_start(losses(result.at_step(0), optimum.at_step(0)))
-    return Loss(optimum, values, largest, states.state(result.rows[worst]) if largest else None, start, error)
+    return Loss(optimum, values, largest, states.state(result.known[worst]) if largest else None, start, error)
 
 
-def losses(result: Result, optimum: Result) -> Floats:
-    """For each compiled state."""
-    own, best = result.answer, optimum.answer
+def losses(result: StoredResult, optimum: StoredResult) -> Floats:
+    """Return the loss in each compiled state. That of a lottery is the mean over its tickets."""
+    return np.sum([chance * _gaps(each.answer, optimum.answer) for chance, each in result.mixture], axis=0)
+
+
+def _gaps(own: Answer, best: Answer) -> Floats:
     gaps = np.abs(np.subtract(best.values, own.values, out=np.zeros(len(own.values)), where=best.values != own.values))
     return np.where(gaps <= own.errors + best.errors, 0.0, gaps)

@@ -13,8 +13,9 @@ import numpy as np
 
 from mdpspec.analysis.random_walk import sampled_visits
 from mdpspec.analysis.range_ends import Ends, ends_of
-from mdpspec.results.result import Result
 from mdpspec.results.states import States
+from mdpspec.results.stored_model import StoredModel
+from mdpspec.results.stored_result import StoredResult
 from mdpspec.solve import distributions, occupancy
 from mdpspec.support import progress
 from mdpspec.tensors.graph import Floats, Offsets, Tensors
@@ -30,13 +31,13 @@ class Occupancy:
     ends: tuple[Ends, ...]  # over all steps
 
 
-def occupancy_of(result: Result, at_step: bool = False) -> Occupancy:
+def occupancy_of(result: StoredResult, at_step: bool = False) -> Occupancy:
     """The visits over all steps; or, `at_step`, the distribution at the result's step."""
     progress.report("finding the occupancy")
     model, states = result.model, result.model.states
     with model.locating():
         visits = visits_of(result, model.compiled.tensors)
-    ends = ends_of(model, visits)
+    ends = _ends(model, visits)
     if at_step and model.horizon is not None:
         chances = next(islice(chances_by_step(result), result.step, None))
         return Occupancy("chance at the step", states.summed_over_steps(chances), ends)
@@ -46,24 +47,25 @@ def occupancy_of(result: Result, at_step: bool = False) -> Occupancy:
     return Occupancy("long-run share" if model.criterion.kind == "average" else counted, visits, ends)
 
 
-def visits_of(result: Result, tensors: Tensors) -> Floats:
+def visits_of(result: StoredResult, tensors: Tensors) -> Floats:
     """The occupancy of the result's policy, or lottery, in tensors that have the same choices."""
     start, limits = origin(result.model.states), result.model.limits
-    return np.sum([chance * occupancy(tensors, each.weights, start, limits) for chance, each in result.mixture], axis=0)
+    return np.sum(
+        [chance * occupancy(tensors, each.followed, start, limits) for chance, each in result.mixture], axis=0
+    )
 
 
-def sampled_occupancy(result: Result) -> Occupancy:
+def sampled_occupancy(result: StoredResult) -> Occupancy:
     """A cheap estimate, for one policy that is the same at every step, and no horizon in real time."""
-    assert not callable(result.weights)
     tensors = result.model.compiled.tensors
-    visits = sampled_visits(tensors, result.weights, origin(result.model.states))
+    visits = sampled_visits(tensors, result.step_weights, origin(result.model.states))
     if tensors.timing:
         owner = per_choice(tensors.graph, np.arange(tensors.states))
-        visits *= np.bincount(owner, result.weights * tensors.timing.duration, tensors.states)
-    return Occupancy(SAMPLED, visits, ends_of(result.model, visits))
+        visits *= np.bincount(owner, result.step_weights * tensors.timing.duration, tensors.states)
+    return Occupancy(SAMPLED, visits, _ends(result.model, visits))
 
 
-def chances_by_step(result: Result) -> Iterator[Floats]:
+def chances_by_step(result: StoredResult) -> Iterator[Floats]:
     """The chance of each compiled state at step 0, 1 and so on.
 
     A terminal state keeps what has entered it, so what is missing from 1 has run `end`.
@@ -73,14 +75,14 @@ def chances_by_step(result: Result) -> Iterator[Floats]:
         chances, policies = zip(*result.tickets, strict=True)
         yield from (np.dot(chances, each) for each in zip(*map(chances_by_step, policies), strict=True))
         return
-    if model.compiled.timed:
+    if model.compiled.time_expanded:
         undiscounted = replace(tensors, criterion=replace(tensors.criterion, discount=1.0))
         entered = visits_of(result, undiscounted)
         for step in range((model.horizon or 0) + 1):
             yield np.where((states.steps == step) | (states.terminal & (states.steps < step)), entered, 0.0)
         return
     stopped = np.zeros(tensors.states)
-    for entered in distributions(tensors, result.weights, origin(states)):
+    for entered in distributions(tensors, result.followed, origin(states)):
         yield stopped + entered
         stopped[states.terminal] += entered[states.terminal]
 
@@ -92,3 +94,8 @@ def origin(states: States) -> tuple[Offsets, Floats]:
     first = states.of_step(0)
     indices = first if states.terminal[first].all() else first[~states.terminal[first]]
     return indices, np.full(len(indices), 1 / len(indices))
+
+
+def _ends(model: StoredModel, visits: Floats) -> tuple[Ends, ...]:
+    visited = np.flatnonzero((visits > 0) & ~model.states.terminal)
+    return ends_of(model, visited, visits[visited])

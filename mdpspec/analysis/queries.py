@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpspec.builder import compile_choices, compile_expressions
+from mdpspec.builder import compile_choices, compile_on_keys
 from mdpspec.diagnostics import Diagnostic
 from mdpspec.ir.expressions import Expr, Local, Number, Require
 from mdpspec.ir.interval_analysis import ANY_REAL
@@ -17,39 +17,48 @@ from mdpspec.ir.program import Option, Query
 from mdpspec.ir.substitution import substitute
 from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.result import Result
-from mdpspec.solve import action_values, stages
+from mdpspec.results.stored_model import StoredModel
+from mdpspec.results.stored_result import StoredResult, as_stored
+from mdpspec.solve import stages
 from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.graph import Flags, Floats, Offsets
-from mdpspec.tensors.segments import per_choice
+from mdpspec.tensors.successors import spans
 
 Given = Mapping[Local, np.ndarray | Number]
-Evaluator = Callable[[Given], tuple[list[np.ndarray], Flags]]
+Evaluator = Callable[[Given, Offsets], tuple[list[np.ndarray], Flags]]
 
 AMOUNT_ROUNDING = 1e-12  # relative, of the builder's sum over a step's outcomes
 UNANSWERED = "unanswered"  # the code of the fault that reading a query gives where it has no answer
 
 
 class Stage(NamedTuple):
-    """An answer, and the one that it is a backup of. Without a horizon in the tensors they are the same."""
+    """A result at one step. Without a horizon in the tensors, the step is None and the answer follows itself."""
 
     step: int | None
-    answer: Answer
-    following: Answer
-    result: Result  # whose policy it follows
+    result: Result
+
+    @property
+    def answer(self) -> Answer:
+        return as_stored(self.result).answer
+
+    @property
+    def following(self) -> Answer:
+        """The answer that this one is a backup of."""
+        return self.answer if self.step is None else as_stored(self.result).at_step(self.step + 1).answer
 
 
-def stages_of(result: Result) -> Iterator[Stage]:
-    """From the last step to the first."""
+def stages_of(result: StoredResult) -> Iterator[Stage]:
+    """Go from the last step to the first, in one pass that keeps only two answers."""
     tensors, horizon = result.model.compiled.tensors, result.model.criterion.horizon
     if horizon is None:
-        yield Stage(None, result.answer, result.answer, result)
+        yield Stage(None, result)
         return
     assert tensors.final_value is not None
     following = replace(result.answer, values=tensors.final_value, errors=np.zeros(tensors.states))
     earlier = stages(tensors, result.options, result.given)
     for step in reversed(range(horizon)):
-        answer = next(earlier) if step else result.answer
-        yield Stage(step, answer, following, result)
+        answer, options = next(earlier) if step else result.answer, replace(result.options, step=step)
+        yield Stage(step, replace(result, options=options, answer=answer, answers_by_step={step + 1: following}))
         following = answer
 
 
@@ -61,12 +70,12 @@ def worth(answer: Answer) -> tuple[Floats, Floats]:
 
 
 def evaluator(model: BuiltModel, expressions: Sequence[Expr], inputs: Sequence[Local]) -> Evaluator:
-    """Native code for some expressions, over all states."""
+    """Compile some expressions to native code, which works them out in given states."""
     assert model.program
     if not expressions:
-        return lambda given: ([], np.zeros(model.compiled.tensors.states, bool))
-    compiled = compile_expressions(model.program, expressions, model.compiled.states, inputs)
-    return lambda given: compiled({local: given[local] for local in inputs}, None)
+        return lambda given, ids: ([], np.zeros(len(ids), bool))
+    compiled = compile_on_keys(model.program, expressions, model.states.time_expanded, inputs)
+    return lambda given, ids: compiled(model.named(ids).table.keys, {local: given[local] for local in inputs})
 
 
 def questions_of(model: BuiltModel, queries: Iterable[Query]) -> tuple[list[Question], dict[Expr, Expr], list[Local]]:
@@ -74,7 +83,7 @@ def questions_of(model: BuiltModel, queries: Iterable[Query]) -> tuple[list[Ques
     assert model.program
     questions: list[Question] = []
     readings: dict[Expr, Expr] = {}
-    inputs = [] if model.compiled.timed else [model.program.step]
+    inputs = [] if model.states.time_expanded else [model.program.step]
     for query in queries:
         questions.append(question := Question(model, query, readings, inputs))
         readings[query.result] = question.reading
@@ -105,7 +114,10 @@ class Question:
             for each in query.action
         ]
         self._changes = evaluator(model, changes, inputs)
-        self._choices = compile_choices(model.program, model.compiled, options, inputs) if options else None
+        self._choices = None
+        if options:
+            assert isinstance(model, StoredModel)
+            self._choices = compile_choices(model.program, model.compiled, options, inputs)
         condition = make("and", False, [_evaluated(changes), *map(_evaluated_if_meant, options), self.answered])
         self.reading = self._only_if(condition, self.middle)
         if query.kind == "best":
@@ -117,44 +129,50 @@ class Question:
         unanswered = Diagnostic(UNANSWERED, self.query.span, "this has no answer")
         return Require(value.real, value.low, value.high, condition, value, (), lambda: unanswered)
 
-    def answer(self, stage: Stage, given: Given) -> dict[Local, np.ndarray]:
-        """The columns of `inputs`. Also keeps the state that each row asked about, as `targets`."""
-        columns, faulted = self._changes(given)
-        self.targets = targets = np.where(faulted, -1, self._targets(columns))
-        known = (targets >= 0) & ~np.isnan(stage.answer.values[targets])
+    def answer(self, stage: Stage, given: Given, ids: Offsets) -> dict[Local, np.ndarray]:
+        """Return the columns of `inputs` for some states. The state that each asks about is kept in `targets`."""
+        result = stage.result
+        columns, faulted = self._changes(given, ids)
+        self.targets = targets = np.where(faulted, -1, self._targets(columns, ids, result.step))
+        asked = np.where(targets < 0, ids, targets)
+        known = (targets >= 0) & ~np.isnan(result.values(asked))
         if self.query.term is not None:
-            values, errors = (column[targets] for column in _expected(stage, self.query.term))
+            values, errors = _expected(as_stored(result), self.query.term, asked)
         elif self._choices is None:
-            values, errors = (column[targets] for column in worth(stage.answer))
+            values, errors = result.bias(asked) or (result.values(asked), result.errors(asked))
         else:
-            choices, faulted = self._choices(given, targets)
+            choices, faulted = self._choices(given, ids, targets)
             known &= ~faulted
             if self.query.kind == "best":
-                best = np.append(stage.answer.best, False)[choices]
+                best = (choices >= 0) & stage.answer.best[choices] if len(stage.answer.best) else choices >= 0
                 return {self.middle: best.astype(np.int64), self.answered: known.astype(np.int64)}
-            by_choice = action_values(self.model.compiled.tensors, stage.following)
-            values, errors = (np.append(column, np.nan)[choices] for column in by_choice)
+            values, errors = np.full((2, len(ids)), np.nan)
+            if result.step != self.model.horizon and (is_offered := choices >= 0).any():
+                values[is_offered], errors[is_offered] = (
+                    each[choices[is_offered]] for each in as_stored(result).all_q_values
+                )
         known &= ~np.isnan(values) & np.isfinite(errors)
         values, errors = np.where(known, values, 0.0), np.where(known, errors, 0.0)
         ends = {self.low: values - errors, self.high: values + errors}
         return {self.middle: values, self.answered: known.astype(np.int64), **ends}
 
-    def _targets(self, new: Sequence[np.ndarray]) -> Offsets:
-        states = self.model.states
+    def _targets(self, new: Sequence[np.ndarray], ids: Offsets, step: int) -> Offsets:
         if not new:
-            return np.arange(self.model.compiled.tensors.states)
+            return ids
+        states = self.model.named(ids)
         changed = {variable: column for (variable, _), column in zip(self.query.changes, new, strict=True)}
         columns = [changed[place] if place in changed else states.column(place) for place in range(len(states.names))]
-        return states.find(columns, states.steps if self.model.compiled.timed else 0)
+        return self.model.find(columns, states.table.column(0) if states.time_expanded else step)
 
 
-def _expected(stage: Stage, term: str) -> tuple[Floats, Floats]:
-    """The amount of a named term in one step from each state, and its rounding error."""
-    compiled, weights = stage.result.model.compiled, stage.result.weights
-    amounts = (weights(stage.step or 0) if callable(weights) else weights) * compiled.measures[term].reward
-    states = compiled.tensors.states
-    owners = per_choice(compiled.tensors.graph, np.arange(states))
-    sums, sizes = (np.bincount(owners, part, states).astype(float) for part in (amounts, np.abs(amounts)))
+def _expected(result: StoredResult, term: str, ids: Offsets) -> tuple[Floats, Floats]:
+    """Return the amount of a named term in one step from each state, and its rounding error."""
+    compiled = result.model.compiled
+    first = compiled.tensors.graph.first
+    counts = first[ids + 1] - first[ids]
+    choices, owners = spans(first[ids], counts), np.repeat(np.arange(len(ids)), counts)
+    amounts = result.step_weights[choices] * compiled.measures[term].reward[choices]
+    sums, sizes = (np.bincount(owners, part, len(ids)).astype(float) for part in (amounts, np.abs(amounts)))
     return sums, AMOUNT_ROUNDING * sizes
 
 

@@ -14,7 +14,7 @@ from mdpspec.ir.program import Program
 from mdpspec.ir.statements import Let, Set
 from mdpspec.ir.traversal import operands_of, reachable, statements_in
 from mdpspec.results.built_model import BuiltModel
-from mdpspec.tensors.graph import Floats
+from mdpspec.tensors.graph import Floats, Offsets
 from mdpspec.tensors.names import Variable
 
 
@@ -45,16 +45,15 @@ def has_cap(model: BuiltModel) -> bool:
     return any(ends.cuts_high or (ends.cuts_low and not is_floor(ends.low)) for _, ends in _unvisited_ends(model))
 
 
-def ends_of(model: BuiltModel, visits: Floats) -> tuple[Ends, ...]:
-    states = model.states
-    visited = np.flatnonzero((visits > 0) & ~states.terminal)
-    steps = visits[visited]
+def ends_of(model: BuiltModel, ids: Offsets, steps: Floats) -> tuple[Ends, ...]:
+    """`steps` is the time that is spent in each of some states, none of which is terminal."""
+    states = model.named(ids)
     total = steps.sum()
     if not 0 < total < np.inf:  # a share of endless visits has no meaning
         return ()
     found = []
     for place, ends in _unvisited_ends(model):
-        column = states.column(place, visited)
+        column = states.column(place)
         at_low, at_high = (float(steps.sum(where=column == end) / total) for end in (ends.low, ends.high))
         found.append(replace(ends, at_low=at_low, at_high=at_high))
     return tuple(found)

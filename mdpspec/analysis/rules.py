@@ -12,8 +12,10 @@ import numpy as np
 from mdpspec.analysis import boxes
 from mdpspec.analysis.boxes import Boxes
 from mdpspec.analysis.grouping import ranks
+from mdpspec.results.built_model import as_array
 from mdpspec.results.result import Result
-from mdpspec.results.states import At, States
+from mdpspec.results.state_names import At, StateNames
+from mdpspec.runtime.memory_budget import MemoryBudget
 from mdpspec.tensors.graph import Flags, Offsets
 from mdpspec.tensors.names import decode
 from mdpspec.tensors.tables import ActionTable
@@ -21,6 +23,7 @@ from mdpspec.tensors.tables import ActionTable
 SHORTEST_SLOPE = 3  # two states in a row fit a slope by accident
 MOST_TRIED = 500_000  # cells of the state table, summed over the variables that are tried as the argument's match
 MOST_SWITCHED = 6  # actions in a switching curve
+STATE_BYTES, VARIABLE_BYTES = 160, 48  # that merging takes for each state, and for each of its variables
 NOT_ASKED = -1  # in place of an action, for a state among the selected ones that is not selected
 
 
@@ -47,7 +50,7 @@ class SwitchingCurve:
 class _Lattice:
     """Each variable's coordinate counts just those of its values that occur."""
 
-    states: States
+    states: StateNames
     levels: list[np.ndarray]  # for each variable, the place in its domain of each coordinate
     is_whole: list[bool]  # whether the coordinates span all states with an action, and not only the selected ones
 
@@ -63,7 +66,7 @@ class _Lattice:
     def value(self, place: int, coordinate: int) -> Any:
         variable = self.states.variables[place]
         scalar = variable.domain[int(self.levels[place][coordinate])]
-        return decode(variable.kind, iter([scalar]), self.states.compiled.states.symbols)
+        return decode(variable.kind, iter([scalar]), self.states.table.symbols)
 
     def stretch(self, place: int, low: int, high: int) -> str:
         variable = self.states.variables[place]
@@ -79,7 +82,7 @@ class _Lattice:
 
     def action(self, axis: int, slope: int, action: int, offset: int) -> str:
         """With a slope, `action` is a family, whose argument is `offset` where the variable `axis` is 0."""
-        actions = self.states.compiled.actions
+        actions = self.states.actions
         if not slope:
             return actions.label(action)
         name = self.states.names[axis]
@@ -149,17 +152,18 @@ class Rules:
 
 def rules(result: Result, at: At = None) -> Rules:
     """Tries each variable as the first to merge along, as far as that is cheap, and keeps the fewest rules."""
-    states = result.model.states
-    indices = result.rows[result.chosen[result.rows] >= 0]
-    selected = np.isin(indices, result.select(at), kind="table") if at else np.ones(len(indices), bool)
-    taken = states.compiled.actions.of_choice[result.chosen[indices]].astype(np.int64)
-    if not (states.variables and selected.any()):
+    model = result.model
+    asked = result.select(at) if at else None
+    indices, taken, is_whole = _acting_nearby(result, asked)
+    selected = np.ones(len(indices), bool) if asked is None else np.isin(indices, as_array(asked))
+    if not (model.states.variables and selected.any()):
         nowhere = np.zeros((int(selected.sum()), 0), np.int64)
-        return Rules(_Lattice(states, [], []), 0, Boxes(nowhere, nowhere, _same_action(taken[selected])), {})
-    lattice, kept, points = _lattice(states, indices, selected)
-    indices, taken = indices[kept], np.where(selected, taken, NOT_ASKED)[kept]
+        return Rules(_Lattice(model.states, [], []), 0, Boxes(nowhere, nowhere, _same_action(taken[selected])), {})
+    states, taken = model.named(indices), np.where(selected, taken, NOT_ASKED)
+    levels, coordinates = zip(*map(ranks, _digits(states)), strict=True)
+    lattice, points = _Lattice(model.states, list(levels), is_whole), np.column_stack(coordinates)
     tried = range(points.shape[1])[::-1][: max(2, MOST_TRIED // points.size)]
-    lines = {axis: _runs(states, axis, indices, points, taken) for axis in tried}
+    lines = {axis: _runs(states, axis, points, taken) for axis in tried}
     covers = {axis: _cover(found, axis, lattice.sizes) for axis, found in lines.items()}
     axis = min(covers, key=lambda axis: len(covers[axis].low))
     cover = covers[axis]
@@ -168,26 +172,45 @@ def rules(result: Result, at: At = None) -> Rules:
     return Rules(lattice, axis, cover.take(cover.label[:, 1] != NOT_ASKED).in_order(), lines)
 
 
-def _lattice(states: States, indices: Offsets, selected: Flags) -> tuple[_Lattice, Flags, Offsets]:
-    """The lattice of the least box round the selected states, which states lie in it, and their coordinates."""
-    table = states.compiled.states
-    keys, kept, is_whole = table.keys[indices], np.ones(len(indices), bool), []
-    columns = [table.packing.unpack(keys, place + states.compiled.timed) for place in range(len(states.variables))]
-    for column in columns:
-        within = (column >= column[selected].min()) & (column <= column[selected].max())
-        is_whole.append(bool(within.all()))
-        kept &= within
-    levels, coordinates = zip(*(ranks(column[kept]) for column in columns), strict=True)
-    return _Lattice(states, list(levels), is_whole), kept, np.column_stack(coordinates)
+def _acting_nearby(result: Result, asked: Offsets | range | None) -> tuple[Offsets, Offsets, list[bool]]:
+    """List the states that act within the least box round those that are asked about, and their actions.
+
+    Also tell, for each variable, whether that box leaves out no state that acts.
+    """
+    model, variables = result.model, len(result.model.states.variables)
+    box = []
+    if asked is not None and len(acting := as_array(asked)[result.actions(asked) >= 0]):
+        box = [(column.min(), column.max()) for column in _digits(model.named(acting))]
+    budget, is_whole, parts, count = MemoryBudget(model.limits), [True] * variables, [], 0
+    for ids in result.pages(result.known if asked is None or box else asked):
+        actions = result.actions(ids)
+        is_kept = acts = actions >= 0
+        for place, ((low, high), column) in enumerate(zip(box, _digits(model.named(ids)) if box else [], strict=True)):
+            within = (column >= low) & (column <= high)
+            is_whole[place] &= bool(within[acts].all())
+            is_kept = is_kept & within
+        parts.append((as_array(ids)[is_kept], actions[is_kept].astype(np.int64)))
+        count += len(parts[-1][0])
+        budget.require_more(
+            count * (STATE_BYTES + VARIABLE_BYTES * variables), f"finding rules for {count:,} states or more"
+        )
+    indices, taken = map(np.concatenate, zip(*parts, strict=True))
+    return indices, taken, is_whole
 
 
-def _runs(states: States, axis: int, indices: Offsets, points: Offsets, taken: Offsets) -> Boxes:
+def _digits(states: StateNames) -> list[np.ndarray]:
+    """Return each variable's place in its domain."""
+    table = states.table
+    return [table.packing.unpack(table.keys, place + states.time_expanded) for place in range(len(states.variables))]
+
+
+def _runs(states: StateNames, axis: int, points: Offsets, taken: Offsets) -> Boxes:
     others = [place for place in reversed(range(points.shape[1])) if place != axis]
     order = np.lexsort([points[:, axis], *points[:, others].T])
     points, labels = points[order], _same_action(taken[order])
     if states.variables[axis].kind == "int":
-        values = states.column(axis, indices[order])
-        _find_slopes(labels, boxes.on_one_line(points, axis), values, states.compiled.actions)
+        values = states.column(axis, order)
+        _find_slopes(labels, boxes.on_one_line(points, axis), values, states.actions)
     return boxes.runs(points, labels, axis)
 
 

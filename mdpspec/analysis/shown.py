@@ -17,15 +17,15 @@ from mdpspec.ir.program import Shown
 from mdpspec.ir.substitution import substitute
 from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.result import Result
-from mdpspec.tensors.graph import Flags, Floats
-from mdpspec.tensors.names import Kind
+from mdpspec.tensors.graph import Flags, Floats, Offsets
+from mdpspec.tensors.names import Kind, show_state
 
 Under = Callable[[str | None], Result]  # the result of a named policy at the step in question, or the reported one
 
 
 @dataclass(frozen=True, eq=False)
 class Figures:
-    """Each array is over the compiled states."""
+    """Each array has an entry for each state that was asked about."""
 
     kind: Kind
     values: np.ndarray  # Booleans and symbols by their integers
@@ -47,49 +47,42 @@ class Derivation:
             ends = enclose(shown.value, {q.query.result: Ends(*q.bounds) for q in self._questions})
             self._on_bounds = evaluator(model, [_only(when, end) for end in ends], inputs)
 
-    def figures(self, under: Under, step: int, wanted: Flags) -> Figures:
+    def figures(self, under: Under, step: int, ids: Offsets, wanted: Flags) -> Figures:
         """A state that is not `wanted` is empty, and its faults do not count."""
         assert self._model.program
         given: dict[Local, np.ndarray | Number] = {self._model.program.step: step}
         unanswered = np.zeros(len(wanted), bool)
         for question in self._questions:
-            answers = question.answer(_stage(under(question.query.policy), question.query.kind == "q"), given)
+            answers = question.answer(Stage(None, under(question.query.policy)), given, ids)
             unanswered |= (answers[question.answered] == 0) | np.isinf(answers[question.middle])
             given.update(answers)
-        (applies, values), faulted = self._on_values(given)
+        (applies, values), faulted = self._on_values(given, ids)
         if (wrong := faulted & wanted & ~unanswered).any():
-            self._replay(int(wrong.argmax()), given)
+            self._replay(ids, int(wrong.argmax()), given)
         errors = np.zeros(len(values))
         if self._on_bounds:
-            (low, high), unbounded = self._on_bounds(given)
+            (low, high), unbounded = self._on_bounds(given, ids)
             errors = np.where(unbounded, np.inf, np.subtract(high, low, out=errors, where=high != low) / 2)
         return Figures(self._shown.kind, values, faulted | (applies == 0) | ~wanted, errors)
 
-    def _replay(self, index: int, given: Given) -> None:
+    def _replay(self, ids: Offsets, index: int, given: Given) -> None:
         """Native code only flags a fault. The interpreter words it."""
-        compiled, program = self._model.compiled, self._model.program
+        states, program = self._model.named(ids[index : index + 1]), self._model.program
         assert program
         row = {local: c[index].item() if isinstance(c, np.ndarray) else c for local, c in given.items()}
-        scalars = compiled.states.scalars(index)
-        if compiled.timed:
+        scalars = states.table.scalars(0)
+        if states.time_expanded:
             row[program.step] = scalars[0]
         try:
-            value_of(self._value, scalars[compiled.timed :], row)
+            value_of(self._value, scalars[states.time_expanded :], row)
         except Fault as fault:
             found = fault.diagnostic
             hint = found.hint or "leave such states out with `when`"
-            found = replace(found, span=found.span or self._shown.span, hint=hint, notes=("in {state}",), state=index)
+            found = replace(found, span=found.span or self._shown.span, hint=hint)
+            state = states.table.state(0)
+            found = replace(found, notes=(f"in {show_state(state)}",), witness={**found.witness, "state": state})
             raise SpecError(self._model.located(found)) from None
 
 
 def _only(condition: Expr, value: Expr) -> Expr:
     return make("if", value.real, [condition, value, constant(0.0 if value.real else 0)])
-
-
-def _stage(result: Result, looks_ahead: bool) -> Stage:
-    horizon = result.model.criterion.horizon
-    if horizon is None:
-        return Stage(None, result.answer, result.answer, result)
-    step = min(result.step, max(horizon - 1, 0))  # as the horizon runs out, nothing that acts has an answer
-    following = result.at_step(step + 1) if looks_ahead and horizon else result
-    return Stage(step, result.answer, following.answer, result)

@@ -14,13 +14,13 @@ import numpy as np
 from mdpspec.analysis.distribution import Marginal, long_run_shares, marginal_of
 from mdpspec.analysis.occupancy import chances_by_step
 from mdpspec.analysis.shown import Derivation, Figures
-from mdpspec.api.recipe import OBSERVED, Recipe, blaming_the_call
+from mdpspec.api.model_source import OBSERVED, ModelSource, blaming_the_call
 from mdpspec.ir.program import Shown
 from mdpspec.report import marginals
 from mdpspec.report.frames import frame_of
 from mdpspec.report.solution.derived_columns import NamedResults
-from mdpspec.results.built_model import BuiltModel
-from mdpspec.results.result import Result
+from mdpspec.results.stored_model import StoredModel
+from mdpspec.results.stored_result import StoredResult
 from mdpspec.support.files import PathLike
 from mdpspec.support.optional_imports import require
 from mdpspec.support.wording import suggest, wrong_call
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 class Distribution:
     """Where `steps` has several, the other figures are those of the last."""
 
-    result: Result
+    result: StoredResult
     expression: str
     steps: list[Marginal]
 
@@ -77,12 +77,14 @@ class Distribution:
 class Observation:
     """An expression that has been checked against a model, which is best done before solving it."""
 
-    def __init__(self, model: BuiltModel, recipe: Recipe | None, text: str, step: int | None, long_run: bool) -> None:
+    def __init__(
+        self, model: StoredModel, model_source: ModelSource | None, text: str, step: int | None, long_run: bool
+    ) -> None:
         _validate(model, step, long_run)
-        self._text, self._step, self._model, self._recipe = text.strip(), step, model, recipe
+        self._text, self._step, self._model, self._model_source = text.strip(), step, model, model_source
         self._shown: Shown | None = None  # a variable of a model from arrays has none
-        if model.program and recipe:
-            program = model.program if self._text in model.program.shown else recipe.observing(self._text)
+        if model.program and model_source:
+            program = model.program if self._text in model.program.shown else model_source.observing(self._text)
             self._shown = program.shown.get(self._text) or program.shown[OBSERVED]
             self._model = replace(model, program=program)
             if program.symbols[: len(model.program.symbols)] != model.program.symbols:
@@ -93,14 +95,14 @@ class Observation:
             message = "a model from arrays has no expressions, only the distribution of a variable"
             raise wrong_call("no-spec", message, suggest(text, model.states.names))
 
-    def distribution(self, result: Result) -> Distribution:
+    def distribution(self, result: StoredResult) -> Distribution:
         program = self._model.program
         symbols = program.symbols if program else self._model.compiled.states.symbols
         with nullcontext() if program is result.model.program else blaming_the_call(self._text):
             steps = [marginal_of(*moment, symbols) for moment in self._moments(result)]
         return Distribution(result, self._text, steps)
 
-    def _moments(self, result: Result) -> Iterator[tuple[int | None, Figures, Floats]]:
+    def _moments(self, result: StoredResult) -> Iterator[tuple[int | None, Figures, Floats]]:
         """Each step that is asked for, with the figures then and their chances."""
         model = result.model
         if model.time:
@@ -113,28 +115,28 @@ class Observation:
             for step, chances in zip(steps, islice(chances_by_step(result), steps[0], None), strict=False):
                 yield step, self._figures(result, 0 if model.horizon is None else step, chances > 0), chances
 
-    def _in_real_time(self, result: Result) -> tuple[Figures, Floats]:
+    def _in_real_time(self, result: StoredResult) -> tuple[Figures, Floats]:
         from mdpspec.api import time_shares
 
-        program, recipe, shown = self._model.program, self._recipe, self._shown
-        assert program and recipe and shown
-        chances = time_shares.chances_of_deciding_states(result, recipe)
+        program, model_source, shown = self._model.program, self._model_source, self._shown
+        assert program and model_source and shown
+        chances = time_shares.chances_of_deciding_states(result, model_source)
         figures = self._figures(result, 0, chances > 0)
         if time_shares.changes_before_waiting(program, shown):
-            return time_shares.waiting_shares(result, recipe, program, self._text, shown, figures)
+            return time_shares.waiting_shares(result, model_source, program, self._text, shown, figures)
         return figures, chances
 
-    def _figures(self, result: Result, step: int, occupied: Flags) -> Figures:
+    def _figures(self, result: StoredResult, step: int, occupied: Flags) -> Figures:
         if self._shown:
             return self._derivation.figures(
-                lambda policy: self._named.under(result.at_step(step), policy), step, occupied
+                lambda policy: self._named.under(result.at_step(step), policy), step, np.arange(len(occupied)), occupied
             )
         states = self._model.states
         place = states.names.index(self._text)
         return Figures(states.variables[place].kind, states.column(place), ~occupied, np.zeros(len(occupied)))
 
 
-def _validate(model: BuiltModel, step: int | None, long_run: bool) -> None:
+def _validate(model: StoredModel, step: int | None, long_run: bool) -> None:
     if step is not None and long_run:
         raise wrong_call("bad-option", "ask for the long run or for one step, not both")
     if step is not None and model.time:

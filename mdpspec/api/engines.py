@@ -1,9 +1,16 @@
-"""Chooses between the two routes: transitions that are stored, and a backup that is generated code."""
+"""Chooses between the two engines, and solves on the generated one where that can serve."""
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Literal, get_args
 
+from mdpspec.api.builds import Builds
+from mdpspec.diagnostics import LimitError, ToleranceError
+from mdpspec.ir.program import Program
+from mdpspec.results.generated_model import GeneratedModel
+from mdpspec.results.result import Result
+from mdpspec.support.files import PathLike
 from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.tensors.answer import Options
 from mdpspec.tensors.generated import Engine
@@ -34,10 +41,45 @@ def engine_with(engine: Engine, device: Device, has_checkpoint: bool, has_ranks:
     return "generated" if wish and engine == "auto" else engine
 
 
-def need_of(options: Options, is_listed: bool) -> str | None:
-    """The same for a call of `solve`, which `is_listed` if it gives a policy state by state."""
+def need_of(options: Options, is_listed: bool, program: Program | None) -> str | None:
+    """Name what a call of `solve` needs stored transitions for. It `is_listed` if it gives a policy state by state."""
     if is_listed:
         return "a policy that the spec does not declare"
     if options.is_textbook or options.method not in ("auto", "modified-policy-iteration"):
         return "a method of the textbook"
+    for name, shown in program.shown.items() if program else ():
+        if any(query.kind != "value" or query.policy for query in shown.queries):
+            return f"`show {name}`, which reads more than `value(...)`,"
     return None
+
+
+def generated_result(
+    builds: Builds, engine: Engine, options: Options, policy: str | None, device: Device, checkpoint: PathLike | None
+) -> Result | None:
+    """Return None where the stored engine is to be used after all."""
+    model = builds.of(engine)
+    if not isinstance(model, GeneratedModel):
+        return None
+    from mdpspec.results.generated_result import GeneratedResult
+    from mdpspec.solve.generated import Checkpoint
+
+    saved = None
+    if checkpoint is not None:
+        named_model = f"{builds.model_source.fingerprint()} {model.generated.box.order}"
+        saved = Checkpoint(checkpoint, f"{named_model} {policy}" if policy else named_model)
+    if device == "cuda":
+        from mdpspec.solve.generated.cuda import on_gpu
+
+        model = model.running(on_gpu(model.generated))
+    try:
+        result = GeneratedResult.solving(model, options, policy, engine == "generated", saved)
+    except ToleranceError:
+        if engine == "generated":
+            raise
+        with suppress(LimitError):
+            builds.of("stored")
+            return None
+        result = GeneratedResult.solving(model, options, policy, is_last_resort=True)
+    if result is None:
+        engine_for(engine, f"the policy `{policy}`, which draws or is not defined everywhere,")
+    return result

@@ -6,31 +6,34 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Literal
 
 from mdpspec.analysis.simulation.plan import EPISODES, Plan
-from mdpspec.api.engines import Device, engine_for, engine_with, need_of
-from mdpspec.api.recipe import Recipe
-from mdpspec.api.routes import Routes, ignore
-from mdpspec.api.solution import Solution
-from mdpspec.diagnostics import Diagnostic, LimitError, Source, ToleranceError, amending
+from mdpspec.api.builds import Builds, ignore
+from mdpspec.api.engines import Device, engine_for, engine_with, generated_result, need_of
+from mdpspec.api.model_source import ModelSource
+from mdpspec.api.solution import PolicyLike, Solution
+from mdpspec.diagnostics import Diagnostic, Source, amending
 from mdpspec.ir.program import Program
 from mdpspec.limits import Limits
-from mdpspec.policy.convert import PolicyLike, name_of, weights_of
-from mdpspec.results.box_model import BoxModel
+from mdpspec.policy.convert import name_of, tickets_of
 from mdpspec.results.built_model import BuiltModel
-from mdpspec.results.states import At, States
+from mdpspec.results.state_names import At
+from mdpspec.results.states import States
+from mdpspec.results.stored_model import StoredModel
+from mdpspec.results.stored_result import StoredResult
 from mdpspec.support.accents import composed_name
 from mdpspec.support.files import PathLike
 from mdpspec.support.optional_imports import require
 from mdpspec.support.wording import wrong_call
 from mdpspec.syntax.ast.spec import Spec
-from mdpspec.tensors.answer import Method, Options, Weights
+from mdpspec.tensors.answer import Method, Options
 from mdpspec.tensors.compiled import Compiled
 from mdpspec.tensors.generated import Engine
+from mdpspec.tensors.policy import Ticket
 
 if TYPE_CHECKING:
     from mdpspec.analysis.simulation.summary import Simulation
@@ -50,13 +53,13 @@ def load(
     path: PathLike, /, *, objective: str | None = None, limits: Limits = DEFAULT_LIMITS, **parameters: Any
 ) -> Model:
     """Reads and checks a `.mdp` spec, or the `.json` that `compile` writes. Other keywords override its `param`s."""
-    return Model(Recipe.from_file(path, limits).given(parameters, objective), warn=True)
+    return Model(ModelSource.from_file(path, limits).given(parameters, objective), warn=True)
 
 
 def loads(text: str, /, *, objective: str | None = None, limits: Limits = DEFAULT_LIMITS, **parameters: Any) -> Model:
     """The same for a spec's text. The paths of its tables begin at the current folder."""
-    recipe = Recipe.from_text(Source("model.mdp", text), ".", limits)
-    return Model(recipe.given(parameters, objective), warn=True)
+    model_source = ModelSource.from_text(Source("model.mdp", text), ".", limits)
+    return Model(model_source.given(parameters, objective), warn=True)
 
 
 class Model:
@@ -65,16 +68,16 @@ class Model:
     With `warn`, warnings are also issued through Python's `warnings`.
     """
 
-    def __init__(self, origin: Recipe | Compiled, name: str = "model", warn: bool = False) -> None:
+    def __init__(self, origin: ModelSource | Compiled, name: str = "model", warn: bool = False) -> None:
         self._origin, self._warn = origin, warn
-        self.recipe = origin if isinstance(origin, Recipe) else None
-        self.limits = self.recipe.limits if self.recipe else DEFAULT_LIMITS
-        self._routes: Routes | BuiltModel  # tensors with no spec have only the one
-        if isinstance(origin, Recipe):
-            self._routes = Routes(origin, _announce if warn else ignore)
-            self.name = self._routes.program.name
+        self.model_source = origin if isinstance(origin, ModelSource) else None
+        self.limits = self.model_source.limits if self.model_source else DEFAULT_LIMITS
+        self._builds: Builds | StoredModel  # tensors with no spec have only the one
+        if isinstance(origin, ModelSource):
+            self._builds = Builds(origin, _announce if warn else ignore)
+            self.name = self._builds.program.name
         else:
-            self._routes = BuiltModel(name, origin, self.limits)
+            self._builds = StoredModel(origin, name=name, limits=self.limits)
             self.name = name
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -86,11 +89,11 @@ class Model:
     @property
     def spec(self) -> Spec:
         """The validated pydantic model, which round-trips through JSON."""
-        return self._written().recipe.spec
+        return self._written().model_source.spec
 
     @property
     def source(self) -> Source:
-        return self._written().recipe.source
+        return self._written().model_source.source
 
     @property
     def program(self) -> Program:
@@ -99,56 +102,50 @@ class Model:
     @property
     def parameters(self) -> dict[str, Any]:
         """The value of each `param`, with any override."""
-        return {name: given.value for name, given in self.program.parameters.items()} if self.recipe else {}
+        return {name: given.value for name, given in self.program.parameters.items()} if self.model_source else {}
 
     @property
     def objective(self) -> str:
         """The objective that was chosen, as it is written."""
-        return self.program.objective.text if self.recipe else self.built.objective
+        return self.program.objective.text if self.model_source else self.built.objective
 
     @property
     def noun(self) -> str:
-        return self.program.objective.noun if self.recipe else self.built.noun
+        return self.program.objective.noun if self.model_source else self.built.noun
 
     @property
     def horizon(self) -> int | None:
         """The number of steps, if the objective limits it."""
-        return self.program.objective.horizon if self.recipe else self.built.horizon
+        return self.program.objective.horizon if self.model_source else self.built.horizon
 
     @property
     def has_actions(self) -> bool:
-        return self.names().has_actions
+        return self.built_for().has_actions
 
     @property
     def inputs(self) -> tuple[Path, ...]:
         """The files that it is made from."""
-        return self.recipe.inputs if self.recipe else ()
+        return self.model_source.inputs if self.model_source else ()
 
     def inputs_with(self, *policies: PolicyLike | None) -> tuple[Path, ...]:
         """The same with the files of these policies: all that an output must not be written over."""
         return (*self.inputs, *policy_files(*policies))
 
     @property
-    def built(self) -> BuiltModel:
-        """The model with its transitions stored, in the form that analyses, reports and exports read."""
-        built = self.routed("stored")
-        assert isinstance(built, BuiltModel)
+    def built(self) -> StoredModel:
+        """The model with its transitions stored, in the form that exports read."""
+        built = self.built_for("stored")
+        assert isinstance(built, StoredModel)
         return built
 
-    def routed(self, engine: Engine) -> BuiltModel | BoxModel:
-        """The model on the route that an engine takes."""
-        if isinstance(self._routes, BuiltModel) and engine != "generated":
-            return self._routes
+    def built_for(self, engine: Engine = "auto") -> BuiltModel:
+        if isinstance(self._builds, StoredModel) and engine != "generated":
+            return self._builds
         return self._written().of(engine)
 
     def share_backups(self, world: Any) -> None:
-        """Lets the ranks of this MPI communicator share the generated engine's work."""
+        """Let the ranks of this MPI communicator share the generated engine's work."""
         self._written().share_backups(world)
-
-    def names(self, engine: Engine = "auto") -> BuiltModel:
-        """The model on that route, to be read only for its names and warnings."""
-        routed = self.routed(engine)
-        return routed.names if isinstance(routed, BoxModel) else routed
 
     @property
     def compiled(self) -> Compiled:
@@ -161,11 +158,11 @@ class Model:
     @property
     def warnings(self) -> tuple[Diagnostic, ...]:
         """Those of the spec and of its state space, which this builds."""
-        return self.names().warnings
+        return self.built_for().warnings
 
     def with_parameters(self, parameters: Mapping[str, Any], objective: str | None = None) -> Model:
         """The same spec under other parameters. Nothing is parsed or read again."""
-        return Model(self._written().recipe.given(parameters, objective))
+        return Model(self._written().model_source.given(parameters, objective))
 
     def solve(
         self,
@@ -186,22 +183,25 @@ class Model:
         checkpoint: PathLike | None = None,
     ) -> Solution:
         """The optimal values and policy, or those of `policy`. The keywords are the options of `mdpspec solve`."""
-        policy = composed_name(policy)
-        first = None if from_policy is None else self.weights(from_policy)
-        first = first(0) if callable(first) else first
+        first = None if from_policy is None else self.tickets(from_policy)[0].policy.at()
         options = Options(tol, method, step, in_place, stop_delta, stop_norm, sweeps, first, trace)
-        named = policy if isinstance(policy, str) and self.recipe and policy in self.program.policies else None
-        need = need_of(options, is_listed=policy is not None and named is None)
+        program = self.program if self.model_source else None
+        policy, named = composed_name(policy), None
+        if program and isinstance(policy, str) and policy in program.policies:
+            named = policy
+        need = need_of(options, policy is not None and named is None, program)
         engine = engine_for(engine_with(engine, device, checkpoint is not None), need)
-        if solution := self._generated_solution(engine, options, named, device, checkpoint):
-            return solution
-        files = policy_files(policy, from_policy)
-        if policy is not None:
-            weights = self.weights(policy)
-            return Solution.solving(
-                self.built, options, weights, policy_name=name_of(policy), policy_files=files, recipe=self.recipe
+        files, result = policy_files(policy, from_policy), None
+        if engine == "generated" or (engine == "auto" and program):
+            result = generated_result(self._written(), engine, options, named, device, checkpoint)
+        if result is None and policy is not None:
+            name = name_of(policy.result if isinstance(policy, Solution) else policy)
+            result = StoredResult.following(
+                self.built, options, self.tickets(policy), policy_name=name, policy_files=files
             )
-        solution = Solution.optimal(self.built, options, deterministic, policy_files=files, recipe=self.recipe)
+        solution = Solution(
+            result or StoredResult.optimal(self.built, options, deterministic, policy_files=files), self.model_source
+        )
         if self._warn:
             _announce(solution.warnings)
         return solution
@@ -210,10 +210,10 @@ class Model:
         """The values of a policy: a name, the path of a CSV file, a function from state to action, or a solution."""
         return self.solve(policy=policy, **options)
 
-    def weights(self, policy: PolicyLike) -> Weights:
-        """The probability with which a policy takes each choice."""
+    def tickets(self, policy: PolicyLike) -> list[Ticket]:
+        """Work out a policy on the stored model. Only a lottery has more than one ticket."""
         with self.locating():
-            return weights_of(self.built, composed_name(policy))
+            return tickets_of(self.built, policy.result if isinstance(policy, Solution) else composed_name(policy))
 
     def tensors(self) -> Matrices:
         """The model as SciPy and NumPy arrays, in the layouts of QuantEcon and pymdptoolbox."""
@@ -244,7 +244,9 @@ class Model:
             solution = policy.at_step(0)
         else:
             solution = self.solve(policy=policy, tol=tol, engine=engine)
-        return solution.simulated(plan)
+        from mdpspec.analysis.simulation.run import simulate
+
+        return simulate(solution.result, plan)
 
     def tradeoff(
         self,
@@ -272,12 +274,17 @@ class Model:
         strict: bool = False,
         miss_cost: float | None = None,
         render_mode: Literal["ansi", "rgb_array"] | None = None,
+        unconstrained: bool = False,
     ) -> Environment:
         """A Gymnasium environment, which builds no state space. It is truncated after `max_steps`.
 
         An action that is not available gives way to the first that is; with `strict`, it is an error.
         `miss_cost` is charged where an episode ends short of an `until` goal.
+        An environment cannot enforce `subject to`, so it is refused unless you ask for the `unconstrained` problem.
         """
+        if self.program.objective.conditions and not unconstrained:
+            hint = "pass `unconstrained=True` to leave it out; each step's `info` still has the named terms"
+            raise wrong_call("needs-no-constraints", "an environment would ignore the objective's `subject to`", hint)
         require("gym", "an environment")
         from mdpspec.interop.gymnasium.environment import Environment
 
@@ -298,40 +305,18 @@ class Model:
 
     def located(self, diagnostic: Diagnostic) -> Diagnostic:
         if diagnostic.state is None:  # then nothing need be built
-            return diagnostic.within(self.source if self.recipe else None)
+            return diagnostic.within(self.source if self.model_source else None)
         return self.built.located(diagnostic)
 
     def _has_solved(self, solution: Solution) -> bool:
-        is_own = solution.names.program is self.program if self.recipe else solution.names is self.built
-        return is_own and not solution.is_textbook
+        theirs = solution.result.model
+        is_own = theirs.program is self.program if self.model_source else theirs is self.built
+        return is_own and not solution.result.is_textbook
 
-    def _generated_solution(
-        self, engine: Engine, options: Options, policy: str | None, device: Device, checkpoint: PathLike | None
-    ) -> Solution | None:
-        """`None` where the stored route is to be taken."""
-        box = self.routed(engine)
-        if not isinstance(box, BoxModel):
-            return None
-        from mdpspec.api.generated_solution import GeneratedRun
-
-        def solve_stored() -> Solution:
-            return self.solve(tol=options.tol, step=options.step, policy=policy, engine="stored")
-
-        run = GeneratedRun(box, self._written().recipe, engine, solve_stored)
-        try:
-            return run.solve(options, policy, device, checkpoint, is_last_resort=engine == "generated")
-        except ToleranceError:
-            if engine == "generated":
-                raise
-        with suppress(LimitError):
-            self.routed("stored")
-            return None
-        return run.solve(options, policy, device, checkpoint, is_last_resort=True)
-
-    def _written(self) -> Routes:
-        if isinstance(self._routes, BuiltModel):
+    def _written(self) -> Builds:
+        if isinstance(self._builds, StoredModel):
             raise wrong_call("no-spec", "this needs a spec, and the model was made from arrays")
-        return self._routes
+        return self._builds
 
 
 def _announce(found: Iterable[Diagnostic]) -> None:
@@ -353,7 +338,7 @@ def policy_files(*policies: PolicyLike | None) -> tuple[Path, ...]:
     files: list[Path] = []
     for policy in policies:
         if isinstance(policy, Solution):
-            files += policy.policy_files
+            files += policy.result.policy_files
         elif isinstance(policy, os.PathLike) or (isinstance(policy, str) and policy.lower().endswith(".csv")):
             files.append(Path(policy).absolute())
     return tuple(files)

@@ -40,7 +40,7 @@ def register(shell: Any) -> None:
 
 def _run(variables: dict[str, Any], line: str, cell: str) -> Any:
     from mdpspec.api.model import DEFAULT_LIMITS, Model
-    from mdpspec.api.recipe import Recipe, parse_assignments
+    from mdpspec.api.model_source import ModelSource, parse_assignments
 
     try:
         given = _options.make_context("%%mdp", shlex.split(line)).params
@@ -50,6 +50,6 @@ def _run(variables: dict[str, Any], line: str, cell: str) -> Any:
         raise wrong_call("bad-call", f"`{given['name']}` cannot be the name of a Python variable")
     overrides = parse_assignments("--set", given["assignments"], DEFAULT_LIMITS)
     source = Source(f"{given['name']}.mdp", "\n" + cell)  # so that lines are numbered as in the cell
-    model = Model(Recipe.from_text(source, ".", DEFAULT_LIMITS).given(overrides, given["objective"]), warn=True)
+    model = Model(ModelSource.from_text(source, ".", DEFAULT_LIMITS).given(overrides, given["objective"]), warn=True)
     variables[given["name"]] = model
     return model if given["no_solve"] else model.solve(policy=given["policy"])

@@ -15,15 +15,15 @@ import numpy as np
 from mdpspec.analysis.distribution import ROUNDING, long_run_shares
 from mdpspec.analysis.occupancy import origin
 from mdpspec.analysis.shown import Figures
-from mdpspec.api.recipe import Recipe
+from mdpspec.api.model_source import ModelSource
 from mdpspec.builder import build
 from mdpspec.diagnostics import UsageError
 from mdpspec.ir.expressions import Current
 from mdpspec.ir.program import Program, Shown
 from mdpspec.ir.statements import After, Set
 from mdpspec.ir.traversal import inputs_of, statements_in
-from mdpspec.results.built_model import BuiltModel
-from mdpspec.results.result import Result
+from mdpspec.results.stored_model import StoredModel
+from mdpspec.results.stored_result import StoredResult
 from mdpspec.solve.markov_chain.real_time import distribution_at_horizon
 from mdpspec.support.wording import wrong_call
 from mdpspec.tensors.graph import Floats
@@ -44,19 +44,18 @@ def changes_before_waiting(program: Program, shown: Shown) -> bool:
     return False
 
 
-def chances_of_deciding_states(result: Result, recipe: Recipe) -> Floats:
+def chances_of_deciding_states(result: StoredResult, model_source: ModelSource) -> Floats:
     """At the horizon or in the long run, the chance of being in a step that began in each state."""
     model = result.model
     if model.real_horizon is None:
-        return long_run_shares(result, _undiscounted(model, recipe, ["true"]))
-    assert not callable(result.weights)
+        return long_run_shares(result, _undiscounted(model, model_source, ["true"]))
     start = np.bincount(*origin(model.states), model.compiled.tensors.states).astype(float)
     with model.locating():
-        return distribution_at_horizon(model.compiled.tensors, result.weights, start, model.limits)
+        return distribution_at_horizon(model.compiled.tensors, result.step_weights, start, model.limits)
 
 
 def waiting_shares(
-    result: Result, recipe: Recipe, program: Program, text: str, shown: Shown, figures: Figures
+    result: StoredResult, model_source: ModelSource, program: Program, text: str, shown: Shown, figures: Figures
 ) -> tuple[Figures, Floats]:
     """The figures of the terminal states and then the possible values, each with its share of time in the long run."""
     values = np.unique(figures.values[~figures.empty])
@@ -65,13 +64,14 @@ def waiting_shares(
     if len(values) > MOST_VALUES or result.model.real_horizon is not None:
         raise _unknown_while_waiting(text)
     tests = [_test(text, decode(shown.kind, iter([value]), program.symbols)) for value in values.tolist()]
-    model = _undiscounted(result.model, recipe, ["true", *tests])
+    model = _undiscounted(result.model, model_source, ["true", *tests])
     tensors, shares, stops = model.compiled.tensors, long_run_shares(result, model), model.states.terminal
-    assert not callable(result.weights)
     owner = per_choice(tensors.graph, np.arange(tensors.states))
     lengths, *times = (model.compiled.measures[f"{_MEASURE}{place}"].reward for place in range(len(tests) + 1))
-    mean_lengths = np.bincount(owner, result.weights * lengths, tensors.states)
-    rates = result.weights * np.divide(shares, mean_lengths, out=np.zeros(len(shares)), where=mean_lengths > 0)[owner]
+    mean_lengths = np.bincount(owner, result.step_weights * lengths, tensors.states)
+    rates = (
+        result.step_weights * np.divide(shares, mean_lengths, out=np.zeros(len(shares)), where=mean_lengths > 0)[owner]
+    )
     waiting = np.array([rates @ time for time in times])
     if waiting.sum() < rates @ lengths - ROUNDING:  # some waiting state has a value that no other state has
         raise _unknown_while_waiting(text)
@@ -80,13 +80,13 @@ def waiting_shares(
     return Figures(shown.kind, values, empty, np.zeros(len(values))), np.append(shares[stops], waiting)
 
 
-def _undiscounted(model: BuiltModel, recipe: Recipe, tests: list[str]) -> BuiltModel:
+def _undiscounted(model: StoredModel, model_source: ModelSource, tests: list[str]) -> StoredModel:
     """The same states and choices, with no share lost to a discount, and a measure of the time that each test holds."""
     assert model.time
     if model.criterion.kind == "average" and len(tests) == 1:
         return model
     measures = "\n".join(f"measure {_MEASURE}{place}: 1 per time when {test}" for place, test in enumerate(tests))
-    program = (recipe.discounted(1) if model.time.discount < 1 else recipe).extended(measures).check()
+    program = (model_source.discounted(1) if model.time.discount < 1 else model_source).extended(measures).check()
     with model.locating():
         return replace(model, program=program, compiled=build(program, model.limits))
 

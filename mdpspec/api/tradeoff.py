@@ -20,8 +20,9 @@ from mdpspec.diagnostics import Diagnostic, printable
 from mdpspec.report.json_text import plain
 from mdpspec.report.numbers import bound, numbers, table
 from mdpspec.report.records import save_records
-from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.solving import validate
+from mdpspec.results.stored_model import StoredModel
+from mdpspec.results.stored_result import StoredResult
 from mdpspec.support.accents import ByName, composed_name
 from mdpspec.support.caching import cached_property
 from mdpspec.support.files import PathLike, protect
@@ -45,7 +46,7 @@ Aim = tuple[str, str]  # "minimize" or "maximize", and a name
 class Tradeoff:
     """The corners of the front from the start. Drawing among their policies reaches every point between them."""
 
-    model: BuiltModel
+    model: StoredModel
     aims: tuple[Aim, ...]
     options: Options
     front: Front
@@ -149,8 +150,8 @@ class Tradeoff:
         return {name: [point[name] for point in points] for _, name in self.aims}
 
     def _solution(self, place: int) -> Solution:
-        weights = self._corners[place].policy.weights
-        return Solution.solving(self.model, self.options, weights, policy_name=f"corner {place + 1}")
+        policy = self._corners[place].policy
+        return Solution(StoredResult.solving(self.model, self.options, policy, policy_name=f"corner {place + 1}"))
 
     def _label(self, name: str) -> str:
         return self.model.noun if name == OBJECTIVE else name
@@ -167,7 +168,7 @@ class Tradeoff:
         return f"{found}, within {bound(self.gap)} of each range{advice}"
 
 
-def tradeoff(model: BuiltModel, aims: Sequence[Aim], options: Options, gap: float | None, at_most: int) -> Tradeoff:
+def tradeoff(model: StoredModel, aims: Sequence[Aim], options: Options, gap: float | None, at_most: int) -> Tradeoff:
     """With one aim, the other is the objective."""
     validate(options, model.horizon)
     aims = _with_objective(model, [(sense, composed_name(name)) for sense, name in aims])
@@ -196,7 +197,7 @@ def other_policies(folder: Path, written: Sequence[Path]) -> Iterator[Diagnostic
         yield Diagnostic("other-policies", None, message, hint, level="warning")
 
 
-def _with_objective(model: BuiltModel, aims: Sequence[Aim]) -> tuple[Aim, ...]:
+def _with_objective(model: StoredModel, aims: Sequence[Aim]) -> tuple[Aim, ...]:
     names = [name for _, name in aims]
     known = [OBJECTIVE, *(model.program.measures if model.program else ())]
     for name in names:
@@ -212,7 +213,7 @@ def _with_objective(model: BuiltModel, aims: Sequence[Aim]) -> tuple[Aim, ...]:
     return (own, *aims) if len(aims) == 1 else tuple(aims)
 
 
-def _axis(model: BuiltModel, sense: str, name: str) -> Axis:
+def _axis(model: StoredModel, sense: str, name: str) -> Axis:
     if name == OBJECTIVE:
         return objective_axis(model.compiled.tensors, _sign(sense))
     return term_axis(model.compiled, name, _sign(sense))

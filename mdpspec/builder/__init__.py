@@ -1,21 +1,24 @@
 """Pass: a program to tensors, or to a generated backup, through generated native code."""
 
 from mdpspec.builder.builder import build
-from mdpspec.builder.codegen.batch_evaluation import compile_expressions, evaluate
+from mdpspec.builder.codegen.batch_evaluation import compile_expressions, compile_on_keys, evaluate
 from mdpspec.builder.codegen.sampler import KeySampler, StepSampler
-from mdpspec.builder.engine import build_for
-from mdpspec.builder.policy_weights import box_policy, compile_choices, policy_weights
+from mdpspec.builder.engine import EngineChoice
+from mdpspec.builder.generated.builder import can_be_generated
+from mdpspec.builder.policy_weights import compile_choices, generated_policy, policy_weights
 from mdpspec.builder.tuning import Tuning
 
 __all__ = [
+    "EngineChoice",
     "KeySampler",
     "StepSampler",
     "Tuning",
-    "box_policy",
     "build",
-    "build_for",
+    "can_be_generated",
     "compile_choices",
     "compile_expressions",
+    "compile_on_keys",
     "evaluate",
+    "generated_policy",
     "policy_weights",
 ]

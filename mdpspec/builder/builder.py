@@ -11,7 +11,7 @@ import numpy as np
 from mdpspec.builder.codegen.batch_evaluation import term_columns
 from mdpspec.builder.codegen.loops import FAULT
 from mdpspec.builder.codegen.successors import SuccessorFunctions
-from mdpspec.builder.diagnose.lints import lints
+from mdpspec.builder.diagnose.lints import Observed, lints
 from mdpspec.builder.diagnose.replay import Witness, start_fault
 from mdpspec.builder.explore import bfs
 from mdpspec.builder.explore.action_table import action_table
@@ -54,7 +54,7 @@ class StoredBuilder:
         self.dynamics = TransitionFunction(program, limits)
         self.box = self.dynamics.keys.packing.box
         horizon = program.objective.horizon
-        self._depth = -1 if horizon is None or program.timed or program.start is None else horizon
+        self._depth = -1 if horizon is None or program.time_expanded or program.start is None else horizon
         deferred = deferred_terms(program)
         self._names = [name for name in (None, *program.terms) if name not in deferred]
         self._found: Exploration | None = None
@@ -238,9 +238,9 @@ class StoredBuilder:
             again = self._traced(functions, keys if program.start is None else None)
             return self._witness(again, int((again.store.states.found == keys[state]).all(axis=1).argmax()))
 
-        if stops.faulted.any() and program.finals and program.start is not None and not program.timed:
+        if stops.faulted.any() and program.finals and program.start is not None and not program.time_expanded:
             # `final` faults only in a state where the horizon can run out, and only the steps show which those are.
-            return build(replace(program, timed=True), self.limits, self.tuning)
+            return build(replace(program, time_expanded=True), self.limits, self.tuning)
         if stops.faulted.any():
             raise witness(int(stops.faulted.argmax())).fault_at_rest()
         for amounts in finalized.rewards:
@@ -255,7 +255,7 @@ class StoredBuilder:
             finalized.layers,
             rewards[None],
             stops.terminal_value[None],
-            criterion_of(program.objective, program.timed),
+            criterion_of(program.objective, program.time_expanded),
             stops.goal if program.objective.goal else None,
             stops.final_value.get(None),
             unexplored if unexplored.any() else None,
@@ -281,12 +281,15 @@ class StoredBuilder:
         if deferred_terms(program):
             measures = Measures(program.terms, measures, lambda: measures_of(self._deferred(plans, keys)))
         actions = action_table(self.dynamics, finalized.labels, finalized.label)
-        warnings = tuple(lints(program, actions, functions.probes.events(), stops.reached))
-        return Compiled(tensors, self._states(keys), actions, finalized.start, measures, program.timed, warnings)
+        offered = [family.count > 0 for family in actions.families]
+        warnings = tuple(lints(program, Observed(offered, functions.probes.events(), stops.reached)))
+        return Compiled(
+            tensors, self._states(keys), actions, finalized.start, measures, program.time_expanded, warnings
+        )
 
 
-def criterion_of(objective: Objective, timed: bool) -> Criterion:
-    maximize, horizon = objective.sense != "minimize", None if timed else objective.horizon
+def criterion_of(objective: Objective, time_expanded: bool) -> Criterion:
+    maximize, horizon = objective.sense != "minimize", None if time_expanded else objective.horizon
     if objective.noun == "probability":
         return Criterion("safety" if objective.is_safety else "probability", maximize, horizon=horizon)
     if objective.goal:

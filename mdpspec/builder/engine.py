@@ -11,33 +11,55 @@ from mdpspec.ir.program import Program
 from mdpspec.limits import Limits
 from mdpspec.runtime.gc import gc_paused
 from mdpspec.support import progress
-from mdpspec.tensors.compiled import Compiled, CompiledBox
+from mdpspec.tensors.compiled import Compiled, CompiledGenerated
 from mdpspec.tensors.generated import Engine
 
 _NO_ROOM = ("limit-memory", "too-many-choices")
 
 
-def build_for(
-    engine: Engine, program: Program, limits: Limits | None = None, tuning: Tuning | None = None
-) -> Compiled | CompiledBox:
-    with gc_paused(), progress.timed("building"):
-        stored = StoredBuilder(program, limits or Limits(), tuning or Tuning())
-        if engine == "stored":
-            return stored.build()
-        generated = GeneratedBuilder(stored)
-        if engine == "auto":
-            return _by_the_better(stored, generated)
-        if generated.refusal:
-            message = f"the generated engine cannot solve this spec, since {generated.refusal}"
-            raise UsageError(Diagnostic("engine", program.objective.span, message, "leave `--engine` out"))
-        return generated.build()
+class EngineChoice:
+    """Builds one program for either engine. What `auto` means does not depend on what was built before."""
+
+    def __init__(self, program: Program, limits: Limits | None = None, tuning: Tuning | None = None) -> None:
+        self._settings = program, limits or Limits(), tuning or Tuning()
+        self.auto: Engine = "auto"  # until a build shows which engine that is
+
+    def build(self, engine: Engine) -> Compiled | CompiledGenerated:
+        with gc_paused(), progress.timed("building"):
+            stored = StoredBuilder(*self._settings)
+            generated = GeneratedBuilder(stored)
+            if engine == "stored":
+                return self._stored(stored, generated)
+            if engine == "auto":
+                compiled = _by_the_better(stored, generated)
+                self.auto = "stored" if isinstance(compiled, Compiled) else "generated"
+                return compiled
+            if generated.refusal:
+                message = f"the generated engine cannot solve this spec, since {generated.refusal}"
+                raise UsageError(Diagnostic("engine", stored.program.objective.span, message, "leave `--engine` out"))
+            return generated.build()
+
+    def _stored(self, stored: StoredBuilder, generated: GeneratedBuilder) -> Compiled:
+        """Note on the way whether `auto` would have given up the search."""
+        is_outgrown = generated.suits_objective and _is_quicker_generated(stored, generated)
+
+        def watch(sizes: Sizes) -> bool:
+            nonlocal is_outgrown
+            is_outgrown = is_outgrown or (generated.suits_objective and _is_outgrown(stored, generated, sizes))
+            return False
+
+        compiled = stored.build_unless(watch)
+        assert compiled
+        if self.auto == "auto":
+            self.auto = "generated" if is_outgrown else "stored"
+        return compiled
 
 
-def _by_the_better(stored: StoredBuilder, generated: GeneratedBuilder) -> Compiled | CompiledBox:
+def _by_the_better(stored: StoredBuilder, generated: GeneratedBuilder) -> Compiled | CompiledGenerated:
     """A stored model has the better solvers, so it is built unless it is clearly slower, or turns out too large."""
     if not generated.suits_objective:
         return stored.build()
-    if stored.program.start is None and _is_quicker_generated(stored, generated):
+    if _is_quicker_generated(stored, generated):
         return generated.build()
     try:
         compiled = stored.build_unless(lambda sizes: _is_outgrown(stored, generated, sizes))
@@ -49,9 +71,11 @@ def _by_the_better(stored: StoredBuilder, generated: GeneratedBuilder) -> Compil
 
 
 def _is_quicker_generated(stored: StoredBuilder, generated: GeneratedBuilder) -> bool:
-    """For a model that fills its box, whose size is known beforehand."""
+    """Without a start a model fills its box, so its size is known beforehand."""
+    if stored.program.start is not None:
+        return False
     choices = stored.box * sum(family.most_actions for family in stored.dynamics.families)
-    if stored.program.timed:
+    if stored.program.time_expanded:
         return choices > stored.tuning.many_timed_choices and not generated.refusal
     return choices > stored.tuning.many_choices_in_lanes and not generated.refusal and generated.plan.lanes > 1
 
@@ -59,7 +83,7 @@ def _is_quicker_generated(stored: StoredBuilder, generated: GeneratedBuilder) ->
 def _is_outgrown(stored: StoredBuilder, generated: GeneratedBuilder, sizes: Sizes) -> bool:
     """Whether a search has shown that the model fills enough of its box, and is costly to store."""
     tuning = stored.tuning
-    if stored.program.timed:
+    if stored.program.time_expanded:
         in_box = sizes.states - sizes.states_expanded  # the states that wait are about those of one step
         choices = stored.box * sizes.choices // max(sizes.states_expanded, 1)
         is_costly = choices > tuning.many_timed_choices and 2 * sizes.states < stored.box

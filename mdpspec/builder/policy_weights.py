@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import NoReturn
+from typing import NoReturn, cast
 
 import numpy as np
 
@@ -19,23 +19,24 @@ from mdpspec.ir.traversal import inputs_of
 from mdpspec.limits import Limits
 from mdpspec.runtime.arrays import slices
 from mdpspec.runtime.kernels import kernel
-from mdpspec.tensors.answer import Weights
-from mdpspec.tensors.compiled import Compiled, CompiledBox
+from mdpspec.tensors.compiled import Compiled, CompiledGenerated
+from mdpspec.tensors.generated import GivenPolicy
 from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets
 from mdpspec.tensors.packing import sortable
+from mdpspec.tensors.policy import ByStep, Policy, Stationary
 from mdpspec.tensors.tables import ActionTable
 
 _Meant = list[tuple[Floats, Offsets]]  # for each option and state: its weight, and its choice or -1
 
 
-def policy_weights(program: Program, compiled: Compiled, name: str, options: Sequence[Option]) -> Weights:
-    """The probability of each choice; a function of the step where only the policy reads it."""
-    reads_step = not compiled.timed and program.step in inputs_of(_expressions(options))
+def policy_weights(program: Program, compiled: Compiled, name: str, options: Sequence[Option]) -> Policy:
+    """Work out a spec's policy on a stored model."""
+    reads_step = not compiled.time_expanded and program.step in inputs_of(_expressions(options))
     meaning = _meaning(program, compiled, options, [program.step] if reads_step else [])
     acts = np.diff(compiled.tensors.graph.first[: len(compiled.states) + 1]) > 0
 
     def at_step(step: int) -> Floats:
-        meant, wrong = meaning({program.step: step}, np.arange(len(acts)))
+        meant, wrong = meaning({program.step: step}, None, np.arange(len(acts)))
         weights = np.zeros(compiled.tensors.choices)
         for weight, choice in meant:
             wrong |= (weight != 0) & (choice < 0)
@@ -44,17 +45,17 @@ def policy_weights(program: Program, compiled: Compiled, name: str, options: Seq
             _refuse(program, compiled, name, options, int((wrong & acts).argmax()), step)
         return weights
 
-    return at_step if reads_step else at_step(0)
+    return ByStep(at_step, program.objective.horizon or 0) if reads_step else Stationary(at_step(0))
 
 
-def box_policy(program: Program, compiled: CompiledBox, options: Sequence[Option]) -> Callable[[int], Indices | None]:
-    """A function from the step to the action at each index of the box.
+def generated_policy(program: Program, compiled: CompiledGenerated, options: Sequence[Option]) -> GivenPolicy | None:
+    """Work out a spec's policy on a generated model.
 
-    It gives None where the policy draws, faults or takes an unavailable action. A stored model must then judge that.
+    Return None if it ever draws, faults or takes an unavailable action. A stored model must then judge it.
     """
     generated = compiled.generated
     columns_of = compile_on_keys(program, _expressions(options), keys_hold_step=False, locals_=[program.step])
-    reads_step = compiled.timed or program.step in inputs_of(_expressions(options))
+    reads_step = program.time_expanded or program.step in inputs_of(_expressions(options))
 
     @lru_cache(maxsize=1)
     def at_step(step: int) -> Indices | None:
@@ -69,17 +70,19 @@ def box_policy(program: Program, compiled: CompiledBox, options: Sequence[Option
                 np.copyto(policy[part], action, "unsafe", where=is_certain)
         return policy if generated.bellman.offers(policy, step) else None
 
-    return lambda step: at_step(step if reads_step else 0)
+    if any(at_step(step) is None for step in range((program.objective.horizon or 1) if reads_step else 1)):
+        return None
+    return GivenPolicy(lambda step: cast(Indices, at_step(step if reads_step else 0)), reads_step)
 
 
 def compile_choices(
     program: Program, compiled: Compiled, options: Sequence[Option], given_locals: Sequence[Local]
-) -> Callable[[Given, Offsets], tuple[Offsets, Flags]]:
-    """A function that works out an action in each state `i`, and gives its choice in state `at[i]`, or -1."""
+) -> Callable[[Given, Offsets, Offsets], tuple[Offsets, Flags]]:
+    """Return a function that works out an action in state `rows[i]`, and gives its choice in state `at[i]`, or -1."""
     meaning = _meaning(program, compiled, options, given_locals)
 
-    def choices(given: Given, at: Offsets) -> tuple[Offsets, Flags]:
-        meant, faulted = meaning(given, at)
+    def choices(given: Given, rows: Offsets, at: Offsets) -> tuple[Offsets, Flags]:
+        meant, faulted = meaning(given, rows, at)
         return np.max([choice for _, choice in meant], axis=0), faulted
 
     return choices
@@ -97,11 +100,11 @@ def _expressions(options: Sequence[Option]) -> list[Expr]:
 
 def _meaning(
     program: Program, compiled: Compiled, options: Sequence[Option], given_locals: Sequence[Local]
-) -> Callable[[Given, Offsets], tuple[_Meant, Flags]]:
+) -> Callable[[Given, Offsets | None, Offsets], tuple[_Meant, Flags]]:
     columns_of = compile_expressions(program, _expressions(options), compiled.states, given_locals)
 
-    def meaning(given: Given, at: Offsets) -> tuple[_Meant, Flags]:
-        columns, faulted = columns_of(given)
+    def meaning(given: Given, rows: Offsets | None, at: Offsets) -> tuple[_Meant, Flags]:
+        columns, faulted = columns_of(given, rows)
         meant, remaining = [], iter(columns)
         for option in options:
             weight = next(remaining)
@@ -144,7 +147,7 @@ def _refuse(
     program: Program, compiled: Compiled, name: str, options: Sequence[Option], state: int, step: int
 ) -> NoReturn:
     witness = Witness(program, Limits(), compiled.states, state)
-    interpreter, given = witness.interpreter, {program.step: witness.step if compiled.timed else step}
+    interpreter, given = witness.interpreter, {program.step: witness.step if compiled.time_expanded else step}
     with witness.placing():
         available = interpreter.actions(witness.state, given[program.step])
         meant = [option for option in options if value_of(option.weight, witness.state, given)]

@@ -10,14 +10,12 @@ from typing import Any
 import click
 
 from mdpspec.api.model import Model
+from mdpspec.builder import generated_policy
 from mdpspec.cli.shared import Settings, print_json, shared_options
-from mdpspec.diagnostics import MdpError, ToleranceError
-from mdpspec.results.box_model import BoxModel
-from mdpspec.results.box_result import BoxResult
+from mdpspec.diagnostics import LimitError, MdpError
+from mdpspec.results.generated_model import GeneratedModel
+from mdpspec.solve.generated import expect_no_faults
 from mdpspec.support.wording import count
-from mdpspec.tensors.answer import Options
-
-ANY_ANSWER = 1e9  # a tolerance that the first backup meets
 
 
 @click.command("check")
@@ -52,25 +50,29 @@ def _check(path: str, settings: Settings) -> tuple[dict[str, Any], int]:
 
 def _stages(path: str, settings: Settings, warned: list[Any]) -> Iterator[tuple[str, dict[str, int]]]:
     with settings.working():
-        recipe = settings.recipe(path)
-    yield "parsed", {"declaration": len(recipe.spec.declarations)}
+        model_source = settings.model_source(path)
+    yield "parsed", {"declaration": len(model_source.spec.declarations)}
     with settings.working():
-        model = Model(recipe)
+        model = Model(model_source)
     yield "checked", {"variable": len(model.program.variables), "parameter": len(model.parameters)}
     with settings.working():
         warnings = model.warnings
-    routed = model.routed("auto")
-    if isinstance(routed, BoxModel):
-        yield "generated a backup for", {"state": routed.count, "action": len(routed.compiled.actions)}
-        with settings.working(), suppress(ToleranceError):  # faults show only as the backup runs
-            BoxResult.solving(routed, Options(tol=ANY_ANSWER), is_last_resort=False)
+    built = model.built_for("auto")
+    if isinstance(built, GeneratedModel):
+        yield "generated a backup for", {"state": built.sizes[0], "action": len(built.offered_actions())}
+        with settings.working(), built.locating():
+            expect_no_faults(built.generated, built.limits)
+            policies = model.program.policies.items()
+            undecided = [
+                name for name, each in policies if not generated_policy(model.program, built.compiled, each.options)
+            ]
     else:
-        tensors = routed.compiled.tensors
-        sizes = {"state": routed.states.count, "action": len(routed.compiled.actions), "choice": tensors.choices}
+        tensors, undecided = model.compiled.tensors, list(model.program.policies)
+        sizes = {"state": built.sizes[0], "action": len(built.actions), "choice": tensors.choices}
         drawn = {"draw node": tensors.nodes - tensors.layers[0], "stored transition": len(tensors.graph.column)}
         yield "built", sizes | drawn
-        with settings.working():
-            for policy in model.program.policies:
-                model.weights(policy)
+    with settings.working(), suppress(LimitError):  # a policy is no reason to refuse a model that is too large to store
+        for policy in undecided:
+            model.tickets(policy)
     settings.warn(warnings)
     warned += [warning.to_json() for warning in warnings]

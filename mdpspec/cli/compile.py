@@ -50,8 +50,8 @@ def _write(model: Model, output: Path) -> list[Path]:
             write_text(path, text, model.inputs)
         return list(texts)
     if suffix == ".json":
-        assert model.recipe
-        settled = model.recipe.settled(output.parent, model.parameters)
+        assert model.model_source
+        settled = model.model_source.settled(output.parent, model.parameters)
         write_text(output, json.dumps(settled.model_dump(), ensure_ascii=False) + "\n", model.inputs)
     else:
         with replacing(output, model.inputs) as file:

@@ -9,6 +9,7 @@ import click
 from mdpspec.api.distribution import Observation
 from mdpspec.cli.shared import PICTURES, Settings, output_option, print_json, save_figure, shared_options
 from mdpspec.report.marginals import as_data, describe
+from mdpspec.results.stored_result import as_stored
 from mdpspec.support.files import protect
 from mdpspec.support.optional_imports import require
 from mdpspec.tensors.answer import Options
@@ -43,8 +44,8 @@ def command(
     model = settings.compile(spec)
     protect(model.inputs_with(policy), output, picture)
     with settings.working():
-        observation = Observation(model.built, model.recipe, expression, step, long_run)
-        found = observation.distribution(model.solve(policy=policy, tol=tol, engine="stored"))
+        observation = Observation(model.built, model.model_source, expression, step, long_run)
+        found = observation.distribution(as_stored(model.solve(policy=policy, tol=tol, engine="stored").result))
         if output:
             found.save(output)
         if picture:

@@ -15,12 +15,11 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from mdpspec.api.model import Model
-from mdpspec.api.recipe import Recipe, each_once, halves, parse_assignments
+from mdpspec.api.model_source import ModelSource, each_once, halves, parse_assignments
 from mdpspec.cli.status import StatusLine
 from mdpspec.diagnostics import Diagnostic
 from mdpspec.limits import Limits
 from mdpspec.report.json_text import plain
-from mdpspec.results.box_model import BoxModel
 from mdpspec.support.files import replacing
 from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.syntax.ast.expressions import Expression
@@ -48,17 +47,17 @@ class Settings:
     discount: float | None = None
     _status: StatusLine = field(default_factory=StatusLine)
 
-    def recipe(self, path: str) -> Recipe:
-        return Recipe.from_file(path, self.limits).given(self.overrides, self.objective).discounted(self.discount)
+    def model_source(self, path: str) -> ModelSource:
+        return ModelSource.from_file(path, self.limits).given(self.overrides, self.objective).discounted(self.discount)
 
     def load(self, path: str) -> Model:
-        return Model(self.recipe(path))
+        return Model(self.model_source(path))
 
     def compile(self, path: str, engine: Engine = "stored") -> Model:
         """Loads and builds a model, showing progress and then its warnings."""
         with self.working():
             model = self.load(path)
-            found = model.names(engine).warnings
+            found = model.built_for(engine).warnings
         self.warn(found)
         return model
 
@@ -116,9 +115,8 @@ def engine_option(command: Command) -> Command:
 
 def expect_states(model: Model, engine: Engine, at: Iterable[str]) -> None:
     """Refuses a wrong `--at` now, since a slip should not wait for the solver."""
-    routed = model.routed(engine)
     for pattern in at:
-        routed.matching(pattern, 0) if isinstance(routed, BoxModel) else routed.states.matching(pattern)
+        model.built_for(engine).matching(pattern)
 
 
 def output_option(*names: str, suffixes: tuple[str, ...], help: str, **more: Any) -> Callable[[Command], Command]:

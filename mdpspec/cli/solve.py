@@ -21,10 +21,12 @@ from mdpspec.cli.shared import (
     shared_options,
 )
 from mdpspec.report.solution.files import save, solution_json
-from mdpspec.report.solution.findings import Findings, Wishes
+from mdpspec.report.solution.findings import Findings
+from mdpspec.report.solution.options import ReportOptions, findings_of
 from mdpspec.report.solution.summary import summary
 from mdpspec.report.solution.terminal import WIDE, describe
-from mdpspec.results.states import At
+from mdpspec.results.state_names import At
+from mdpspec.results.stored_result import as_stored
 from mdpspec.support.files import protect, write_text
 from mdpspec.support.optional_imports import require
 from mdpspec.support.wording import wrong_call
@@ -96,7 +98,7 @@ def command(
     events = measures
     if settings.json and not report:  # which keys a script finds should not depend on the model's size
         measures, occupancy = measures is not False, bool(occupancy)
-    wishes = Wishes(loss, occupancy, measures, events, at_step=step is not None)
+    reported = ReportOptions(loss, occupancy, measures, events, at_step=step is not None)
     asked = {"--plot": picture, "--report": report, "--loss": loss, "--occupancy": occupancy}
     engine = engine_with(engine, options["device"], options["checkpoint"] is not None, world is not None)
     engine = engine_for(engine, next((f"`{name}`" for name, given in asked.items() if given), None))
@@ -106,23 +108,24 @@ def command(
     with settings.working():
         if world is not None:
             model.share_backups(world)
-        solution = model.solve(step=step or 0, engine=engine, **options)
-        findings = solution.findings(wishes)
+        result = model.solve(step=step or 0, engine=engine, **options).result
+        findings = findings_of(result, reported)
+        result.rows(result.known[:1])  # which may need the bias or a closer solve, and so should show progress
         if output:
             save(findings, output, at, every_step=step is None)
         if picture:
             from mdpspec.report.plots import plot
 
             drawn = findings.drawable(plot_of) if plot_of else None
-            figure = plot(solution, at or None, drawn, axes, plot_path, sweeps=plot_sweeps)
-            save_figure(figure, picture, solution.inputs)
+            figure = plot(as_stored(result), at or None, drawn, axes, plot_path, sweeps=plot_sweeps)
+            save_figure(figure, picture, result.inputs)
         if report:
             from mdpspec.report.html import page
 
-            write_text(report, page(findings, at or None), solution.inputs)
+            write_text(report, page(findings, at or None), result.inputs)
     settings.warn(findings.warnings)
     if options["trace"] and options["method"] == "auto" and model.horizon is None:
-        settings.say(f"note: --trace runs the textbook's {solution.method.replace('-', ' ')}, and not the usual solver")
+        settings.say(f"note: --trace runs the textbook's {result.method.replace('-', ' ')}, and not the usual solver")
     if settings.json:
         for chunk in solution_json(findings, at, bool(rules)):
             click.echo(chunk, nl=False)

@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 import click
 
-from mdpspec.cli.shared import PICTURES, Settings, output_option, print_json, save_figure, shared_options
+from mdpspec.cli.shared import PICTURES, Settings, engine_option, output_option, print_json, save_figure, shared_options
 from mdpspec.parameter_sweep import Sweep, sweep
 from mdpspec.parameter_sweep.run import SAMPLES
 from mdpspec.parameter_sweep.text import describe, messages
@@ -53,6 +53,7 @@ MOST_ROWS = 60  # that are printed though a file gets them
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @output_option("-o", "--output", suffixes=(".csv", ".json"), help="Save the rows, also as the sweep goes on.")
 @output_option("--plot", "picture", suffixes=PICTURES, help="Draw the values and the actions.")
+@engine_option
 @shared_options
 def command(
     spec: str,

@@ -3,7 +3,7 @@
 `optimise` and `front` load SciPy's optimiser, which is slow to import, so they are not named here.
 """
 
-from mdpspec.constraints.answer import Constrained, Standing, Ticket, judge
+from mdpspec.constraints.answer import Constrained, ConstraintStatus, judge
 from mdpspec.constraints.axes import lagrangian
 
-__all__ = ["Constrained", "Standing", "Ticket", "judge", "lagrangian"]
+__all__ = ["Constrained", "ConstraintStatus", "judge", "lagrangian"]

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from mdpspec.constraints.axes import condition_axis
 from mdpspec.ir.program import Condition
-from mdpspec.tensors.answer import Weights
-from mdpspec.tensors.compiled import Compiled
+from mdpspec.tensors.policy import Policy, Ticket
+
+Totals = Mapping[str, tuple[float, float] | None]  # each named term's figure and its error, where it has one
 
 
 @dataclass(frozen=True)
-class Standing:
+class ConstraintStatus:
     """How a policy stands to one condition."""
 
     text: str
@@ -23,44 +23,40 @@ class Standing:
 
 
 @dataclass(frozen=True, eq=False)
-class Ticket:
-    """A deterministic policy, with its chance of being drawn before the first step."""
+class Deterministic:
+    """The best policy that was found which meets the conditions and never draws."""
 
-    chance: float
-    weights: Weights
+    policy: Policy
     value: float
-    measures: Mapping[str, float | None] = field(default_factory=dict)  # only in a lottery
+    loss: float  # against the optimum
 
 
 @dataclass(frozen=True, eq=False)
 class Constrained:
-    weights: Weights  # of the reported policy; under a lottery, of its likeliest ticket
+    tickets: tuple[Ticket, ...]  # only one, unless it takes a lottery to attain the value
     value: float  # from the start
     error: float
     bound: float  # no policy that meets the conditions has a better value
-    conditions: tuple[Standing, ...]
-    deterministic: Ticket | None  # the best that was met and that meets the conditions
-    loss: float | None  # what that one gives up
+    conditions: tuple[ConstraintStatus, ...]
+    deterministic: Deterministic | None
     solves: int
-    lottery: tuple[Ticket, ...] = ()  # empty if a stationary policy attains the value
-    measures: Mapping[str, float | None] = field(default_factory=dict)  # of the lottery as a whole, if there is one
-    errors: Mapping[str, float] = field(default_factory=dict)
 
 
-def judge(
-    compiled: Compiled, conditions: Sequence[Condition], figures: Mapping[str, float | None], tol: float
-) -> tuple[Standing, ...]:
-    """How a given policy stands, from the figures of its named terms."""
-    return tuple(_standing(compiled, condition, figures, tol) for condition in conditions)
+def judge(conditions: Sequence[Condition], totals: Totals, tol: float) -> tuple[ConstraintStatus, ...]:
+    """Say how a given policy stands. The tolerance is relative to the totals on the two sides of each condition."""
+    return tuple(_status(condition, totals, tol) for condition in conditions)
 
 
-def _standing(compiled: Compiled, condition: Condition, figures: Mapping[str, float | None], tol: float) -> Standing:
-    total = 0.0
-    for name, coefficient in condition.coefficients.items():
-        figure = figures[name]
-        if coefficient:
-            total += coefficient * (math.nan if figure is None else figure)
-    if math.isnan(total):
-        return Standing(condition.text, None, None, False)
-    slack = condition.bound - total
-    return Standing(condition.text, slack, None, slack >= -tol * condition_axis(compiled, condition).unit)
+def _status(condition: Condition, totals: Totals, tol: float) -> ConstraintStatus:
+    slack, size, error = condition.bound, abs(condition.bound), 0.0
+    for name, factor in condition.coefficients.items():
+        if factor:
+            figure, figure_error = totals[name] or (math.nan, 0.0)
+            slack, size, error = (
+                slack - factor * figure,
+                size + abs(factor * figure),
+                error + abs(factor) * figure_error,
+            )
+    if math.isnan(slack):
+        return ConstraintStatus(condition.text, None, None, False)
+    return ConstraintStatus(condition.text, slack, None, slack > -math.inf and slack >= -(tol * size + error))

@@ -13,6 +13,7 @@ from mdpspec.tensors.compiled import Compiled, expect_no_endless_rates
 from mdpspec.tensors.graph import Floats, Tensors
 
 ROUNDING = 4 * float(np.finfo(float).eps)
+TYPICAL_SHARE = 1 / 32  # of the largest amount of one step; few totals are smaller
 LEAST_CHANCE = 1e-6  # a smaller probability is held to the tolerance of this one, since larger terms are added to it
 
 
@@ -45,12 +46,22 @@ def term_axis(compiled: Compiled, name: str, sign: float) -> Axis:
 
 
 def condition_axis(compiled: Compiled, condition: Condition) -> Axis:
-    """The slack. Where the terms cannot cancel, the unit is the bound, so that a risk of 1e-9 is held to its size."""
+    """Measure a condition's slack. The unit is a first guess at the totals on its two sides."""
     rewards = _sum_of_terms(compiled, {name: -factor for name, factor in condition.coefficients.items()})
     may_cancel = all(any((sign * paid > 0).any() for paid in _payments(rewards)) for sign in (1, -1))
     size = abs(condition.bound)
-    unit = size if size and not may_cancel else max(size, floor_of(rewards))
-    return Axis(rewards, 1.0, unit, offset=condition.bound)
+    unit = size if size and not may_cancel else max(size, TYPICAL_SHARE * _largest(rewards))
+    return Axis(rewards, 1.0, unit or 1.0, offset=condition.bound)
+
+
+def size_axes(compiled: Compiled, conditions: Sequence[Condition]) -> list[Axis]:
+    """Measure the sizes to which tolerances are relative: the objective's, and the totals on each condition's sides."""
+    objective = objective_axis(compiled.tensors, 1.0)
+    axes = [Axis(_sizes(objective.rewards), 1.0, 1.0, abs(objective.offset))]
+    for each in conditions:
+        terms = [_sizes(_sum_of_terms(compiled, {name: factor})) for name, factor in each.coefficients.items()]
+        axes.append(Axis(weighted_sum(terms, np.ones(len(terms))), 1.0, 1.0, abs(each.bound)))
+    return axes
 
 
 def weighted_sum(parts: Sequence[Rewards], weights: Sequence[float] | Floats) -> Rewards:
@@ -69,13 +80,12 @@ def weighted_sum(parts: Sequence[Rewards], weights: Sequence[float] | Floats) ->
 
 def losses(axes: Sequence[Axis]) -> Rewards:
     """Every payment as a loss. A policy that is best for these has a finite total on each axis, if any has."""
-    sizes = [Rewards(*map(np.abs, _payments(axis.rewards))) for axis in axes]  # type: ignore[arg-type]
-    return weighted_sum(sizes, [-1 / axis.unit for axis in axes])
+    return weighted_sum([_sizes(axis.rewards) for axis in axes], [-1 / axis.unit for axis in axes])
 
 
 def floor_of(rewards: Rewards) -> float:
     """As in the solver's tolerance: the largest payment in size, at most 1."""
-    return min(1.0, max(float(np.abs(paid).max(initial=0.0)) for paid in _payments(rewards))) or 1.0
+    return min(1.0, _largest(rewards)) or 1.0
 
 
 def maximising(tensors: Tensors) -> Tensors:
@@ -112,6 +122,14 @@ def _sum_of_terms(compiled: Compiled, factors: Mapping[str, float]) -> Rewards:
     amounts = compiled.amounts(factors)
     finals = [None] * len(factors) if amounts.final_value is None else amounts.final_value
     return weighted_sum(list(map(Rewards, amounts.reward, amounts.terminal_value, finals)), list(factors.values()))
+
+
+def _sizes(rewards: Rewards) -> Rewards:
+    return Rewards(*map(np.abs, _payments(rewards)))  # type: ignore[arg-type]
+
+
+def _largest(rewards: Rewards) -> float:
+    return max(float(np.abs(paid).max(initial=0.0)) for paid in _payments(rewards))
 
 
 def _payments(rewards: Rewards) -> list[Floats]:

@@ -20,6 +20,16 @@ def cannot_be_met(conditions: Sequence[Condition], slacks: Sequence[float], toge
     return SpecError(Diagnostic("cannot-be-met", conditions[0].span, message, hint))
 
 
+def barely_met(condition: Condition, slack: float) -> SpecError:
+    """No price can be proved for a condition that leaves no room, since the last step towards it is ever dearer."""
+    nearest = (
+        f"the nearest that a policy comes is {_level(condition, slack)}" if slack < 0 else "no policy has any slack"
+    )
+    message = f"`{condition.text}` can be met at best within the tolerance, and so has no proved optimum: {nearest}"
+    hint = "loosen it a little; a distribution with no upper end leaves some chance of every extreme"
+    return SpecError(Diagnostic("cannot-be-met", condition.span, message, hint))
+
+
 def nothing_finite() -> SpecError:
     message = "the conditions cannot be met with a finite value: every policy has an infinite total, or misses its goal"
     return SpecError(Diagnostic("cannot-be-met", None, message, _BETTER_POSED))

@@ -6,14 +6,16 @@ None of this is proved: a policy that is made from flows is evaluated by the sol
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from mdpspec.constraints.axes import Axis
 from mdpspec.solve.markov_chain.occupancy import VisitCounter, distributions
-from mdpspec.tensors.answer import Options, Weights
+from mdpspec.tensors.answer import Options
 from mdpspec.tensors.graph import Floats, Offsets, Tensors
+from mdpspec.tensors.policy import Policy
 from mdpspec.tensors.segments import per_choice
 
 ACCURACY = 1e-5  # of the last step towards a flow, as a share of the tolerance
@@ -32,29 +34,30 @@ class FlowMeter:
         self.tensors = tensors
         self.start = start
         self.axes = axes
-        self._counter = VisitCounter(tensors, start, options.limits, accuracy=max(FINEST, ACCURACY * options.tol))
+        # A total counts the steps of a loop, even if they take no time.
+        counted = tensors if tensors.criterion.kind == "average" else replace(tensors, timing=None)
+        self._counter = VisitCounter(counted, start, options.limits, accuracy=max(FINEST, ACCURACY * options.tol))
 
-    def flow(self, policy: Weights, cells: Offsets = NO_CELLS) -> Flow:
+    def flow(self, policy: Policy, cells: Offsets = NO_CELLS) -> Flow:
         offsets = np.array([axis.offset for axis in self.axes])
-        if callable(policy):
+        if policy.reads_step:
             figures, passing = self._within_horizon(policy, cells)
             return Flow(offsets + figures, passing, np.zeros(len(cells)))
-        passing, recurring = self._counter.count(policy)
+        weights = policy.at()
+        passing, recurring = self._counter.count(weights)
         if self.tensors.criterion.kind == "average":
-            figures = self._paid(policy, recurring)
+            figures = self._paid(weights, recurring)
         else:
-            looping = policy * per_choice(self.tensors.graph, recurring) > 0
+            looping = weights * per_choice(self.tensors.graph, recurring) > 0
             is_endless = [axis.rewards.reward[looping].any() for axis in self.axes]
-            figures = np.where(is_endless, np.nan, self._paid(policy, passing))
+            figures = np.where(is_endless, np.nan, self._paid(weights, passing))
         return Flow(offsets + figures, passing[cells], recurring[cells])
 
-    def loop_figures(self, policy: Weights) -> Floats:
+    def loop_figures(self, policy: Policy) -> Floats:
         """What one step pays in the long run."""
-        assert not callable(policy)
-        return self._paid(policy, self._counter.count(policy).recurring)
+        return self._paid(policy.at(), self._counter.count(policy.at()).recurring)
 
-    def _within_horizon(self, policy: Weights, cells: Offsets) -> tuple[Floats, Floats]:
-        assert callable(policy)
+    def _within_horizon(self, policy: Policy, cells: Offsets) -> tuple[Floats, Floats]:
         criterion = self.tensors.criterion
         steps, states = np.divmod(cells, self.tensors.states)
         figures, visits = np.zeros(len(self.axes)), np.zeros(len(cells))
@@ -62,7 +65,7 @@ class FlowMeter:
             counted = criterion.discount**step * chances
             if step == criterion.horizon:
                 break
-            figures += self._paid(policy(step), counted)
+            figures += self._paid(policy.at(step), counted)
             now = slice(*steps.searchsorted([step, step + 1]))
             visits[now] = counted[states[now]]
         return figures + np.array([axis.rewards.final_value for axis in self.axes]) @ counted, visits

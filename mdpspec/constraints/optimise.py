@@ -11,20 +11,23 @@ from itertools import islice
 import numpy as np
 
 from mdpspec.constraints import errors
-from mdpspec.constraints.answer import Constrained, Standing, Ticket
-from mdpspec.constraints.axes import condition_axis, objective_axis, term_axis
-from mdpspec.constraints.generation import Generation, Mixture, Optimum
+from mdpspec.constraints.answer import Constrained, ConstraintStatus, Deterministic
+from mdpspec.constraints.axes import LEAST_CHANCE, condition_axis, counting, objective_axis, size_axes
+from mdpspec.constraints.flows import FlowMeter
+from mdpspec.constraints.generation import Generation, Optimum
 from mdpspec.constraints.oracle import EVALUATION, Column, Oracle
 from mdpspec.constraints.policies import Drawing
 from mdpspec.constraints.stationary import stationary_policies
 from mdpspec.constraints.waits import drawn_wait_for_ever
-from mdpspec.diagnostics import SpecError
+from mdpspec.diagnostics import SpecError, ToleranceError
 from mdpspec.ir.program import Condition
-from mdpspec.tensors.answer import Options, Weights
+from mdpspec.tensors.answer import Options
 from mdpspec.tensors.compiled import Compiled
 from mdpspec.tensors.graph import Floats
+from mdpspec.tensors.policy import Ticket
 
 FORGIVEN = 0.5  # the share of the tolerance by which conditions that nothing meets are loosened
+MOST_RESCALINGS = 6
 MOST_ROUNDINGS = 8  # of the reported policy, among which a deterministic one is looked for
 TIGHTENINGS = (0.1, 0.4, 1.0)  # shares of the widest slack, at which deterministic policies are looked for
 
@@ -33,52 +36,88 @@ TIGHTENINGS = (0.1, 0.4, 1.0)  # shares of the widest slack, at which determinis
 class _Candidate:
     """A policy or a lottery, with its proved figures."""
 
-    weights: Weights
+    tickets: tuple[Ticket, ...]
     figures: Floats
     errors: Floats
-    lottery: Mixture | None = None
     drawing: Drawing | None = None
     column: Column | None = None
 
     @staticmethod
     def of(column: Column) -> _Candidate:
-        return _Candidate(column.policy.weights, column.figures, column.errors, column=column)
+        return _Candidate((Ticket(1.0, column.policy),), column.figures, column.errors, column=column)
 
 
 def solve_constrained(
     compiled: Compiled, conditions: Sequence[Condition], options: Options, deterministic: bool = False
 ) -> Constrained:
-    """With `deterministic`, the answer is that of the best deterministic policy that is met on the way."""
+    """With `deterministic`, the answer is that of the best deterministic policy that is found on the way.
+
+    Tolerances are relative to totals that only the answer shows. If those turn out to be far smaller than was
+    guessed, the search is repeated in their units.
+    """
+    assert compiled.start
     sign = compiled.tensors.criterion.sign
     axes = [objective_axis(compiled.tensors, sign), *(condition_axis(compiled, each) for each in conditions)]
-    generation = Generation(Oracle(compiled, axes, options, proves=False))
-    optimum = generation.optimum(_least_slacks(generation, conditions))
-    found, error = _proved(compiled, generation, optimum)
+    sizes = FlowMeter(counting(compiled.tensors), compiled.start, size_axes(compiled, conditions), options)
+    solves = 0
+    for _ in range(MOST_RESCALINGS):
+        generation = Generation(Oracle(compiled, axes, options, proves=False))
+        optimum, found, error = _optimum(compiled, generation, conditions)
+        column = _deterministic(generation, found, insists=deterministic)
+        solves += generation.oracle.solves
+        units = np.array([axis.unit for axis in axes])
+        needed = _needed_units(sizes, units, found, error, options.tol)
+        if column and not found.column:
+            needed = np.minimum(needed, _needed_units(sizes, units, _Candidate.of(column), 0.0, options.tol))
+        if (needed == units).all():
+            break
+        axes = [replace(axis, unit=unit) for axis, unit in zip(axes, needed.tolist(), strict=True)]
+    else:
+        raise errors.tolerance_missed(sign * found.figures[0], error, options.tol)
     prices: list[float | None] = optimum.prices.tolist()
-
-    ticket, loss = None, None
-    if column := _deterministic(generation, found, insists=deterministic):
-        ticket = Ticket(1.0, column.policy.weights, float(sign * column.figures[0]) + 0.0)
+    plain = None
+    if column:
         lost = float(found.figures[0] - column.figures[0])
         loss = lost if lost > error + column.errors[0] else 0.0
+        plain = Deterministic(column.policy, float(sign * column.figures[0]) + 0.0, loss)
         if deterministic:
             found, error = _Candidate.of(column), float(column.errors[0])
             prices = [None] * len(prices) if loss else prices  # they are the optimum's
-
-    is_binding = np.abs(found.figures[1:]) <= options.tol * generation.units
-    slacks = np.where(is_binding, 0.0, found.figures[1:]).tolist()
-    standings = (Standing(each.text, slacks[place], prices[place], met=True) for place, each in enumerate(conditions))
-    answer = Constrained(
-        weights=found.weights,
-        value=float(sign * found.figures[0]) + 0.0,
-        error=error,
-        bound=sign * optimum.bound + 0.0,
-        conditions=tuple(standings),
-        deterministic=ticket,
-        loss=loss,
-        solves=generation.oracle.solves,
+    is_binding = (
+        np.abs(found.figures[1:]) <= options.tol * np.fmin(units, _sizes_under(sizes, found))[1:] + found.errors[1:]
     )
-    return _with_lottery(answer, compiled, found.lottery, options) if found.lottery else answer
+    slacks = np.where(is_binding, 0.0, found.figures[1:]).tolist()
+    statuses = (ConstraintStatus(each.text, slacks[n], prices[n], met=True) for n, each in enumerate(conditions))
+    value = float(sign * found.figures[0]) + 0.0
+    return Constrained(found.tickets, value, error, sign * optimum.bound + 0.0, tuple(statuses), plain, solves)
+
+
+def _sizes_under(sizes: FlowMeter, candidate: _Candidate) -> Floats:
+    return np.sum([chance * sizes.flow(policy).figures for chance, policy in candidate.tickets], axis=0)
+
+
+def _needed_units(sizes: FlowMeter, units: Floats, candidate: _Candidate, error: float, tol: float) -> Floats:
+    """Shrink each unit that was too generous for this candidate. A total that is exactly 0 misses by nothing."""
+    found = _sizes_under(sizes, candidate)
+    if sizes.tensors.criterion.kind != "average":
+        found[0] = max(found[0], LEAST_CHANCE * (units[0] == LEAST_CHANCE))
+    misses = np.append(error, (candidate.errors - candidate.figures)[1:])
+    return np.where((found > 0) & (misses > tol * found), np.minimum(found / 2, units), units)
+
+
+def _optimum(
+    compiled: Compiled, generation: Generation, conditions: Sequence[Condition]
+) -> tuple[Optimum, _Candidate, float]:
+    least_slacks = _least_slacks(generation, conditions)
+    try:
+        optimum = generation.optimum(least_slacks)
+        return optimum, *_proved(compiled, generation, optimum)
+    except ToleranceError:
+        for condition, counted, unit in zip(conditions, np.eye(len(conditions)), generation.units, strict=True):
+            widest = float(generation.widest(counted, enough=1.0)[0] @ counted)
+            if widest <= generation.oracle.tol * unit:
+                raise errors.barely_met(condition, widest) from None
+        raise
 
 
 def _least_slacks(generation: Generation, conditions: Sequence[Condition]) -> Floats:
@@ -125,15 +164,13 @@ def _candidates(compiled: Compiled, generation: Generation, optimum: Optimum) ->
         if optimum.bound - column.figures[0] <= oracle.tol * oracle.units(column.figures)[0]:
             yield _Candidate.of(oracle.proved(column.policy, closeness))
     for drawing in stationary_policies(oracle, optimum):
-        weights = drawing.weights
-        if drawn_wait_for_ever(compiled, weights) is None:
+        if drawn_wait_for_ever(compiled, drawing) is None:
             with suppress(SpecError):  # mixing has closed a loop whose total has no limit
-                yield _Candidate(weights, *oracle.evaluate(weights, closeness), drawing=drawing)
+                yield _Candidate((Ticket(1.0, drawing),), *oracle.evaluate(drawing, closeness), drawing=drawing)
     if not any(column.is_ray for column in mixture.columns):
-        figures, bounds = zip(
-            *(oracle.evaluate(each.policy.weights, closeness) for each in mixture.columns), strict=True
-        )
-        yield _Candidate(mixture.columns[0].policy.weights, mixture.shares @ figures, mixture.shares @ bounds, mixture)
+        figures, bounds = zip(*(oracle.evaluate(each.policy, closeness) for each in mixture.columns), strict=True)
+        tickets = map(Ticket, mixture.shares.tolist(), (column.policy for column in mixture.columns))
+        yield _Candidate(tuple(tickets), mixture.shares @ figures, mixture.shares @ bounds)
 
 
 def _meeting(generation: Generation) -> list[Column]:
@@ -169,24 +206,3 @@ def _deterministic_inside(generation: Generation) -> Column:
         if column := _proved_deterministic(generation):
             return column
     raise errors.no_deterministic()
-
-
-def _with_lottery(answer: Constrained, compiled: Compiled, lottery: Mixture, options: Options) -> Constrained:
-    """Adds the tickets, and the figures of every named term, which are no one policy's."""
-    names = list(compiled.measures)
-    oracle = Oracle(compiled, [term_axis(compiled, name, 1.0) for name in names], options)
-    figures, bounds = np.swapaxes([oracle.evaluate(column.policy.weights) for column in lottery.columns], 0, 1)
-
-    def named(row: Floats) -> dict[str, float | None]:
-        return {name: None if math.isnan(figure) else figure for name, figure in zip(names, row.tolist(), strict=True)}
-
-    sign = compiled.tensors.criterion.sign
-    tickets = tuple(
-        Ticket(chance, column.policy.weights, float(sign * column.figures[0]) + 0.0, named(row))
-        for chance, column, row in zip(lottery.shares.tolist(), lottery.columns, figures, strict=True)
-    )
-    with np.errstate(invalid="ignore"):
-        means, bounds = lottery.shares @ figures, lottery.shares @ bounds
-    return replace(
-        answer, lottery=tickets, measures=named(means), errors=dict(zip(names, bounds.tolist(), strict=True))
-    )

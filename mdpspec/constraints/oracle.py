@@ -16,9 +16,10 @@ from mdpspec.diagnostics import ToleranceError
 from mdpspec.solve import PreparedModel, stages
 from mdpspec.solve.tuning import TUNED
 from mdpspec.support import progress
-from mdpspec.tensors.answer import Answer, Options, Rewards, Weights
+from mdpspec.tensors.answer import Answer, Options, Rewards
 from mdpspec.tensors.compiled import Compiled
 from mdpspec.tensors.graph import Floats
+from mdpspec.tensors.policy import Policy
 
 FINEST = 1e-13  # the least tolerance that the solver is asked for
 FLOW_ERROR = 1e-11
@@ -67,7 +68,7 @@ class Oracle:
         self.solves = 0
         self._proves = proves
         self.meter = FlowMeter(counting(compiled.tensors), compiled.start, axes, options)
-        self._options = Options(options.tol, options.method, limits=options.limits)
+        self._options = Options(options.tol, options.method, limits=options.limits, values_only=True, least_size=1.0)
         self._start = compiled.start
         self._tensors = maximising(compiled.tensors)
         self._prepared = PreparedModel(self._tensors, tuning=TUNING)
@@ -108,14 +109,14 @@ class Oracle:
         return self.proved(policy)
 
     def proved(self, policy: Schedule, share: float = EVALUATION) -> Column:
-        return Column(policy, *self.evaluate(policy.weights, share))
+        return Column(policy, *self.evaluate(policy, share))
 
     def measured(self, policy: Schedule) -> Column:
         """Its errors are a guess."""
-        figures = self.meter.flow(policy.weights).figures
+        figures = self.meter.flow(policy).figures
         return Column(policy, figures, FLOW_ERROR * self.units(figures - self._offsets))
 
-    def evaluate(self, policy: Weights, share: float = EVALUATION) -> tuple[Floats, Floats]:
+    def evaluate(self, policy: Policy, share: float = EVALUATION) -> tuple[Floats, Floats]:
         """A policy's figures with their proved errors, to a `share` of the tolerance."""
         prepared = PreparedModel(self.meter.tensors, policy, TUNING)
         figures, bounds = self._offsets.copy(), np.zeros(len(self.axes))
@@ -184,7 +185,7 @@ class Oracle:
             return float(chances @ answer.values[states]), float(chances @ answer.errors[states])
 
     def _ray(self, policy: Schedule, weights: Floats) -> Column:
-        figures = self.meter.loop_figures(policy.weights)
+        figures = self.meter.loop_figures(policy)
         if not weights @ figures > 0:
             raise errors.endless_total()
         return Column(policy, figures, np.zeros(len(figures)), is_ray=True)

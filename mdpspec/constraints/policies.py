@@ -12,7 +12,6 @@ from itertools import groupby, product
 import numpy as np
 
 from mdpspec.support.caching import cached_property
-from mdpspec.tensors.answer import Weights
 from mdpspec.tensors.graph import Floats, Indices, Offsets, Tensors
 
 
@@ -28,15 +27,15 @@ class Schedule:
         places = np.where(choices < 0, 0, choices - tensors.graph.first[: tensors.states] + 1)
         return places.astype(np.min_scalar_type(places.max(initial=0)))
 
-    def __call__(self, step: int) -> Floats:
-        places = self.places[step]
+    def at(self, step: int = 0) -> Floats:
+        places = self.places[step * self.reads_step]
         weights = np.zeros(self.tensors.choices)
         weights[(self.tensors.graph.first[: len(places)] + places - 1)[places > 0]] = 1.0
         return weights
 
     @property
-    def weights(self) -> Weights:
-        return self(0) if self.tensors.criterion.horizon is None else self
+    def reads_step(self) -> bool:
+        return self.tensors.criterion.horizon is not None
 
     def choices_at(self, cells: Offsets) -> Offsets:
         first = self.tensors.graph.first[cells % self.tensors.states].astype(np.int64)
@@ -97,15 +96,16 @@ class Drawing:
     choice: Offsets
     shares: Floats
 
-    def __call__(self, step: int) -> Floats:
-        weights, states = self.base(step), self.base.tensors.states
+    def at(self, step: int = 0) -> Floats:
+        weights, states = self.base.at(step), self.base.tensors.states
+        step *= self.reads_step
         entries = slice(*self.cell.searchsorted([step * states, (step + 1) * states]))
         weights[self.choice[entries]] = self.shares[entries]
         return weights
 
     @property
-    def weights(self) -> Weights:
-        return self(0) if self.base.tensors.criterion.horizon is None else self
+    def reads_step(self) -> bool:
+        return self.base.reads_step
 
     def roundings(self) -> Iterator[Schedule]:
         """The deterministic policies that it draws among."""

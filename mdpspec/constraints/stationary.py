@@ -85,9 +85,9 @@ class _Mixer:
                 if (found := self._corner(self._rounded(blend, drawing[kept:]), drawing[:kept])) is None:
                     break
                 blend = found
-        while self._draws(blend) > self._binding(blend):
+        while self._needless_draws(blend) > 0:
             found = self._corner(self._shares(blend.taken), self._drawing(blend)[: self._window])
-            if found is None or self._draws(found) >= self._draws(blend):
+            if found is None or self._needless_draws(found) >= self._needless_draws(blend):
                 break
             blend = found
         return blend
@@ -97,7 +97,7 @@ class _Mixer:
         return np.minimum(self._optimum.least_slacks, self._mixture.figures[1:])
 
     def _flow(self, shares: Floats) -> Flow:
-        return self._oracle.meter.flow(self._support.policy(shares).weights, self._support.cells)
+        return self._oracle.meter.flow(self._support.policy(shares), self._support.cells)
 
     def _blend(self, policies: list[Floats], flows: list[Flow], shares: Floats) -> _Blend:
         recurs = shares @ np.array([flow.recurring for flow in flows]) > 0
@@ -112,12 +112,10 @@ class _Mixer:
         visits = self._support.totals(taken)[self._support.owner]
         return np.divide(taken, visits, out=self._support.shares_of(0), where=visits > 0)
 
-    def _draws(self, blend: _Blend) -> int:
-        """The choices that it takes beyond one in each cell."""
-        return int(np.count_nonzero(blend.taken) - np.count_nonzero(self._support.totals(blend.taken)))
-
-    def _binding(self, blend: _Blend) -> int:
-        return int((blend.figures[1:] - self._least_slacks <= self._oracle.tol * self._units[1:]).sum())
+    def _needless_draws(self, blend: _Blend) -> int:
+        """Count the choices that it takes beyond one in each cell, less one for each binding condition."""
+        draws = np.count_nonzero(blend.taken) - np.count_nonzero(self._support.totals(blend.taken))
+        return int(draws - (blend.figures[1:] - self._least_slacks <= self._oracle.tol * self._units[1:]).sum())
 
     def _drawing(self, blend: _Blend) -> Offsets:
         """The cells that draw, those first whose lesser choices are taken most."""

@@ -8,19 +8,19 @@ from typing import TypeVar
 import numpy as np
 
 from mdpspec.ir.time import FOR_EVER
-from mdpspec.tensors.answer import Weights
 from mdpspec.tensors.compiled import Compiled, Measure
 from mdpspec.tensors.csr import with_rows
 from mdpspec.tensors.graph import Flags, Tensors
+from mdpspec.tensors.policy import Policy
 
 Payer = TypeVar("Payer", Tensors, Measure)
 
 
-def drawn_wait_for_ever(compiled: Compiled, weights: Weights) -> Flags | None:
+def drawn_wait_for_ever(compiled: Compiled, policy: Policy) -> Flags | None:
     """Flag the loops that the policy takes only sometimes, or return None if there are none."""
-    if FOR_EVER not in compiled.measures or callable(weights):
+    if FOR_EVER not in compiled.measures:
         return None
-    drawn = (weights % 1 > 0) & (compiled.measures[FOR_EVER].reward > 0)
+    drawn = (policy.at() % 1 > 0) & (compiled.measures[FOR_EVER].reward > 0)
     return drawn if drawn.any() else None
 
 

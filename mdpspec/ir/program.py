@@ -169,7 +169,7 @@ class Program:
     measures: tuple[str, ...]  # the names of rewards, costs and measures, in file order
     objective: Objective
     step: Local  # from 0 to the horizon
-    timed: bool  # whether anything but `final`, a policy or a property reads `step`
+    time_expanded: bool  # whether anything but `final`, a policy or a property reads `step`
     policies: Mapping[str, Policy]
     properties: Mapping[str, Property]
     warnings: tuple[Diagnostic, ...] = ()

@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from mdpspec.results.result import Result, certain
+from mdpspec.results.result import Result
+from mdpspec.results.stored_result import StoredResult
 from mdpspec.solve import stages
 from mdpspec.support.caching import cached_property
+from mdpspec.tensors.answer import Choices
 from mdpspec.tensors.graph import Flags, Offsets
 from mdpspec.tensors.names import show_state
-from mdpspec.tensors.successors import spans
+from mdpspec.tensors.policy import certain
 from mdpspec.tensors.tables import StateTable
 from mdpspec.tensors.visits import visited, visited_next
 
@@ -30,16 +32,18 @@ class Decisions:
 
     @staticmethod
     def in_states(result: Result, states: Offsets) -> Decisions:
-        """Those of some states at the result's step."""
-        first = result.model.compiled.tensors.graph.first
-        best = result.answer.best[spans(first[states], first[states + 1] - first[states])]
-        return Decisions(_packed(_Choices.of(result, states)), _packed([_bits(best, np.ones(len(states), bool))]))
+        """Keep the decisions of some states, at the result's step."""
+        choices = result.choices(states)
+        flags = [_bits(choices.best, np.ones(len(states), bool))]
+        return Decisions(_packed(_Choices.of(result, states, choices)), _packed(flags))
 
     @staticmethod
-    def where_visited(result: Result) -> Decisions:
-        """Those of all states and steps. The ones count that the policy visits from the start, or all without one."""
+    def where_visited(result: StoredResult) -> Decisions:
+        """Keep the decisions of all states and steps. With a start, only those count that the policy visits."""
         every = np.arange(result.model.compiled.tensors.states)
-        return Decisions(_packed(_Choices.of(result, every)), _packed(list(_visited_flags(result))))
+        return Decisions(
+            _packed(_Choices.of(result, every, result.choices(every))), _packed(list(_visited_flags(result)))
+        )
 
 
 @dataclass(frozen=True)
@@ -59,11 +63,11 @@ class Change:
 
 def changes(line: Sequence[Decisions]) -> Iterator[Change | None]:
     """From each point to the next. A tie is no change, and hides none: what has been best all along is carried on."""
-    standing = _Standing.of(line[0])
+    carried = _Carried.of(line[0])
     for before, after in pairwise(line):
         change = None
         if after != before:
-            standing, change = standing.meeting(_Standing.of(after), is_same_model=after.choices == before.choices)
+            carried, change = carried.meeting(_Carried.of(after), is_same_model=after.choices == before.choices)
         yield change
 
 
@@ -77,17 +81,12 @@ class _Choices:
     labels: tuple[str, ...]
 
     @staticmethod
-    def of(result: Result, states: Offsets) -> _Choices:
-        compiled = result.model.compiled
-        first, table, actions = compiled.tensors.graph.first, compiled.states, compiled.actions
-        offered = first[states + 1] - first[states]
+    def of(result: Result, states: Offsets, choices: Choices) -> _Choices:
+        table, actions = result.model.named(states).table, result.model.actions
         labels = tuple(map(actions.label, range(len(actions))))
         variables = tuple(map(replace, table.variables))  # without what they have cached
         return _Choices(
-            StateTable(variables, table.symbols, table.keys[states]),
-            offered,
-            actions.of_choice[spans(first[states], offered)],
-            labels,
+            StateTable(variables, table.symbols, table.keys), np.diff(choices.first), choices.action, labels
         )
 
     @cached_property
@@ -118,15 +117,15 @@ class _Choices:
 
 
 @dataclass(frozen=True, eq=False)
-class _Standing:
+class _Carried:
     choices: _Choices
     steps: list[bytes]
 
     @staticmethod
-    def of(decisions: Decisions) -> _Standing:
-        return _Standing(_unpacked(decisions.choices), _unpacked(decisions.flags))
+    def of(decisions: Decisions) -> _Carried:
+        return _Carried(_unpacked(decisions.choices), _unpacked(decisions.flags))
 
-    def meeting(self, new: _Standing, is_same_model: bool) -> tuple[_Standing, Change | None]:
+    def meeting(self, new: _Carried, is_same_model: bool) -> tuple[_Carried, Change | None]:
         """What stands at the next point, and what has changed."""
         ours, theirs = self.choices, new.choices
         states, choices = np.arange(len(theirs.offered)), np.arange(len(theirs.actions))
@@ -148,7 +147,7 @@ class _Standing:
                 named = ({"step": step} if len(steps) > 1 else {}) | theirs.states.state(state)
                 change = Change(named, ours.labels_of(stood, states[state]), theirs.labels_of(best, state), 0)
             count += len(changed)
-        return _Standing(theirs, steps), change and replace(change, count=count)
+        return _Carried(theirs, steps), change and replace(change, count=count)
 
     def _flags(self, step: int) -> tuple[Flags, Flags]:
         choices, states = len(self.choices.actions), len(self.choices.offered)
@@ -156,7 +155,7 @@ class _Standing:
         return flags[:choices], flags[choices:]
 
 
-def _visited_flags(result: Result) -> Iterator[bytes]:
+def _visited_flags(result: StoredResult) -> Iterator[bytes]:
     tensors, start = result.model.compiled.tensors, result.model.compiled.start
     first = start[0] if start else np.arange(tensors.states)
     if tensors.criterion.horizon is None:

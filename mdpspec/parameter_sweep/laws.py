@@ -78,12 +78,12 @@ def law_of(model: Model, parameter: str, text: str) -> Law:
 
 def _constants(model: Model, expressions: Sequence[Expression]) -> list[float]:
     """The checker works them out as further parameters, so they may read the spec's own constants."""
-    assert model.recipe
+    assert model.model_source
     names = [f"_argument_of_a_law_{place}" for place in range(len(expressions))]
     more = [Param(name=Word(text=name), value=value) for name, value in zip(names, expressions, strict=True)]
     spec = model.spec.model_copy(update={"declarations": (*model.spec.declarations, *more)})
     try:
-        parameters = replace(model.recipe, spec=spec).check().parameters
+        parameters = replace(model.model_source, spec=spec).check().parameters
     except SpecError as error:
         first = error.diagnostics[0]
         raise wrong_call("bad-law", f"cannot work out an argument of a law: {first.message}", first.hint) from None

@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from mdpspec.analysis.measures import Estimate, figures_of
+from mdpspec.analysis.grouping import mixtures
+from mdpspec.analysis.measures import estimates, figures_of
 from mdpspec.analysis.reports import reported
+from mdpspec.analysis.rules import rules
 from mdpspec.api.model import Model
-from mdpspec.api.recipe import Recipe
+from mdpspec.api.model_source import ModelSource
 from mdpspec.api.solution import Solution
+from mdpspec.constraints.answer import ConstraintStatus
 from mdpspec.diagnostics import Diagnostic, LimitError, MdpError
 from mdpspec.parameter_sweep.decisions import Decisions
 from mdpspec.parameter_sweep.grid import shown_value
 from mdpspec.report.rules_text import rule_lines
-from mdpspec.results.states import Pattern
+from mdpspec.results.built_model import as_array
+from mdpspec.results.result import Result
+from mdpspec.results.state_names import Pattern
+from mdpspec.results.stored_result import StoredResult
 from mdpspec.support.wording import wrong_call
-from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.graph import Floats, Offsets
-from mdpspec.tensors.successors import spans
 
 NAME_A_STATE = "name the state to report with `--at`"
 MOST_RULES = 2_000  # for one point
@@ -52,6 +57,8 @@ class Outcome:
     error_bound: float | None = None
     action: str | None = None  # `None` in a terminal state, and where the states of the start share no best action
     best: tuple[str, ...] = ()
+    chances: Mapping[str, float] = field(default_factory=dict)  # of each action, where the action is drawn
+    constraints: tuple[ConstraintStatus, ...] = ()
     measures: Mapping[str, float | None] = field(default_factory=dict)
     reports: Mapping[str, float | None] = field(default_factory=dict)
     rules: tuple[str, ...] = ()
@@ -59,6 +66,11 @@ class Outcome:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     failure: Failure | None = None
+    has_transitions: bool = True  # if not, the states that the policy visits are unknown
+
+    @property
+    def is_feasible(self) -> bool:
+        return all(status.met for status in self.constraints)
 
 
 Solved = tuple[Outcome, Decisions | None]
@@ -66,9 +78,9 @@ Solved = tuple[Outcome, Decisions | None]
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """What all points share. The recipe holds the spec and the text of its tables."""
+    """What all points share. The model source holds the spec and the text of its tables."""
 
-    recipe: Recipe
+    model_source: ModelSource
     at: tuple[Pattern, ...]
     options: Mapping[str, Any]  # of `Model.solve`
     gives_rules: bool
@@ -77,48 +89,53 @@ class Task:
 
     def solve(self, parameters: Mapping[str, Any]) -> Solved:
         try:
-            model = Model(self.recipe.given(parameters))
-            states = model.states  # so the transitions are stored, which all that follows reads
+            model = Model(self.model_source.given(parameters))
             for pattern in self.at:  # a slip should not wait for the solver
-                states.matching(pattern)
+                model.built_for(self.options["engine"]).matching(pattern)
             solution = model.solve(**self.options)
+            result = solution.result
             outcome = replace(
                 self._figures(solution),
-                rules=self._rules(solution) if self.gives_rules else (),
+                constraints=solution.constraints,
+                rules=self._rules(result) if self.gives_rules else (),
                 parameters={name: shown_value(model.parameters[name]) for name in self.echoed},
-                warnings=tuple(warning.render() for warning in (*model.warnings, *solution.warnings)),
+                warnings=tuple(warning.render() for warning in (*result.model.warnings, *solution.warnings)),
+                has_transitions=result.model.sizes[1] is not None,
             )
-            return outcome, self._decisions(solution) if self.gives_decisions and model.has_actions else None
+            return outcome, self._decisions(result) if self.gives_decisions and result.model.has_actions else None
         except (MdpError, MemoryError) as error:
             return Outcome(failure=Failure.of(error)), None
 
     def _figures(self, solution: Solution) -> Outcome:
-        """Those of the states that `at` names. Where their values differ, those of the start."""
-        has_start = solution.model.compiled.start is not None
-        if has_start and self.at in ((), ("start",)) and not solution.step:
+        """Report the states that `at` names or, where their values differ, the start."""
+        result = solution.result
+        has_start = result.model.start is not None
+        if has_start and self.at in ((), ("start",)) and not result.step:
             return _from_start(solution)
-        indices = solution.select(self.at or ("start" if has_start else None))
-        values, errors = solution.answer.values[indices], solution.answer.errors[indices]
-        if len(indices) == 1 or np.max(values - errors) <= np.min(values + errors):
-            return _in_states(solution, indices)
+        ids = self._selected(result)
+        values, errors = result.values(ids), result.errors(ids)
+        if len(ids) == 1 or np.max(values - errors) <= np.min(values + errors):
+            return _in_states(result, ids)
         if has_start and self.at:
-            return replace(_from_start(solution.at_step(0)), **_decision(solution, indices))
+            return replace(_from_start(solution.at_step(0)), **_decision(result, ids))
         if self.gives_rules or self.at:
-            return Outcome(**_decision(solution, indices))
-        raise wrong_call("several-states", f"{len(indices):,} states match, and their values differ", NAME_A_STATE)
+            return Outcome(**_decision(result, ids))
+        raise wrong_call("several-states", f"{len(ids):,} states match, and their values differ", NAME_A_STATE)
 
-    def _rules(self, solution: Solution) -> tuple[str, ...]:
+    def _rules(self, result: Result) -> tuple[str, ...]:
         """One state has no rules to speak of, so then `at` only says where the value is read."""
-        is_narrowed = self.at != ("start",) and len(solution.select(self.at)) > 1
-        rules = solution.rules(self.at if is_narrowed else None)
-        too_many = f"{len(rules):,} rules, which are too many to list: narrow them with `--at`"
-        return tuple(rule_lines(rules, MOST_RULES) or [too_many] * bool(len(rules)))
+        is_narrowed = self.at != ("start",) and len(result.select(self.at)) > 1
+        found = rules(result, self.at if is_narrowed else None)
+        too_many = f"{len(found):,} rules, which are too many to list: narrow them with `--at`"
+        return tuple(rule_lines(found, MOST_RULES) or [too_many] * bool(len(found)))
 
-    def _decisions(self, solution: Solution) -> Decisions:
-        if self.at or solution.step:
-            has_start = solution.model.compiled.start is not None
-            return Decisions.in_states(solution, solution.select(self.at or ("start" if has_start else None)))
-        return Decisions.where_visited(solution)
+    def _decisions(self, result: Result) -> Decisions:
+        if self.at or result.step or not isinstance(result, StoredResult):
+            return Decisions.in_states(result, self._selected(result))
+        return Decisions.where_visited(result)
+
+    def _selected(self, result: Result) -> Offsets:
+        return as_array(result.select(self.at or ("start" if result.model.start else None)))
 
 
 def solve_packed(task: bytes, parameters: bytes) -> Solved:
@@ -132,47 +149,52 @@ def _unpacked(task: bytes) -> Task:
 
 
 def _from_start(solution: Solution) -> Outcome:
-    model = solution.model
-    assert model.compiled.start
+    assert solution.result.model.start
     return Outcome(
         solution.start,
-        solution.constrained.error if solution.constrained else model.states.mean_at_start(solution.answer.errors),
+        solution.start_error_bound,
         measures=solution.measures,
         reports=solution.reports,
         is_from_start=True,
-        **_decision(solution, model.compiled.start[0]),
+        **_decision(solution.result, solution.result.model.start[0]),
     )
 
 
-def _in_states(solution: Solution, indices: Offsets) -> Outcome:
-    def mean(values: Floats) -> float | None:
+def _in_states(result: Result, ids: Offsets) -> Outcome:
+    def mean(read: Callable[[Result], Floats]) -> float | None:
         with np.errstate(invalid="ignore"):
-            found = float(values[indices].mean())
+            found = sum(chance * float(read(each).mean()) for chance, each in result.mixture)
         return None if np.isnan(found) else found + 0.0
 
-    def here(answer: Answer | None) -> Estimate:
-        if answer is None or (solution.step and solution.model.compiled.start):  # with a start, terms are of step 0
-            return Estimate(None)
-        return Estimate(mean(answer.values), mean(answer.errors) or 0.0)
-
-    terms = {name: here(estimate.answer) for name, estimate in solution.report_inputs.items()}
+    terms = estimates(result, among=ids)
     return Outcome(
-        mean(solution.answer.values),
-        mean(solution.answer.errors),
-        measures=figures_of({name: terms[name] for name in solution.estimates}),
-        reports=figures_of(reported(solution.model.program, terms)),
-        **_decision(solution, indices),
+        mean(lambda each: each.values(ids)),
+        mean(lambda each: each.errors(ids)),
+        measures=figures_of(terms.measures),
+        reports=figures_of(reported(result.model.program, terms.by_name)),
+        **_decision(result, ids),
     )
 
 
-def _decision(solution: Solution, indices: Offsets) -> dict[str, Any]:
-    """The actions that are best in all the states."""
-    compiled, answer = solution.model.compiled, solution.answer
-    indices = indices[solution.chosen[indices] >= 0]
-    if not (len(indices) and solution.model.has_actions):
-        return {"action": None, "best": ()}
-    first, of_choice = compiled.tensors.graph.first, compiled.actions.of_choice
-    choices = spans(first[indices], first[indices + 1] - first[indices])
-    shared = np.flatnonzero(np.bincount(of_choice[choices[answer.best[choices]]]) == len(indices))
-    taken, best = of_choice[solution.chosen[indices[0]]], tuple(map(compiled.actions.label, shared.tolist()))
-    return {"action": compiled.actions.label(taken) if taken in shared else next(iter(best), None), "best": best}
+def _decision(result: Result, ids: Offsets) -> dict[str, Any]:
+    """Find the actions that are best in all the states, and their chances if all draw them alike."""
+    choices, actions = result.choices(ids), result.model.actions
+    acts = choices.chosen >= 0
+    if not (acts.any() and result.model.has_actions):
+        return {"action": None, "best": (), "chances": {}}
+    shared = np.flatnonzero(np.bincount(choices.action[choices.best]) == np.count_nonzero(acts))
+    taken, best = choices.taken[acts][0], tuple(map(actions.label, shared.tolist()))
+    action = actions.label(taken) if taken in shared else next(iter(best), None)
+    return {"action": action, "best": best, "chances": _chances(result, ids[acts])}
+
+
+def _chances(result: Result, ids: Offsets) -> dict[str, float]:
+    """A lottery draws an action too, by way of its tickets."""
+    chances: dict[str, float] = defaultdict(float)
+    for chance, ticket in result.mixture if result.tickets or result.is_random else ():
+        _, found = mixtures(ticket.choices(ids), result.model.actions)
+        if len(found) > 1:
+            return {}
+        for action, share in found[0].items():
+            chances[action] += chance * share
+    return dict(chances) if len(chances) > 1 else {}

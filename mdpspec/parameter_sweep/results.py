@@ -10,6 +10,7 @@ from mdpspec.parameter_sweep.text import describe
 from mdpspec.report.json_text import plain
 from mdpspec.report.records import save_records
 from mdpspec.report.rows import joined
+from mdpspec.report.solution.conditions import chances_text
 from mdpspec.support.files import PathLike
 from mdpspec.support.optional_imports import require
 
@@ -27,6 +28,10 @@ class Sweep(SweepRows):
             {name: [row.parameters[name] for row in rows] for name in self.plan.names},
             {"value": [row.value for row in rows], "action": [row.action for row in rows]},
             {"best": [list(row.best) for row in rows], "flips": [list(row.flips) for row in rows]},
+            {"chances": [chances_text(row.chances) for row in rows]} if any(row.chances for row in rows) else {},
+            {"feasible": [row.is_feasible and not row.failure for row in rows]}
+            if self.model.program.objective.conditions
+            else {},
             {name: [row.measures.get(name) for row in rows] for name in measures},
             {name: [row.reports.get(name) for row in rows] for name in reports},
             {"error_bound": [row.error_bound for row in rows]},

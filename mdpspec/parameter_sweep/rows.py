@@ -12,7 +12,7 @@ from mdpspec.parameter_sweep.decisions import Change, Decisions, changes
 from mdpspec.parameter_sweep.plans import Plan
 from mdpspec.parameter_sweep.point import Outcome
 from mdpspec.parameter_sweep.spread import Summary, summaries
-from mdpspec.results.states import Pattern
+from mdpspec.results.state_names import Pattern
 from mdpspec.tensors.names import show_state
 
 
@@ -95,8 +95,9 @@ class SweepRows:
 
     @property
     def best(self) -> Row | None:
-        """The first row whose value the objective likes most, which is how a policy is tuned."""
-        known = [(-self.sign * row.value, place, row) for place, row in enumerate(self.rows) if row.value is not None]
+        """The first row with the best value among those that meet `subject to`. That is how a policy is tuned."""
+        feasible = [(place, row) for place, row in enumerate(self.rows) if row.is_feasible]
+        known = [(-self.sign * row.value, place, row) for place, row in feasible if row.value is not None]
         return min(known)[2] if known else None
 
     @property
@@ -122,6 +123,9 @@ class SweepRows:
             where = "at " + " or ".join(show_state(at) if isinstance(at, Mapping) else at for at in self.at)
             if any(outcome.is_from_start for outcome in self.results.values()):
                 where += "; values from the start, as those states differ"
+        is_blind = any(not outcome.has_transitions for outcome in self.results.values())
+        if is_blind and self._decisions and self.model.program.start is not None and not (self.at or self.step):
+            where += "; flips at the start only, unless you add `--engine stored`"
         return [*[f"policy {self.policy}"] * bool(self.policy), where, *[f"step {self.step}"] * bool(self.step)]
 
     def parameters(self, place: int) -> dict[str, Any]:

@@ -7,19 +7,21 @@ from contextlib import closing
 from numbers import Integral
 from typing import Any
 
+from mdpspec.api.engines import engine_for
 from mdpspec.api.model import Model
-from mdpspec.api.recipe import each_once
+from mdpspec.api.model_source import each_once
 from mdpspec.parameter_sweep import plans
 from mdpspec.parameter_sweep.grid import expect_parameter, levels_of, shown_value
 from mdpspec.parameter_sweep.laws import law_of
 from mdpspec.parameter_sweep.point import NAME_A_STATE, Task
 from mdpspec.parameter_sweep.results import Sweep
 from mdpspec.parameter_sweep.workers import on_cluster, on_this_machine
-from mdpspec.results.states import At, patterns
+from mdpspec.results.state_names import At, patterns
 from mdpspec.support import progress
 from mdpspec.support.accents import composed_name
 from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.tensors.answer import Method, Options
+from mdpspec.tensors.generated import Engine
 
 SAMPLES = 200
 
@@ -38,6 +40,7 @@ def sweep(
     step: int = 0,
     tol: float = Options.tol,
     method: Method = "auto",
+    engine: Engine = "auto",
     jobs: int | None = None,
     scheduler: str | None = None,
     on_row: Callable[[Sweep], None] | None = None,
@@ -53,10 +56,10 @@ def sweep(
     draw, policy = each_once("--draw", (draw or {}).items()), composed_name(policy)
     plan = _plan(model, vary, each, draw, samples, seed)
     _validate(model, at, rules, policy, jobs, scheduler)
-    assert model.recipe
-    options = {"policy": policy, "step": step, "tol": tol, "method": method}
+    assert model.model_source
+    options = {"policy": policy, "step": step, "tol": tol, "method": method, "engine": engine_for(engine, None)}
     finds_flips = bool(plan.lines) and policy is None  # a named policy's actions are given
-    task = Task(model.recipe, tuple(patterns(at)), options, rules, finds_flips, tuple(plan.names) if each else ())
+    task = Task(model.model_source, tuple(patterns(at)), options, rules, finds_flips, tuple(plan.names) if each else ())
     points = dict(enumerate({name: level.given for name, level in point.items()} for point in plan.points))
     found = Sweep(model, plan, task.at, policy, step)
     progress.report(f"solving {len(points):,} points")

@@ -67,14 +67,16 @@ def summaries(cells: Sequence[Cell], sign: int, rivals: int) -> list[Summary]:
 
 
 def _best_shares(cells: Sequence[Cell], sign: int) -> Floats:
-    """Only the draws that gave a value in all these cells count."""
+    """Only the draws that gave a value in all these cells count. A point that breaks `subject to` cannot win."""
     values, errors = (
         np.array([[outcome and getattr(outcome, name) for outcome in outcomes] for _, outcomes in cells], float)
         for name in ("value", "error_bound")
     )
+    is_feasible = np.array([[bool(outcome and outcome.is_feasible) for outcome in outcomes] for _, outcomes in cells])
     is_complete = ~np.isnan(values).any(axis=0)
-    values, errors = sign * values[:, is_complete], np.nan_to_num(errors[:, is_complete])
-    return (values + errors >= (values - errors).max(axis=0)).sum(axis=1) / max(1, is_complete.sum())
+    values, errors = np.where(is_feasible, sign * values, -np.inf), np.nan_to_num(errors)
+    wins = is_feasible & is_complete & (values + errors >= (values - errors).max(axis=0))
+    return wins.sum(axis=1) / max(1, is_complete.sum())
 
 
 def _summary(parameters: Mapping[str, Any], outcomes: Sequence[Outcome | None], best_share: float) -> Summary:

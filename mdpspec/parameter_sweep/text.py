@@ -13,6 +13,7 @@ from mdpspec.parameter_sweep.rows import Flip, Row, SweepRows
 from mdpspec.parameter_sweep.spread import Summary
 from mdpspec.report.numbers import numbers, share, table
 from mdpspec.report.solution.cells import with_ties
+from mdpspec.report.solution.conditions import chances_text
 from mdpspec.support.wording import count
 from mdpspec.tensors.names import show, show_state
 
@@ -36,6 +37,8 @@ def describe(sweep: SweepRows, with_rows: bool = True) -> str:
     else:
         if sweep.policy and (best := sweep.best):
             lines.append(f"best: {show_state(best.parameters)}, with {_numbers([best.value], [best.error_bound])[0]}")
+        elif sweep.policy and any(not row.is_feasible for row in rows):
+            lines.append("best: none, since no point meets `subject to`")
         blocks = [_table(sweep, rows), *_rule_blocks(rows)] if rows and with_rows else []
     return "\n\n".join("\n".join(map(printable, block)) for block in [lines, *blocks] if block)
 
@@ -59,8 +62,8 @@ def _table(sweep: SweepRows, rows: Sequence[Row]) -> list[str]:
     if any(row.value is not None for row in rows):
         columns.append(["value", *_numbers([row.value for row in rows], [row.error_bound for row in rows])])
     right = [*range(len(columns))]
-    if any(row.action for row in rows):
-        columns.append(["action", *(with_ties(row.action, row.best, "or") if row.action else "" for row in rows)])
+    if any(row.action or row.chances for row in rows):
+        columns.append(["action", *map(_action, rows)])
     for figures in ([row.measures for row in rows], [row.reports for row in rows]):
         for name in dict.fromkeys(name for each in figures for name in each):
             right.append(len(columns))
@@ -68,6 +71,12 @@ def _table(sweep: SweepRows, rows: Sequence[Row]) -> list[str]:
     arriving = sweep.arriving_flips()
     columns.append(["", *(_remark(sweep, row, arriving[place]) for place, row in zip(sweep.places, rows, strict=True))])
     return table(list(zip(*columns, strict=True)), right)
+
+
+def _action(row: Row) -> str:
+    if row.chances:
+        return chances_text(row.chances)
+    return with_ties(row.action, row.best, "or") if row.action else ""
 
 
 def _settings(sweep: SweepRows, rows: Sequence[Row]) -> list[list[str]]:
@@ -87,6 +96,8 @@ def _one_at_a_time(sweep: SweepRows, rows: Sequence[Row]) -> list[list[str]]:
 def _remark(sweep: SweepRows, row: Row, flips: Sequence[Flip]) -> str:
     if row.failure:
         return f"failed: {row.failure.message}"
+    if not row.is_feasible:
+        return "breaks " + " and ".join(f"`{status.text}`" for status in row.constraints if not status.met)
     if not flips:
         return ""
     words = ["<- the decision flips"]

@@ -1,4 +1,4 @@
-"""Turns each kind of policy that a user may give into weights on the model's choices."""
+"""Turns each kind of policy that a user may give into a `Policy` of the model, or a lottery among several."""
 
 from __future__ import annotations
 
@@ -11,17 +11,18 @@ from numpy.typing import ArrayLike
 
 from mdpspec.policy.from_array import of_array
 from mdpspec.policy.from_python import of_function, of_mapping, of_solution
-from mdpspec.policy.listed import Decisions, weights_from
-from mdpspec.results.built_model import BuiltModel
+from mdpspec.policy.listed import Decisions, policy_from
 from mdpspec.results.result import Result
+from mdpspec.results.stored_model import StoredModel
+from mdpspec.results.stored_result import StoredResult
 from mdpspec.support.wording import suggest, wrong_call
-from mdpspec.tensors.answer import Weights
 from mdpspec.tensors.graph import Floats, Tensors
+from mdpspec.tensors.policy import Policy, Stationary, Ticket
 
-PolicyLike = str | os.PathLike[str] | Callable[[Any], Any] | Result | Mapping[Any, Any] | ArrayLike
+GivenByUser = str | os.PathLike[str] | Callable[[Any], Any] | Result | Mapping[Any, Any] | ArrayLike
 
 
-def name_of(policy: PolicyLike) -> str:
+def name_of(policy: GivenByUser) -> str:
     if isinstance(policy, str | os.PathLike):
         return os.fspath(policy)
     if isinstance(policy, Result):
@@ -29,21 +30,24 @@ def name_of(policy: PolicyLike) -> str:
     return getattr(policy, "__name__", "function") if callable(policy) else "given"
 
 
-def weights_of(model: BuiltModel, policy: PolicyLike) -> Weights:
+def tickets_of(model: StoredModel, policy: GivenByUser) -> list[Ticket]:
+    """Return the policy with a chance of 1, or each policy of a lottery with its chance."""
     if isinstance(policy, str) and not policy.lower().endswith(".csv"):
-        return _named(model, policy)
-    if isinstance(policy, Result) and policy.model.compiled is model.compiled:
-        return policy.weights
-    return weights_from(model, _decisions(model, policy))
-
-
-def _decisions(model: BuiltModel, policy: Any) -> Decisions:
-    if isinstance(policy, str | os.PathLike):
+        return [Ticket(1.0, named_policy(model, policy))]
+    if isinstance(policy, StoredResult) and policy.model.compiled is model.compiled:
+        return [Ticket(chance, each.followed) for chance, each in policy.mixture]
+    if isinstance(policy, Result):
+        listed = [(chance, of_solution(model, each)) for chance, each in policy.mixture]
+    elif isinstance(policy, str | os.PathLike):
         from mdpspec.policy.from_csv import of_file
 
-        return of_file(model, policy)
-    if isinstance(policy, Result):
-        return of_solution(model, policy)
+        listed = of_file(model, policy)
+    else:
+        listed = [(1.0, _decisions(model, policy))]
+    return [Ticket(chance, policy_from(model, decisions)) for chance, decisions in listed]
+
+
+def _decisions(model: StoredModel, policy: Any) -> Decisions:
     if callable(policy):
         return of_function(model, policy)
     if hasattr(policy, "to_dict") and hasattr(policy, "axes"):
@@ -64,13 +68,13 @@ def _from_pandas(given: Any) -> Mapping[Any, Any] | list[Any]:
     return list(by_state.values()) if type(given.index).__name__ == "RangeIndex" else by_state
 
 
-def _named(model: BuiltModel, name: str) -> Weights:
+def named_policy(model: StoredModel, name: str) -> Policy:
     if model.program and name in model.program.policies:
         from mdpspec.builder import policy_weights
 
         return policy_weights(model.program, model.compiled, name, model.program.policies[name].options)
     if name == "uniform":
-        return _uniform(model.compiled.tensors)
+        return Stationary(_uniform(model.compiled.tensors))
     known = [*(model.program.policies if model.program else ()), "uniform"]
     raise wrong_call("unknown-policy", f"there is no policy `{name}`", suggest(name, known))
 

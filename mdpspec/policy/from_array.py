@@ -9,18 +9,18 @@ import numpy as np
 
 from mdpspec.policy.from_python import hashable, mixture_of
 from mdpspec.policy.listed import Decisions, Mixture
-from mdpspec.results.built_model import BuiltModel
+from mdpspec.results.stored_model import StoredModel
 from mdpspec.support.wording import count, wrong_call
 from mdpspec.tensors.graph import Offsets
 
 Form = Literal["[state]", "[state, action]", "[step, state]", "[state, step]"]
 
 
-def of_array(model: BuiltModel, given: Any) -> Decisions:
+def of_array(model: StoredModel, given: Any) -> Decisions:
     """States and actions are numbered as in `Model.tensors()`, whose absorbing state may have an entry too."""
     array = _regular(given)
     states, size = model.states, len(model.compiled.states)
-    indices, steps = np.arange(size), states.steps if model.compiled.timed else None
+    indices, steps = np.arange(size), states.steps if model.compiled.time_expanded else None
     match _form_of(model, array):
         case "[state]":
             codes, mixtures = _actions(model, array[:size])
@@ -44,7 +44,7 @@ def _regular(given: Any) -> np.ndarray:
     return array
 
 
-def _form_of(model: BuiltModel, array: np.ndarray) -> Form:
+def _form_of(model: StoredModel, array: np.ndarray) -> Form:
     size, actions = len(model.compiled.states), len(model.compiled.actions)
     horizon = model.criterion.horizon
     fitting: list[Form] = []
@@ -73,7 +73,7 @@ def _form_of(model: BuiltModel, array: np.ndarray) -> Form:
     raise wrong_call("bad-policy", message, hint)
 
 
-def _actions(model: BuiltModel, entries: np.ndarray) -> tuple[Offsets, list[Mixture]]:
+def _actions(model: StoredModel, entries: np.ndarray) -> tuple[Offsets, list[Mixture]]:
     if entries.dtype != object:
         distinct, codes = np.unique(entries, return_inverse=True)
         return codes, [mixture_of(model, _named(model, entry)) for entry in distinct.tolist()]
@@ -82,7 +82,7 @@ def _actions(model: BuiltModel, entries: np.ndarray) -> tuple[Offsets, list[Mixt
     return codes, [mixture_of(model, decision) for decision in known]
 
 
-def _named(model: BuiltModel, entry: Any) -> Any:
+def _named(model: StoredModel, entry: Any) -> Any:
     """A number is a place among the model's actions. -1 and NaN stand for none."""
     if not isinstance(entry, Real):
         return entry
@@ -95,7 +95,7 @@ def _named(model: BuiltModel, entry: Any) -> Any:
     return actions.label(int(float(entry)))
 
 
-def _probabilities(model: BuiltModel, table: np.ndarray) -> tuple[Offsets, list[Mixture]]:
+def _probabilities(model: StoredModel, table: np.ndarray) -> tuple[Offsets, list[Mixture]]:
     """The rows of terminal states are not read. Sums are judged by the precision of the type."""
     shares = np.where(model.states.terminal[:, None], 0.0, table.astype(float))
     if table.dtype.kind == "f":

@@ -11,9 +11,9 @@ import numpy as np
 
 from mdpspec.diagnostics import Diagnostic, Span, SpecError
 from mdpspec.limits import Limits
-from mdpspec.policy.listed import Decisions, Mixture
-from mdpspec.results.built_model import BuiltModel
-from mdpspec.results.states import TRUTHS
+from mdpspec.policy.listed import LOTTERY_COLUMNS, SUM_TOLERANCE, Decisions, Mixture
+from mdpspec.results.state_names import TRUTHS
+from mdpspec.results.stored_model import StoredModel
 from mdpspec.support.accents import composed
 from mdpspec.support.cell_numbers import Unreadable
 from mdpspec.support.csv_reader import CsvFile, read_csv
@@ -27,7 +27,8 @@ ROW_BYTES = 256  # for each state and each choice
 _SHARE = re.compile(r":\s*(-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:,|\Z)")
 
 
-def of_file(model: BuiltModel, path: PathLike) -> Decisions:
+def of_file(model: StoredModel, path: PathLike) -> list[tuple[float, Decisions]]:
+    """Read the one policy of a file, or each policy of a lottery with its chance."""
     names = model.states.names
     step, action = unused("step", names), unused("action", names)
     file = read_csv(read_input(path, _room(model)), [*names, action])
@@ -43,10 +44,29 @@ def of_file(model: BuiltModel, path: PathLike) -> Decisions:
     steps = None if counted is None else _integers(file, counted)
     actions = model.compiled.actions
     labels = {actions.label(action) for action in range(len(actions))}
-    return Decisions(columns, steps, codes, [_mixture(cell.strip(), labels) for cell in cells], place)
+    decisions = Decisions(columns, steps, codes, [_mixture(cell.strip(), labels) for cell in cells], place)
+    return [(chance, decisions.only(rows)) for chance, rows in _lottery(file, names, chosen)] or [(1.0, decisions)]
 
 
-def _room(model: BuiltModel) -> Limits:
+def _lottery(file: CsvFile, names: Sequence[str], action: int) -> list[tuple[float, Offsets]]:
+    """Return the chance and the rows of each ticket. Its columns precede the action's, unlike those of a `show`."""
+    ticket, chance = (file.find(unused(name, names)) for name in LOTTERY_COLUMNS)
+    if ticket is None or chance is None or min(ticket, chance) > action:
+        return []
+    tickets, chances = _integers(file, ticket), np.array(_numbers(file, chance), float)
+    groups = [np.flatnonzero(tickets == each) for each in np.unique(tickets)]
+    for rows in groups:
+        if (wrong := rows[(chances[rows] != chances[rows[0]]) | ~(chances[rows] >= 0)]).size:
+            message = "all rows of a ticket must have the same chance, which must not be negative"
+            raise SpecError(file.mistake("policy-bad-total", int(wrong[0]), chance, message))
+    if not abs((total := sum(chances[rows[0]] for rows in groups)) - 1) <= SUM_TOLERANCE:
+        raise SpecError(
+            file.mistake("policy-bad-total", 0, chance, f"the tickets' chances sum to {total:.12g}, and not 1")
+        )
+    return [(float(chances[rows[0]] / total), rows) for rows in groups if chances[rows[0]]]
+
+
+def _room(model: StoredModel) -> Limits:
     """A file that `solve` wrote must come back, however large the model."""
     tensors = model.compiled.tensors
     needed = (tensors.states + tensors.choices) * (tensors.criterion.horizon or 1) * ROW_BYTES
@@ -72,7 +92,7 @@ def _distinct(file: CsvFile, column: int) -> tuple[Offsets, list[str]]:
     return np.fromiter(map(places.__getitem__, cells), np.int64, len(cells)), list(places)
 
 
-def _scalars(model: BuiltModel, file: CsvFile, column: int, variable: Variable) -> np.ndarray:
+def _scalars(model: StoredModel, file: CsvFile, column: int, variable: Variable) -> np.ndarray:
     if variable.kind == "int":
         return _integers(file, column)
     if variable.kind == "real":

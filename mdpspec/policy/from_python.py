@@ -11,8 +11,8 @@ import numpy as np
 
 from mdpspec.analysis.grouping import mixtures
 from mdpspec.policy.listed import Decisions, Mixture
-from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.result import Result
+from mdpspec.results.stored_model import StoredModel
 from mdpspec.support.wording import wrong_call
 from mdpspec.tensors.graph import Offsets
 from mdpspec.tensors.names import show, show_action
@@ -42,7 +42,7 @@ class State(dict[str, Any]):
             raise AttributeError(f"there is no state variable `{name}`") from None
 
 
-def of_function(model: BuiltModel, function: Callable[[State], Any]) -> Decisions:
+def of_function(model: StoredModel, function: Callable[[State], Any]) -> Decisions:
     """A function that never asks for the step is called once for each state, however long the horizon."""
     states, asked = model.states, set()
     known: dict[Any, int] = {}
@@ -66,15 +66,15 @@ def of_function(model: BuiltModel, function: Callable[[State], Any]) -> Decision
         indices = states.of_step(step)
         indices = indices[~states.terminal[indices]]
         rows.append((indices, np.full(len(indices), step), np.fromiter(decide(indices, step), np.int64)))
-        if not (asked or states.compiled.timed):
+        if not (asked or states.compiled.time_expanded):
             break
     indices, steps, codes = map(np.concatenate, zip(*rows, strict=True))
     columns = [states.column(place, indices) for place in range(len(states.names))]
     found = [mixture_of(model, decision) for decision in known]
-    return Decisions(columns, steps if asked or states.compiled.timed else None, codes, found)
+    return Decisions(columns, steps if asked or states.compiled.time_expanded else None, codes, found)
 
 
-def of_mapping(model: BuiltModel, actions: Mapping[Any, Any]) -> Decisions:
+def of_mapping(model: StoredModel, actions: Mapping[Any, Any]) -> Decisions:
     """A key is the value of the only variable, or a tuple of all their values."""
     by_text = {tuple(map(_text, key if isinstance(key, tuple) else [key])): action for key, action in actions.items()}
     return of_function(model, lambda state: by_text.get(tuple(map(_text, dict.values(state)))))
@@ -95,7 +95,7 @@ def hashable(decision: Any) -> Any:
     raise wrong_call("bad-policy", f"the policy returned {decision!r}, which is no action", hint)
 
 
-def mixture_of(model: BuiltModel, decision: Any) -> Mixture:
+def mixture_of(model: StoredModel, decision: Any) -> Mixture:
     mixture: dict[str, float] = {}
     for action, share in decision if isinstance(decision, frozenset) else [(decision, 1.0)] * (decision is not None):
         if not isinstance(share, Real):
@@ -105,7 +105,7 @@ def mixture_of(model: BuiltModel, decision: Any) -> Mixture:
     return mixture
 
 
-def _label(model: BuiltModel, action: Any) -> str:
+def _label(model: StoredModel, action: Any) -> str:
     if isinstance(action, tuple) and action:
         return show_action(
             str(action[0]), [part.item() if isinstance(part, np.generic) else part for part in action[1:]]
@@ -116,7 +116,7 @@ def _label(model: BuiltModel, action: Any) -> str:
     return str(action)
 
 
-def of_solution(model: BuiltModel, solution: Result) -> Decisions:
+def of_solution(model: StoredModel, solution: Result) -> Decisions:
     """States are matched by their variables' values, and actions by their labels."""
     theirs, ours = solution.model.states, model.states
     if missing := [name for name in theirs.names + ours.names if (name in theirs.names) != (name in ours.names)]:
@@ -124,16 +124,19 @@ def of_solution(model: BuiltModel, solution: Result) -> Decisions:
     if solution.model.horizon is not None and model.horizon is None:
         raise wrong_call("bad-policy", "the solution depends on the step, and this model has no horizon")
     known: dict[frozenset[tuple[str, float]], int] = {}
-    rows = []
+    numbers = {symbol: number for number, symbol in enumerate(ours.table.symbols)}
+    renumbered = np.array([numbers.get(symbol, -1) for symbol in theirs.table.symbols], np.int64)
+    pages = []
     for stage in solution.every_step():
-        places, found = mixtures(stage, stage.rows)
-        codes = np.array([known.setdefault(frozenset(mixture.items()), len(known)) for mixture in found])
-        rows.append((stage.rows, np.full(len(places), stage.step), codes[places]))
-    indices, steps, codes = map(np.concatenate, zip(*rows, strict=True))
-    numbers = {symbol: number for number, symbol in enumerate(ours.compiled.states.symbols)}
-    renumbered = np.array([numbers.get(symbol, -1) for symbol in theirs.compiled.states.symbols], np.int64)
-    places_of = map(theirs.names.index, ours.names)
-    scalars = [(theirs.variables[place].kind, theirs.column(place, indices)) for place in places_of]
-    columns = [renumbered[column] if kind == "symbol" else column for kind, column in scalars]
+        for ids in stage.pages(stage.known):
+            groups, found = mixtures(stage.choices(ids), theirs.actions)
+            codes = np.array([known.setdefault(frozenset(mixture.items()), len(known)) for mixture in found], np.int64)
+            states = stage.model.named(ids)
+            scalars = [
+                (theirs.variables[place].kind, states.column(place)) for place in map(theirs.names.index, ours.names)
+            ]
+            columns = [renumbered[column] if kind == "symbol" else column for kind, column in scalars]
+            pages.append((np.full(len(ids), stage.step), codes[groups], *columns))
+    steps, codes, *columns = map(np.concatenate, zip(*pages, strict=True))
     by_step = None if solution.model.horizon is None else steps
     return Decisions(columns, by_step, codes, list(map(dict, known)))

@@ -8,17 +8,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mdpspec.diagnostics import Diagnostic, SpecError
-from mdpspec.results.built_model import BuiltModel
+from mdpspec.results.stored_model import StoredModel
 from mdpspec.support.accents import composed
 from mdpspec.support.caching import cached_property
 from mdpspec.support.wording import suggest
-from mdpspec.tensors.answer import Weights
 from mdpspec.tensors.graph import Floats, Offsets
 from mdpspec.tensors.names import show_state
+from mdpspec.tensors.policy import ByStep, Policy, Stationary
 from mdpspec.tensors.successors import spans
 
 Mixture = Mapping[str, float]  # the probability of each action, by its label; empty where none is given
 SUM_TOLERANCE = 1e-9
+LOTTERY_COLUMNS = ("ticket", "ticket_chance")  # of a policy file
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,30 +33,40 @@ class Decisions:
     # Points an error at a row, or at the whole list.
     place: Callable[[Diagnostic, int | None], Diagnostic] = lambda error, _: error
 
+    def only(self, rows: Offsets) -> Decisions:
+        def place(error: Diagnostic, row: int | None) -> Diagnostic:
+            return self.place(error, None if row is None else int(rows[row]))
 
-def weights_from(model: BuiltModel, decisions: Decisions) -> Weights:
-    return _Matcher(model, decisions).weights()
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        steps = None if self.steps is None else self.steps[rows]
+        return Decisions(
+            [column[rows] for column in self.columns], steps, codes, [self.mixtures[code] for code in used], place
+        )
+
+
+def policy_from(model: StoredModel, decisions: Decisions) -> Policy:
+    return _Matcher(model, decisions).policy()
 
 
 @dataclass(frozen=True, eq=False)
 class _Matcher:
-    model: BuiltModel
+    model: StoredModel
     decisions: Decisions
 
-    def weights(self) -> Weights:
+    def policy(self) -> Policy:
         states, decisions, horizon = self.model.states, self.decisions, self.model.horizon
         rows = np.arange(len(decisions.codes))
-        if states.compiled.timed and decisions.steps is None:
+        if states.compiled.time_expanded and decisions.steps is None:
             found = [states.find(decisions.columns, np.full(len(rows), step)) for step in range((horizon or 0) + 1)]
-            return self._dense(*self._chosen(np.concatenate(found), np.tile(rows, len(found))))
+            return Stationary(self._dense(*self._chosen(np.concatenate(found), np.tile(rows, len(found)))))
         found_once = states.find(decisions.columns, np.zeros_like(rows) if decisions.steps is None else decisions.steps)
         indices = np.broadcast_to(found_once, len(rows))
-        if states.compiled.timed or decisions.steps is None or not horizon:
-            return self._dense(*self._chosen(indices, rows))
+        if states.compiled.time_expanded or decisions.steps is None or not horizon:
+            return Stationary(self._dense(*self._chosen(indices, rows)))
         order = np.argsort(decisions.steps, kind="stable")
         groups = np.split(order, decisions.steps[order].searchsorted(range(horizon + 1)))[1:-1]
         chosen = [self._chosen(indices[group], group, step) for step, group in enumerate(groups)]
-        return lambda step: self._dense(*chosen[step])
+        return ByStep(lambda step: self._dense(*chosen[step]), horizon)
 
     def _dense(self, choices: Offsets, shares: Floats) -> Floats:
         return np.bincount(choices, shares, self.model.compiled.tensors.choices).astype(float)

@@ -75,7 +75,7 @@ def episodes_csv(simulation: Simulation) -> Iterator[bytes]:
 
 
 def paths_csv(simulation: Simulation) -> Iterator[bytes]:
-    return csv_chunks([paths_table(simulation)], marked=not is_ascii(simulation.result.model.states))
+    return csv_chunks([paths_table(simulation)], marked=not is_ascii(simulation.result.model))
 
 
 def paths_table(simulation: Simulation) -> Table:
@@ -92,12 +92,12 @@ def paths_table(simulation: Simulation) -> Table:
         "step": Column(with_last(paths.step, episodes.lengths[stopped])),
         **({"time": Column(with_last(paths.clock, episodes.clocks[stopped]))} if model.time else {}),
     }
-    own = {"action": label_column(model.compiled.actions, with_last(paths.action, -1))} if model.has_actions else {}
+    own = {"action": label_column(model.actions, with_last(paths.action, -1))} if model.has_actions else {}
     if model.time and model.time.events:
         own["event"] = Column(with_last(paths.event, NO_EVENT) - NO_EVENT, (None, *model.time.events))
     reward, *terms = (Column(with_last(amounts, np.nan)) for amounts in paths.paid)
     own |= {} if model.noun == "probability" else {model.noun: reward}
-    states = state_columns(model.states, with_last(paths.state, episodes.last[stopped]))
+    states = state_columns(model.named(with_last(paths.state, episodes.last[stopped])))
     return joined(head, states, own, dict(zip(model.measures, terms, strict=True)))
 
 
@@ -138,7 +138,10 @@ def _summary(simulation: Simulation) -> list[str]:
         low, high = (number(end, digits=6) for end in simulation.interval)
         mean += f", with {CONFIDENCE:.0%} confidence from {low} to {high}"
     facts = [
-        ("policy:", result.policy_name or "optimal"),
+        (
+            "policy:",
+            (result.policy_name or "optimal") + ", a lottery that each episode draws from" * bool(result.tickets),
+        ),
         ("mean:", mean),
         ("exact:", number(simulation.exact, digits=6) + _MISSED * _misses(simulation)),
         ("quantiles:", _quantiles(simulation.returns)),

@@ -40,7 +40,11 @@ def parts_of(
     shown = ranked if everything else ranked[:MOST_ACTIONS]
     after = [f"... and {len(ranked) - len(shown):,} more actions: `--all` lists them"] * (len(shown) < len(ranked))
     if len(ranked) > 1:
-        after += ["", "> taken   = " + ("ties with the best" if result.given is None else "also drawn by the policy")]
+        after += ["", "> taken   = " + ("also drawn by the policy" if result.is_given else "ties with the best")]
+    if result.tickets:
+        after.append(
+            f"This is the likeliest policy of a lottery, which draws it with a chance of {share(result.tickets[0][0])}."
+        )
     if result.constrained:
         after.append("Values and losses are of the objective alone: an action that looks better may break a condition.")
     return before, _rows(model, shown, explanation.state), after
@@ -52,6 +56,8 @@ def _rows(model: BuiltModel, actions: list[Alternative], state: Mapping[str, Any
         "": [">" if action.taken else "=" if action.best else "" for action in actions],
         "action": [model.states.brief(action.action or "(step)") for action in actions],
     }
+    if any(action.chance % 1 for action in actions):
+        columns["chance"] = [share(action.chance) for action in actions]
     if model.real_horizon is None:
         columns["bias" if model.criterion.kind == "average" else "value"] = numbers(values, errors)
         columns["loss"] = numbers(losses, errors + errors[0], 5)

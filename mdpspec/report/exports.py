@@ -13,7 +13,7 @@ from mdpspec.diagnostics import Diagnostic, LimitError, printable
 from mdpspec.report.columns import Column, Table, csv_chunks
 from mdpspec.report.numbers import number
 from mdpspec.report.rows import action_column, is_ascii, joined, state_columns
-from mdpspec.results.built_model import BuiltModel
+from mdpspec.results.stored_model import StoredModel
 from mdpspec.solve import flatten
 from mdpspec.tensors.compiled import expect_no_endless_rates
 from mdpspec.tensors.graph import Offsets, Tensors
@@ -25,13 +25,14 @@ MOST_DRAWN = 2_000  # states and choices
 BLOCK = 1 << 20  # transitions that are written at a time
 
 
-def write_npz(model: BuiltModel, file: BinaryIO) -> None:
+def write_npz(model: StoredModel, file: BinaryIO) -> None:
     """The fields of `Model.tensors()`. The transitions have the keys that `scipy.sparse.load_npz` reads."""
     from mdpspec.interop.arrays.export import matrices as matrices_of
 
     with model.locating():
         matrices = matrices_of(model)
     arrays: dict[str, Any] = {field.name: getattr(matrices, field.name) for field in fields(matrices)}
+    del arrays["has_constraints"]  # the objective's text shows that
     for group in ("measures", "final_measures"):
         arrays |= {f"{group}.{name}": amounts for name, amounts in arrays.pop(group).items()}
     transitions = arrays.pop("transitions")
@@ -40,17 +41,17 @@ def write_npz(model: BuiltModel, file: BinaryIO) -> None:
     np.savez(file, **{key: array for key, array in arrays.items() if array is not None})
 
 
-def write_transitions(model: BuiltModel, file: BinaryIO) -> None:
+def write_transitions(model: StoredModel, file: BinaryIO) -> None:
     with model.locating():
         expect_no_endless_rates(model.compiled.tensors, "an export")
         flat = flatten(model.compiled.tensors, model.limits)
     row_of_state = flat.graph.row_start[flat.graph.first[: flat.states + 1]]
     cuts = np.unique([0, *row_of_state.searchsorted(range(BLOCK, row_of_state[-1], BLOCK)), flat.states])
     tables = (_transitions(model, flat, *block) for block in pairwise(cuts))
-    file.writelines(csv_chunks(tables, marked=not is_ascii(model.states)))
+    file.writelines(csv_chunks(tables, marked=not is_ascii(model)))
 
 
-def _transitions(model: BuiltModel, flat: Tensors, low: int, high: int) -> Table:
+def _transitions(model: StoredModel, flat: Tensors, low: int, high: int) -> Table:
     """A terminal state has one row, with its value and no action. After `end`, the next state is empty."""
     graph, owned = flat.graph, flat.graph.first[low : high + 1]
     begins = graph.row_start[owned]
@@ -73,12 +74,12 @@ def _transitions(model: BuiltModel, flat: Tensors, low: int, high: int) -> Table
     )
 
 
-def _states(model: BuiltModel, indices: Offsets) -> Table:
-    step = {"step": Column(model.states.steps[indices])} if model.compiled.timed else {}
-    return joined(step, state_columns(model.states, indices))
+def _states(model: StoredModel, indices: Offsets) -> Table:
+    step = {"step": Column(model.states.steps[indices])} if model.compiled.time_expanded else {}
+    return joined(step, state_columns(model.named(indices)))
 
 
-def write_dot(model: BuiltModel, file: BinaryIO) -> None:
+def write_dot(model: StoredModel, file: BinaryIO) -> None:
     tensors = model.compiled.tensors
     if tensors.states + tensors.choices > MOST_DRAWN:
         message = (
@@ -90,7 +91,7 @@ def write_dot(model: BuiltModel, file: BinaryIO) -> None:
     file.write("\n  ".join([f"digraph {_quoted(model.name)} {{", *lines]).encode() + b"\n}\n")
 
 
-def _drawing(model: BuiltModel) -> Iterator[str]:
+def _drawing(model: StoredModel) -> Iterator[str]:
     compiled, tensors = model.compiled, model.compiled.tensors
     if compiled.start:
         yield "start [shape=plaintext]"

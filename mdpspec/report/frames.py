@@ -8,19 +8,17 @@ import numpy as np
 
 from mdpspec.report.columns import Column, Table
 from mdpspec.report.rows import joined, result_columns, state_columns
-from mdpspec.report.solution.findings import Findings
-from mdpspec.tensors.graph import Offsets
+from mdpspec.report.solution.findings import Page
 
 if TYPE_CHECKING:
     import pandas
 
 
-def frame(findings: Findings, indices: Offsets) -> pandas.DataFrame:
-    results = result_columns(findings.result, indices)
+def frame(page: Page) -> pandas.DataFrame:
+    results = result_columns(page.rows)
     ties = results["best"]  # as tuples, since rows share them
     results["best"] = Column(ties.values, [tuple(labels) for labels in ties.labels or ()])
-    states = state_columns(findings.result.model.states, indices)
-    return frame_of(joined(states, results, *findings.extras[indices].groups))
+    return frame_of(joined(state_columns(page.rows.states), results, *page.extras))
 
 
 def frame_of(table: Table) -> pandas.DataFrame:

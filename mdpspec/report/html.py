@@ -21,9 +21,9 @@ from mdpspec.report.plots import plot
 from mdpspec.report.solution.cells import cells
 from mdpspec.report.solution.findings import Findings
 from mdpspec.report.solution.summary import facts
-from mdpspec.results.built_model import BuiltModel
-from mdpspec.results.result import Result
-from mdpspec.results.states import At
+from mdpspec.results.state_names import At
+from mdpspec.results.stored_model import StoredModel
+from mdpspec.results.stored_result import StoredResult, as_stored
 from mdpspec.syntax.pygments_lexer import MdpLexer
 from mdpspec.tensors.names import show
 
@@ -43,9 +43,9 @@ _TEMPLATES = jinja2.Environment(
 
 
 def page(findings: Findings, at: At = None) -> str:
-    result, model = findings.result, findings.result.model
-    indices = result.select(at)
-    (headings, *rows), numeric = cells(findings, indices[:MOST_ROWS])
+    result, model = as_stored(findings.result), as_stored(findings.result).model
+    first, row_count = findings.first_page(at, MOST_ROWS)
+    (headings, *rows), numeric = cells(first)
     rules = rules_of(result, at) if model.has_actions else None
     return _TEMPLATES.get_template("report.html").render(
         result=result,
@@ -59,21 +59,21 @@ def page(findings: Findings, at: At = None) -> str:
         headings=headings,
         rows=rows,
         numeric=numeric,
-        row_count=len(indices),
+        row_count=row_count,
         parameters=_parameters(model),
         version=version("mdpspec"),
         **_spec(model),
     )
 
 
-def _picture(result: Result, at: At) -> str:
+def _picture(result: StoredResult, at: At) -> str:
     """As an image, an SVG can neither run anything nor clash with the page."""
     buffer = io.BytesIO()
     plot(result, at, narrow=True).savefig(buffer, format="svg", dpi=160)
     return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
-def _parameters(model: BuiltModel) -> Sequence[tuple[str, str, bool]]:
+def _parameters(model: StoredModel) -> Sequence[tuple[str, str, bool]]:
     """Each name and value, and whether that overrides the spec's."""
     texts = {name: show(value) for name, value in model.parameters.items()}
     return [
@@ -82,7 +82,7 @@ def _parameters(model: BuiltModel) -> Sequence[tuple[str, str, bool]]:
     ]
 
 
-def _spec(model: BuiltModel) -> dict[str, Any]:
+def _spec(model: StoredModel) -> dict[str, Any]:
     text, formatter = model.source.text if model.source else "", HtmlFormatter(nowrap=True, style="friendly")
     return {
         "spec": Markup(pygments.highlight(text[:MOST_CHARACTERS], MdpLexer(), formatter)) if text else None,

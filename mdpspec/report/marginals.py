@@ -14,7 +14,7 @@ from mdpspec.diagnostics import printable
 from mdpspec.report.columns import Column, Table, csv_chunks
 from mdpspec.report.json_text import plain
 from mdpspec.report.numbers import number, numbers, table
-from mdpspec.results.result import Result
+from mdpspec.results.stored_result import StoredResult
 from mdpspec.support.files import PathLike, replacing, write_text
 from mdpspec.support.wording import wrong_call
 from mdpspec.tensors.names import show
@@ -24,7 +24,7 @@ MOST_TRACED = 10  # outcomes that get a column each
 DIGITS = 6
 
 
-def describe(result: Result, expression: str, steps: Sequence[Marginal], everything: bool = False) -> str:
+def describe(result: StoredResult, expression: str, steps: Sequence[Marginal], everything: bool = False) -> str:
     model, last = result.model, steps[-1]
     when = "at each step" if len(steps) > 1 else f"at step {last.step}" if last.step is not None else _when(result)
     origin = "the start" if model.compiled.start else "an even draw among the states"
@@ -37,7 +37,7 @@ def describe(result: Result, expression: str, steps: Sequence[Marginal], everyth
     return "\n".join([*map(printable, heading), *facts, "", *table(shown, right=range(len(rows[0]))), *more])
 
 
-def as_data(result: Result, expression: str, steps: Sequence[Marginal]) -> dict[str, Any]:
+def as_data(result: StoredResult, expression: str, steps: Sequence[Marginal]) -> dict[str, Any]:
     model = result.model
     head = {"name": model.name, "objective": model.objective, "policy": result.policy_name or "optimal"}
     trace = {"steps": list(map(_data, steps))} if len(steps) > 1 else {}
@@ -57,7 +57,7 @@ def as_table(steps: Sequence[Marginal]) -> Table:
     return {"step": Column(np.repeat([m.step or 0 for m in steps], [len(m.values) for m in steps])), **columns}
 
 
-def save(result: Result, expression: str, steps: Sequence[Marginal], path: PathLike) -> None:
+def save(result: StoredResult, expression: str, steps: Sequence[Marginal], path: PathLike) -> None:
     suffix = Path(path).suffix.lower()
     if suffix == ".json":
         return write_text(path, json.dumps(plain(as_data(result, expression, steps))) + "\n", result.inputs)
@@ -68,7 +68,7 @@ def save(result: Result, expression: str, steps: Sequence[Marginal], path: PathL
         file.writelines(csv_chunks([as_table(steps)], marked=not is_ascii))
 
 
-def _when(result: Result) -> str:
+def _when(result: StoredResult) -> str:
     time = result.model.time
     return "in the long run" if time is None or time.horizon is None else f"at time {number(time.horizon)}"
 

@@ -10,73 +10,76 @@ import numpy as np
 
 from mdpspec.analysis.grouping import groups, mixtures, ranks
 from mdpspec.report.columns import Column, Table
-from mdpspec.results.result import Result
-from mdpspec.results.states import States
+from mdpspec.results.built_model import BuiltModel
+from mdpspec.results.result import Rows
+from mdpspec.results.state_names import StateNames
 from mdpspec.support.spreadsheet_quoting import unused
 from mdpspec.tensors.graph import Offsets
 from mdpspec.tensors.names import Kind
 from mdpspec.tensors.tables import ActionTable
 
 
-def state_columns(states: States, indices: Offsets) -> dict[str, Column]:
+def state_columns(states: StateNames) -> dict[str, Column]:
     return {
-        variable.name: scalar_column(states, variable.kind, states.column(place, indices))
+        variable.name: scalar_column(states, variable.kind, states.column(place))
         for place, variable in enumerate(states.variables)
     }
 
 
-def scalar_column(states: States, kind: Kind, values: np.ndarray) -> Column:
+def scalar_column(states: StateNames, kind: Kind, values: np.ndarray) -> Column:
     """Booleans and symbols are given by their integers."""
     if kind == "symbol":
-        return _coded(values, states.compiled.states.symbols.__getitem__)
+        return _coded(values, states.table.symbols.__getitem__)
     return Column(values, (False, True) if kind == "bool" else None)
 
 
 def action_column(actions: ActionTable, choices: np.ndarray) -> Column:
-    """Empty where the choice is -1, and in a Markov chain."""
+    """Name the actions of a stored model's choices. A cell is empty for the choice -1, and in a Markov chain."""
     taken = np.full(len(choices), -1)
     taken[choices >= 0] = actions.of_choice[choices[choices >= 0]]
     return label_column(actions, taken)
 
 
 def label_column(actions: ActionTable, taken: np.ndarray) -> Column:
-    """The same from the actions' numbers."""
+    """Name actions by their numbers."""
     return _coded(taken, lambda action: (actions.label(action) or None) if action >= 0 else None)
 
 
-def result_columns(result: Result, indices: Offsets) -> dict[str, Column]:
-    compiled, answer = result.model.compiled, result.answer
-    places, found = groups(compiled.tensors, indices, answer.best, compiled.actions.of_choice)
-    label = cache(compiled.actions.label)
-    listed = [[*filter(None, map(label, compiled.actions.of_choice[choices].tolist()))] for choices in found]
-    return {
-        "value": Column(answer.values[indices]),
-        "action": action_column(compiled.actions, result.chosen[indices]),
+def result_columns(rows: Rows) -> dict[str, Column]:
+    choices, actions = rows.choices, rows.states.actions
+    places, found = groups(choices, choices.best, choices.action)
+    label = cache(actions.label)
+    listed = [[*filter(None, map(label, choices.action[best].tolist()))] for best in found]
+    columns = {
+        "value": Column(rows.values),
+        "action": label_column(actions, choices.taken),
         "best": Column(places, listed),
     }
+    if rows.undetermined is not None:
+        columns["undetermined"] = Column(rows.undetermined.astype(np.int64), (False, True))
+    return columns
 
 
-def mixture_column(result: Result, indices: Offsets) -> Column:
-    """For a policy that draws its action, each state's distribution as a spec would write it."""
+def mixture_column(rows: Rows) -> Column:
+    """For a policy that draws its action, write each state's distribution as a spec would."""
 
     def written(mixture: dict[str, float]) -> str | None:
         if len(mixture) < 2:
             return next(iter(mixture), None)
         return "{" + ", ".join(f"{label}: {share}" for label, share in mixture.items()) + "}"
 
-    places, found = mixtures(result, indices)
+    places, found = mixtures(rows.choices, rows.states.actions)
     return Column(places, list(map(written, found)))
 
 
-def is_ascii(states: States) -> bool:
-    """Whether every name and symbol that may be written is."""
-    compiled = states.compiled
-    actions = [family.name for family in compiled.actions.families]
-    return "".join([*states.names, *compiled.states.symbols, *actions, *compiled.measures]).isascii()
+def is_ascii(model: BuiltModel) -> bool:
+    """Tell whether every name and symbol that may be written is ASCII."""
+    states, actions = model.states, [family.name for family in model.actions.families]
+    return "".join([*states.names, *states.table.symbols, *actions, *model.measures]).isascii()
 
 
 def joined(*tables: Table) -> dict[str, Column]:
-    """Side by side. A name that is taken, as by a variable called `value`, gets a `_` after it."""
+    """Set tables side by side. A name that is taken, as by a variable called `value`, gets a `_` after it."""
     whole: dict[str, Column] = {}
     for table in tables:
         earlier = list(whole)

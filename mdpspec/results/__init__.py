@@ -1,1 +1,1 @@
-"""The records that analyses and reports read: a built model, its states, and a result of solving it."""
+"""The records that analyses and reports read: a built model and a result of solving it, from either engine."""

@@ -1,42 +1,98 @@
-"""A model whose state space has been built, as plain data."""
+"""What every engine's form of a model offers: its names, its objective, and a way to pick states."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
+
+import numpy as np
 
 from mdpspec.diagnostics import Diagnostic, Source, amending
 from mdpspec.ir.program import Condition, Program, Time
 from mdpspec.limits import Limits
-from mdpspec.results.states import States
-from mdpspec.support.caching import cached_property
-from mdpspec.tensors.compiled import Compiled
-from mdpspec.tensors.graph import Criterion
+from mdpspec.results.state_names import Pattern, StateNames
+from mdpspec.tensors.generated import Engine
+from mdpspec.tensors.graph import Criterion, Floats, Offsets
 from mdpspec.tensors.names import show_state
+from mdpspec.tensors.tables import ActionTable
+
+# The numbers by which a model knows some of its states, rising. A range stands for very many at no cost.
+Ids = Offsets | range
 
 
-@dataclass(frozen=True, eq=False)
-class BuiltModel:
+class Builds(Protocol):
+    """A checked spec, which can be pickled although its program cannot."""
+
+    program: Program
+
+    def of(self, engine: Engine) -> BuiltModel: ...
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BuiltModel(ABC):
     name: str
-    compiled: Compiled
     limits: Limits
-    program: Program | None = None  # `None` for a model from arrays, which has no source either
+    program: Program | None = None  # `None` for a model from arrays, which has no source or builds either
     source: Source | None = None
+    builds: Builds | None = None
     overridden: frozenset[str] = frozenset()  # the parameters that the caller set
     inputs: tuple[Path, ...] = ()  # the files that it was made from
     compile_seconds: float = 0.0
     ignored: frozenset[str] = frozenset()  # the codes of warnings that are not wanted
 
-    @cached_property
-    def states(self) -> States:
-        return States(self.compiled)
+    @property
+    @abstractmethod
+    def criterion(self) -> Criterion: ...
 
     @property
-    def criterion(self) -> Criterion:
-        return self.compiled.tensors.criterion
+    @abstractmethod
+    def states(self) -> StateNames:
+        """The variables and their domains. Use `named` for particular states."""
+
+    @property
+    @abstractmethod
+    def sizes(self) -> tuple[int, int | None]:
+        """The numbers of states and, if transitions are stored, of choices."""
+
+    @property
+    @abstractmethod
+    def start(self) -> tuple[Offsets, Floats] | None:
+        """The ids of the first states, and their probabilities."""
+
+    @property
+    @abstractmethod
+    def state_warnings(self) -> tuple[Diagnostic, ...]:
+        """The warnings that only the states could show."""
+
+    @property
+    @abstractmethod
+    def pays_nothing(self) -> bool: ...
+
+    @abstractmethod
+    def named(self, ids: Ids) -> StateNames: ...
+
+    @abstractmethod
+    def of_step(self, step: int) -> Ids:
+        """Return the states that the model has at a step."""
+
+    @abstractmethod
+    def matching(self, pattern: Pattern, step: int = 0) -> Offsets: ...
+
+    @abstractmethod
+    def find(self, columns: Sequence[np.ndarray], step: int | Offsets = 0) -> Offsets:
+        """Return the ids of the states with these values, one column for each variable; -1 where there is none."""
+
+    @abstractmethod
+    def offered_actions(self) -> Offsets:
+        """List the actions that some state offers. The user knows an action by its place in this list."""
+
+    @property
+    def actions(self) -> ActionTable:
+        return self.states.actions
 
     @property
     def parameters(self) -> Mapping[str, Any]:
@@ -64,11 +120,6 @@ class BuiltModel:
         return self.program.time if self.program else None
 
     @property
-    def measures(self) -> tuple[str, ...]:
-        """The named terms, without the hidden ones that tell of time."""
-        return self.program.measures if self.program else tuple(self.compiled.measures)
-
-    @property
     def events(self) -> tuple[str, ...]:
         return self.time.events if self.time else ()
 
@@ -81,38 +132,46 @@ class BuiltModel:
         return self.program.objective.conditions if self.program else ()
 
     @property
+    def measures(self) -> tuple[str, ...]:
+        """The named terms, without the hidden ones that tell of time."""
+        return self.program.measures if self.program else ()
+
+    @property
     def has_actions(self) -> bool:
         """A Markov chain has none."""
-        return any(family.name for family in self.compiled.actions.families)
+        return any(family.name for family in self.actions.families)
 
     @property
     def warnings(self) -> tuple[Diagnostic, ...]:
-        """Those of the spec and of its state space."""
+        """The warnings of the spec and of its states."""
         of_spec = self.program.warnings if self.program else ()
-        return self.wanted((*of_spec, *self.compiled.warnings))
+        return self.wanted((*of_spec, *self.state_warnings))
 
     def wanted(self, warnings: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
         return tuple(self.located(warning) for warning in warnings if warning.code not in self.ignored)
 
-    def label(self, choice: int) -> str | None:
-        """The action of a choice. The step of a Markov chain has none."""
-        return self.compiled.actions.label(int(self.compiled.actions.of_choice[choice])) or None
-
     def locating(self) -> AbstractContextManager[None]:
-        """Gives the errors of a pass their file, and their state by name."""
+        """Give the errors of a pass their file, and their state by name."""
         return amending(self.located)
 
     def located(self, diagnostic: Diagnostic) -> Diagnostic:
-        if diagnostic.choice is not None:
-            actions = self.compiled.actions
-            label = actions.label(int(actions.of_choice[diagnostic.choice]))
-            message = diagnostic.message.replace("{action}", f"`{label}`" if label else "a step")
-            diagnostic = replace(diagnostic, message=message, choice=None)
         if diagnostic.state is not None:
-            diagnostic = _name_state(diagnostic, self.compiled.states.state(diagnostic.state))
+            diagnostic = _name_state(diagnostic, self._solvers_state(diagnostic.state))
             if self.program and not diagnostic.span:
                 diagnostic = replace(diagnostic, span=self.program.objective.span)
         return diagnostic.within(self.source)
+
+    @abstractmethod
+    def _solvers_state(self, index: int) -> dict[str, Any]:
+        """Name the state that a solver's error points at."""
+
+
+def as_array(ids: Ids) -> Offsets:
+    return np.arange(ids.start, ids.stop) if isinstance(ids, range) else np.asarray(ids, np.int64)
+
+
+def places_among(known: Ids, ids: Ids) -> Offsets:
+    return as_array(ids) - known.start if isinstance(known, range) else known.searchsorted(as_array(ids))
 
 
 def _name_state(diagnostic: Diagnostic, state: dict[str, Any]) -> Diagnostic:

@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import get_args
 
 import numpy as np
 
-from mdpspec.constraints.answer import Constrained
+from mdpspec.constraints.answer import Constrained, judge
+from mdpspec.constraints.errors import cannot_be_met
 from mdpspec.constraints.waits import drawn_wait_for_ever, with_waits_ended
 from mdpspec.diagnostics import Diagnostic, SpecError, amending
-from mdpspec.results.built_model import BuiltModel
+from mdpspec.results.stored_model import StoredModel
 from mdpspec.solve import solve
 from mdpspec.support.wording import suggest, wrong_call
-from mdpspec.tensors.answer import Answer, Method, Options, Weights
+from mdpspec.tensors.answer import Answer, Bounded, Method, Options
+from mdpspec.tensors.policy import Policy
 
 
-def answer_of(model: BuiltModel, options: Options, given: Weights | None = None) -> Answer:
-    """The optimum, or the values of the `given` policy."""
+def answer_of(model: StoredModel, options: Options, given: Policy | None = None) -> Answer:
+    """Find the optimum, or the values of the `given` policy."""
     validate(options, model.horizon)
     with model.locating():
         answer = solve(model.compiled.tensors, solver_options(model, options), given)
@@ -27,7 +30,7 @@ def answer_of(model: BuiltModel, options: Options, given: Weights | None = None)
     return answer
 
 
-def constrained_optimum(model: BuiltModel, options: Options, deterministic: bool) -> Constrained:
+def constrained_optimum(model: StoredModel, options: Options, deterministic: bool) -> Constrained:
     from mdpspec.constraints.optimise import solve_constrained  # which loads SciPy's optimisers
 
     assert model.program
@@ -40,9 +43,24 @@ def constrained_optimum(model: BuiltModel, options: Options, deterministic: bool
         return solve_constrained(model.compiled, model.conditions, replace(options, step=0), deterministic)
 
 
-def solver_options(model: BuiltModel, options: Options) -> Options:
-    """A timed model holds all its steps at once."""
-    return replace(options, step=0) if model.compiled.timed else options
+def expect_conditions_met(model: StoredModel, totals: Sequence[Bounded | str], tol: float) -> None:
+    """Refuse a model whose only policy breaks a condition. `totals` are those of its terms in the start's states."""
+    assert model.start
+    figures = {
+        name: None
+        if isinstance(total, str)
+        else (float(model.start[1] @ total.values), float(model.start[1] @ total.errors))
+        for name, total in zip(model.measures, totals, strict=True)
+    }
+    for condition, status in zip(model.conditions, judge(model.conditions, figures, tol), strict=True):
+        if not status.met:
+            with model.locating():
+                raise cannot_be_met([condition], [math.nan if status.slack is None else status.slack], False, False)
+
+
+def solver_options(model: StoredModel, options: Options) -> Options:
+    """A time-expanded model holds all its steps at once."""
+    return replace(options, step=0) if model.compiled.time_expanded else options
 
 
 def validate(options: Options, horizon: int | None) -> None:
@@ -63,13 +81,13 @@ def validate(options: Options, horizon: int | None) -> None:
         raise wrong_call("bad-step", f"there is no step {options.step}: {reason}")
 
 
-def model_for(model: BuiltModel, given: Weights | None) -> BuiltModel:
+def model_for(model: StoredModel, given: Policy | None) -> StoredModel:
     """Return the model in which to follow a policy. It differs only if the policy draws a wait that never ends."""
     loops = None if given is None or model.real_horizon is not None else drawn_wait_for_ever(model.compiled, given)
     return model if loops is None else replace(model, compiled=with_waits_ended(model.compiled, loops))
 
 
-def _expect_start_value(model: BuiltModel, answer: Answer) -> None:
+def _expect_start_value(model: StoredModel, answer: Answer) -> None:
     """A random start can risk both infinities where no state does."""
     if model.compiled.start:
         indices = model.compiled.start[0]

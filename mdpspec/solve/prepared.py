@@ -19,50 +19,51 @@ from mdpspec.solve.reductions.induced_chain import InducedChain, as_followed
 from mdpspec.solve.request import Memo, Request
 from mdpspec.solve.textbook import solve_as_asked
 from mdpspec.solve.tuning import TUNED, Tuning
-from mdpspec.tensors.answer import Answer, Options, Rewards, Snapshot, Weights
+from mdpspec.tensors.answer import Answer, Options, Rewards, Snapshot
 from mdpspec.tensors.graph import Floats, Indices, Tensors
+from mdpspec.tensors.policy import Policy, Stationary
 
 DEFAULTS = Options()
 
 
 def solve(
-    tensors: Tensors, options: Options = DEFAULTS, weights: Weights | None = None, tuning: Tuning = TUNED
+    tensors: Tensors, options: Options = DEFAULTS, policy: Policy | None = None, tuning: Tuning = TUNED
 ) -> Answer:
-    """The optimal values and policy, or with `weights` the values of that policy."""
-    return PreparedModel(tensors, weights, tuning, is_reused=False).solve(options)
+    """Find the optimal values and policy, or the values of a given `policy`."""
+    return PreparedModel(tensors, policy, tuning, is_reused=False).solve(options)
 
 
-def stages(tensors: Tensors, options: Options = DEFAULTS, weights: Weights | None = None) -> Iterator[Answer]:
+def stages(tensors: Tensors, options: Options = DEFAULTS, policy: Policy | None = None) -> Iterator[Answer]:
     """With a horizon, the answer at each step from the last to the first, in one pass."""
     tensors = tensors.without_ignored_rewards()
-    tolerance = Tolerance.of(tensors, options.tol)
+    tolerance = Tolerance.of(tensors, options.tol, options.least_size)
     horizon = tensors.criterion.horizon or 0
-    weights_at = weights if weights is None or callable(weights) else lambda _: weights
-    answers = finite_horizon.answers(tensors, weights_at, horizon, options.limits)
+    answers = finite_horizon.answers(tensors, policy.at if policy else None, horizon, options.limits)
     for _ in range(horizon):
         with np.errstate(all="ignore"):
             answer = within_tolerance(tensors, next(answers), tolerance)
         yield answer
 
 
-def schedule(tensors: Tensors, options: Options = DEFAULTS) -> Callable[[int], Indices]:
-    """With a horizon, the optimal policy of each step."""
-    return np.errstate(all="ignore")(finite_horizon.schedule(tensors.without_ignored_rewards()))
+def schedule(tensors: Tensors, made: int) -> Callable[[int], Indices]:
+    """With a horizon, return the optimal policy of each step. `made` is the `iterations` of the answer at step 0."""
+    return np.errstate(all="ignore")(finite_horizon.schedule(tensors.without_ignored_rewards(), made))
 
 
 class PreparedModel:
     """Keeps the graph's analysis, the orders of sweeping, the last policy and its factors from solve to solve."""
 
     def __init__(
-        self, tensors: Tensors, weights: Weights | None = None, tuning: Tuning = TUNED, is_reused: bool = True
+        self, tensors: Tensors, policy: Policy | None = None, tuning: Tuning = TUNED, is_reused: bool = True
     ) -> None:
-        """With `weights` it evaluates that policy."""
+        """It evaluates the `policy`, if one is given."""
         self._tensors = tensors
-        self._weights = weights
+        self._policy = policy
         self._tuning = tuning
-        if isinstance(weights, np.ndarray) and tensors.timing and tensors.timing.horizon is not None:
-            self._weights = lambda _: weights  # an action is drawn as its step begins, which no mean of rows can say
-        self._chain = InducedChain(tensors, self._weights) if isinstance(self._weights, np.ndarray) else None
+        # Under a horizon in real time an action is drawn as its step begins, which no mean of rows can say.
+        has_real_horizon = tensors.timing is not None and tensors.timing.horizon is not None
+        is_chain = policy is not None and not (policy.reads_step or has_real_horizon)
+        self._chain = InducedChain(tensors, policy.at()) if policy and is_chain else None
         self._memo = Memo(is_reused)
         self._last: Floats | None = None
 
@@ -80,31 +81,29 @@ class PreparedModel:
         """
         tensors = self._paid(rewards)
         if tensors.endless is not None:
-            assert not callable(self._weights)
-            weights = None if self._weights is None else np.append(self._weights, np.ones(ADDED))
+            policy = self._policy and Stationary(np.append(self._policy.at(), np.ones(ADDED)))
             extended = with_absorbing_waits(tensors, options.limits)
-            return without_absorbing_waits(solve(extended, options, weights, self._tuning))
+            return without_absorbing_waits(solve(extended, options, policy, self._tuning))
         if (horizon := tensors.criterion.horizon) is not None:
             _check_horizon_options(options, horizon)
             if options.step == horizon:  # no action is taken, whatever the policy
                 return solve_and_prove(tensors, self._request(tensors, options, None, is_proved))
             if options.trace:
-                answers = list(islice(stages(tensors, options, self._weights), horizon - options.step))
+                answers = list(islice(stages(tensors, options, self._policy), horizon - options.step))
                 return replace(answers[-1], trace=tuple(Snapshot(each.values, each.policy) for each in answers))
         if self._chain is None:
             request = self._request(tensors, options, self._last if guess is None else guess, is_proved)
             answer = _solve(tensors, options, request)
             self._last = answer.values if answer.bias is None else answer.bias
             return answer
-        assert isinstance(self._weights, np.ndarray)
+        assert self._policy
         chain = self._chain.paid_as(tensors)
-        request = replace(self._request(chain, options, guess, is_proved), tolerance=Tolerance.of(tensors, options.tol))
+        request = replace(
+            self._request(chain, options, guess, is_proved),
+            tolerance=Tolerance.of(tensors, options.tol, options.least_size),
+        )
         answer = _solve(chain, replace(options, from_policy=None), request)
-        return as_followed(tensors, self._weights, answer)
-
-    def schedule(self, rewards: Rewards | None = None) -> Callable[[int], Indices]:
-        """With a horizon, the optimal policy of each step."""
-        return schedule(self._paid(rewards))
+        return as_followed(tensors, self._policy.at(), answer)
 
     def _paid(self, rewards: Rewards | None) -> Tensors:
         tensors = self._tensors
@@ -115,16 +114,17 @@ class PreparedModel:
     def _request(self, tensors: Tensors, options: Options, guess: Floats | None, is_proved: bool) -> Request:
         held = sum(np.asarray(array).nbytes for array in (*tensors.graph, *tensors.payments))
         return Request(
-            Tolerance.of(tensors, options.tol),
+            Tolerance.of(tensors, options.tol, options.least_size),
             self._tuning,
             options.limits,
             MemoryBudget(options.limits, held),
             self._memo,
             options.method,
             options.step,
-            self._weights if callable(self._weights) else None,
+            self._policy.at if self._policy and not self._chain else None,
             None if guess is None or tensors.criterion.horizon is not None else _on_all_nodes(tensors, guess),
             is_proved,
+            options.values_only,
         )
 
 

@@ -80,6 +80,12 @@ class ShortestPathProblem:
         return self.duration if len(self.duration) else self.is_step.astype(np.float64)
 
     @property
+    def has_one_sign(self) -> bool:
+        """Whether nothing that is paid can cancel."""
+        paid = self.reward, self.boundary_value
+        return all(each.min(initial=0) >= 0 for each in paid) or all(each.max(initial=0) <= 0 for each in paid)
+
+    @property
     def equations(self) -> Equations:
         of_choices = self.allowed, self.reward, self.reward_error, self.duration
         return Equations(self.graph, *of_choices, self.states, self.discount, self.stopping)

@@ -77,8 +77,13 @@ class Request:
     weights_at: Callable[[int], Floats] | None = None  # with a horizon, a policy that reads the step
     guess: Floats | None = None  # (nodes,); maximised values, or the bias, to start from
     is_proved: bool = True  # if not, only a good policy and rough values are wanted, and the errors mean nothing
+    values_only: bool = False  # nobody will read the ties or the bias, so no time is spent on them
     is_estimate: bool = False  # the errors need no proof, so nothing costly is done for one
     log: RunLog = field(default_factory=RunLog)
+
+    @property
+    def needs_decisions(self) -> bool:
+        return self.is_proved and not self.values_only
 
     def aside(self, tolerance: Tolerance | None = None, is_estimate: bool = False) -> Request:
         """For a problem that comes up on the way. The answer does not report how that one was solved."""

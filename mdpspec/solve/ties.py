@@ -69,11 +69,11 @@ def _is_plainly_quick(
 
 def _may_dawdle(tensors: Tensors, answer: Answer) -> bool:
     criterion = tensors.criterion
-    if answer.certified is None or criterion.kind == "safety":
+    if answer.certified is None or criterion.kind == "safety" or criterion.discount < 1:  # a discount prices delay
         return False
     if np.count_nonzero(answer.certified) <= np.count_nonzero(answer.policy >= 0):
         return False
-    if criterion.discount < 1 or criterion.is_chance or tensors.terminal_value.any():
+    if criterion.is_chance or tensors.terminal_value.any():
         return True
     # Where every step pays much the same, equal values mean much the same time.
     least, most = tensors.reward.min(), tensors.reward.max()

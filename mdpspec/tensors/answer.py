@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from mdpspec.limits import Limits
-from mdpspec.tensors.graph import Flags, Floats, Indices, Timing
+from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets, Tensors, Timing
 
 Method = Literal["auto", "value-iteration", "policy-iteration", "modified-policy-iteration", "linear-solve"]
-
-# The probability of each of the states' choices; with a horizon, perhaps as a function of the step.
-Weights = Floats | Callable[[int], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +25,8 @@ class Options:
     from_policy: Floats | None = None  # weights
     trace: bool = False
     limits: Limits = field(default_factory=Limits)
+    values_only: bool = False  # the ties and the bias may then be rough
+    least_size: float = 0.0  # a smaller value need be no more accurate than one of this size
 
     @property
     def stops_early(self) -> bool:
@@ -46,6 +46,47 @@ class Rewards(NamedTuple):
     final_value: Floats | None = None
     timing: Timing | None = None  # by default the model's own
     endless: Floats | None = None
+
+    def counted_in(self, tensors: Tensors) -> Tensors:
+        """Return the same model under these rewards. A goal is then only a place to stop."""
+        criterion = replace(tensors.criterion, kind="average" if tensors.criterion.kind == "average" else "total")
+        paid = self._replace(timing=self.timing or tensors.timing)
+        return replace(tensors, criterion=criterion, goal=None, **paid._asdict())
+
+
+class Bounded(NamedTuple):
+    values: Floats
+    errors: Floats
+
+
+class Choices(NamedTuple):
+    """What some states may do. State `i` of them has the choices `first[i]:first[i + 1]`, in the declared order."""
+
+    first: Offsets
+    action: Indices
+    best: Flags  # not told from the optimum by the bounds, or taken by a given policy
+    chosen: Offsets  # (states,); the choice that is reported, or -1
+    chances: Floats | None = None  # with which each choice is taken, if the policy draws
+
+    @staticmethod
+    def only(actions: Indices) -> Choices:
+        """Give each state the one choice that it takes, or none for the action -1."""
+        acts = actions >= 0
+        first = np.append(0, np.cumsum(acts))
+        return Choices(first, actions[acts], np.ones(first[-1], np.bool_), np.where(acts, first[:-1], -1))
+
+    def counts(self, flags: Flags) -> Offsets:
+        """Count each state's flagged choices."""
+        return np.diff(np.append(0, np.cumsum(flags))[self.first])
+
+    @property
+    def owners(self) -> Offsets:
+        return np.repeat(np.arange(len(self.chosen)), np.diff(self.first))
+
+    @property
+    def taken(self) -> Offsets:
+        """The action of each state, or -1."""
+        return np.append(self.action, -1)[self.chosen]
 
 
 @dataclass(frozen=True, eq=False)

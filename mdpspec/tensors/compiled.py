@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from mdpspec.diagnostics import Diagnostic, SpecError
+from mdpspec.tensors.answer import Rewards
 from mdpspec.tensors.generated import Generated
-from mdpspec.tensors.graph import Floats, Offsets, Tensors, Timing
+from mdpspec.tensors.graph import Flags, Floats, Offsets, Tensors, Timing
 from mdpspec.tensors.names import Variable
 from mdpspec.tensors.packing import Keys
-from mdpspec.tensors.tables import ActionTable, StateTable, keys_of
+from mdpspec.tensors.tables import ActionTable, StateTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +39,8 @@ def expect_no_endless_rates(payer: Tensors | Measure, purpose: str) -> None:
 class Compiled:
     """Rewards and values are in the objective's noun: costs are positive under `minimize cost`.
 
-    Where the dynamics read `step`, the model is `timed`: `step` is the first variable of `states`, the states of the
-    last step are terminal, with their final reward as value, and the criterion has no horizon.
+    Where the dynamics read `step`, the model is time-expanded: `step` is the first variable of `states`, the states of
+    the last step are terminal, with their final reward as value, and the criterion has no horizon.
     """
 
     tensors: Tensors
@@ -47,8 +48,15 @@ class Compiled:
     actions: ActionTable
     start: tuple[Offsets, Floats] | None = None  # states and their probabilities
     measures: Mapping[str, Measure] = field(default_factory=dict)
-    timed: bool = False
+    time_expanded: bool = False
     warnings: tuple[Diagnostic, ...] = ()
+
+    def rewards_of(self, term: str) -> Rewards:
+        measure = self.measures[term]
+        final = measure.final_value
+        if final is None and self.tensors.criterion.horizon is not None:
+            final = measure.terminal_value
+        return Rewards(measure.reward, measure.terminal_value, final, measure.timing, measure.endless)
 
     def amounts(self, names: Iterable[str] | None = None) -> Measure:
         """Some named terms, or all, at once: each array has one row for each name."""
@@ -63,25 +71,20 @@ class Compiled:
 
 
 @dataclass(frozen=True, eq=False)
-class CompiledBox:
+class CompiledGenerated:
     """A generated model, together with what names it."""
 
     generated: Generated
     variables: tuple[Variable, ...]  # without `step`
     symbols: tuple[str, ...]
     actions: ActionTable  # of every combination of arguments, available or not; it has no choices
-    timed: bool  # whether the dynamics read `step`
+    available_actions: Callable[[], Flags]  # flags those that some state offers, which may take a pass over all
     # The sorted keys of the states that the stored route would list at a step; None for the whole box. With `start`
     # and a horizon this searches, so ask only for steps that are shown.
     keys_at: Callable[[int], Keys | None]
+    pays_nothing: bool
     warnings: tuple[Diagnostic, ...] = ()
 
     def states_at(self, indices: Offsets) -> StateTable:
         """Names some states. `find` works on the table only if their keys are in order."""
         return StateTable(self.variables, self.symbols, self.generated.box.keys_of(indices).view(np.uint64)[:, None])
-
-    def indices_of(self, columns: Sequence[np.ndarray]) -> Offsets:
-        """Of the states with these values, one column for each variable; -1 for one outside the box or the mask."""
-        keys, are_legal = keys_of(self.variables, columns)
-        indices, mask = self.generated.box.indices_of(keys[:, 0] * are_legal), self.generated.mask
-        return np.where(are_legal if mask is None else are_legal & mask[indices], indices, -1)

@@ -64,11 +64,16 @@ class QValues(NamedTuple):
     q: Floats
 
 
+class GivenPolicy(NamedTuple):
+    at: Callable[[int], Indices]  # for a step, the action number at each index of the box, or -1
+    reads_step: bool
+
+
 class DeviceCode(NamedTuple):
     """The backup for a GPU: a kernel `backup` whose parameters are all of 64 bits.
 
     They are `values`, `out`, `policy` and `mask` (device addresses; the last is 0 without a mask), `step`,
-    `allowance` (a double), `epoch` (1 at the first launch, and more at each later one), `workspaces` and `workers`.
+    `epoch` (1 at the first launch, and more at each later one), `workspaces` and `workers`.
     Launch at least `workers` threads along x. They share out the blocks, and each uses `workspace_bytes` of
     `workspaces`, which must begin as zeros.
     """
@@ -86,18 +91,12 @@ class Bellman(Protocol):
     """
 
     def backup(
-        self,
-        values: Floats,
-        out: Floats,
-        policy: Indices | None = None,
-        allowance: float = 0.0,
-        step: int = 0,
-        part: range | None = None,
+        self, values: Floats, out: Floats, policy: Indices | None = None, step: int = 0, part: range | None = None
     ) -> None:
-        """Writes the best Q-values of the indices in `part`, or of all. `out` must not be `values`.
+        """Write the best Q-values of the indices in `part`, or of all, and their actions. `out` is not `values`."""
 
-        `policy` gets an action within `allowance` of the best, and the first such where the others are ties of it.
-        """
+    def first_reaching(self, values: Floats, least: Floats, policy: Indices, step: int = 0) -> None:
+        """Write the first action whose Q-value is at least `least`, and over `least` the best Q-value of the others."""
 
     def follow(
         self,
@@ -108,19 +107,19 @@ class Bellman(Protocol):
         step: int = 0,
         part: range | None = None,
     ) -> None:
-        """The same for given actions, which must be available. With lanes it costs nearly as much as a backup."""
+        """Write the Q-values of given actions, which must be available. With lanes, a backup costs little more."""
 
     def offers(self, policy: Indices, step: int = 0) -> bool:
-        """Whether the action is available in every state that needs one."""
+        """Tell whether the action is available in every state that needs one."""
 
     def final_values(self, term: str | None = None) -> Floats:
-        """Where the horizon has run out. With no horizon: the terminal values, and 0 elsewhere."""
+        """Return the values once the horizon has run out. With no horizon, only terminal states have any."""
 
     def q_values(self, values: Floats, indices: Offsets, step: int = 0) -> QValues:
-        """Of every choice of some states."""
+        """Return the Q-value of every choice of some states."""
 
     def device_code(self, architecture: str) -> DeviceCode:
-        """For an architecture such as `sm_80`. Raises an `MdpError` that names what a GPU cannot do."""
+        """Compile the backup for an architecture such as `sm_80`, or raise an `MdpError` that says why not."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,4 +140,6 @@ class Generated:
     row_lengths: tuple[int, ...]  # a Q-value is a mean of means, each over at most so many terms
     has_lanes: bool  # whether most of the work is on vectors that serve many choices at once
     fault: Callable[[int, int], SpecError]  # words the fault behind such a NaN, from its index and step
+    unexplored: Offsets  # indices of states that are first reached as the horizon runs out, as in `Tensors`
+    reads_step: bool = False  # whether the backup differs from step to step
     has_one_sign: bool = False  # True only if the objective's payments are all at least 0, or all at most 0

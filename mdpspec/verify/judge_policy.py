@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from typing import cast
-
 import numpy as np
 
 from mdpspec.api.model import Model
-from mdpspec.api.solution import Solution
+from mdpspec.api.solution import PolicyLike, Solution
 from mdpspec.diagnostics import Diagnostic
-from mdpspec.policy.convert import PolicyLike
 from mdpspec.report.numbers import number
 from mdpspec.verify.findings import Counterexample, Coverage, Judgement, Result
 from mdpspec.verify.plan import Plan
@@ -19,15 +16,15 @@ from mdpspec.verify.reproduce import command_line
 def judge(model: Model, policy: PolicyLike, plan: Plan) -> Judgement:
     solution = model.evaluate(policy, tol=plan.tol)
     loss, state = solution.loss, solution.loss.state
-    optimum = cast(Solution, loss.optimum)
+    optimum = Solution(loss.optimum)
     return Judgement(
-        name=solution.policy_name or "",
+        name=solution.result.policy_name or "",
         start=solution.start,
         optimum=optimum.start,
         lowest=float(solution.values.min()),
         highest=float(solution.values.max()),
         error_bound=loss.error,
-        states=len(solution.rows),
+        states=len(solution.values),
         losing_states=int(np.sum(loss.values > 0)),
         loss=loss.largest,
         state=state,

@@ -64,7 +64,7 @@ class Space:
 
     def __init__(self, model: Model) -> None:
         self._model, declared = model, model.program.parameters
-        pinned = model.recipe.overrides if model.recipe else {}
+        pinned = model.model_source.overrides if model.model_source else {}
         self.pinned = {name: declared[name].value for name in pinned}
         free = {name: each for name, each in declared.items() if (each.choices or each.interval) and name not in pinned}
         self.axes = {name: Axis.of(each) for name, each in free.items()}

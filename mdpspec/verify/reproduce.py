@@ -23,12 +23,12 @@ def command_line(
     state: Mapping[str, Any] | None = None,
     step: int | None = None,
 ) -> str:
-    assert model.recipe
-    recipe = model.recipe.given(point)
+    assert model.model_source
+    model_source = model.model_source.given(point)
     words = ["mdpspec", verb, model.source.name]
-    for name, value in recipe.overrides.items():
+    for name, value in model_source.overrides.items():
         words += ["--set", f"{name}={expression_text(value)}"]
-    words += ["--objective", recipe.objective] if recipe.objective else []
+    words += ["--objective", model_source.objective] if model_source.objective else []
     words += ["--tol", str(plan.tol)] if plan.tol != Plan.tol and verb != "check" else []
     words += ["--discount", str(plan.discount)] if plan.discount is not None else []
     words += ["--at", ",".join(f"{name}={_cell(value)}" for name, value in state.items())] if state else []

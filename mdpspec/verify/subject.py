@@ -8,12 +8,13 @@ import numpy as np
 
 from mdpspec.analysis.queries import Stage, stages_of
 from mdpspec.api.model import Model
-from mdpspec.api.solution import Solution
 from mdpspec.ir.interpreter.interpreter import Choice, Interpreter, State
 from mdpspec.report.numbers import bound
+from mdpspec.results.stored_result import StoredResult, as_stored
 from mdpspec.support.caching import cached_property
-from mdpspec.tensors.answer import Options, Weights
+from mdpspec.tensors.answer import Options
 from mdpspec.tensors.graph import Flags, Floats, Offsets
+from mdpspec.tensors.policy import Policy
 from mdpspec.verify.plan import Effort, Plan
 from mdpspec.verify.reference_backup import Reference
 
@@ -31,7 +32,7 @@ class Subject:
         timing = self.tensors.timing
         self.duration = timing.duration if timing else np.ones(self.tensors.choices)  # expected, of each choice
         self.has_real_horizon = timing is not None and timing.horizon is not None
-        self._named: dict[str, Solution] = {}
+        self._named: dict[str, StoredResult] = {}
 
     def rng(self) -> np.random.Generator:
         """Each check starts anew, so that it fails in the same way when it is run alone."""
@@ -42,8 +43,8 @@ class Subject:
         return Reference(self.tensors)
 
     @cached_property
-    def optimum(self) -> Solution:
-        return self.model.solve(tol=self.plan.tol)
+    def optimum(self) -> StoredResult:
+        return as_stored(self.model.solve(tol=self.plan.tol, engine="stored").result)
 
     @cached_property
     def stopped(self) -> Floats:
@@ -56,7 +57,7 @@ class Subject:
     def weights_at(self, step: int | None) -> Floats | None:
         """Of the reported policy, where conditions keep it from simply taking the best action."""
         given = self.optimum.given
-        return given(step or 0) if callable(given) else given
+        return given.at(step or 0) if given else None
 
     def backup(self, values: Floats, errors: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
         """Bounds on the plain backup of any values within these errors: the best, or that of a policy."""
@@ -66,25 +67,25 @@ class Subject:
         low, high = (reference.taken(end + rising - falling, weights) for end in ends)
         return np.where(reference.acting, low, self.stopped), np.where(reference.acting, high, self.stopped)
 
-    def under(self, policy: str | None) -> Solution:
+    def under(self, policy: str | None) -> StoredResult:
         """The solution of a named policy, or the optimum."""
         if policy is None:
             return self.optimum
         if policy not in self._named:
-            self._named[policy] = self.model.evaluate(policy, tol=self.plan.tol)
+            self._named[policy] = as_stored(self.model.evaluate(policy, tol=self.plan.tol, engine="stored").result)
         return self._named[policy]
 
-    def evaluate(self, weights: Weights) -> Solution:
-        return Solution.solving(self.model.built, Options(self.plan.tol, limits=self.model.limits), weights)
+    def evaluate(self, policy: Policy) -> StoredResult:
+        return StoredResult.solving(self.model.built, Options(self.plan.tol, limits=self.model.limits), policy)
 
-    def stages(self, solution: Solution) -> Iterator[Stage]:
+    def stages(self, solution: StoredResult) -> Iterator[Stage]:
         """From the last step to the first."""
         return stages_of(solution)
 
     def state(self, index: int) -> tuple[State, int]:
-        """A compiled state as the interpreter takes it, and its step: 0 unless the model is timed."""
+        """A compiled state as the interpreter takes it, and its step: 0 unless the model is time-expanded."""
         scalars = self.compiled.states.scalars(index)
-        return (scalars[1:], scalars[0]) if self.compiled.timed else (scalars, 0)
+        return (scalars[1:], scalars[0]) if self.compiled.time_expanded else (scalars, 0)
 
     def nodes(self, states: list[State | None], step: int) -> Offsets:
         """The compiled index of each state, the sink's for None, or -1."""

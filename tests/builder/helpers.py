@@ -2,14 +2,14 @@ from collections import defaultdict
 
 import numpy as np
 
-from mdpspec.api.recipe import Recipe
+from mdpspec.api.model_source import ModelSource
 from mdpspec.diagnostics import Source
 from mdpspec.limits import Limits
 from mdpspec.resources import SPECS
 
 
 def program_of(text, **parameters):
-    return Recipe.from_text(Source("test.mdp", text), SPECS, Limits()).given(parameters).check()
+    return ModelSource.from_text(Source("test.mdp", text), SPECS, Limits()).given(parameters).check()
 
 
 def example(name):

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mdpspec.builder import KeySampler, Tuning, box_policy, build, build_for
+from mdpspec.builder import EngineChoice, KeySampler, Tuning, build, generated_policy
 from mdpspec.diagnostics import SpecError, UsageError
-from mdpspec.tensors.compiled import Compiled, CompiledBox
+from mdpspec.tensors.compiled import Compiled, CompiledGenerated
 from tests.builder.helpers import example, program_of, successors
 from tests.builder.test_against_interpreter import SPECS
 
@@ -54,6 +54,12 @@ MODELS = {
     "terminals": (example("four_by_three").replace("maximize reward", "maximize reward horizon 3 #"), {}),
     **{name: (text, {}) for name, text in SPECS.items() if "discount 0.9" in text},
 }
+
+
+def build_for(engine, program, tuning=None):
+    return EngineChoice(program, tuning=tuning).build(engine)
+
+
 TUNINGS = {"plain": Tuning(), "cramped": Tuning("always", least_lanes=2, cache_words=1), "flat": Tuning("never")}
 
 
@@ -144,7 +150,8 @@ def test_a_policy_over_the_box(policy, labels):
     actions = "action stay\naction go(d in -n..0) { n' = n + d }\nterminal n == 2"
     program = program_of(f"state n in 0..2\n{actions}\npolicy p {policy}\nmaximize reward discount 0.5")
     boxed = build_for("generated", program)
-    found = box_policy(program, boxed, program.policies["p"].options)(0)
+    given = generated_policy(program, boxed, program.policies["p"].options)
+    found = given and given.at(0)
     assert found is None if labels is None else list(map(boxed.actions.label, found[:2])) == labels
 
 
@@ -155,9 +162,10 @@ def test_of_near_ties_the_first_is_taken():
         np.zeros(1, np.int32),
         np.zeros(1),
     )
-    for allowance, taken in ((0.0, 2), (1e-6, 1)):
-        bellman.backup(np.zeros(1), out, policy, allowance)
-        assert (policy[0], out[0]) == (taken, 1 + 1e-9)
+    for least, taken, rival in ((1 + 1e-9, 2, 1), (1 - 1e-6, 1, 1 + 1e-9)):
+        out[0] = least
+        bellman.first_reaching(np.zeros(1), out, policy)
+        assert (policy[0], out[0]) == (taken, rival)
 
 
 def backward_induction(generated):
@@ -199,7 +207,11 @@ def test_the_step_is_an_argument_and_a_fault_that_cannot_be_reached_is_none():
         ("reward exp(300.0 * n)\nexpect reward discount 0.5", "not-finite", {"n": 3}),
         ("reward 1 / (step + n - 5)\nexpect reward horizon 4", "division-by-zero", {"step": 2, "n": 3}),
         ("final reward 1 / (n - 1)\nexpect reward horizon 4", "division-by-zero", {"n": 1}),
-        ("start { n = 0 }\nrule { n' = n + 1 }\nexpect reward horizon 4", "out-of-domain", {"n": 3}),
+        (
+            "start { n = 0 }\nrule { n' = n + 1; reward step }\nexpect reward horizon 4",
+            "out-of-domain",
+            {"step": 3, "n": 3},
+        ),
     ],
 )
 def test_a_fault_is_a_nan_that_can_be_worded(text, code, state):
@@ -252,15 +264,19 @@ WALK = "state n in 0..{top}\nstart {{ n = 0 }}\naction go(k in 0..9) {{ n' ~ uni
     ("text", "tuning", "form"),
     [
         (TWO_PRODUCTS, Tuning(), Compiled),
-        (TWO_PRODUCTS, EAGER, CompiledBox),
-        (WALK.format(top=499, paid="step") + "maximize reward horizon 50", EAGER, CompiledBox),
+        (TWO_PRODUCTS, EAGER, CompiledGenerated),
+        (WALK.format(top=499, paid="step") + "maximize reward horizon 50", EAGER, CompiledGenerated),
         (WALK.format(top=99_999, paid="step") + "maximize reward horizon 50", EAGER, Compiled),
-        (WALK.format(top=499, paid=1) + "maximize reward discount 0.5", replace(EAGER, factoring="never"), CompiledBox),
+        (
+            WALK.format(top=499, paid=1) + "maximize reward discount 0.5",
+            replace(EAGER, factoring="never"),
+            CompiledGenerated,
+        ),
     ],
     ids=["small", "lanes", "reads the step", "mostly unreachable", "long rows"],
 )
 def test_the_choice_of_a_route(text, tuning, form):
     built = build_for("auto", program_of(text), tuning=tuning)
     assert isinstance(built, form)
-    if form is CompiledBox and "discount 0.5" in text:
+    if form is CompiledGenerated and "discount 0.5" in text:
         assert np.flatnonzero(built.generated.mask).tolist() == list(range(409))

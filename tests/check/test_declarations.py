@@ -60,7 +60,7 @@ def test_objective_is_chosen_by_name():
     objective soon: maximize reward horizon 3
     objective long: minimize cost discount 0.5
     policy late = if step > 1 then sell(x) else wait"""
-    assert (lower(text).objective.horizon, len(lower(text).finals), lower(text).timed) == (3, 1, False)
+    assert (lower(text).objective.horizon, len(lower(text).finals), lower(text).time_expanded) == (3, 1, False)
     program = lower(text, objective="long")
     assert (program.objective.text, program.finals) == ("minimize cost discount 0.5", ())
     with pytest.raises(UsageError, match="did you mean `long`"):

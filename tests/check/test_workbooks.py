@@ -244,13 +244,13 @@ def test_a_fingerprint_follows_the_values_of_the_cells():
     prints = []
     for cell in (2, "2", 2.5, 3):
         save(["k", "a"], ["x", cell])
-        prints.append(pickle.loads(pickle.dumps(model('t["x"].a').recipe)).fingerprint())
+        prints.append(pickle.loads(pickle.dumps(model('t["x"].a').model_source)).fingerprint())
     assert prints[0] == prints[1] and len(set(prints)) == 3
 
 
 def test_the_fingerprint_of_a_text_table_is_that_of_its_text():
     """Checkpoints hold this hash, so they would not resume if it changed."""
     Path("t.csv").write_text(text := "k,a\ne\u0301,2\n", "utf-8", newline="")
-    recipe = model("len(t)", source='"t.csv"').recipe
-    made_from = (mdpspec.syntax.parse.unparse(recipe.spec), [], None, [text])
-    assert recipe.fingerprint() == hashlib.sha256(ascii(made_from).encode()).hexdigest()
+    model_source = model("len(t)", source='"t.csv"').model_source
+    made_from = (mdpspec.syntax.parse.unparse(model_source.spec), [], None, [text])
+    assert model_source.fingerprint() == hashlib.sha256(ascii(made_from).encode()).hexdigest()

@@ -53,7 +53,7 @@ def without_bias(rows):
 
 @pytest.fixture(autouse=True)
 def small_pages(monkeypatch):
-    monkeypatch.setattr("mdpspec.results.box_result.PAGE", 30)
+    monkeypatch.setattr("mdpspec.results.result.PAGE_CHOICES", 30)
 
 
 @pytest.mark.parametrize("text", MODELS)
@@ -96,7 +96,7 @@ def test_python_stores_transitions_only_for_what_needs_them():
     assert (solution.action(), solution.best(step=2, stock=0, busy=True)) == (stored.action(), ["order(5)"])
     assert solution.to_frame().action.equals(stored.to_frame().action) and "start: value" in str(solution)
     assert model.simulate(solution, episodes=3).exact == approx(stored.start)
-    assert "stored" not in model._routes.built
+    assert "stored" not in model._builds._built
     assert np.array_equal(solution.policy, stored.policy) and solution.q == approx(stored.q)
     assert solution.occupancy.values == approx(stored.occupancy.values) and solution.loss.largest == 0
     assert pickle.loads(pickle.dumps(solution)).start == approx(stored.start)
@@ -106,10 +106,9 @@ def test_auto_stores_the_transitions_where_the_bounds_do_not_close(monkeypatch):
     def decline(*_, **__):
         raise ToleranceError(Diagnostic("tolerance", None, "too slow"))
 
-    build_for = mdpspec.builder.build_for
-    monkeypatch.setattr("mdpspec.builder.build_for", lambda e, *more: build_for(e.replace("auto", "generated"), *more))
-    assert mdpspec.loads(CLIMB).solve().whole.start.value == 4
-    monkeypatch.setattr("mdpspec.results.box_result.solve_generated", decline)
+    monkeypatch.setattr("mdpspec.builder.engine._by_the_better", lambda stored, generated: generated.build())
+    assert mdpspec.loads(CLIMB).solve().result.model.sizes[1] is None
+    monkeypatch.setattr("mdpspec.results.generated_result.solve_generated", decline)
     assert mdpspec.loads(CLIMB).solve().start == 4
     with pytest.raises(ToleranceError):
         mdpspec.loads(CLIMB).solve(engine="generated")

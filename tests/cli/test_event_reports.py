@@ -31,7 +31,7 @@ def test_a_count_is_summed_or_averaged_as_the_objective_is(objective):
 
 
 def test_events_that_a_report_reads_are_not_left_out(write, monkeypatch):
-    monkeypatch.setattr("mdpspec.report.solution.findings.CHEAP_WORK", 1)
+    monkeypatch.setattr("mdpspec.report.solution.options.CHEAP_WORK", 1)
     assert data("solve", write(AVERAGE))["reports"] == approx({"outage": 1 / 6})
 
 

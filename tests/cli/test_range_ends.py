@@ -54,6 +54,6 @@ def test_json_keeps_every_end(write):
 
 
 def test_a_large_model_with_no_cap_is_not_sampled(write, monkeypatch):
-    monkeypatch.setattr("mdpspec.report.solution.findings.EXACT_STATES", 1)
-    monkeypatch.setattr("mdpspec.report.solution.findings.sampled_occupancy", lambda _: pytest.fail("it was sampled"))
+    monkeypatch.setattr("mdpspec.report.solution.options.EXACT_STATES", 1)
+    monkeypatch.setattr("mdpspec.report.solution.options.sampled_occupancy", lambda _: pytest.fail("it was sampled"))
     assert note(write, DIE) == ""

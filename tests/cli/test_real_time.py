@@ -53,7 +53,7 @@ def test_events_and_occupancy_are_per_unit_of_time(write):
 
 
 def test_dear_events_wait_to_be_asked_for(write, monkeypatch):
-    monkeypatch.setattr("mdpspec.report.solution.findings.CHEAP_WORK", 1)
+    monkeypatch.setattr("mdpspec.report.solution.options.CHEAP_WORK", 1)
     assert data("solve", write(UNIT + "expect average cost"))["events"] == {"fail": None, "mend": None}
     assert "events: left out" in run("solve", "m.mdp").stdout
     assert data("solve", "m.mdp", "--measures")["events"]["fail"] == approx(0.75)

@@ -90,7 +90,7 @@ def test_measures_without_a_start_are_given_by_state(write):
 
 
 def test_dear_measures_wait_to_be_asked_for(write, monkeypatch):
-    monkeypatch.setattr("mdpspec.report.solution.findings.MEASURED_WORK", 1)
+    monkeypatch.setattr("mdpspec.report.solution.options.MEASURED_WORK", 1)
     call = ["solve", write(MACHINE), "--objective", "soon"]
     assert "income, repairs, down: left out" in run(*call).stdout
     assert "income: 5.4" in run(*call, "--measures").stdout
@@ -117,7 +117,7 @@ def test_an_extra_that_fails_leaves_the_answer(write, monkeypatch):
         raise ToleranceError(Diagnostic("tolerance", None, "too hard"))
 
     monkeypatch.setattr("mdpspec.analysis.occupancy.occupancy", decline)
-    monkeypatch.setattr("mdpspec.analysis.measures._estimate", decline)
+    monkeypatch.setattr("mdpspec.results.stored_result.PreparedModel", decline)
     assert "ends of ranges" not in run("solve", spec("reorder_point")).stdout
     run("solve", spec("reorder_point"), "--occupancy", status=3)
     assert "down: unknown: too hard" in squeezed(run("solve", write(MACHINE)))

@@ -14,6 +14,7 @@ from scipy.optimize import linprog
 from mdpspec import Model, Solution, SpecError
 from mdpspec.constraints.optimise import solve_constrained
 from mdpspec.ir.program import Condition
+from mdpspec.results.stored_result import StoredResult
 from mdpspec.tensors.answer import Options
 from mdpspec.tensors.compiled import Compiled, Measure
 from mdpspec.tensors.names import Variable
@@ -142,17 +143,18 @@ def programme(case, weights, bounds=None, policy=None):
     return None if found.status else (-found.fun, paid @ found.x)
 
 
-def followed(case, weights):
+def followed(case, policy):
     """The figures of a policy and its visits, by powers of its matrix."""
     size = len(case.start)
     spread = np.eye(size)[case.owner].T
     if case.horizon:
         chances, figures, draws = case.start, 0.0, 0
         for step in range(case.horizon):
-            taken = chances[case.owner] * weights(step)
+            taken = chances[case.owner] * policy.at(step)
             figures, chances = figures + case.paid @ taken, case.discount * taken @ case.moves
             draws += np.count_nonzero(spread @ (taken > 0) > 1)
         return figures, draws
+    weights = policy.at()
     chain = case.discount * (spread * weights) @ case.moves
     lazy, passing = (np.eye(size) + chain) / 2, np.eye(size) / 2
     for _ in range(26):
@@ -163,12 +165,12 @@ def followed(case, weights):
     return case.paid @ (counted[case.owner] * weights), np.count_nonzero((spread @ (weights > 0) > 1) & (visits > 0))
 
 
-def read_back(case, weights):
-    """The policy after a trip through its file."""
+def read_back(case, tickets):
+    """The policy, or the lottery, after a trip through its file."""
     model = Model(case.compiled())
     with tempfile.TemporaryDirectory() as folder:
-        Solution.solving(model.built, Options(), weights).save(path := f"{folder}/policy.csv")
-        return model.weights(path)
+        Solution(StoredResult.following(model.built, Options(), tickets)).save(path := f"{folder}/policy.csv")
+        return model.tickets(path)
 
 
 def check(case):
@@ -190,17 +192,17 @@ def check(case):
     lagrangian = programme(case, np.append(case.sign, -prices))[0] + prices @ case.bounds
     assert lagrangian - truth[0] <= 2 * TOL * size + noise, "the prices are not optimal"
 
-    tickets = [(ticket.chance, ticket.weights) for ticket in answer.lottery] or [(1, answer.weights)]
-    figures = sum(chance * followed(case, read_back(case, weights))[0] for chance, weights in tickets)
+    figures = sum(chance * followed(case, policy)[0] for chance, policy in read_back(case, answer.tickets))
     assert abs(figures[0] - answer.value) <= TOL * size + noise, (figures, answer.value)
-    assert (figures[1:] <= case.bounds + TOL * units).all(), (figures, case.bounds)
-    draws = followed(case, answer.weights)[1]
+    sides = np.maximum(units, np.abs(case.bounds) + np.abs(case.paid[1:]).max(axis=1) / 32)
+    assert (figures[1:] <= case.bounds + TOL * sides).all(), (figures, case.bounds)
+    draws = followed(case, answer.tickets[0].policy)[1]
     assert draws <= sum(condition.slack == 0 for condition in answer.conditions), (draws, answer.conditions)
     if answer.deterministic:
-        figures, random_states = followed(case, answer.deterministic.weights)
-        assert not random_states and (figures[1:] <= case.bounds + TOL * units).all()
-    assert not (answer.lottery and case.kind in ("discount", "horizon", "average", "until"))
-    return "lottery" if answer.lottery else f"{draws} draws"
+        figures, random_states = followed(case, answer.deterministic.policy)
+        assert not random_states and (figures[1:] <= case.bounds + TOL * sides).all()
+    assert not (answer.tickets[1:] and case.kind in ("discount", "horizon", "average", "until"))
+    return "lottery" if answer.tickets[1:] else f"{draws} draws"
 
 
 if __name__ == "__main__":

@@ -51,14 +51,14 @@ def prices(solution):
 
 
 def drawing_states(solution):
-    compiled = solution.model.compiled
+    compiled = solution.result.model.compiled
     tensors, first = compiled.tensors, compiled.tensors.graph.first[: compiled.tensors.states + 1]
     owner = np.repeat(np.arange(tensors.states), np.diff(first))
-    if not callable(solution.weights):
-        seen = visited(tensors, solution.weights > 0, compiled.start[0])
-        return np.count_nonzero(seen & (np.bincount(owner, solution.weights > 0, tensors.states) > 1))
+    if not solution.result.followed.reads_step:
+        seen = visited(tensors, solution.result.step_weights > 0, compiled.start[0])
+        return np.count_nonzero(seen & (np.bincount(owner, solution.result.step_weights > 0, tensors.states) > 1))
     now, count = np.bincount(compiled.start[0], minlength=tensors.states) > 0, 0
-    for taken in (solution.weights(step) > 0 for step in range(tensors.criterion.horizon)):
+    for taken in (solution.result.followed.at(step) > 0 for step in range(tensors.criterion.horizon)):
         count += np.count_nonzero(now & (np.bincount(owner, taken, tensors.states) > 1))
         now = visited_next(tensors, taken, now)
     return count
@@ -141,7 +141,7 @@ def test_conditions_that_only_clash_together_are_both_named():
 def test_a_deterministic_policy_meets_the_conditions():
     model = mdpspec.loads(DEALS + "maximize average reward subject to sweat <= 1.11, risk <= 1.23")
     solution = model.solve(deterministic=True)
-    assert not solution.is_random and 0 < solution.start < 4.8
+    assert not solution.result.is_random and 0 < solution.start < 4.8
     assert prices(solution) == [None, None]
     assert solution.measures["sweat"] <= 1.11 and solution.measures["risk"] <= 1.23
 

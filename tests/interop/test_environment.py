@@ -13,7 +13,7 @@ def episode_return(env, solution, seed):
     _, info = env.reset(seed=seed)
     total, step, over = 0.0, 0, False
     while not over:
-        when = {} if solution.model.horizon is None else {"step": step}
+        when = {} if solution.result.model.horizon is None else {"step": step}
         _, reward, over, _, info = env.step(env.actions.index(solution.action(info["state"] | when)))
         total, step = total + env.discount**step * reward, step + 1
     return total

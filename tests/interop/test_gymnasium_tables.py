@@ -28,7 +28,7 @@ def test_gymnasiums_tables_give_the_values_of_the_specs(name, environment, numbe
     discount = 1.0 if name == "cliff_walking" else 0.99
     [newest] = [key for key in gymnasium.registry if key.startswith(f"{environment}-v")][-1:]
     theirs, ours = from_gymnasium(gymnasium.make(newest), discount).solve(), load(name, GAMMA=discount).solve()
-    numbers = [number(ours.model.states.state(row)) for row in ours.rows]
+    numbers = [number(ours.result.model.states.state(row)) for row in ours.result.known]
     assert theirs.values[numbers] == pytest.approx(ours.values, rel=1e-5)
     assert theirs.start == pytest.approx(ours.start, rel=1e-5)
 

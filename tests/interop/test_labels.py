@@ -42,7 +42,7 @@ def test_labels_that_are_state_numbers_only_order():
     chain = shuffled(pd.DataFrame(P[0]).rename(columns=str))
     solution = from_arrays(chain, pd.Series([4, 0, 0], [2, 1, 0]), 0.9).solve()
     assert solution.values == approx(VALUES)
-    assert solution.model.states.state(2) == {"state": 2}
+    assert solution.result.model.states.state(2) == {"state": 2}
 
 
 def test_integer_labels_pick_states_by_label():

@@ -28,7 +28,9 @@ def recipe_of(tmp_path, monkeypatch):
         for place, value in changes.items():
             book.active[place] = value
         book.save("t.xlsx")
-        return mdpspec.loads('table t[item] from "t.xlsx"\nreward t["a"].price_net\nexpect reward horizon 1').recipe
+        return mdpspec.loads(
+            'table t[item] from "t.xlsx"\nreward t["a"].price_net\nexpect reward horizon 1'
+        ).model_source
 
     return load
 
@@ -40,9 +42,9 @@ def test_a_workbook(recipe_of):
 
 @pytest.mark.parametrize("changes", [{"C5": "1.250.000"}, {"D5": "=1+1"}, {"Z1048576": "note"}])
 def test_a_sheet_that_was_misread_or_is_vast_is_hashed_by_its_cells(recipe_of, changes):
-    recipe = recipe_of(**changes)
-    assert [sheet.as_csv() for sheet in recipe.tables.values()] == [None]
-    assert recipe.fingerprint() != recipe_of(**changes, C4=2.125).fingerprint()
+    model_source = recipe_of(**changes)
+    assert [sheet.as_csv() for sheet in model_source.tables.values()] == [None]
+    assert model_source.fingerprint() != recipe_of(**changes, C4=2.125).fingerprint()
 
 
 @pytest.mark.parametrize(
@@ -55,4 +57,4 @@ def test_a_sheet_that_was_misread_or_is_vast_is_hashed_by_its_cells(recipe_of, c
 def test_accents(form, expected):
     text = normalize(form, "param DURÉE = 1\nreward DURÉE\nobjective été: expect reward horizon 1")
     model = mdpspec.loads(text, objective=normalize(form, "été"), **{normalize(form, "DURÉE"): 2})
-    assert model.recipe.fingerprint() == expected
+    assert model.model_source.fingerprint() == expected

@@ -124,7 +124,7 @@ def test_solution_earns_its_value(text):
 def test_other_steps():
     solution = mdpspec.loads(CLIMB).solve()
     assert (solution.value(), solution.action(n=2, step=2), solution.value(n=3, step=3)) == (4, "cash", 0)
-    assert solution.weights(2).any() and pickle.loads(pickle.dumps(solution)).start == 4
+    assert solution.result.followed.at(2).any() and pickle.loads(pickle.dumps(solution)).start == 4
 
 
 def test_frame(gambler):
@@ -146,5 +146,5 @@ def test_a_tied_policy_that_dawdles_gives_way_only_when_a_policy_is_asked_for(mo
     solution = mdpspec.loads(text).solve()
     assert (solution.action(), solution.best()) == ("leap", ["creep", "leap"])
     assert mdpspec.loads(text.replace("0.01", "0.1")).solve().action() == "creep"
-    monkeypatch.delattr("mdpspec.results.result.quickest_policy")
+    monkeypatch.delattr("mdpspec.results.stored_result.quickest_policy")
     assert mdpspec.loads(text).solve().start == 1

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import pytest
 
 import mdpspec
-from mdpspec.api.recipe import Recipe
+from mdpspec.api.model_source import ModelSource
 from mdpspec.diagnostics import Source
 
 
@@ -29,8 +29,8 @@ def imported(model, asked=None, properties="", **constants):
 
 def loaded(result, objective=None, **parameters):
     """The model that the printed spec gives."""
-    recipe = Recipe.from_text(Source("imported.mdp", result.text), ".", result.limits)
-    return mdpspec.Model(recipe.given(parameters, objective))
+    model_source = ModelSource.from_text(Source("imported.mdp", result.text), ".", result.limits)
+    return mdpspec.Model(model_source.given(parameters, objective))
 
 
 def value(model, asked=None, properties="", **constants):

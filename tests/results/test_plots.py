@@ -189,7 +189,7 @@ obstacle outside; terminal {4}; cost 1; minimize cost
     ],
 )
 def test_a_grid_is_laid_out_as_its_map_is_written_or_its_actions_are_named(names, goal, axes, expected):
-    assert layout(plot(mdpspec.loads(MAZE.format(*names.split(), goal)).solve(), axes=axes).axes[0]) == expected
+    assert layout(plot(mdpspec.loads(MAZE.format(*names.split(), goal)).solve().result, axes=axes).axes[0]) == expected
 
 
 @pytest.mark.parametrize(
@@ -197,7 +197,7 @@ def test_a_grid_is_laid_out_as_its_map_is_written_or_its_actions_are_named(names
 )
 def test_wrong_axes_are_refused(axes, message):
     with pytest.raises(mdpspec.MdpError, match=message):
-        plot(mdpspec.loads(BOX).solve(), axes=axes)
+        plot(mdpspec.loads(BOX).solve().result, axes=axes)
 
 
 @pytest.mark.parametrize(
@@ -221,13 +221,13 @@ def test_the_goal_is_the_terminal_that_pays_on_arrival():
 
 
 def test_the_likeliest_path_follows_the_policy_to_the_goal():
-    [axes] = plot(load("cliff_walking", COLS=3).solve(), path=True).axes
+    [axes] = plot(load("cliff_walking", COLS=3).solve().result, path=True).axes
     assert axes.lines[-1].get_xydata().round().tolist() == [[0, 3], [0, 2], [1, 2], [2, 2], [2, 3]]
 
 
 def test_a_path_that_never_ends_is_followed_until_it_repeats():
     text = "state a in 0..2; state b in 0..2; start { a = 0; b = 1 }; rule { a' = b; b' = 2 - a }; expect reward"
-    [axes] = plot(mdpspec.loads(text).solve(), axes="a,b", path=True).axes
+    [axes] = plot(mdpspec.loads(text).solve().result, axes="a,b", path=True).axes
     assert axes.lines[-1].get_xydata().tolist() == [[0, 1], [1, 2], [2, 1], [1, 0], [0, 1]]
 
 
@@ -240,7 +240,7 @@ def test_the_slice_holds_the_start_and_a_boolean_gives_two_panels():
 
 def test_a_heat_map_has_the_first_variable_upward_and_comments_as_labels():
     text = "state a in 0..5  # cars here\nstate b in 0..5\naction stay\nreward a\nmaximize reward discount 0"
-    figure = plot(mdpspec.loads(text).solve(), narrow=True)
+    figure = plot(mdpspec.loads(text).solve().result, narrow=True)
     assert (figure.axes[0].get_xlabel(), figure.axes[0].get_ylabel()) == ("b", "a: cars here")
     assert figure.get_figheight() > figure.get_figwidth()
 
@@ -254,7 +254,7 @@ def test_listed_numbers_stand_on_a_true_scale(domain):
 
 def test_another_figure_takes_the_place_of_the_value_and_may_be_missing():
     solution = mdpspec.loads("state a in 0..2; state b in 0..2; expect reward discount 0").solve()
-    [axes] = plot(solution, of=("bid", np.array([np.nan, *range(1, 9)]))).axes
+    [axes] = plot(solution.result, of=("bid", np.array([np.nan, *range(1, 9)]))).axes
     assert axes.get_title() == "bid" and sorted(text.get_text() for text in axes.texts) == ["", *"12345678"]
 
 

@@ -102,7 +102,7 @@ def earned(case, tensors, answer):
         return [None if choice < 0 else int(choice - tensors.graph.first[i]) for i, choice in enumerate(policy)]
 
     if "horizon" in case.settings:
-        policy_at = schedule(tensors)
+        policy_at = schedule(tensors, answer.iterations)
         return _by_induction(case, lambda step: actions(policy_at(step) if step else answer.policy))
     if case.objective == "total":
         return [pair and pair[0] for pair in oracle.total(*oracle.chain_of(case.model, actions(answer.policy)))[:-1]]

@@ -150,8 +150,12 @@ def test_a_truncated_horizon_covers_the_optimum_and_a_short_sighted_policy(scale
     model = [[(0, {1: 1}), (0, {2: 1})], [(-scale, {1: 1})], [(scale, {2: 1})]]
     tensors = tensors_of(model, horizon=200, discount=discount, final=[0] * 3)
     tail = 2 * scale * discount**steps / (1 - discount)
-    assert tail / (1 - discount) <= induction.truncation_error(tensors, steps) <= 2.001 * tail / (1 - discount)
-    assert induction.truncation_error(tensors, 10**6) > 0
+    assert (
+        tail / (1 - discount)
+        <= induction.truncation_error(tensors.criterion, scale, steps)
+        <= 2.001 * tail / (1 - discount)
+    )
+    assert induction.truncation_error(tensors.criterion, scale, 10**6) > 0
 
 
 @pytest.mark.parametrize("seed", SEEDS)

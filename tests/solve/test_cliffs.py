@@ -9,6 +9,7 @@ from mdpspec.diagnostics import LimitError
 from mdpspec.limits import Limits
 from mdpspec.solve import PreparedModel, schedule, solve
 from mdpspec.tensors.answer import Options, Rewards
+from mdpspec.tensors.policy import Stationary
 from tests.solve.large import earned, grid, tandem, walk
 from tests.solve.models import tensors_of, uniform_tensors
 
@@ -51,7 +52,7 @@ def test_near_ties_under_a_slight_discount_settle(logged):
 
 def test_the_terms_of_one_policy_share_its_factors(logged):
     tensors = walk(5_001, ups=(0.5,), reward=1.0)
-    prepared = PreparedModel(tensors, np.ones(tensors.choices))
+    prepared = PreparedModel(tensors, Stationary(np.ones(tensors.choices)))
     steps = np.arange(5_001.0) * (5_000 - np.arange(5_001.0))
     for pay in (1.0, -3.0, 0.5):
         answer = prepared.solve(rewards=Rewards(pay * tensors.reward, tensors.terminal_value))
@@ -69,4 +70,4 @@ def test_a_discount_cuts_a_huge_horizon_short():
     answer = solve(tensors)
     assert abs(answer.values[0] - 1 / (1 - 0.99)) <= answer.errors[0] + 1e-13
     assert answer.iterations < 10_000
-    assert [schedule(tensors)(step)[0] for step in (0, 10**12 - 1)] == [0, 1]
+    assert [schedule(tensors, solve(tensors).iterations)(step)[0] for step in (0, 10**12 - 1)] == [0, 1]

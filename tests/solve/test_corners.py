@@ -9,6 +9,7 @@ import pytest
 from mdpspec.diagnostics import SpecError, ToleranceError, UsageError
 from mdpspec.solve import solve
 from mdpspec.tensors.answer import Options
+from mdpspec.tensors.policy import Stationary
 from tests.solve.models import END, tensors_of
 
 
@@ -115,4 +116,6 @@ def test_linear_solve_needs_one_policy():
     tensors = tensors_of([[(1, {0: 1}), (3, {0: 1})]], discount=0.5)
     with pytest.raises(UsageError):
         solve(tensors, Options(method="linear-solve"))
-    assert solve(tensors, Options(method="linear-solve"), np.array([0.25, 0.75])).values == pytest.approx([5])
+    assert solve(tensors, Options(method="linear-solve"), Stationary(np.array([0.25, 0.75]))).values == pytest.approx(
+        [5]
+    )

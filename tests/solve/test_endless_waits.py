@@ -43,7 +43,7 @@ def agrees_with_simulation(model, policy, value):
 def test_an_average_is_the_mean_rate_of_the_waits_that_are_drawn(sense, gain, action, oil):
     model = mdpspec.loads(f"{PUMP}{sense} average cost")
     solution = model.solve()
-    assert (solution.start, solution.start_action) == (approx(gain), action)
+    assert (solution.start, solution.result.start_action) == (approx(gain), action)
     assert solution.measures == approx({"parts": 0, "oil": oil, "rent": gain - oil, "uptime": 0})
     assert math.isinf(solution.q[0, 0]) == (action != "repair")  # a choice that worsens the gain
     assert agrees_with_simulation(model, None, gain)
@@ -57,7 +57,7 @@ def test_only_the_totals_that_accrue_in_the_wait_are_infinite():
 
 def test_the_optimum_avoids_a_small_risk_of_paying_for_ever():
     solution = mdpspec.loads(PUMP.replace("cost rent", "measure rent") + "minimize cost").solve()
-    assert (solution.start, solution.start_action, solution.measures["rent"]) == (approx(7), "abandon", math.inf)
+    assert (solution.start, solution.result.start_action, solution.measures["rent"]) == (approx(7), "abandon", math.inf)
     assert solution.q[0].tolist() == approx([math.inf, 7])
 
 

@@ -10,12 +10,14 @@ import pytest
 
 import mdpspec
 from mdpspec import LimitError, Limits, SpecError, ToleranceError, UsageError
-from mdpspec.builder import build_for
+from mdpspec.builder import EngineChoice
 from mdpspec.solve import solve
-from mdpspec.solve.generated import Checkpoint, backup, checkpoint, solve_generated, stages, stationary
+from mdpspec.solve.generated import Checkpoint, checkpoint, fixpoint, solve_generated, stages
 from mdpspec.solve.generated.cuda import on_gpu
-from mdpspec.tensors.answer import Options
-from mdpspec.tensors.generated import DeviceCode
+from mdpspec.solve.linalg import rre
+from mdpspec.tensors.answer import Bounded, Options
+from mdpspec.tensors.generated import DeviceCode, GivenPolicy
+from mdpspec.tensors.policy import ByStep, Stationary
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdpspec.SpecWarning")
 
@@ -52,13 +54,17 @@ HORIZONS = ["mixed signs", "one sign", "chance"]
 def both(name):
     """The stored model, the generated one, and the index in the box of each stored state."""
     model = mdpspec.loads(SPECS[name])
-    stored, boxed = (build_for(engine, model.program, model.limits) for engine in ("stored", "generated"))
+    stored, boxed = (EngineChoice(model.program).build(engine) for engine in ("stored", "generated"))
     return stored, boxed.generated, boxed.generated.box.indices_of(stored.states.keys[:, 0])
 
 
 def generated_of(text):
     model = mdpspec.loads(text)
-    return build_for("generated", model.program, model.limits).generated
+    return EngineChoice(model.program).build("generated").generated
+
+
+def read(answer, indices, step=0):
+    return Bounded(answer.values(indices, step), answer.errors(indices, step))
 
 
 def assert_agree(found, answer):
@@ -79,27 +85,29 @@ def weights_of(generated, indices, policy):
 def test_values_ties_and_actions(name):
     stored, generated, indices = both(name)
     wanted, answer = solve(stored.tensors), solve_generated(generated, Options())
-    choices = answer.choices(indices)
-    assert_agree(answer.values(indices), wanted)
-    assert answer.error_bound() >= answer.values(indices).errors.max()
+    choices, q = answer.choices(indices)
+    assert_agree(read(answer, indices), wanted)
+    assert answer.error_bound() >= read(answer, indices).errors.max()
     assert choices.best.tolist() == wanted.best.tolist()
     assert choices.chosen.tolist() == wanted.policy.tolist()
     assert answer.policy()[indices].tolist() == np.append(choices.action, -1)[choices.chosen].tolist()
     if wanted.bias is not None:
-        np.testing.assert_allclose(answer.bias(indices).values, wanted.bias - wanted.bias[0], atol=1e-8)
-        np.testing.assert_allclose(choices.q[choices.chosen], answer.bias(indices).values, atol=1e-8)
+        np.testing.assert_allclose(answer.bias(indices).values, wanted.bias, atol=1e-8)
+        np.testing.assert_allclose(q.values[choices.chosen], answer.bias(indices).values, atol=1e-8)
 
 
 @pytest.mark.parametrize("has_lanes", [False, True])
 @pytest.mark.parametrize("extrapolation_bytes", [0, 2**20])
 @pytest.mark.parametrize("name", ["discount", "periodic average", "terminals"])
 def test_each_way_of_sweeping_stops_within_its_bound(name, extrapolation_bytes, has_lanes, monkeypatch):
-    monkeypatch.setattr(stationary, "EXACT_STATES", 0)
-    monkeypatch.setattr(backup, "EXTRAPOLATION_BYTES", extrapolation_bytes)
+    monkeypatch.setattr(fixpoint, "EXACT_STATES", 0)
+    monkeypatch.setattr(rre, "MOST_BYTES", extrapolation_bytes)
     stored, generated, indices = both(name)
     answer = solve_generated(replace(generated, has_lanes=has_lanes), Options())
-    assert_agree(answer.values(indices), solve(stored.tensors))
-    assert_agree(answer.values(indices), solve(stored.tensors, weights=weights_of(generated, indices, answer.policy())))
+    assert_agree(read(answer, indices), solve(stored.tensors))
+    assert_agree(
+        read(answer, indices), solve(stored.tensors, policy=Stationary(weights_of(generated, indices, answer.policy())))
+    )
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 2**20])
@@ -110,8 +118,8 @@ def test_any_step_in_any_order(name, kept_bytes, monkeypatch):
     answer = solve_generated(generated, Options())
     for step in np.random.default_rng(0).permutation(generated.criterion.horizon + 1).tolist():
         wanted = solve(stored.tensors, Options(step=step))
-        assert answer.choices(indices, step).best.sum() == wanted.best.sum()
-        assert_agree(answer.values(indices, step), wanted)
+        assert answer.choices(indices, step)[0].best.sum() == wanted.best.sum()
+        assert_agree(read(answer, indices, step), wanted)
 
 
 @pytest.mark.parametrize("is_given", [False, True])
@@ -122,17 +130,17 @@ def test_measures_and_a_given_policy(name, is_given):
     acting = ~stored.tensors.is_terminal
     first, action, _ = choices_of(generated, indices)
     last[indices[acting]] = action[first[1:][acting] - 1]
-    answer = solve_generated(generated, Options(), (lambda _: last) if is_given else None)
+    answer = solve_generated(generated, Options(), GivenPolicy(lambda _: last, False) if is_given else None)
 
     def at(step):
         return weights_of(generated, indices, answer.policy(step))
 
-    weights = at if name in HORIZONS else at(0)
-    assert_agree(answer.values(indices), solve(stored.tensors, weights=weights))
+    policy = ByStep(at, generated.criterion.horizon) if name in HORIZONS else Stationary(at(0))
+    assert_agree(read(answer, indices), solve(stored.tensors, policy=policy))
     ((term, paid),) = stored.measures.items()
     counting = replace(stored.tensors, reward=paid.reward, terminal_value=paid.terminal_value)
     counting = replace(counting, final_value=paid.final_value)
-    assert_agree(answer.measures([term], indices)[0], solve(counting, weights=weights))
+    assert_agree(answer.measures([term], indices)[0], solve(counting, policy=policy))
 
 
 @pytest.mark.parametrize(
@@ -169,8 +177,9 @@ class Counting:
 
 
 @pytest.mark.parametrize("name", ["discount", "mixed signs"])
-def test_a_run_goes_on_from_its_checkpoint(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoint, "PERIOD", 0)
+@pytest.mark.parametrize("period", [0, 1e9], ids=["saved as it ran", "saved by Ctrl-C"])
+def test_a_run_goes_on_from_its_checkpoint(name, period, tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "PERIOD", period)
     stored, generated, indices = both(name)
     whole, rest = Counting(generated.bellman), Counting(generated.bellman)
     solve_generated(replace(generated, bellman=whole), Options())
@@ -180,7 +189,18 @@ def test_a_run_goes_on_from_its_checkpoint(name, tmp_path, monkeypatch):
     answer = solve_generated(replace(generated, bellman=rest), Options(), checkpoint=saved)
     assert rest.sweeps < whole.sweeps
     for step in {0, (generated.criterion.horizon or 1) - 1}:
-        assert_agree(answer.values(indices, step), solve(stored.tensors, Options(step=step)))
+        assert_agree(read(answer, indices, step), solve(stored.tensors, Options(step=step)))
+
+
+@pytest.mark.parametrize("name", ["discount", "mixed signs"])
+def test_a_checkpoint_that_cannot_be_written_does_not_cost_the_answer(name, tmp_path):
+    stored, generated, indices = both(name)
+    (tmp_path / "gone").mkdir()
+    saved = Checkpoint(tmp_path / "gone" / "run", "a model")
+    (tmp_path / "gone").rmdir()
+    with pytest.warns(UserWarning, match="the checkpoint was not saved"):
+        answer = solve_generated(generated, Options(), checkpoint=saved)
+    assert_agree(read(answer, indices), solve(stored.tensors))
 
 
 def test_a_file_that_is_not_this_runs_checkpoint_is_refused_and_kept(tmp_path):
@@ -209,11 +229,11 @@ def test_the_launcher_passes_what_the_device_code_asks_for(monkeypatch):
     epochs = []
 
     def launch(groups, threads, arguments):
-        values, out, policy, mask, step, allowance, epoch, workspaces, workers = arguments
+        values, out, policy, mask, step, epoch, workspaces, workers = arguments
         assert groups[0] * threads[0] >= workers and workspaces.nbytes == 24 * workers
         assert mask.tolist() == generated.mask.tolist()
         epochs.append(epoch)
-        generated.bellman.backup(*map(np.asarray, (values, out)), np.asarray(policy), float(allowance), int(step))
+        generated.bellman.backup(*map(np.asarray, (values, out)), np.asarray(policy), int(step))
 
     def array(size, kind):
         return np.zeros(size, kind).view(OnDevice)
@@ -226,7 +246,7 @@ def test_the_launcher_passes_what_the_device_code_asks_for(monkeypatch):
     host = Counting(generated.bellman)
     host.device_code = {"sm_90": DeviceCode("", 24)}.get
     answer = solve_generated(on_gpu(replace(generated, bellman=host)), Options())
-    assert_agree(answer.values(indices), solve(stored.tensors))
+    assert_agree(read(answer, indices), solve(stored.tensors))
     assert answer.policy().tolist() == solve_generated(generated, Options()).policy().tolist()
     assert not host.sweeps and epochs == list(range(1, len(epochs) + 1))
 
@@ -235,4 +255,4 @@ def test_the_launcher_passes_what_the_device_code_asks_for(monkeypatch):
 def test_on_a_real_gpu(name):
     pytest.importorskip("cupy")
     stored, generated, indices = both(name)
-    assert_agree(solve_generated(on_gpu(generated), Options()).values(indices), solve(stored.tensors))
+    assert_agree(read(solve_generated(on_gpu(generated), Options()), indices), solve(stored.tensors))

@@ -23,6 +23,7 @@ from mdpspec.solve import PreparedModel, quickest_policy, solve
 from mdpspec.solve.linalg.gauss_seidel import RedBlackStripes
 from mdpspec.solve.tuning import TUNED, Tuning
 from mdpspec.tensors.answer import Options, Rewards
+from mdpspec.tensors.policy import Stationary
 from mdpspec.tensors.segments import flags_of
 from tests.solve import oracle
 from tests.solve.exact_problems import random_model
@@ -130,7 +131,7 @@ def large_verdict(case, route, random):
             return "outside its bound"
         if tensors.has_horizon or (case.objective == "until" and -case.settings["missed"] in values):
             return "right"
-        followed = solve(tensors, weights=flags_of(answer.policy, tensors.choices).astype(float))
+        followed = solve(tensors, policy=Stationary(flags_of(answer.policy, tensors.choices).astype(float)))
     except ToleranceError:
         return "declined"
     gap = np.abs(

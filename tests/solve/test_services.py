@@ -10,6 +10,7 @@ from mdpspec.diagnostics import LimitError, ToleranceError
 from mdpspec.limits import Limits
 from mdpspec.solve import action_values, flatten, occupancy, schedule, solve, stages
 from mdpspec.tensors.answer import Options
+from mdpspec.tensors.policy import ByStep, Stationary
 from tests.solve.generated import random_case
 from tests.solve.large import grid, tandem
 from tests.solve.models import END, tensors_of
@@ -35,7 +36,7 @@ def corner_grid():
 @pytest.mark.parametrize(("in_place", "sweeps"), [(True, 114), (False, 173)])
 def test_textbook_sweep_counts_and_their_real_bound(in_place, sweeps):
     tensors = corner_grid()
-    answer = solve(tensors, Options(in_place=in_place, stop_delta=1e-4, trace=True), uniform(tensors))
+    answer = solve(tensors, Options(in_place=in_place, stop_delta=1e-4, trace=True), Stationary(uniform(tensors)))
     assert answer.iterations == len(answer.trace) == sweeps
     assert answer.errors[1] == pytest.approx(answer.values[1] + 14, abs=1e-9)
 
@@ -72,7 +73,9 @@ def test_a_mixed_policy_is_the_chain_that_it_makes(objective):
             for s in case.model
         ]
         expected = solve(replace(case, model=mixed, factored=False).tensors).values
-        assert solve(case.tensors, weights=uniform(case.tensors)).values == pytest.approx(expected, rel=1e-5, abs=1e-5)
+        assert solve(case.tensors, policy=Stationary(uniform(case.tensors))).values == pytest.approx(
+            expected, rel=1e-5, abs=1e-5
+        )
 
 
 @pytest.mark.parametrize("objective", ["discounted", "until", "probability", "average"])
@@ -88,7 +91,7 @@ def test_the_chosen_action_is_worth_the_value(objective):
 def test_every_step_of_a_horizon_agrees():
     for case in cases("horizon", 25):
         tensors, horizon = case.tensors, case.settings["horizon"]
-        policy_at = schedule(tensors)
+        policy_at = schedule(tensors, solve(tensors).iterations)
         for step, answer in zip(reversed(range(horizon)), stages(tensors), strict=True):
             alone = solve(tensors, Options(step=step))
             assert (answer.values.tolist(), answer.policy.tolist()) == (alone.values.tolist(), policy_at(step).tolist())
@@ -96,7 +99,7 @@ def test_every_step_of_a_horizon_agrees():
 
 def test_a_policy_that_reads_the_step():
     tensors = tensors_of([[(0, {1: 0.6, END: 0.4}), (0, {1: 0.3, 0: 0.7})], 0], "probability", goal=[1], horizon=2)
-    assert solve(tensors, weights=lambda step: np.array([step, 1.0 - step])).values[0] == pytest.approx(0.72)
+    assert solve(tensors, policy=ByStep(lambda step: np.array([step, 1.0 - step]), 2)).values[0] == pytest.approx(0.72)
 
 
 @pytest.mark.parametrize("horizon", [3, 3_000])
@@ -122,8 +125,8 @@ def test_visits_times_rewards_give_the_value(objective):
         nothing = np.zeros(tensors.states)
         tensors, weights = replace(tensors, terminal_value=nothing, final_value=None), uniform(tensors)
         owner = np.repeat(np.arange(tensors.states), np.diff(tensors.graph.first[: tensors.states + 1]))
-        visits = occupancy(tensors, weights, (np.array([0]), np.array([1.0])))
+        visits = occupancy(tensors, Stationary(weights), (np.array([0]), np.array([1.0])))
         if objective == "horizon":  # the last visit earns nothing
             tensors = replace(tensors, criterion=replace(tensors.criterion, horizon=tensors.criterion.horizon + 1))
-        value = solve(tensors, weights=weights).values[0]
+        value = solve(tensors, policy=Stationary(weights)).values[0]
         assert visits[owner] @ (weights * tensors.reward) == pytest.approx(value, rel=1e-5, abs=1e-5)

@@ -17,6 +17,7 @@ from mdpspec.solve.certificate.tolerance import Tolerance
 from mdpspec.solve.markov_chain.real_time import distribution_at_horizon, time_in_states
 from mdpspec.tensors.answer import Options
 from mdpspec.tensors.graph import Criterion, Graph, Tensors, Timing
+from mdpspec.tensors.policy import Stationary
 from mdpspec.tensors.segments import per_choice
 
 decimals = np.vectorize(lambda number: Decimal(float(number)), otypes=[object])
@@ -42,8 +43,8 @@ def jump_chain(rates, counts=None, kind="total", **paid):
 
 
 def solved(tensors, timing, weights=None, **options):
-    weights_at = None if weights is None else lambda _: weights
-    return solve(replace(tensors, timing=timing), Options(**options), weights_at)
+    policy = None if weights is None else Stationary(weights)
+    return solve(replace(tensors, timing=timing), Options(**options), policy)
 
 
 def within(duration, horizon, discount=1.0, at_once=None, final=None):

@@ -1,24 +1,24 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from mdpspec.api.model import Model
-from mdpspec.api.recipe import Recipe
+from mdpspec.api.model_source import ModelSource
 from mdpspec.diagnostics import Source
 from mdpspec.limits import Limits
-from mdpspec.results.built_model import BuiltModel
 
 SPECS = Path(__file__).parents[2] / "specs"
 
 
 def model_of(text, **parameters):
     """A model that issues no warnings."""
-    return Model(Recipe.from_text(Source("model.mdp", text), ".", Limits()).given(parameters))
+    return Model(ModelSource.from_text(Source("model.mdp", text), ".", Limits()).given(parameters))
 
 
 def with_tensors(model, compiled):
     """The model, with another state space in place of its own."""
-    model._routes.built["stored"] = BuiltModel(model.name, compiled, model.limits, model.program, model.source)
+    model._builds._built["stored"] = replace(model.built, compiled=compiled)
     return model
 
 

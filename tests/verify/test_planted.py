@@ -11,10 +11,11 @@ import mdpspec.verify.checks.bellman
 from mdpspec.builder import Tuning, build
 from mdpspec.limits import Limits
 from mdpspec.solve import flatten
+from mdpspec.tensors.policy import Stationary
 from mdpspec.verify import Plan, verify
 from mdpspec.verify import reference_backup as reference
 from mdpspec.verify.checks.martingale_test import Bets
-from mdpspec.verify.checks.table import BUILT_IN, run_checks
+from mdpspec.verify.checks.table import checks_of, run_checks
 from mdpspec.verify.findings import Coverage, Failure
 from mdpspec.verify.plan import THOROUGH
 from tests.verify.models import dense, model_of, with_tensors
@@ -112,7 +113,7 @@ def tamper(monkeypatch):
 def test_with_no_fault_every_check_passes_and_covers_something(text):
     report = verify(model_of(text), PATIENT)
     assert [(check.name, check.ok, check.coverage.models) for check in report.checks] == [
-        (name, True, 1) for name in BUILT_IN
+        (name, True, 1) for name in checks_of(model_of(text).program)
     ]
 
 
@@ -193,13 +194,13 @@ def first_actions(answer, tensors):
 
 @pytest.mark.parametrize("text", [DISCOUNTED, AVERAGE, FREE_LOOP], ids=["worse", "worse on average", "loops for ever"])
 def test_a_policy_that_does_not_earn_the_value(tamper, text, monkeypatch):
-    monkeypatch.setattr("mdpspec.results.result.quickest_policy", lambda tensors, answer, *_: answer.policy)
+    monkeypatch.setattr("mdpspec.results.stored_result.quickest_policy", lambda tensors, answer, *_: answer.policy)
     tamper(first_actions)
     assert "the reported policy earns" in verdict(model_of(text), "policy-earns-value").message
 
 
 def test_a_worse_policy_with_its_own_true_values(tamper):
-    honest = tamper(lambda answer, tensors: honest(tensors, weights=np.tile([1.0, 0.0], 5)))
+    honest = tamper(lambda answer, tensors: honest(tensors, policy=Stationary(np.tile([1.0, 0.0], 5))))
     assert isinstance(verdict(model_of(DISCOUNTED), "policy-earns-value"), Coverage)
     assert isinstance(verdict(model_of(DISCOUNTED), "no-policy-is-better"), Failure)
 
@@ -242,7 +243,7 @@ def test_a_horizon_in_real_time_is_held_against_plain_uniformisation(tamper):
 def test_an_optimum_under_conditions_passes(text):
     model = model_of(text)
     report = verify(model, PATIENT)
-    assert model.solve().constrained.conditions[0].price > 0
+    assert model.solve().result.constrained.conditions[0].price > 0
     assert all(check.ok and check.coverage.states for check in report.checks)
     assert [check.name for check in report.checks[-2:]] == ["conditions-are-met", "no-duality-gap"]
 
@@ -251,6 +252,13 @@ def test_an_optimum_under_conditions_passes(text):
     ("bound", "check", "words"), [("51", "conditions-are-met", "misses"), ("49", "no-duality-gap", "no better than")]
 )
 def test_the_optimum_under_another_condition(monkeypatch, bound, check, words):
-    other = model_of(CONSTRAINED[0].replace("50", bound)).solve().constrained
-    monkeypatch.setattr("mdpspec.results.result.constrained_optimum", lambda *_: other)
+    other = model_of(CONSTRAINED[0].replace("50", bound)).solve().result.constrained
+    monkeypatch.setattr("mdpspec.results.stored_result.constrained_optimum", lambda *_: other)
     assert words in verdict(model_of(CONSTRAINED[0]), check).message
+
+
+@pytest.mark.parametrize("text", [DISCOUNTED, AVERAGE, HORIZON])
+def test_a_generated_engine_that_solves_another_model(text):
+    model = model_of(text)
+    model._builds._built["generated"] = model_of(text.replace("0.4:", "0.7:")).built_for("generated")
+    assert "the generated engine gives" in verdict(model, "engines-agree").message

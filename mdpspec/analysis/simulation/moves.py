@@ -10,7 +10,7 @@ import numpy as np
 
 from mdpspec.ir.program import Time
 from mdpspec.ir.time import elapse, event_term, final_term, rate_term
-from mdpspec.results.built_model import BuiltModel
+from mdpspec.results.stored_model import StoredModel
 from mdpspec.tensors.graph import Flags, Floats, Offsets
 
 ENDED = -1  # the state after `end`
@@ -48,7 +48,7 @@ class Lottery:
         return self._entries[np.minimum(found, self._first[groups + 1] - 1)]
 
 
-def mover_of(model: BuiltModel) -> Mover:
+def mover_of(model: StoredModel) -> Mover:
     if model.time:
         return _InRealTime(model, model.time).move
     if model.program is None:
@@ -64,7 +64,7 @@ def mover_of(model: BuiltModel) -> Mover:
     return move
 
 
-def _from_arrays(model: BuiltModel) -> Mover:
+def _from_arrays(model: StoredModel) -> Mover:
     """Arrays are flat, with no bases, and know only the expected reward of a choice."""
     tensors, graph = model.compiled.tensors, model.compiled.tensors.graph
     lottery = Lottery(graph.row_start, graph.probability)
@@ -80,7 +80,7 @@ def _from_arrays(model: BuiltModel) -> Mover:
 class _InRealTime:
     """`ir.time` says what the hidden terms hold."""
 
-    def __init__(self, model: BuiltModel, time: Time) -> None:
+    def __init__(self, model: StoredModel, time: Time) -> None:
         from mdpspec.builder import StepSampler
 
         assert time.paths

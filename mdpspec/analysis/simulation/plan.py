@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from numbers import Integral
 
-from mdpspec.results.states import At, patterns
+from mdpspec.results.state_names import At, patterns
 from mdpspec.support.wording import wrong_call
 
 EPISODES = 1_000

@@ -109,15 +109,16 @@ class Simulation:
         return f"<Simulation {self.result.model.name}: {count(len(self.returns), 'episode')}, mean {self.mean:.6g}>"
 
     def _episode(self, number: int) -> Episode:
-        episodes, states = self.episodes, self.result.model.states
+        episodes, model = self.episodes, self.result.model
         rows = slice(*self.paths.episode.searchsorted([number, number + 1]))
-        last = None if episodes.last[number] == ENDED else states.state(episodes.last[number])
+        last = None if episodes.last[number] == ENDED else model.named(episodes.last[number : number + 1]).state(0)
         ending = ENDINGS[episodes.endings[number]]
         return Episode(self._steps(rows), last, ending, float(self.returns[number]), float(episodes.clocks[number]))
 
     def _steps(self, rows: slice) -> list[Step]:
-        model, paths, actions = self.result.model, self.paths, self.result.model.compiled.actions
-        columns = [model.states.values(place, paths.state[rows]).tolist() for place in range(len(model.states.names))]
+        model, paths, actions = self.result.model, self.paths, self.result.model.actions
+        states = model.named(paths.state[rows])
+        columns = [states.values(place).tolist() for place in range(len(states.names))]
         taken = paths.action[rows].tolist()
         labels = {action: actions.label(action) or None for action in set(taken)}
         events = model.time.events if model.time else ()

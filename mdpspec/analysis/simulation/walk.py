@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpspec.analysis.simulation.courses import Course
 from mdpspec.analysis.simulation.moves import ENDED, NO_EVENT
+from mdpspec.analysis.simulation.steppers import Stepper
 from mdpspec.support import progress
 from mdpspec.support.wording import count
 from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets
@@ -54,12 +54,12 @@ class _Running(NamedTuple):
 
 
 class Walk:
-    def __init__(self, course: Course, starts: Offsets, kept: int) -> None:
+    def __init__(self, stepper: Stepper, starts: Offsets, kept: int) -> None:
         """The steps of the first `kept` episodes are recorded."""
-        self._course, self._model, self._starts, self._kept = course, course.model, starts, kept
-        self._discount = (course.model.time or course.model.criterion).discount
+        self._stepper, self._model, self._starts, self._kept = stepper, stepper.model, starts, kept
+        self._discount = (stepper.model.time or stepper.model.criterion).discount
         episodes = len(starts)
-        totals = np.zeros((1 + len(course.model.measures), episodes))
+        totals = np.zeros((1 + len(stepper.model.measures), episodes))
         lengths, endings = np.zeros((2, episodes), np.int64)
         self._done = Episodes(totals, totals[0], lengths, np.zeros(episodes), starts.copy(), endings)
         none = np.zeros(0, np.int64)
@@ -85,7 +85,7 @@ class Walk:
 
     def _is_over(self, running: _Running, step: int) -> Flags:
         over = running.states == ENDED
-        over[~over] = self._course.is_terminal(running.states[~over], step)
+        over[~over] = self._stepper.is_terminal(running.states[~over], step)
         if self._model.time:
             over |= running.is_late | np.isinf(running.clocks)
             if self._model.real_horizon is None:  # before one, no solved value could stand for the rest
@@ -94,7 +94,7 @@ class Walk:
 
     def _advance(self, running: _Running, step: int, rng: np.random.Generator) -> _Running:
         numbers, states, sums, clocks, is_late = running
-        actions, moves = self._course.move(states, step, clocks, rng)
+        actions, moves = self._stepper.move(states, step, clocks, rng)
         if kept := int(numbers.searchsorted(self._kept)):
             events = np.full(kept, NO_EVENT) if moves.event is None else moves.event
             columns = (numbers, np.full(kept, step), clocks, states, actions, events, moves.paid)
@@ -123,9 +123,9 @@ class Walk:
         holds = np.zeros((len(ENDINGS), len(here)), bool)
         holds[WAITS] = np.isinf(over.clocks)
         holds[END] = ~here
-        holds[GOAL, here] = self._course.is_goal(over.states[here])
+        holds[GOAL, here] = self._stepper.is_goal(over.states[here])
         holds[HORIZON] = over.is_late | (step == self._model.horizon)
-        holds[TERMINAL, here] = self._course.is_terminal(over.states[here], step)
+        holds[TERMINAL, here] = self._stepper.is_terminal(over.states[here], step)
         holds[CUT] = True
         return holds.argmax(axis=0)
 
@@ -134,27 +134,27 @@ class Walk:
         criterion, worths = self._model.criterion, np.zeros_like(over.sums)
         here, is_cut = endings > END, endings == CUT
         has_run_out = over.is_late | (step == criterion.horizon)
-        worths[:, here] = self._course.closing(over.states[here], step, has_run_out[here])
+        worths[:, here] = self._stepper.closing(over.states[here], step, has_run_out[here])
         if criterion.kind == "until":
             worths[0, endings != GOAL] = criterion.missed
         if criterion.kind == "safety":
             worths[0, ~here | over.is_late] = 1.0
         if is_cut.any():
-            worths[0, is_cut] = self._course.values(over.states[is_cut], step)
+            worths[0, is_cut] = self._stepper.values(over.states[is_cut], step)
         return worths
 
     def _averaged(self, steps: int) -> Episodes:
         """Since gain + bias = reward + the next bias in the mean, the corrected returns have the gain as their mean."""
-        done, course = self._done, self._course
+        done, stepper = self._done, self._stepper
         sums, clocks, here = done.totals, done.clocks, done.last != ENDED
-        corrected = sums[0] - course.bias(self._starts)
-        corrected[here] += course.bias(done.last[here])
+        corrected = sums[0] - stepper.bias(self._starts)
+        corrected[here] += stepper.bias(done.last[here])
         if not self._model.time:
             return done._replace(totals=sums / steps, corrected=corrected / steps)
         goes_on, waits = (done.endings == CUT) & (clocks > 0), done.endings == WAITS
         totals = np.divide(sums, clocks, out=np.zeros_like(sums), where=goes_on)
         totals[:, waits] = sums[:, waits]
-        if goes_on.all() and course.has_one_gain:
+        if goes_on.all() and stepper.has_one_gain:
             # A mean of ratios would be biased. These have the ratio of the sums as their mean, and its variance.
             ratio = corrected.sum() / clocks.sum()
             return done._replace(totals=totals, corrected=ratio + (corrected - ratio * clocks) / clocks.mean())

@@ -117,7 +117,7 @@ def compile_on_keys(
     program: Program, expressions: Sequence[Expr], keys_hold_step: bool, locals_: Iterable[Local] = ()
 ) -> Callable[[Keys, Given], tuple[list[np.ndarray], Flags]]:
     """A function from some states and the locals' values to the expressions' values, and where they fault."""
-    dynamics = TransitionFunction(replace(program, timed=keys_hold_step), Limits())
+    dynamics = TransitionFunction(replace(program, time_expanded=keys_hold_step), Limits())
     terms = dynamics.terms
     wanted = [local for local in locals_ if not (keys_hold_step and local is program.step)]
     inputs = [terms.leaf(("input", place), (local.low, local.high), local.real) for place, local in enumerate(wanted)]

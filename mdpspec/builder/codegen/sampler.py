@@ -26,7 +26,7 @@ class StepSampler:
 
     def __init__(self, program: Program, compiled: Compiled, names: Sequence[str] = ()) -> None:
         self._compiled = compiled
-        self._sampler = KeySampler(program, compiled.actions, names, keys_hold_step=compiled.timed)
+        self._sampler = KeySampler(program, compiled.actions, names, keys_hold_step=compiled.time_expanded)
         self._known = sortable(compiled.states.keys)
 
     def step(self, states: Offsets, choices: Offsets, rng: np.random.Generator) -> tuple[Offsets, Floats, Floats]:
@@ -49,10 +49,10 @@ class KeySampler:
     ) -> None:
         self._actions = actions
         self._names = names
-        self._dynamics = dynamics = TransitionFunction(replace(program, timed=keys_hold_step), Limits())
+        self._dynamics = dynamics = TransitionFunction(replace(program, time_expanded=keys_hold_step), Limits())
         self._terms = terms = dynamics.terms
         step = terms.leaf("step", (0, program.objective.horizon or 0))
-        if program.timed and not keys_hold_step:
+        if program.time_expanded and not keys_hold_step:
             dynamics.lowering.bind(program.step, step)
         found = actions.families
         self._families = {n: dynamics.family(action) for n, action in enumerate(program.actions) if found[n].count}

@@ -33,8 +33,14 @@ class Probes:
     def __init__(self) -> None:
         self._flags: dict[Event, c_int64] = defaultdict(c_int64)
 
-    def address(self, event: Event) -> int:
-        return addressof(self._flags[event])
+    def raise_flags(self, code: Function, probes: Iterable[tuple[Event, Term]]) -> None:
+        for event, happens in probes:
+            flag = code.word(addressof(self._flags[event]), 0)
+            if not happens.is_constant or happens.value:
+                # Only the first time, since threads that write to one place hold each other up.
+                is_new = code.compute(f"icmp slt i64 {code.load('i64', flag)}, {code.value(happens)}")
+                with code.where(is_new, rarely=True):
+                    code.store("i64", 1, flag)
 
     def events(self) -> dict[Event, bool]:
         """Whether each has happened in what was expanded."""
@@ -79,7 +85,7 @@ class StreamWriter:
         """One with a single entry, as are most that lead to draw nodes. It needs no loop and no running sums."""
         terms, code, results = self._terms, self.code, step.results
         code.exit_if(code.flag(terms.any(results.faults)), FAULT)
-        self._raise_flags(results.probes)
+        self._probes.raise_flags(self.code, results.probes)
         probability = terms.select(results.ended or terms.false, terms.constant(-1.0), terms.one)
         words = [header[0], terms.int_one, *header[2:], *amounts, *results.targets, probability]
         begin = self._reserve(len(words))
@@ -97,7 +103,7 @@ class StreamWriter:
         """Writes the entries of a step that is `reached` with some probability, and adds what they pay to `cells`."""
         terms, code = self._terms, self.code
         with self.loops.outcomes(step, list(amounts.values()), reached) as probability:
-            self._raise_flags(step.results.probes)
+            self._probes.raise_flags(self.code, step.results.probes)
             for structure, amount in amounts.items():
                 share = code.compute(f"fmul double {probability}, {code.value(amount)}")
                 code.update(cells[structure], "fadd double", share)
@@ -132,16 +138,6 @@ class StreamWriter:
             self._store(entry, "i64", key)
             code.store("double", probability, code.after(entry, len(key)))
             code.update(count, "add i64", "1")
-
-    def _raise_flags(self, probes: Iterable[tuple[Event, Term]]) -> None:
-        code = self.code
-        for event, happens in probes:
-            flag = code.word(self._probes.address(event), 0)
-            if happens is not self._terms.false:
-                # Only the first time, since threads that write to one place hold each other up.
-                is_new = code.compute(f"icmp slt i64 {code.load('i64', flag)}, {code.value(happens)}")
-                with code.where(is_new, rarely=True):
-                    code.store("i64", 1, flag)
 
     def _reserve(self, words: int) -> str:
         code = self.code

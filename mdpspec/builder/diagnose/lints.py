@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from typing import cast
+from typing import NamedTuple, cast
 
 from mdpspec.builder.symbolic.step import Event, Pair
 from mdpspec.diagnostics import Diagnostic, Span
@@ -12,22 +12,38 @@ from mdpspec.ir.expressions import Apply, Const, Current, Next
 from mdpspec.ir.program import Action, Program
 from mdpspec.ir.statements import Pay
 from mdpspec.ir.traversal import inputs_of, statements_in
-from mdpspec.tensors.tables import ActionTable
 
 _MOST_OF_A_KIND = 5
 
 Events = Mapping[Event, bool]
 
 
-def lints(
-    program: Program, actions: ActionTable, events: Events, terminals_reached: Sequence[bool]
-) -> list[Diagnostic]:
+class Observed(NamedTuple):
+    """What has happened in the states that were visited."""
+
+    offered: Sequence[bool]  # for each declared action, whether it was available
+    events: Events
+    reached: Sequence[bool]  # for each `terminal`
+
+
+def could_change(program: Program, observed: Observed) -> bool:
+    """Tell whether visiting more states could add a warning or take one away."""
+    events = observed.events
+    may_yet_warn = (
+        what == "ended at goal" or (what == "escaped" and not happened) for (what, _), happened in events.items()
+    )
+    is_all_seen = all(happened for (what, _), happened in events.items() if what in ("paid", "paid apart"))
+    return any(may_yet_warn) or not is_all_seen or bool(lints(program, observed))
+
+
+def lints(program: Program, observed: Observed) -> list[Diagnostic]:
+    offered, events, reached = observed
     if program.objective.horizon == 0:
         return []  # no step is taken, so nothing can be said of steps
     kinds = (
-        _idle_actions(program, actions),
-        _unreached_terminals(program, terminals_reached),
-        _silent_rewards(program, actions, events),
+        _idle_actions(program, offered),
+        _unreached_terminals(program, reached),
+        _silent_rewards(program, offered, events),
         _repeated_rewards(events),
         _undone_variables(program, events),
         _endings_at_goal(events),
@@ -39,10 +55,10 @@ def _warning(code: str, span: Span | None, message: str, hint: str) -> Diagnosti
     return Diagnostic(code, span, message, hint, level="warning")
 
 
-def _idle_actions(program: Program, actions: ActionTable) -> Iterator[Diagnostic]:
-    unused = (action for action, family in zip(program.actions, actions.families, strict=True) if not family.count)
+def _idle_actions(program: Program, offered: Sequence[bool]) -> Iterator[Diagnostic]:
+    unused = (action for action, is_offered in zip(program.actions, offered, strict=True) if not is_offered)
     idle = [each for each in unused if not _is_optional(each)]
-    if idle and len(actions):
+    if idle and any(offered):
         names = ", ".join(f"`{action.name}`" for action in idle[1:_MOST_OF_A_KIND])
         more = f" and {len(idle) - _MOST_OF_A_KIND:,} more" if len(idle) > _MOST_OF_A_KIND else ""
         message = f"`{idle[0].name}` is never available" + (f", and the same goes for {names}{more}" if names else "")
@@ -65,10 +81,10 @@ def _unreached_terminals(program: Program, reached: Sequence[bool]) -> Iterator[
             yield _warning("terminal-never-reached", terminal.span, "no state of the model is this terminal", hint)
 
 
-def _silent_rewards(program: Program, actions: ActionTable, events: Events) -> Iterator[Diagnostic]:
+def _silent_rewards(program: Program, offered: Sequence[bool], events: Events) -> Iterator[Diagnostic]:
     if all(happened for name, happened in events.items() if name[0] == "paid"):
         return
-    taken = [action.body for action, family in zip(program.actions, actions.families, strict=True) if family.count]
+    taken = [action.body for action, is_offered in zip(program.actions, offered, strict=True) if is_offered]
     statements = (each for body in (*taken, program.payments if taken else ()) for each in statements_in(body))
     for span, pay in {each.span: each for each in statements if isinstance(each, Pay)}.items():
         if not events.get(("paid", span), True):

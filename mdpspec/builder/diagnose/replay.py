@@ -29,9 +29,9 @@ class Witness:
         self._program = program
         self.interpreter = Interpreter(program, limits)
         scalars = states.scalars(index)
-        self._timed = timed = len(scalars) > len(program.variables)
-        self.step = scalars[0] if timed else 0
-        self.state: State = scalars[timed:]
+        self._time_expanded = time_expanded = len(scalars) > len(program.variables)
+        self.step = scalars[0] if time_expanded else 0
+        self.state: State = scalars[time_expanded:]
         self.shown = states.state(index)
         self.path: list[tuple[dict[str, Any], str]] = []
         self.steps = 0
@@ -75,7 +75,7 @@ class Witness:
         horizon = self._program.objective.horizon
         with self.placing():
             stop = self.interpreter.stop(self.state, self.step)
-            if stop is None and self._timed and self.step == horizon:
+            if stop is None and self._time_expanded and self.step == horizon:
                 stop = self.interpreter.final(self.state)
         return stop is not None
 

@@ -28,7 +28,7 @@ def terminal_values(dynamics: TransitionFunction, keys: Keys) -> TerminalValues:
     rest = stopping(dynamics)
     names = list(rest.final.values)
     outputs = list(rest.final.values.values())
-    if dynamics.has_horizon and not dynamics.program.timed:
+    if dynamics.has_horizon and not dynamics.program.time_expanded:
         outputs = [*rest.terminal.values.values(), *outputs]
     columns = term_columns(dynamics, outputs, [rest.stopped, rest.goal, rest.final.fault, *rest.matches])(keys)
     values = columns[: len(outputs)]

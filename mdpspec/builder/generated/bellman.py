@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 import time
 from dataclasses import replace
 from itertools import count
@@ -37,18 +36,15 @@ class GeneratedBellman:
         self._tuning = replace(tuning, jit_brief=0.0)  # a sweep is seldom run only once
         # A loop over arguments that passes the limit on outcomes is a fault, and so lists nothing more.
         self._most_actions = sum(min(plan.family.most_actions, source.most_outcomes) for plan in source.plan.families)
-        self._sweeps: dict[tuple[Kind, str | None], _Sweep] = {}
+        self._sweeps: dict[tuple[Kind, str | None], Sweep] = {}
 
     def backup(
-        self,
-        values: Floats,
-        out: Floats,
-        policy: Indices | None = None,
-        allowance: float = 0.0,
-        step: int = 0,
-        part: range | None = None,
+        self, values: Floats, out: Floats, policy: Indices | None = None, step: int = 0, part: range | None = None
     ) -> None:
-        self._run(self._sweep("values" if policy is None else "greedy"), values, out, policy, allowance, step, part)
+        self._run(self._sweep("values" if policy is None else "greedy"), values, out, policy, step, part)
+
+    def first_reaching(self, values: Floats, least: Floats, policy: Indices, step: int = 0) -> None:
+        self._run(self._sweep("first"), values, least, policy, step, None)
 
     def follow(
         self,
@@ -59,16 +55,16 @@ class GeneratedBellman:
         step: int = 0,
         part: range | None = None,
     ) -> None:
-        self._run(self._sweep("follow", term), values, out, policy, 0.0, step, part)
+        self._run(self._sweep("follow", term), values, out, policy, step, part)
 
     def offers(self, policy: Indices, step: int = 0) -> bool:
         out = np.empty(self._box.size)
-        self._run(self._sweep("offered"), None, out, policy, 0.0, step, None)
+        self._run(self._sweep("offered"), None, out, policy, step, None)
         return not np.isnan(out).any()
 
     def final_values(self, term: str | None = None) -> Floats:
         out = np.empty(self._box.size)
-        self._run(self._sweep("final", term), None, out, None, 0.0, self._criterion.horizon or 0, None)
+        self._run(self._sweep("final", term), None, out, None, self._criterion.horizon or 0, None)
         return out
 
     def q_values(self, values: Floats, indices: Offsets, step: int = 0) -> QValues:
@@ -84,7 +80,7 @@ class GeneratedBellman:
         found_actions, found_qs = [actions[:0]], [qs[:0]]
         for begin in range(0, len(ends), length):
             part = ends[begin : begin + length]
-            sweep.call(context, (*arrays, 0, part.ctypes.data, len(part)))
+            sweep.call(context, (*arrays, part.ctypes.data, len(part)))
             found_actions.append(actions[: part[-1]].copy())
             found_qs.append(qs[: part[-1]].copy())
             part += listed
@@ -99,22 +95,21 @@ class GeneratedBellman:
     def _objective(self, term: str | None) -> Objective:
         return Objective(term, self._criterion.sign if term is None else 1.0, self._criterion.discount)
 
-    def _sweep(self, kind: Kind, term: str | None = None) -> _Sweep:
+    def _sweep(self, kind: Kind, term: str | None = None) -> Sweep:
         if (kind, term) not in self._sweeps:
             with progress.timed("generating the sweep `%s`", kind):
                 module = Module()
                 words = write_sweep(module, self._source, kind, self._objective(term))
-                tuning = self._tuning if kind in ("values", "greedy", "follow") else Tuning()
-                self._sweeps[kind, term] = _Sweep(TieredJit(module, tuning), words)
+                tuning = self._tuning if kind in ("values", "greedy", "first", "follow") else Tuning()
+                self._sweeps[kind, term] = Sweep(TieredJit(module, tuning), words)
         return self._sweeps[kind, term]
 
     def _run(
         self,
-        sweep: _Sweep,
+        sweep: Sweep,
         values: Floats | None,
         out: Floats,
         policy: Indices | None,
-        allowance: float,
         step: int,
         part: range | None,
     ) -> None:
@@ -126,8 +121,7 @@ class GeneratedBellman:
             raise ValueError(f"step {step} is beyond the horizon")
         context = self._address(values, np.float64), step, next(sweep.epochs)
         arrays = self._address(out, np.float64), self._address(policy, np.int32), self._address(self._mask, np.bool_)
-        (bits,) = struct.unpack("q", struct.pack("d", allowance))
-        sweep.run(context, (*arrays, bits), range(begin // box.block, end // box.block), box.block)
+        sweep.run(context, arrays, range(begin // box.block, end // box.block), box.block)
 
     def _address(self, vector: np.ndarray | None, kind: type) -> int:
         """Generated code trusts it."""
@@ -138,7 +132,7 @@ class GeneratedBellman:
         return int(vector.ctypes.data)
 
 
-class _Sweep:
+class Sweep:
     """One compiled sweep, and the workspaces of the threads that run it."""
 
     def __init__(self, jit: TieredJit, workspace_words: int) -> None:

@@ -3,26 +3,32 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from mdpspec.builder.builder import StoredBuilder, criterion_of
 from mdpspec.builder.codegen.batch_evaluation import term_columns
+from mdpspec.builder.diagnose.lints import lints
 from mdpspec.builder.diagnose.replay import Witness
 from mdpspec.builder.explore.action_table import action_table
+from mdpspec.builder.explore.terminal_values import terminal_values
 from mdpspec.builder.generated.bellman import GeneratedBellman
 from mdpspec.builder.generated.plan import MOST_NODES, BackupPlan, plan_backup
+from mdpspec.builder.generated.survey import Survey, Visit
 from mdpspec.builder.generated.sweeps import Source
 from mdpspec.builder.symbolic.reward_structures import named_totals
 from mdpspec.builder.symbolic.stopping import stopping
+from mdpspec.builder.symbolic.term import Term
 from mdpspec.builder.symbolic.transition_function import TransitionFunction
 from mdpspec.diagnostics import Diagnostic, SpecError
+from mdpspec.ir.program import Program
 from mdpspec.runtime.arrays import slices
 from mdpspec.runtime.memory_budget import MemoryBudget
 from mdpspec.support import progress
 from mdpspec.support.caching import cached_property
-from mdpspec.tensors.compiled import CompiledBox
+from mdpspec.tensors.compiled import CompiledGenerated
 from mdpspec.tensors.generated import Generated
 from mdpspec.tensors.graph import Flags, Floats, Offsets
 from mdpspec.tensors.packing import SMALL_BOX, Keys
@@ -30,6 +36,13 @@ from mdpspec.tensors.tables import StateTable
 
 _MOST_ACTIONS = 2**22  # combinations of arguments, each of which has a label
 _BYTES_OF_A_STATE = 21  # two values, an action and a flag
+
+
+def can_be_generated(program: Program) -> bool:
+    """Tell whether backups alone can prove the values of the program's objective."""
+    objective = program.objective
+    has_bounds = objective.average or objective.discount < 1 or objective.horizon is not None
+    return has_bounds and program.time is None and not objective.conditions
 
 
 class GeneratedBuilder:
@@ -42,17 +55,15 @@ class GeneratedBuilder:
         self._horizon = program.objective.horizon
         self.size = math.prod(variable.size for variable in program.variables)
         self._dynamics = stored.dynamics
-        if program.timed:
-            self._dynamics = TransitionFunction(replace(program, timed=False), stored.limits)
+        if program.time_expanded:
+            self._dynamics = TransitionFunction(replace(program, time_expanded=False), stored.limits)
         self._step = self._dynamics.terms.leaf("step", (0, self._horizon or 0))
-        if program.timed:
+        if program.time_expanded:
             self._dynamics.lowering.bind(program.step, self._step)
 
     @property
     def suits_objective(self) -> bool:
-        objective = self._program.objective
-        has_bounds = objective.average or objective.discount < 1 or self._horizon is not None
-        return has_bounds and self._program.time is None and not objective.conditions
+        return can_be_generated(self._program)
 
     @cached_property
     def refusal(self) -> str | None:
@@ -80,7 +91,7 @@ class GeneratedBuilder:
         with progress.timed("planning a generated backup"):
             return plan_backup(self._dynamics, self._step, self._stored.tuning)
 
-    def build(self) -> CompiledBox:
+    def build(self) -> CompiledGenerated:
         program, dynamics, plan = self._program, self._dynamics, self.plan
         if self.size > self._limits.states:
             raise self._limits.refusal("states", f"the variables have {self.size:,} combinations of values")
@@ -89,29 +100,47 @@ class GeneratedBuilder:
         progress.logger.info("the backup is generated, with %d lanes and up to %d stages", plan.lanes, stages)
         start = self._start()
         mask = self._mask
+        varies_by_step = start is not None and self._horizon is not None
+        survey = Survey(self._source._replace(is_masked=varies_by_step or mask is not None), self._visits)
+        warnings = tuple(lints(program, survey.observed()))
         self._stored.release()
+        amounts = self._amounts()
         rest = stopping(dynamics)
         generated = Generated(
             plan.box,
             self._bellman,
-            criterion_of(program.objective, timed=False),
+            criterion_of(program.objective, time_expanded=False),
             mask,
             start,
             rest.stopped is not dynamics.terms.false or any(family.step.can_end for family in dynamics.families),
             self._row_lengths(),
             plan.is_mostly_in_lanes,
             self._fault,
-            self._has_one_sign(),
+            self._unexplored,
+            program.time_expanded,
+            all(amount.low >= 0 for amount in amounts) or all(amount.high <= 0 for amount in amounts),
         )
         labels = np.arange(dynamics.labels.offsets[-1], dtype=np.uint64)[:, None]
         actions = action_table(dynamics, labels, np.zeros(0, np.int32))
-        return CompiledBox(generated, program.variables, program.symbols, actions, program.timed, self._keys_at)
+        return CompiledGenerated(
+            generated,
+            program.variables,
+            program.symbols,
+            actions,
+            survey.available_actions,
+            self._keys_at,
+            all(amount.low == amount.high == 0 for amount in amounts),
+            warnings,
+        )
+
+    @cached_property
+    def _source(self) -> Source:
+        return Source(self._dynamics, self._step, self.plan, self._mask is not None, self._limits.outcomes)
 
     @cached_property
     def _bellman(self) -> GeneratedBellman:
-        source = Source(self._dynamics, self._step, self.plan, self._mask is not None, self._limits.outcomes)
-        criterion = criterion_of(self._program.objective, timed=False)
-        return GeneratedBellman(source, criterion, self._mask, self._stored.tuning)
+        criterion = criterion_of(self._program.objective, time_expanded=False)
+        return GeneratedBellman(self._source, criterion, self._mask, self._stored.tuning)
 
     def _row_lengths(self) -> tuple[int, ...]:
         lengths = [0] * max(len(family.stages) for family in self.plan.families)
@@ -121,13 +150,36 @@ class GeneratedBuilder:
                 lengths[number] = max(lengths[number], outcomes)
         return tuple(lengths)
 
-    def _has_one_sign(self) -> bool:
-        """Goes by the pieces that are added up, so that no sum can cancel."""
+    def _amounts(self) -> list[Term]:
+        """List the pieces that are added up to give a value."""
         terms = self._dynamics.terms
         payments = (each for family in self.plan.families for stage in family.stages for each in stage.step.payments())
         amounts = [amount for payment in payments for amount in named_totals(terms, [None], [payment])]
-        amounts.append(stopping(self._dynamics).final.values[None])
-        return all(amount.low >= 0 for amount in amounts) or all(amount.high <= 0 for amount in amounts)
+        return [*amounts, stopping(self._dynamics).final.values[None]]
+
+    def _visits(self) -> Iterator[Visit]:
+        """Give the states that the stored engine would build, step by step."""
+        program, horizon = self._program, self._horizon
+        if horizon is None:
+            yield 0, self._mask
+        elif program.start is None:
+            # Late steps come first, since a reward that reads `step` is often 0 at the beginning.
+            yield from (
+                (step, self._mask) for step in (range(horizon, -1, -1) if program.time_expanded else (0, horizon))
+            )
+        elif program.time_expanded:
+            for step in range(horizon + 1):
+                yield step, self._flags(self._without_step(self._stored.reached_at(step)))
+        else:
+            acting = np.ones(self.size, np.bool_) if self._mask is None else self._mask.copy()
+            acting[self._unexplored] = False
+            yield from [(0, acting), (horizon, np.ones(self.size, np.bool_) if self._mask is None else self._mask)]
+
+    def _flags(self, keys: Keys) -> Flags:
+        flags = np.zeros(self.plan.box.size, np.bool_)
+        for part in slices(len(keys)):
+            flags[self.plan.box.indices_of(keys[part, 0])] = True
+        return flags
 
     def _start(self) -> tuple[Offsets, Floats] | None:
         if self._program.start is None:
@@ -137,17 +189,21 @@ class GeneratedBuilder:
 
     @cached_property
     def _mask(self) -> Flags | None:
-        """With a horizon, what a start reaches changes from step to step, so only obstacles are left out."""
-        box = self.plan.box
-        if self._program.start is not None and self._horizon is None:
+        """Where the dynamics read `step`, what a start reaches changes with it, so only obstacles are left out."""
+        if self._program.start is not None and not self._program.time_expanded:
+            _ = self._unexplored  # which the search passes on its way
             keys = self._stored.reachable()
-            if len(keys) == box.size:
-                return None
-            mask = np.zeros(box.size, np.bool_)
-            for part in slices(len(keys)):
-                mask[box.indices_of(keys[part, 0])] = True
-            return mask
+            return None if len(keys) == self.size else self._flags(keys)
         return self._free_of_obstacles() if self._program.obstacles else None
+
+    @cached_property
+    def _unexplored(self) -> Offsets:
+        if self._program.start is None or self._program.time_expanded or not self._horizon:
+            return np.zeros(0, np.int64)
+        self._stored.release()
+        explored = len(self._stored.reachable(self._horizon - 1))
+        last = self._stored.reachable()[explored:]
+        return self.plan.box.indices_of(last[~terminal_values(self._dynamics, last).stopped, 0])
 
     def _free_of_obstacles(self) -> Flags:
         box, obstacle = self.plan.box, self._dynamics.is_obstacle()
@@ -168,18 +224,17 @@ class GeneratedBuilder:
         return StateTable(self._program.variables, self._program.symbols, keys)
 
     def _without_step(self, keys: Keys) -> Keys:
-        if not self._program.timed:
+        if not self._program.time_expanded:
             return keys
-        timed = self._stored.dynamics.keys.packing
-        digits = [timed.unpack(keys, place) for place in range(1, len(timed.digits))]
+        packing = self._stored.dynamics.keys.packing
+        digits = [packing.unpack(keys, place) for place in range(1, len(packing.digits))]
         return self._dynamics.keys.packing.pack(digits, len(keys))
 
     def _keys_at(self, step: int) -> Keys | None:
-        if self._program.start is None or self._horizon is None:
-            in_order = None if self._mask is None else self.plan.box.by_key(self._mask)
-            return None if in_order is None else np.flatnonzero(in_order).view(np.uint64)[:, None]
-        keys = self._without_step(self._stored.reached_at(step)) if self._program.timed else self._stored.reachable()
-        return np.sort(keys, axis=0)
+        if self._program.start is not None and self._program.time_expanded:
+            return np.sort(self._without_step(self._stored.reached_at(step)), axis=0)
+        in_order = None if self._mask is None else self.plan.box.by_key(self._mask)
+        return None if in_order is None else np.flatnonzero(in_order).view(np.uint64)[:, None]
 
     def _fault(self, index: int, step: int) -> SpecError:
         """A NaN may have been handed on from elsewhere. Backups of zeros show where one arises."""
@@ -190,7 +245,7 @@ class GeneratedBuilder:
             except SpecError as error:
                 return error
         zeros, out = np.zeros(size), np.empty(size)
-        for earlier in range(self._horizon or 0) if program.timed else [0] * (self._horizon != 0):
+        for earlier in range(self._horizon or 0) if program.time_expanded else [0] * (self._horizon != 0):
             self._bellman.backup(zeros, out, step=earlier)
             if (faulted := np.isnan(out)).any():
                 return self._witness(int(faulted.argmax()), earlier).fault_in_step()
@@ -200,7 +255,7 @@ class GeneratedBuilder:
 
     def _witness(self, index: int, step: int) -> Witness:
         states = self._states(np.array([index]))
-        if self._program.timed:
+        if self._program.time_expanded:
             keys = self._stored.dynamics.keys
             digits = [states.packing.unpack(states.keys, place) for place in range(len(states.variables))]
             states = StateTable(

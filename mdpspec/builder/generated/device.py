@@ -23,7 +23,7 @@ declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
 declare i32 @llvm.nvvm.read.ptx.sreg.ntid.x()
 declare i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
 
-define ptx_kernel void @backup(i64 %values, i64 %out, i64 %policy, i64 %mask, i64 %step, double %allowance,
+define ptx_kernel void @backup(i64 %values, i64 %out, i64 %policy, i64 %mask, i64 %step,
                                i64 %epoch, i64 %workspaces, i64 %workers) {{
   %thread = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %threads = call i32 @llvm.nvvm.read.ptx.sreg.ntid.x()
@@ -40,9 +40,8 @@ work:
   %high = add i64 %low, {blocks}
   %begin = udiv i64 %low, %workers
   %end = udiv i64 %high, %workers
-  %bits = bitcast double %allowance to i64
   %status = call i64 @sweep(i64 %values, i64 %step, i64 %epoch, i64 %workspace,
-                            i64 %out, i64 %policy, i64 %mask, i64 %bits, i64 %begin, i64 %end)
+                            i64 %out, i64 %policy, i64 %mask, i64 %begin, i64 %end)
   br label %done
 done:
   ret void

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from mdpspec.builder.codegen.llvm_ir import ANSWERS_WORDS, Function, Module, real_literal
 from mdpspec.builder.codegen.loops import Loops
+from mdpspec.builder.codegen.successor_buffer import Probes
 from mdpspec.builder.generated.plan import VECTOR, Cache, FamilyPlan
 from mdpspec.builder.symbolic.reward_structures import named_totals
+from mdpspec.builder.symbolic.step import Step
 from mdpspec.builder.symbolic.term import Term
 from mdpspec.builder.symbolic.terms import Terms
 
@@ -39,7 +42,9 @@ class Means:
         step: Term,
         objective: Objective,
         most_outcomes: int,
+        probes: Probes | None,
     ) -> None:
+        self._probes = probes
         self._module = module
         self._terms = terms
         self._step = step
@@ -125,7 +130,7 @@ class Means:
         """The expected reward from a stage on, and the expected value of the state that it reaches."""
         code, step, amount = loops.code, plan.stages[number].step, self.amount(plan, number)
         paid, value = code.variable("double", "-0.0"), code.variable("double", "-0.0")  # adding to that costs nothing
-        with loops.outcomes(step, [amount]) as probability:
+        with self._outcomes(loops, step, amount) as probability:
             self._add(code, paid, probability, amount)
             with code.where(code.flag(self._terms.negate(step.results.ended or self._terms.false))):
                 values, later = self._successor(code, plan, number)
@@ -154,7 +159,7 @@ class Means:
                 arguments = code.address(sums), code.load("i64", last_values), bits
                 code.call("i64", "add_lanes", *(("i64", argument) for argument in arguments))
 
-        with loops.outcomes(step, [amount]) as probability:
+        with self._outcomes(loops, step, amount) as probability:
             self._add(code, paid, probability, amount)
             with code.where(code.flag(self._terms.negate(step.results.ended or self._terms.false))):
                 with code.where(code.compute(f"icmp ne i64 {code.value(key)}, {code.load('i64', last_key)}")):
@@ -167,6 +172,13 @@ class Means:
                 code.update(weight, "fadd double", probability)
         flush()
         return code.load("double", paid)
+
+    @contextmanager
+    def _outcomes(self, loops: Loops, step: Step, amount: Term) -> Iterator[str]:
+        with loops.outcomes(step.without_probes(), [amount]) as probability:
+            if self._probes:
+                self._probes.raise_flags(loops.code, step.results.probes)
+            yield probability
 
     def _add(self, code: Function, total: str, probability: str, amount: Term | str | None) -> None:
         if amount is not None and amount is not self._terms.zero:

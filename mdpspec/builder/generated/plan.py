@@ -136,6 +136,7 @@ class _Planner:
         targets, results = step.results.targets, step.results
         drawn = reads_of(draw.place for draw in step.draws)
         outcomes = [*(payment.amount for payment in results.payments), *results.faults]
+        outcomes += [happens for _, happens in results.probes]
         read = drawn | reads_of(term for term in outcomes if term.reads & drawn)
         read |= reads_of(term for draw in step.draws for term in (draw.count, draw.probability))
         read |= results.ended.reads if results.ended else 0
@@ -149,8 +150,8 @@ class _Planner:
 
     def _stages(self, family: ActionFamily, lanes: Sequence[int]) -> list[Stage]:
         """With lanes the first stage makes no draw, and their targets are left out."""
-        step = family.step.without_probes()
-        step = step.leading_to(target for place, target in enumerate(step.results.targets) if place not in lanes)
+        targets = enumerate(family.step.results.targets)
+        step = family.step.leading_to(target for place, target in targets if place not in lanes)
         if not lanes and not is_worth_factoring(family, self._tuning):
             return [Stage((), step)]
         factoring = Factoring(self._keys, family, step, self._ambient)

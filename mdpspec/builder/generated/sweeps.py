@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple, assert_never
 
 from mdpspec.builder.codegen.llvm_ir import Module, real_literal
 from mdpspec.builder.codegen.loops import FAULT
+from mdpspec.builder.codegen.successor_buffer import Probes
 from mdpspec.builder.generated.means import NAN, Means, Objective
 from mdpspec.builder.generated.plan import BackupPlan, FamilyPlan
 from mdpspec.builder.symbolic.state_encoding import key_words
@@ -21,13 +22,13 @@ from mdpspec.builder.symbolic.transition_function import TransitionFunction
 from mdpspec.tensors.packing import Digit
 
 # "values" writes the best Q-value of each state in some blocks, and "greedy" an action too. "follow" reads the action.
-# "offered" writes NaN where that is not available.
-# "final" writes what the states are worth at the horizon. "list" takes the address of some indices as `begin`, and
-# how many as `end`. It writes every action and Q-value of those states, and over each index the number written so far.
-Kind = Literal["values", "greedy", "follow", "offered", "final", "list"]
-
-PARAMETERS = ("out", "policy", "mask", "allowance", "begin", "end")
-
+# "first" reads a threshold from `out`. It writes the first action that reaches it, and the best Q-value of the others.
+# "offered" writes NaN where the action is not available. "final" writes what the states are worth at the horizon.
+# "list" takes the address of some indices as `begin`, and how many as `end`. It writes every action and Q-value of
+# those states, and over each index the number written so far.
+# "survey" raises the source's probes, and in `policy` a flag for each action that is available somewhere.
+Kind = Literal["values", "greedy", "first", "follow", "offered", "final", "list", "survey"]
+PARAMETERS = ("out", "policy", "mask", "begin", "end")
 _WORST = real_literal(-math.inf)
 
 
@@ -39,6 +40,7 @@ class Source(NamedTuple):
     plan: BackupPlan
     is_masked: bool
     most_outcomes: int
+    probes: Probes | None = None  # only for a survey
 
 
 def write_sweep(module: Module, source: Source, kind: Kind, objective: Objective) -> int:
@@ -47,6 +49,10 @@ def write_sweep(module: Module, source: Source, kind: Kind, objective: Objective
     match kind:
         case "values" | "greedy":
             writer.sweep(lambda index: writer.best(index if kind == "greedy" else None), marks_idle=kind == "greedy")
+        case "first":
+            writer.sweep(writer.first_reaching, marks_idle=True)
+        case "survey":
+            writer.survey()
         case "follow":
             writer.sweep(writer.followed, marks_idle=False)
         case "offered":
@@ -68,7 +74,9 @@ class _SweepWriter:
         self._terms = source.dynamics.terms
         self._stopping = stopping(source.dynamics)
         self._families = source.plan.families if has_steps else ()
-        self.means = Means(module, self._families, self._terms, source.step, objective, source.most_outcomes)
+        self.means = Means(
+            module, self._families, self._terms, source.step, objective, source.most_outcomes, source.probes
+        )
         self._loops = self.means.open("sweep", *PARAMETERS)
         self._code = self._loops.code
         self._bound = source.step.reads  # the leaves that have their values
@@ -97,22 +105,47 @@ class _SweepWriter:
         code.finish(0)
 
     def best(self, index: str | None) -> str:
-        """The best Q-value. With an index, an action within the allowance of it is stored there."""
+        """Write the code for the best Q-value. With an index, its action is stored there."""
         code = self._code
-        best, bar = code.variable("double", _WORST), code.variable("double", _WORST)
+        best, chosen = code.variable("double", _WORST), code.variable("i64", "-1")
         total = code.variable("double", "0.0")  # which a NaN reaches, though `max` may pass it by
-        chosen = code.variable("i64", "-1")
         for action, q in self._choices():
             code.update(total, "fadd double", q)
-            code.store("double", code.extreme("max", True, code.load("double", best), q), best)
             if index:
-                with code.where(code.compute(f"fcmp ogt double {q}, {code.load('double', bar)}")):
-                    allowance = code.compute("bitcast i64 %allowance to double")
-                    code.store("double", code.compute(f"fadd double {q}, {allowance}"), bar)
+                with code.where(code.compute(f"fcmp ogt double {q}, {code.load('double', best)}")):
                     code.store("i64", code.value(action), chosen)
+            code.store("double", code.extreme("max", True, code.load("double", best), q), best)
         if index:
-            code.store("i32", code.compute(f"trunc i64 {code.load('i64', chosen)} to i32"), self._action_at(index))
+            self._store_action(chosen, index)
         return self._if_finite(code.load("double", best), code.load("double", total))
+
+    def first_reaching(self, index: str) -> str:
+        code = self._code
+        least = code.variable("double", code.load("double", code.word("%out", index)))
+        rival, chosen = code.variable("double", _WORST), code.variable("i64", "-1")
+        for action, q in self._choices():
+            is_first = code.compute(f"fcmp oge double {q}, {code.load('double', least)}")
+            other = code.choose(is_first, "double", _WORST, q)
+            code.store("double", code.extreme("max", True, code.load("double", rival), other), rival)
+            with code.where(is_first):
+                code.store("double", NAN, least)  # which no later action reaches
+                code.store("i64", code.value(action), chosen)
+        self._store_action(chosen, index)
+        return code.load("double", rival)
+
+    def survey(self) -> None:
+        code, terms, probes = self._code, self._terms, self._source.probes
+        assert probes
+        horizon = self._source.dynamics.program.objective.horizon
+        is_over = terms.false if horizon is None else terms.equal(self._source.step, terms.constant(horizon))
+        with self._states() as index, code.where(self._is_in_mask(index)), code.skipped_on_exit():
+            probes.raise_flags(code, [(("reached", place), met) for place, met in enumerate(self._stopping.matches)])
+            with code.where(code.flag(terms.negate(terms.any([self._stopping.stopped, is_over])))):
+                for action, _ in self._choices():
+                    flag = self._action_at(code.value(action))
+                    with code.where(code.compute(f"icmp eq i32 {code.load('i32', flag)}, 0"), rarely=True):
+                        code.store("i32", 1, flag)
+        code.finish(0)
 
     def followed(self, index: str) -> str:
         code, terms, labels = self._code, self._terms, self._source.dynamics.labels
@@ -209,6 +242,10 @@ class _SweepWriter:
 
     def _action(self, index: str) -> str:
         return self._code.compute(f"sext i32 {self._code.load('i32', self._action_at(index))} to i64")
+
+    def _store_action(self, chosen: str, index: str) -> None:
+        code = self._code
+        code.store("i32", code.compute(f"trunc i64 {code.load('i64', chosen)} to i32"), self._action_at(index))
 
     def _action_at(self, index: str) -> str:
         return self._code.element("i32", "%policy", index)

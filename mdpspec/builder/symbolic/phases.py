@@ -30,9 +30,9 @@ class StepExecution:
         self._execution = execution
         self._watched = watched
         self._before = execution.lowering
-        self._clock = keys.leaves[: program.timed]
+        self._clock = keys.leaves[: program.time_expanded]
         self._settled = list(self._before.current)  # what an obstacle restores
-        self._codes = keys.leaves[program.timed :]  # of the same
+        self._codes = keys.leaves[program.time_expanded :]  # of the same
         self._unsettled: dict[int, None] = {}  # the variables that earlier phases have set since
 
     def start(self, body: Sequence[Statement]) -> Step:

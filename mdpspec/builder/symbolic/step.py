@@ -14,7 +14,7 @@ from mdpspec.diagnostics import Span
 
 Pair = tuple[Span | None, Span | None]  # of a reward and a terminal
 # What warnings ask about: what happens, and to which variable or at which place in the spec.
-Event = tuple[Literal["paid", "escaped", "undone", "ended at goal", "paid apart"], int | Span | Pair | None]
+Event = tuple[Literal["reached", "paid", "escaped", "undone", "ended at goal", "paid apart"], int | Span | Pair | None]
 
 
 @dataclass(frozen=True)

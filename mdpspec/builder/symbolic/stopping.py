@@ -48,7 +48,7 @@ def stopping(dynamics: TransitionFunction) -> Stopping:
     if not dynamics.has_horizon:
         return Stopping(matches, goal, stopped, terminal_worth, terminal_worth)
     last = terms.constant(objective.horizon or 0)
-    is_last = terms.equal(dynamics.keys.leaves[0], last) if program.timed else terms.true
+    is_last = terms.equal(dynamics.keys.leaves[0], last) if program.time_expanded else terms.true
     at_end = dynamics.lowering.at(dynamics.lowering.current)
     at_end.bind(program.step, last)
     for pay in program.finals:

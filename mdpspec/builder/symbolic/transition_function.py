@@ -28,7 +28,7 @@ _SIGNS = {"reward": 1, "cost": -1, "probability": 0}
 def variables_of(program: Program) -> tuple[Variable, ...]:
     """The variables of the model's states."""
     step = Variable("step", "int", range((program.objective.horizon or 0) + 1))
-    return (step, *program.variables) if program.timed else program.variables
+    return (step, *program.variables) if program.time_expanded else program.variables
 
 
 class TransitionFunction:
@@ -36,10 +36,10 @@ class TransitionFunction:
         self.program = program
         self.terms = Terms()
         self.keys = StateKeys(self.terms, variables_of(program))
-        self._clock = self.keys.leaves[: program.timed]
+        self._clock = self.keys.leaves[: program.time_expanded]
         arithmetic = Arithmetic(self.terms, HostCalls(self.terms, limits.outcomes))
-        self.lowering = ExpressionLowering(arithmetic, self.keys.values[program.timed :])
-        self.lowering.bind(program.step, self._clock[0] if program.timed else self.terms.int_zero)
+        self.lowering = ExpressionLowering(arithmetic, self.keys.values[program.time_expanded :])
+        self.lowering.bind(program.step, self._clock[0] if program.time_expanded else self.terms.int_zero)
         read = inputs_of(obstacle.condition for obstacle in program.obstacles)
         self._unread_by_obstacles = set(range(len(program.variables)))
         self._unread_by_obstacles -= {each.variable for each in read if isinstance(each, Current)}

@@ -70,7 +70,7 @@ class ProgramLowering:
         obstacles = [self._region(node, evaluator) for node in self._nodes["obstacle"] if node.condition]
         outside = self._outside()
         finals = [lower_payment(node.payment, evaluator) for node in self._nodes["final"]]
-        objective, timed = self._objective(), self._is_timed()
+        objective, time_expanded = self._objective(), self._is_time_expanded()
         claims = Claims(evaluator, actions)
         policies = self._by_name("policy", claims.policy)
         properties = self._by_name("property", claims.property)
@@ -99,7 +99,7 @@ class ProgramLowering:
             measures=context.names.terms,
             objective=objective,
             step=self._step,
-            timed=timed,
+            time_expanded=time_expanded,
             policies=policies,
             properties=properties,
             warnings=tuple(sorted(context.names.unused(), key=lambda warning: warning.span or ())),
@@ -148,12 +148,12 @@ class ProgramLowering:
         }
         return lowered.get(id(self._chosen))
 
-    def _is_timed(self) -> bool:
+    def _is_time_expanded(self) -> bool:
         """Whether the model reads `step`. Reports that, and `final`, where there is no horizon for them."""
         some_horizon = any(node.horizon for node in self._nodes["objective"]) or not self._chosen
         if not some_horizon:
             self._context.report(*(static_errors.needs_horizon("final", node.span) for node in self._nodes["final"]))
-        timed = False
+        time_expanded = False
         for node, slot, span in self._context.names.steps:
             if self._context.names.has_time:
                 self._context.report(time_errors.step_with_time(span))
@@ -163,10 +163,10 @@ class ProgramLowering:
             else:
                 in_model = slot in ("state", "step")
                 legal = (self._horizon is not None or not self._chosen) if in_model else some_horizon
-            timed = timed or in_model
+            time_expanded = time_expanded or in_model
             if not legal:
                 self._context.report(static_errors.needs_horizon("step", span))
-        return timed
+        return time_expanded
 
     def _by_name(self, kind: str, lower: Callable[[Any], Lowered]) -> dict[str, Lowered]:
         lowered = {}

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from mdpspec.interop.arrays.precision import DOUBLE
 from mdpspec.ir.time import DURATION, LOST
-from mdpspec.results.built_model import BuiltModel
+from mdpspec.results.stored_model import StoredModel
 from mdpspec.solve import flatten
 from mdpspec.support.wording import wrong_call
 from mdpspec.tensors.compiled import Measure, expect_no_endless_rates
@@ -44,30 +44,34 @@ class Matrices:
     durations: Floats | None = None  # (pairs,); with time, the expected length of each step
     discounts: Floats | None = None  # (pairs,); with time, they stand in for `discount`, which is 1
     needs_time: bool = False  # whether the objective reads `durations` or `discounts`
+    has_constraints: bool = False
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.transitions, self.rewards, self.states, self.actions))
 
     def for_quantecon(self) -> tuple[Floats, sparse.csr_matrix, float, Offsets, Offsets]:
         """The arguments of `quantecon.markov.DiscreteDP`."""
-        self._expect_steps("QuantEcon")
+        self._expect_plain("QuantEcon")
         return self.rewards, self.transitions, self.discount, self.s_indices, self.a_indices
 
     def for_mdptoolbox(self) -> tuple[list[sparse.csr_matrix], Floats, float]:
         """`P`, `R` and the discount of pymdptoolbox. An action that a state lacks is a copy of its first."""
-        self._expect_steps("pymdptoolbox")
+        self._expect_plain("pymdptoolbox")
         size = self.transitions.shape[1]
         rows = np.tile(np.searchsorted(self.s_indices, np.arange(size)), (max(1, len(self.actions)), 1))
         rows[self.a_indices, self.s_indices] = np.arange(len(self.rewards))
         return [self.transitions[taken] for taken in rows], self.rewards[rows].T, self.discount
 
-    def _expect_steps(self, library: str) -> None:
+    def _expect_plain(self, library: str) -> None:
+        if self.has_constraints:
+            hint = "pick an objective without `subject to`, or use `transitions` and `rewards` with `measures`"
+            raise wrong_call("needs-no-constraints", f"{library} would ignore the objective's `subject to`", hint)
         if self.needs_time:
             message = f"the objective depends on how long each step lasts, and {library} has no notion of time"
             raise wrong_call("needs-steps", message, "use `transitions` and `rewards` with `durations` and `discounts`")
 
 
-def matrices(model: BuiltModel) -> Matrices:
+def matrices(model: StoredModel) -> Matrices:
     compiled, program = model.compiled, model.program
     expect_no_endless_rates(compiled.tensors, "an export")
     flat = flatten(compiled.tensors, model.limits)
@@ -97,6 +101,7 @@ def matrices(model: BuiltModel) -> Matrices:
         final_values=sign * rows.finals(objective) + 0.0 if has_horizon else None,
         measures={name: rows.amounts(measure) for name, measure in named.items()},
         final_measures={name: rows.finals(measure) for name, measure in named.items() if has_horizon},
+        has_constraints=bool(model.conditions),
     )
     if not time:
         return found
@@ -166,9 +171,9 @@ def _undiscounted(moves: sparse.csr_matrix, lost: Floats) -> sparse.csr_matrix:
     return moves
 
 
-def _records(model: BuiltModel) -> np.ndarray:
+def _records(model: StoredModel) -> np.ndarray:
     states = model.states
-    fields = {"step": states.steps} if model.compiled.timed else {}
+    fields = {"step": states.steps} if model.compiled.time_expanded else {}
     for place, variable in enumerate(states.variables):
         values = states.values(place)
         fields[variable.name] = values.astype(str) if variable.kind == "symbol" else values

@@ -11,6 +11,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from mdpspec.api.solution import Solution
 from mdpspec.diagnostics import Diagnostic, Source, SpecError, in_source
 from mdpspec.interop.arrays.given import scalar_of
 from mdpspec.interop.gymnasium.action_space import every_action
@@ -23,7 +24,7 @@ from mdpspec.ir.expressions import Number
 from mdpspec.ir.interpreter.interpreter import Choice, Interpreter, State, Stop
 from mdpspec.ir.program import Program
 from mdpspec.limits import Limits
-from mdpspec.results.result import Result
+from mdpspec.results.stored_result import as_stored
 from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.tensors.graph import Floats
 from mdpspec.tensors.names import Variable, show_state
@@ -130,13 +131,13 @@ class Environment(gymnasium.Env[Any, Any]):
         places = self._observations.places(self._state, self._step)
         return self._renderer.pixels(self._state, places, self._observations.sizes)
 
-    def values(self, solution: Result) -> Floats:
+    def values(self, solution: Solution) -> Floats:
         """A solution's values by observation, signed like the rewards. NaN where the model has no such state."""
-        return self._tables.values(solution)
+        return self._tables.values(as_stored(solution.result))
 
-    def q_values(self, solution: Result) -> Floats:
+    def q_values(self, solution: Solution) -> Floats:
         """The same with one more axis, for the action. It is `-inf` where that is not available."""
-        return self._tables.q_values(solution)
+        return self._tables.q_values(as_stored(solution.result))
 
     def policy(self, table: Any) -> Callable[[Any], dict[str, float]]:
         """A policy for `Model.evaluate`, from an agent's action for each observation, or its probabilities.

@@ -13,7 +13,7 @@ from mdpspec.interop.arrays.precision import epsilon_of, sum_tolerance
 from mdpspec.interop.gymnasium.observations import Observations
 from mdpspec.ir.program import Program
 from mdpspec.limits import Limits
-from mdpspec.results.result import Result
+from mdpspec.results.stored_result import StoredResult
 from mdpspec.runtime.memory_budget import MemoryBudget
 from mdpspec.solve import action_values
 from mdpspec.support.wording import wrong_call
@@ -32,13 +32,13 @@ class Tables:
     actions: Sequence[str]
     sign: int  # turns a value into what the environment pays
 
-    def values(self, result: Result) -> Floats:
+    def values(self, result: StoredResult) -> Floats:
         table = self._empty(1)
         for stage, indices in self._stages(result):
-            table[indices, 0] = self.sign * stage.answer.values[stage.rows] + 0.0
+            table[indices, 0] = self.sign * stage.answer.values[stage.known] + 0.0
         return table.reshape(self.observations.shape)
 
-    def q_values(self, result: Result) -> Floats:
+    def q_values(self, result: StoredResult) -> Floats:
         compiled, table = result.model.compiled, self._empty(len(self.actions))
         numbers = {label: number for number, label in enumerate(self.actions)}
         labels = list(map(compiled.actions.label, range(len(compiled.actions))))
@@ -50,8 +50,8 @@ class Tables:
             table[indices] = -np.inf
             if stage.step != result.model.horizon:
                 later, _ = stages[place + (compiled.tensors.criterion.horizon is not None)]
-                offered = first[stage.rows + 1] - first[stage.rows]
-                choices = spans(first[stage.rows], offered)
+                offered = first[stage.known + 1] - first[stage.known]
+                choices = spans(first[stage.known], offered)
                 values, _ = action_values(compiled.tensors, later.answer)
                 table[np.repeat(indices, offered), action[choices]] = self.sign * values[choices] + 0.0
         return table.reshape(*self.observations.shape, len(self.actions))
@@ -75,7 +75,7 @@ class Tables:
         MemoryBudget(self.limits).require_more(8 * rows * columns, f"a table for {rows:,} observations")
         return np.full((rows, columns), np.nan)
 
-    def _stages(self, result: Result) -> Iterator[tuple[Result, Offsets]]:
+    def _stages(self, result: StoredResult) -> Iterator[tuple[StoredResult, Offsets]]:
         """The result of each step, and the index of each of its rows."""
         model, program = result.model, self.program
         theirs = [_outline(variable, model.compiled.states.symbols) for variable in model.states.variables]
@@ -84,9 +84,9 @@ class Tables:
             raise _of_another_model()
         table, sizes = model.compiled.states, [variable.size for variable in program.variables]
         for stage in [*result.every_step(), *([result.at_step(model.horizon)] if model.horizon else [])]:
-            indices = np.full(len(stage.rows), stage.step)
-            for place, size in enumerate(sizes, start=model.compiled.timed):
-                indices = indices * size + table.packing.unpack(table.keys[stage.rows], place).astype(np.int64)
+            indices = np.full(len(stage.known), stage.step)
+            for place, size in enumerate(sizes, start=model.compiled.time_expanded):
+                indices = indices * size + table.packing.unpack(table.keys[stage.known], place).astype(np.int64)
             yield stage, indices
 
 

@@ -14,7 +14,7 @@ from mdpspec.ir.interpreter.interpreter import State
 from mdpspec.ir.program import Program
 from mdpspec.limits import Limits
 from mdpspec.report.grid import Grid, grid_of
-from mdpspec.results.built_model import BuiltModel
+from mdpspec.results.stored_model import StoredModel
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.names import decode, show_state
 
@@ -68,10 +68,16 @@ class Renderer:
         from mdpspec.builder import build
 
         variables = self.program.variables
-        steps = (self.program.objective.horizon or 0) + 1 if self.program.timed else 1
+        steps = (self.program.objective.horizon or 0) + 1 if self.program.time_expanded else 1
         if len(variables) == 2 and steps * math.prod(variable.size for variable in variables) <= MOST_STATES:
             with suppress(MdpError):  # the step that meets a fault reports it
-                model = BuiltModel("", build(self.program, self.limits), self.limits, self.program, self.source)
+                model = StoredModel(
+                    build(self.program, self.limits),
+                    name="",
+                    limits=self.limits,
+                    program=self.program,
+                    source=self.source,
+                )
                 grid = grid_of(model, model.states.of_step(0), LONGEST_SIDE)
                 if grid and grid.is_place:
                     return grid, _kinds_of_cells(grid)

@@ -62,10 +62,10 @@ class Imported:
     def model(self, objective: str | None = None, **parameters: Any) -> Model:
         """The spec as `mdpspec.load` would give it. Its errors point into the PRISM model."""
         from mdpspec.api.model import Model
-        from mdpspec.api.recipe import Recipe
+        from mdpspec.api.model_source import ModelSource
 
         return Model(
-            Recipe(
+            ModelSource(
                 self.spec, self.source, Path.cwd(), self.limits, files=self.files, ignored=frozenset(_IGNORED)
             ).given(parameters, objective)
         )

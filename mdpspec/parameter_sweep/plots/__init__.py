@@ -22,5 +22,5 @@ def plot(sweep: SweepRows) -> Figure:
         remarks.append(f"{count(plan.samples, 'draw')} of {', '.join(law.parameter for law in plan.laws)}")
     if failed := sum(outcome.failure is not None for outcome in outcomes):
         remarks.append(f"{failed:,} of {len(outcomes):,} points failed")
-    assert sweep.model.recipe
-    return titled(figure, sweep.model, remarks, plan.names, sweep.model.recipe.overrides)
+    assert sweep.model.model_source
+    return titled(figure, sweep.model, remarks, plan.names, sweep.model.model_source.overrides)

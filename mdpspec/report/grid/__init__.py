@@ -11,7 +11,7 @@ import numpy as np
 from mdpspec.diagnostics import SpecError
 from mdpspec.ir.interpreter.interpreter import Interpreter
 from mdpspec.report.grid.moves import Heading, headings
-from mdpspec.results.built_model import BuiltModel
+from mdpspec.results.stored_model import StoredModel
 from mdpspec.tensors.graph import Offsets
 
 MOST_ACTIONS = 16  # of a model whose actions may be moves
@@ -30,7 +30,7 @@ class Axes(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    model: BuiltModel
+    model: StoredModel
     across: int  # places among the model's variables
     down: int
     columns: Offsets  # the values of `across`, from the left
@@ -61,7 +61,7 @@ class Grid:
         return self._moves
 
 
-def grid_of(model: BuiltModel, indices: Offsets, longest: int, axes: Axes | None = None) -> Grid | None:
+def grid_of(model: StoredModel, indices: Offsets, longest: int, axes: Axes | None = None) -> Grid | None:
     """The grid of these states, if just two variables vary among them, each over at most `longest` integers."""
     states = model.states
     if not 2 < len(indices) <= longest**2:
@@ -92,19 +92,19 @@ def _on_the_page(heading: Heading, axes: Axes, first: int) -> Heading:
     return right, -rising if axes.is_matrix else rising
 
 
-def _may_move(model: BuiltModel, is_place: bool) -> bool:
+def _may_move(model: StoredModel, is_place: bool) -> bool:
     actions = model.compiled.actions
     if not 2 <= len(actions) <= MOST_ACTIONS:
         return False
     return is_place or sum(bool(_meant(model, action)) for action in range(len(actions))) > 1
 
 
-def _meant(model: BuiltModel, action: int) -> Heading | None:
+def _meant(model: StoredModel, action: int) -> Heading | None:
     words = _DIRECTION.findall(model.compiled.actions.label(action).lower())
     return _COMPASS[words[0]] if len(words) == 1 else None
 
 
-def _as_text_map(model: BuiltModel, first: int, second: int) -> Axes | None:
+def _as_text_map(model: StoredModel, first: int, second: int) -> Axes | None:
     """In `MAP[y][x]`, the first index runs down the page, unless it is subtracted."""
     text = model.source.text if model.source and model.program else ""
     places = {model.states.names[place]: place for place in (first, second)}
@@ -116,7 +116,7 @@ def _as_text_map(model: BuiltModel, first: int, second: int) -> Axes | None:
     return None
 
 
-def _as_worded(model: BuiltModel, found: dict[int, Heading], first: int, second: int) -> Axes | None:
+def _as_worded(model: StoredModel, found: dict[int, Heading], first: int, second: int) -> Axes | None:
     """The layout in which `up` goes up and `right` goes right."""
     meant = {action: way for action in found if (way := _meant(model, action))}
     layouts = [Axes(*pair, is_matrix) for pair in [(first, second), (second, first)] for is_matrix in (False, True)]
@@ -124,7 +124,7 @@ def _as_worded(model: BuiltModel, found: dict[int, Heading], first: int, second:
     return fitting[0] if len(fitting) == 1 else None
 
 
-def _as_named(model: BuiltModel, first: int, second: int) -> Axes | None:
+def _as_named(model: StoredModel, first: int, second: int) -> Axes | None:
     places = {model.states.names[place].lower(): place for place in (first, second)}
     for across, down in [("x", "y"), ("col", "row"), ("column", "row")]:
         if places.keys() == {across, down}:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from mdpspec.results.built_model import BuiltModel
+from mdpspec.results.stored_model import StoredModel
 from mdpspec.tensors.graph import Offsets
 from mdpspec.tensors.successors import successors
 
@@ -15,7 +15,7 @@ SAMPLED = 25  # states in which each action is watched
 Heading = tuple[int, int]  # -1, 0 or 1 for each of the two
 
 
-def headings(model: BuiltModel, indices: Offsets, places: tuple[int, int]) -> dict[int, Heading]:
+def headings(model: StoredModel, indices: Offsets, places: tuple[int, int]) -> dict[int, Heading]:
     """By action. They are read from the dynamics, since `up` may add to a variable or take from it."""
     in_the_open: dict[int, list[Heading]] = defaultdict(list)
     anywhere: dict[int, list[Heading]] = defaultdict(list)
@@ -33,7 +33,7 @@ def headings(model: BuiltModel, indices: Offsets, places: tuple[int, int]) -> di
     return found if len(set(found.values())) == len(found) > 1 else {}
 
 
-def _sample(model: BuiltModel, indices: Offsets) -> list[int]:
+def _sample(model: StoredModel, indices: Offsets) -> list[int]:
     first, of_choice = model.compiled.tensors.graph.first, model.compiled.actions.of_choice
     watched = np.zeros(len(model.compiled.actions), int)
     states = []
@@ -45,7 +45,7 @@ def _sample(model: BuiltModel, indices: Offsets) -> list[int]:
     return states
 
 
-def _shifts(model: BuiltModel, state: int, places: tuple[int, int]) -> tuple[list[int], np.ndarray]:
+def _shifts(model: StoredModel, state: int, places: tuple[int, int]) -> tuple[list[int], np.ndarray]:
     """The state's actions, and for each the mean change of the two variables."""
     tensors = model.compiled.tensors
     choices = range(tensors.graph.first[state], tensors.graph.first[state + 1])

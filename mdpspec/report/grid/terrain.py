@@ -9,7 +9,7 @@ import numpy as np
 
 from mdpspec.ir.interpreter.interpreter import Interpreter
 from mdpspec.report.grid import Grid
-from mdpspec.results.built_model import BuiltModel
+from mdpspec.results.stored_model import StoredModel
 from mdpspec.tensors.successors import successors
 
 FAR = 3  # cells; no wind carries so far from where a move was aimed
@@ -64,7 +64,7 @@ def _distance(one: Cell, other: Cell) -> int:
 
 
 def _goals_and_traps(
-    model: BuiltModel, terminals: list[int], ways_in: dict[int, tuple[int, int]]
+    model: StoredModel, terminals: list[int], ways_in: dict[int, tuple[int, int]]
 ) -> tuple[set[int], set[int]]:
     tensors = model.compiled.tensors
     if tensors.goal is not None:
@@ -77,9 +77,9 @@ def _goals_and_traps(
     return (set(terminals) - traps if traps else set()), traps
 
 
-def _on_arrival(model: BuiltModel, state: int, ways_in: dict[int, tuple[int, int]]) -> float:
+def _on_arrival(model: StoredModel, state: int, ways_in: dict[int, tuple[int, int]]) -> float:
     """What a step into the state pays. The tensors know only the mean over all that the step may lead to."""
-    if state not in ways_in or not model.program or model.compiled.timed or model.criterion.is_chance:
+    if state not in ways_in or not model.program or model.compiled.time_expanded or model.criterion.is_chance:
         return 0.0
     (before, choice), table, actions = ways_in[state], model.compiled.states, model.compiled.actions
     outcomes = Interpreter(model.program, model.limits).outcomes(

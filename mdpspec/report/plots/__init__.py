@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mdpspec.report.grid import grid_of
+from mdpspec.report.numbers import share
 from mdpspec.report.plots.board import LONGEST_SIDE, Board, board_of, draw_boards
 from mdpspec.report.plots.canvas import titled
 from mdpspec.report.plots.curves import draw_curves
@@ -16,14 +17,14 @@ from mdpspec.report.plots.maps import draw_maps
 from mdpspec.report.plots.path import likeliest_path
 from mdpspec.report.plots.traces import traced
 from mdpspec.report.plots.view import Column, Panel, View, view_of
-from mdpspec.results.result import Result
-from mdpspec.results.states import At
+from mdpspec.results.state_names import At
+from mdpspec.results.stored_result import StoredResult
 from mdpspec.support.wording import count, wrong_call
 from mdpspec.tensors.graph import Offsets
 
 
 def plot(
-    result: Result,
+    result: StoredResult,
     at: At = None,
     of: Column | None = None,
     axes: str | Sequence[str] | None = None,
@@ -66,7 +67,7 @@ def _split(names: str) -> list[str]:
     return re.split(r",(?![^[]*\])", names)
 
 
-def _boards(result: Result, view: View, inches: float) -> list[Board]:
+def _boards(result: StoredResult, view: View, inches: float) -> list[Board]:
     """One for each panel, if actions are moves on them all."""
     boards = []
     for panel in view.panels:
@@ -84,7 +85,9 @@ def _points(panel: Panel, states: Sequence[int]) -> Offsets:
     return np.where(panel.indices[points] == states, points, -1)
 
 
-def _remarks(result: Result) -> list[str]:
+def _remarks(result: StoredResult) -> list[str]:
+    if result.tickets:
+        return [f"the likeliest policy of a lottery, with a chance of {share(result.tickets[0][0])}"]
     if result.policy_name:
         return [f"policy {result.policy_name}"]
     if result.is_textbook or result.answer.trace:

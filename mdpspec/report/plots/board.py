@@ -37,7 +37,7 @@ from mdpspec.report.plots.canvas import (
 from mdpspec.report.plots.maps import colour_bar, infinities
 from mdpspec.report.plots.view import Panel
 from mdpspec.report.solution.grid_text import ARROWS
-from mdpspec.results.result import Result
+from mdpspec.results.stored_result import StoredResult
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.graph import Flags, Floats, Offsets
 from mdpspec.tensors.successors import spans
@@ -76,13 +76,13 @@ def draw_boards(boards: Sequence[Board], panels: Sequence[Panel], path: Sequence
     return figure
 
 
-def board_of(result: Result, grid: Grid, inches: float) -> Board:
+def board_of(result: StoredResult, grid: Grid, inches: float) -> Board:
     return Board(result, grid, float(np.clip(inches / max(grid.cells.shape), 0.12, 0.85)))
 
 
 @dataclass(frozen=True, eq=False)
 class Board:
-    result: Result
+    result: StoredResult
     grid: Grid
     cell: float  # inches
 

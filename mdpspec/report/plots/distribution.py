@@ -12,14 +12,14 @@ from matplotlib.ticker import MaxNLocator
 from mdpspec.analysis.distribution import LEVELS, Marginal
 from mdpspec.report.plots.canvas import ALARM, INK, MUTED, PALETTE, Entry, legend, literal, mark, picture, tidy, titled
 from mdpspec.report.plots.sheet import Scale
-from mdpspec.results.result import Result
+from mdpspec.results.stored_result import StoredResult
 from mdpspec.tensors.names import show
 
 MOST_BARS = 200  # beyond, neighbouring values share a bar
 BINS = 60
 
 
-def plot_distribution(result: Result, expression: str, steps: Sequence[Marginal]) -> Figure:
+def plot_distribution(result: StoredResult, expression: str, steps: Sequence[Marginal]) -> Figure:
     figure = picture(7.5, 4.6)
     tidy(axes := figure.subplots())
     outcomes = list(dict.fromkeys(value for step in steps for value in step.values))
@@ -41,7 +41,7 @@ def plot_distribution(result: Result, expression: str, steps: Sequence[Marginal]
     return titled(figure, result.model, remarks, overridden=result.model.overridden)
 
 
-def _when(result: Result, marginal: Marginal) -> str:
+def _when(result: StoredResult, marginal: Marginal) -> str:
     if marginal.step is not None:
         return f"at step {marginal.step}"
     timing = result.model.compiled.tensors.timing

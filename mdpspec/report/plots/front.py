@@ -8,14 +8,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mdpspec.report.plots.canvas import INK, PALETTE, VALUES, legend, literal, picture, tidy, titled
-from mdpspec.results.built_model import BuiltModel
+from mdpspec.results.stored_model import StoredModel
 from mdpspec.tensors.graph import Floats
 
 MOST_NUMBERED = 12
 LONGEST_LABEL = 60
 
 
-def draw_front(model: BuiltModel, labels: Sequence[str], points: Floats, remarks: Sequence[str]) -> Figure:
+def draw_front(model: StoredModel, labels: Sequence[str], points: Floats, remarks: Sequence[str]) -> Figure:
     """Two axes give a curve. Each further one gets a panel, in which it colours the corners."""
     names = [literal(label, LONGEST_LABEL) for label in labels]
     panels = max(1, len(names) - 2)

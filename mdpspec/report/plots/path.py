@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from mdpspec.results.result import Result
+from mdpspec.results.stored_result import StoredResult
 from mdpspec.support.wording import wrong_call
 from mdpspec.tensors.successors import successors
 
@@ -17,7 +17,7 @@ MOST_SEARCHED = 20_000  # states, each counted once for each step of a horizon
 Moment = tuple[int, int]  # a state, and the step where the policy depends on it
 
 
-def likeliest_path(result: Result, goals: Collection[int] = ()) -> list[int]:
+def likeliest_path(result: StoredResult, goals: Collection[int] = ()) -> list[int]:
     """To one of the `goals`, or else to any end. An episode that never ends is followed until it repeats."""
     if not (start := result.model.compiled.start):
         raise wrong_call("no-start", "a path begins at the start, and the model has no `start`")
@@ -26,7 +26,7 @@ def likeliest_path(result: Result, goals: Collection[int] = ()) -> list[int]:
     return to_a_goal or _to_an_end(result, first, ()) or _greedy(result, first)
 
 
-def _to_an_end(result: Result, first: Moment, goals: Collection[int]) -> list[int]:
+def _to_an_end(result: StoredResult, first: Moment, goals: Collection[int]) -> list[int]:
     """Dijkstra's search, in which a step is as long as it is unlikely."""
     tensors = result.model.compiled.tensors
     before: dict[Moment, Moment] = {}
@@ -47,7 +47,7 @@ def _to_an_end(result: Result, first: Moment, goals: Collection[int]) -> list[in
     return []
 
 
-def _greedy(result: Result, first: Moment) -> list[int]:
+def _greedy(result: StoredResult, first: Moment) -> list[int]:
     path = {first: None}
     moment = first
     while len(path) < MOST_SEARCHED:
@@ -60,14 +60,14 @@ def _greedy(result: Result, first: Moment) -> list[int]:
     return [state for state, _ in path]
 
 
-def _steps(result: Result, moment: Moment) -> Iterator[tuple[float, Moment]]:
+def _steps(result: StoredResult, moment: Moment) -> Iterator[tuple[float, Moment]]:
     tensors, (state, step) = result.model.compiled.tensors, moment
     horizon, program = tensors.criterion.horizon, result.model.program
     if state == tensors.states or step == horizon:
         return
     # In continuous time a discount is a chance to end, which no episode takes.
     may_end = not (program and program.time and program.time.discount < 1)
-    weights = result.weights(step) if callable(result.weights) else result.weights
+    weights = result.followed.at(step)
     first = tensors.graph.first[state]
     for choice in first + np.flatnonzero(weights[first : tensors.graph.first[state + 1]]):
         for node, mass in zip(*successors(tensors, choice), strict=True):

@@ -8,7 +8,7 @@ import numpy as np
 
 from mdpspec.analysis.grouping import ranks
 from mdpspec.report.plots.sheet import Scale
-from mdpspec.results.built_model import BuiltModel
+from mdpspec.results.stored_model import StoredModel
 from mdpspec.tensors.graph import Offsets
 from mdpspec.tensors.names import Shape, Variable, decode, show
 from mdpspec.tensors.tables import ActionTable
@@ -23,7 +23,7 @@ def distinct(column: np.ndarray) -> tuple[np.ndarray, Offsets]:
     return np.unique(column, return_inverse=True) if column.dtype.kind == "f" else ranks(column)
 
 
-def variable_scale(model: BuiltModel, variable: Variable, column: np.ndarray) -> Scale:
+def variable_scale(model: StoredModel, variable: Variable, column: np.ndarray) -> Scale:
     values, places = distinct(column)
     domain, symbols, note = variable.domain, model.compiled.states.symbols, _comment_on(model, variable.name)
     if variable.kind == "real":
@@ -40,7 +40,7 @@ def variable_scale(model: BuiltModel, variable: Variable, column: np.ndarray) ->
     return Scale(variable.name, np.arange(len(values), dtype=float), places, labels.__getitem__, note)
 
 
-def _comment_on(model: BuiltModel, name: str) -> str:
+def _comment_on(model: StoredModel, name: str) -> str:
     declaration = rf'^\s*state {re.escape(name)} [^#;"\n]*#(.*)'
     found = re.search(declaration, model.source.text, re.MULTILINE) if model.source else None
     return found[1].strip() if found else ""

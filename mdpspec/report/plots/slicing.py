@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpspec.report.plots.scales import distinct
-from mdpspec.results.built_model import BuiltModel
-from mdpspec.results.result import Result
+from mdpspec.results.stored_model import StoredModel
+from mdpspec.results.stored_result import StoredResult
 from mdpspec.tensors.graph import Flags, Offsets
 
 FEWEST_POINTS = 3  # of a slice through the start; one with fewer gives way to the fullest
 STEP = -1  # stands for `step` among the places of variables
 
-Part = tuple[Result, Offsets]  # the result of one step, and some of its states
+Part = tuple[StoredResult, Offsets]  # the result of one step, and some of its states
 
 
 class Anchor(NamedTuple):
@@ -35,7 +35,7 @@ def steps_of(parts: Sequence[Part]) -> Offsets:
     return np.concatenate([np.full(len(part), stage.step) for stage, part in parts])
 
 
-def sliced(model: BuiltModel, parts: list[Part], shown: list[int], anchor: Anchor, may_split: bool) -> Slice:
+def sliced(model: StoredModel, parts: list[Part], shown: list[int], anchor: Anchor, may_split: bool) -> Slice:
     """Holds each variable that would put two states on one point, but for the last, if that is a Boolean."""
     states = model.states
     indices = np.concatenate([part for _, part in parts])
@@ -64,7 +64,7 @@ def sliced(model: BuiltModel, parts: list[Part], shown: list[int], anchor: Ancho
     return Slice(kept_parts, _constant(model, others, indices[kept]), split)
 
 
-def _points(model: BuiltModel, parts: list[Part], indices: Offsets, shown: list[int]) -> Offsets:
+def _points(model: StoredModel, parts: list[Part], indices: Offsets, shown: list[int]) -> Offsets:
     """A number for each state, which those on the same point of the picture share."""
     points = np.zeros(len(indices), np.int64)
     for place in shown:
@@ -73,7 +73,7 @@ def _points(model: BuiltModel, parts: list[Part], indices: Offsets, shown: list[
     return points
 
 
-def _booleans(model: BuiltModel, places: list[int]) -> list[int]:
+def _booleans(model: StoredModel, places: list[int]) -> list[int]:
     """Those that the start leaves open come last, since they are the likeliest to be worth two panels."""
     booleans = [place for place in places if model.states.variables[place].kind == "bool"]
     if start := model.compiled.start:
@@ -81,7 +81,7 @@ def _booleans(model: BuiltModel, places: list[int]) -> list[int]:
     return booleans
 
 
-def _holding(model: BuiltModel, place: int, indices: Offsets, anchor: Anchor) -> Flags:
+def _holding(model: StoredModel, place: int, indices: Offsets, anchor: Anchor) -> Flags:
     """Which states have the anchor's value, or else the value with the most decisions."""
     values, places = distinct(model.states.column(place, indices))
     if anchor.state is not None:
@@ -92,7 +92,7 @@ def _holding(model: BuiltModel, place: int, indices: Offsets, anchor: Anchor) ->
     return places == decisions.argmax()
 
 
-def _constant(model: BuiltModel, places: list[int], indices: Offsets) -> dict[str, object]:
+def _constant(model: StoredModel, places: list[int], indices: Offsets) -> dict[str, object]:
     """The variables that could vary among these states and do not, with their values."""
     states = model.states
     first = list(states.state(indices[0]).items())

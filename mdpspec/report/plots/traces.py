@@ -15,7 +15,7 @@ from mdpspec.report.plots.board import Board
 from mdpspec.report.plots.canvas import INK, PALETTE, VALUES, legend, norm_of, picture
 from mdpspec.report.plots.scales import action_scale
 from mdpspec.report.plots.sheet import Sheet
-from mdpspec.results.result import Result
+from mdpspec.results.stored_result import StoredResult
 from mdpspec.solve import action_values
 from mdpspec.support.wording import wrong_call
 from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets
@@ -32,7 +32,9 @@ class Moment:
     drawn: Flags | None = None  # the choices of a policy that is random, of which `policy` has the likeliest
 
 
-def traced(result: Result, indices: Offsets, sheet: Sheet, grid: Grid | None, sweeps: Sequence[int] | None) -> Figure:
+def traced(
+    result: StoredResult, indices: Offsets, sheet: Sheet, grid: Grid | None, sweeps: Sequence[int] | None
+) -> Figure:
     moments = _moments(result, sweeps)
     if grid:
         return _boards(result, grid, moments)
@@ -43,7 +45,7 @@ def traced(result: Result, indices: Offsets, sheet: Sheet, grid: Grid | None, sw
     return _value_maps(indices, sheet, moments)
 
 
-def _moments(result: Result, sweeps: Sequence[int] | None) -> list[Moment]:
+def _moments(result: StoredResult, sweeps: Sequence[int] | None) -> list[Moment]:
     """By default every policy if they are few; of sweeps, the first three, later ones and the last."""
     trace = result.answer.trace
     if sweeps and not (1 <= min(sweeps) <= max(sweeps) <= len(trace) and len(sweeps) <= MOST_PANELS):
@@ -79,7 +81,7 @@ def _curves(indices: Offsets, sheet: Sheet, moments: list[Moment]) -> Figure:
     return figure
 
 
-def _policy_maps(result: Result, indices: Offsets, sheet: Sheet, moments: list[Moment]) -> Figure:
+def _policy_maps(result: StoredResult, indices: Offsets, sheet: Sheet, moments: list[Moment]) -> Figure:
     choices = np.concatenate([moment.policy[indices] for moment in moments if moment.policy is not None])
     scale, plane = action_scale(result.model.compiled.actions, choices), maps.Plane.of(sheet)
     figure, panels = _panels(len(moments) + 1, 3.4, 3.0)
@@ -104,7 +106,7 @@ def _value_maps(indices: Offsets, sheet: Sheet, moments: list[Moment]) -> Figure
     return figure
 
 
-def _boards(result: Result, grid: Grid, moments: list[Moment]) -> Figure:
+def _boards(result: StoredResult, grid: Grid, moments: list[Moment]) -> Figure:
     drawing = Board(result, grid, float(np.clip(5.5 / len(grid.columns), 0.12, 0.65)))
     figure, panels = _panels(len(moments), drawing.width + 0.4, drawing.height + 0.7)
     norm = norm_of(np.concatenate([moment.values[drawing.indices] for moment in moments]))
@@ -116,7 +118,7 @@ def _boards(result: Result, grid: Grid, moments: list[Moment]) -> Figure:
     return figure
 
 
-def _arrows(result: Result, moment: Moment) -> Flags:
+def _arrows(result: StoredResult, moment: Moment) -> Flags:
     """The policy's choices or, after a sweep, those that are best by its values."""
     tensors = result.model.compiled.tensors
     if moment.policy is not None:

@@ -12,9 +12,9 @@ from mdpspec.report.numbers import number
 from mdpspec.report.plots.scales import WIDEST_FILLED, action_scale, argument_scales, distinct, variable_scale
 from mdpspec.report.plots.sheet import Scale, Sheet
 from mdpspec.report.plots.slicing import STEP, Anchor, Part, sliced, steps_of
-from mdpspec.results.built_model import BuiltModel
-from mdpspec.results.result import Result
-from mdpspec.results.states import At, patterns
+from mdpspec.results.state_names import At, patterns
+from mdpspec.results.stored_model import StoredModel
+from mdpspec.results.stored_result import StoredResult
 from mdpspec.solve import action_values
 from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.tensors.graph import Floats, Offsets
@@ -41,14 +41,14 @@ class View:
     axes: Axes | None  # as asked for
 
 
-def view_of(result: Result, at: At, of: Column | None, names: Sequence[str], may_split: bool) -> View:
+def view_of(result: StoredResult, at: At, of: Column | None, names: Sequence[str], may_split: bool) -> View:
     model, indices = result.model, result.select(at)
     is_asked = len(indices) == 1 and bool(at)
     anchor = int(indices[0]) if is_asked else _likeliest_start(model)
     if not (names or of or result.answer.trace or (at and not is_asked)) and (view := _of_one_state(result, anchor)):
         return view
     if is_asked:  # one state is no picture, so the slice goes through it
-        indices, at = result.rows, None
+        indices, at = result.known, None
     parts, shown = _shown(result, at, indices, _places(model, names), may_span_steps=of is None)
     is_matrix = len(names) == 2 and names[1].startswith("-")
     axes = Axes(shown[0], shown[1], is_matrix) if len(names) == 2 else None
@@ -66,7 +66,7 @@ def view_of(result: Result, at: At, of: Column | None, names: Sequence[str], may
 
 
 def _shown(
-    result: Result, at: At, indices: Offsets, asked: list[int], may_span_steps: bool
+    result: StoredResult, at: At, indices: Offsets, asked: list[int], may_span_steps: bool
 ) -> tuple[list[Part], list[int]]:
     """The states to draw, and the places of the axes. With a horizon, `step` makes up for a second variable."""
     model = result.model
@@ -79,7 +79,7 @@ def _shown(
     return [(result, indices)], asked or _widest(model, indices, 2)
 
 
-def _halves(model: BuiltModel, indices: Offsets, boolean: int | None) -> dict[str, Offsets]:
+def _halves(model: StoredModel, indices: Offsets, boolean: int | None) -> dict[str, Offsets]:
     """The points of each panel, by its caption."""
     if boolean is None:
         return {"": np.arange(len(indices))}
@@ -87,14 +87,14 @@ def _halves(model: BuiltModel, indices: Offsets, boolean: int | None) -> dict[st
     return {f"{name}=true": np.flatnonzero(truths), f"{name}=false": np.flatnonzero(~truths)}
 
 
-def _of_one_state(result: Result, state: int | None) -> View | None:
+def _of_one_state(result: StoredResult, state: int | None) -> View | None:
     """No two cells of a board say anything on their own, so there the picture compares the actions of one state."""
     model, tensors = result.model, result.model.compiled.tensors
     kinds = [variable.kind for variable in model.states.variables]
     if state is None or len(kinds) < FEWEST_CELLS or {"int", "real"} & set(kinds) or result.step == model.horizon:
         return None
     choices = np.arange(*tensors.graph.first[state : state + 2])
-    if len(choices) < 2 or state not in result.rows:
+    if len(choices) < 2 or state not in result.known:
         return None
     later = result if tensors.criterion.horizon is None else result.at_step(result.step + 1)
     values, errors = (column[choices] for column in action_values(tensors, later.answer))
@@ -105,7 +105,7 @@ def _of_one_state(result: Result, state: int | None) -> View | None:
     return View([Panel(sheet, None)], [f"at {where}"], None)
 
 
-def _places(model: BuiltModel, names: Sequence[str]) -> list[int]:
+def _places(model: StoredModel, names: Sequence[str]) -> list[int]:
     known = {name: place for place, name in enumerate(model.states.names)}
     known |= {"step": STEP} if model.horizon else {}
     plain = [*names[:1], *(name.removeprefix("-") for name in names[1:])]
@@ -117,7 +117,7 @@ def _places(model: BuiltModel, names: Sequence[str]) -> list[int]:
     return [known[name] for name in plain]
 
 
-def _figures(result: Result, sheet: Sheet, indices: Offsets, of: Column | None, remarks: list[str]) -> Sheet:
+def _figures(result: StoredResult, sheet: Sheet, indices: Offsets, of: Column | None, remarks: list[str]) -> Sheet:
     """An average is mostly the same everywhere, and then it is the bias that tells states apart."""
     is_level = np.max(sheet.values - sheet.errors) <= np.min(sheet.values + sheet.errors)
     if of is None and result.answer.bias is not None and not result.answer.trace and is_level:
@@ -129,7 +129,7 @@ def _figures(result: Result, sheet: Sheet, indices: Offsets, of: Column | None, 
     )
 
 
-def _oriented(model: BuiltModel, sheet: Sheet, shown: list[int], indices: Offsets, axes: Axes | None) -> Sheet:
+def _oriented(model: StoredModel, sheet: Sheet, shown: list[int], indices: Offsets, axes: Axes | None) -> Sheet:
     """A place is drawn as its grid is. Otherwise the first variable goes up, as in the books, unless far longer."""
     if len(shown) < 2:
         return sheet
@@ -142,18 +142,18 @@ def _oriented(model: BuiltModel, sheet: Sheet, shown: list[int], indices: Offset
     return replace(sheet, scales=(second, first)) if turns else sheet
 
 
-def _likeliest_start(model: BuiltModel) -> int | None:
+def _likeliest_start(model: StoredModel) -> int | None:
     start = model.compiled.start
     return int(start[0][start[1].argmax()]) if start else None
 
 
-def _sizes(model: BuiltModel, indices: Offsets) -> dict[int, int]:
+def _sizes(model: StoredModel, indices: Offsets) -> dict[int, int]:
     """How many values each variable takes, if more than one."""
     sizes = {place: len(distinct(model.states.column(place, indices))[0]) for place in range(len(model.states.names))}
     return {place: size for place, size in sizes.items() if size > 1}
 
 
-def _widest(model: BuiltModel, indices: Offsets, most: int) -> list[int]:
+def _widest(model: StoredModel, indices: Offsets, most: int) -> list[int]:
     """In the order of their declarations, but with labels or a pair of values last."""
     sizes = _sizes(model, indices)
     is_label = {place: model.states.variables[place].kind not in ("int", "real") for place in sizes}
@@ -161,20 +161,20 @@ def _widest(model: BuiltModel, indices: Offsets, most: int) -> list[int]:
     return sorted(chosen, key=lambda place: (is_label[place], sizes[place] == 2, place))
 
 
-def _over_time(result: Result, at: At) -> list[Part]:
+def _over_time(result: StoredResult, at: At) -> list[Part]:
     model = result.model
     horizon = model.horizon or 0
-    points = len(model.compiled.states) * (1 if model.compiled.timed else horizon)
+    points = len(model.compiled.states) * (1 if model.compiled.time_expanded else horizon)
     if result.step or result.is_textbook or not 1 < horizon <= MOST_STEPS or points > MOST_POINTS:
         return []
     parts = []
     for stage in result.every_step():
         found = [model.states.matching(pattern, stage.step) for pattern in patterns(at)]
-        parts.append((stage, np.intersect1d(stage.rows, np.concatenate(found)) if found else stage.rows))
+        parts.append((stage, np.intersect1d(stage.known, np.concatenate(found)) if found else stage.known))
     return parts
 
 
-def _sheet(model: BuiltModel, parts: Sequence[Part], shown: list[int]) -> Sheet:
+def _sheet(model: StoredModel, parts: Sequence[Part], shown: list[int]) -> Sheet:
     indices = np.concatenate([part for _, part in parts])
     scales = [
         variable_scale(model, Variable("step", "int", range(len(parts))), steps_of(parts))
@@ -194,7 +194,7 @@ def _sheet(model: BuiltModel, parts: Sequence[Part], shown: list[int]) -> Sheet:
     return _with_decisions(model, parts, sheet) if model.has_actions else sheet
 
 
-def _with_decisions(model: BuiltModel, parts: Sequence[Part], sheet: Sheet) -> Sheet:
+def _with_decisions(model: StoredModel, parts: Sequence[Part], sheet: Sheet) -> Sheet:
     first, table = model.compiled.tensors.graph.first, model.compiled.actions
     taken, points, others, offset = [], [], [], 0
     for stage, part in parts:

@@ -3,41 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 
-from mdpspec.report.columns import Column
+from mdpspec.report.columns import Column, Table
 from mdpspec.report.numbers import DIGITS, numbers
 from mdpspec.report.rows import joined, result_columns, state_columns
-from mdpspec.report.solution.findings import Findings
-from mdpspec.tensors.graph import Offsets
+from mdpspec.report.solution.findings import Page
+from mdpspec.results.result import Result
 from mdpspec.tensors.names import show
 
 MOST_TIES = 4
+UNDETERMINED = "  undetermined: the values are too small to compare"
 
 
-def cells(findings: Findings, indices: Offsets) -> tuple[list[Sequence[str]], list[int]]:
-    """A table's headings and rows, and which of its columns are numbers."""
-    result = findings.result
-    states = result.model.states
-    variables, results = state_columns(states, indices), result_columns(result, indices)
-    texts = [_worded(states.text, column) for column in variables.values()]
-    extras = findings.extras[indices]
-    worths = {"value": Column(results["value"].values, errors=result.shown_errors[indices])}
-    if "bias" in extras.figures:
-        worths = ({} if result.has_one_gain else worths) | {"bias": extras.figures.pop("bias")}
-    texts += map(_texts, worths.values())
+def cells(page: Page) -> tuple[list[Sequence[str]], list[int]]:
+    """Return a table's headings and rows, and which of its columns are numbers."""
+    result, rows, figures = page.result, page.rows, dict(page.figures)
+    variables, results = state_columns(rows.states), result_columns(rows)
+    texts = [_worded(result.model.states.text, column) for column in variables.values()]
+    values = {"value": Column(rows.values, errors=rows.errors)}
+    if "bias" in figures:
+        values = ({} if result.has_one_gain else values) | {"bias": figures.pop("bias")}
+    texts += map(_texts, values.values())
     actions = {}
     if result.model.has_actions and result.step != result.model.horizon:
         actions["action"] = results["action"]
-        word = partial(with_ties, word="or" if result.given is None else "and")
-        texts.append(_worded(lambda *cells: states.brief(word(*cells)), results["action"], results["best"]))
-    texts += [_texts(column, 5) for column in extras.figures.values()]
-    texts += map(_texts, [*extras.shown.values(), *extras.measures.values()])
-    whole = joined(variables, worths, actions, *extras.groups)
+        texts.append(_actions(result, results))
+    texts += [_texts(column, 5) for column in figures.values()]
+    texts += map(_texts, [*page.shown.values(), *page.measures.values()])
+    whole = joined(variables, values, actions, figures, page.shown, page.measures)
     numeric = [place for place, column in enumerate(whole.values()) if column.labels is None]
     return [list(whole), *zip(*texts, strict=True)], numeric
+
+
+def _actions(result: Result, results: Table) -> list[str]:
+    def worded(action: str | None, best: Sequence[str], is_undetermined: bool = False) -> str:
+        text = with_ties(action, best, "and" if result.is_given else "or")
+        return result.model.states.brief(text) + UNDETERMINED * is_undetermined
+
+    return _worded(worded, *(results[name] for name in ("action", "best", "undetermined") if name in results))
 
 
 def _texts(column: Column, digits: int = DIGITS) -> list[str]:
@@ -49,7 +54,7 @@ def _texts(column: Column, digits: int = DIGITS) -> list[str]:
 
 
 def _worded(word: Callable[..., str], *columns: Column) -> list[str]:
-    """`word` of each row's cells, worked out once for rows that are alike."""
+    """Apply `word` to each row's cells, once for all rows that are alike."""
     kinds = np.zeros(len(columns[0]), np.int64)
     for column in columns:
         distinct, places = np.unique(column.values, return_inverse=True)

@@ -5,20 +5,23 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from dataclasses import asdict
-from itertools import chain, starmap
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mdpspec.analysis.measures import Estimate, figures_of
+from mdpspec.analysis.rules import rules
+from mdpspec.policy.listed import LOTTERY_COLUMNS
 from mdpspec.report.columns import Column, Table, csv_chunks, json_chunks
 from mdpspec.report.json_text import plain
 from mdpspec.report.rows import action_column, is_ascii, joined, mixture_column, result_columns, state_columns
 from mdpspec.report.solution import conditions
-from mdpspec.report.solution.findings import Findings
-from mdpspec.results.result import Result
-from mdpspec.results.states import At
+from mdpspec.report.solution.findings import Findings, Page
+from mdpspec.results.built_model import as_array
+from mdpspec.results.state_names import At
+from mdpspec.results.stored_result import StoredResult, as_stored
 from mdpspec.support.files import PathLike, replacing
 from mdpspec.support.spreadsheet_quoting import unused
 from mdpspec.support.wording import wrong_call
@@ -32,31 +35,28 @@ def save(findings: Findings, path: PathLike, at: At = None, every_step: bool = T
     if suffix == ".json":
         chunks = solution_json(findings, at)
     else:
-        tables = starmap(_policy_table, findings.pages(at, every_step))
-        chunks = csv_chunks(tables, marked=not is_ascii(findings.result.model.states))
+        chunks = csv_chunks(_policy_tables(findings, at, every_step), marked=not is_ascii(findings.result.model))
     with replacing(path, findings.result.inputs) as file:
         file.writelines(chunks)
 
 
 def solution_json(findings: Findings, at: At = None, with_rules: bool = False) -> Iterator[bytes]:
     result, pages = findings.result, findings.pages(at)
-    first = next(pages)
-    first_rows = _json_rows(*first)  # so that a wrong `at`, or a `show` that faults, is refused before any output
+    first = next(pages)  # so that a wrong `at`, or a `show` that faults, is refused before any output
     head = _summary(findings)
     if with_rules:
-        head["rules"] = [{"when": rule.when, "action": rule.action} for rule in findings.rules(at)]
-    if result.answer.trace:
-        head["trace"] = _trace(result, first[1])
+        head["rules"] = [{"when": rule.when, "action": rule.action} for rule in rules(result, at)]
+    if result.trace:
+        head["trace"] = _trace(as_stored(result), as_array(result.select(at)))
     yield json.dumps(plain(head))[:-1].encode() + b', "rows": '
-    yield from json_chunks(chain([first_rows], starmap(_json_rows, pages)))
+    yield from json_chunks(map(_json_rows, chain([first], pages)))
     yield b"}\n"
 
 
-def _json_rows(findings: Findings, indices: Offsets) -> dict[str, Column | Table]:
-    result, extras = findings.result, findings.extras[indices]
-    rows: dict[str, Column | Table] = {"state": state_columns(result.model.states, indices)}
-    rows |= result_columns(result, indices) | extras.figures
-    return rows | {key: group for key, group in [("shown", extras.shown), ("measures", extras.measures)] if group}
+def _json_rows(page: Page) -> dict[str, Column | Table]:
+    rows: dict[str, Column | Table] = {"state": state_columns(page.rows.states)}
+    rows |= result_columns(page.rows) | page.figures
+    return rows | {key: group for key, group in [("shown", page.shown), ("measures", page.measures)] if group}
 
 
 def _summary(findings: Findings) -> dict[str, Any]:
@@ -64,12 +64,13 @@ def _summary(findings: Findings) -> dict[str, Any]:
     head = {
         "name": model.name,
         "objective": model.objective,
-        "states": result.sizes[0],
-        "choices": result.sizes[1],
+        "states": model.sizes[0],
+        "choices": model.sizes[1],
         "method": result.method,
         "iterations": int(result.iterations),
         "error_bound": result.error_bound,
         "start": result.start,
+        "start_error_bound": result.bounded_start and result.bounded_start.error,
         "seconds": {"compile": round(model.compile_seconds, 6), "solve": round(result.seconds, 6)},
     }
     if model.horizon is not None:
@@ -82,7 +83,7 @@ def _summary(findings: Findings) -> dict[str, Any]:
         head |= {key: figures_of(group) for key, group in groups.items() if group}
         reasons = {name: each.failure for group in groups.values() for name, each in group.items() if each.failure}
         head |= {"unknown": reasons} if reasons else {}
-    head |= conditions.as_data(result, findings.standings)
+    head |= conditions.as_data(result, findings.statuses)
     if loss := findings.loss:
         head["loss"] = {"start": loss.start, "largest": loss.largest, "state": loss.state, "error_bound": loss.error}
     if occupancy := findings.occupancy:
@@ -92,7 +93,7 @@ def _summary(findings: Findings) -> dict[str, Any]:
     return head
 
 
-def _trace(result: Result, indices: Offsets) -> list[dict[str, Any]]:
+def _trace(result: StoredResult, indices: Offsets) -> list[dict[str, Any]]:
     actions = result.model.compiled.actions
     return [
         {
@@ -103,11 +104,25 @@ def _trace(result: Result, indices: Offsets) -> list[dict[str, Any]]:
     ]
 
 
-def _policy_table(findings: Findings, indices: Offsets) -> Table:
-    result = findings.result
-    results = result_columns(result, indices)
+def _policy_tables(findings: Findings, at: At, every_step: bool) -> Iterator[Table]:
+    """A lottery has the rows of each of its policies, after the ticket's number and chance."""
+    if not findings.result.tickets:
+        yield from map(_policy_table, findings.pages(at, every_step))
+    for number, (chance, ticket) in enumerate(findings.result.tickets, 1):
+        names = [unused(name, ticket.model.states.names) for name in LOTTERY_COLUMNS]
+        for page in findings.of_ticket(ticket).pages(at, every_step):
+            lottery = {
+                name: Column(np.full(len(page.rows), cell)) for name, cell in zip(names, (number, chance), strict=True)
+            }
+            yield joined(lottery, _policy_table(page))
+
+
+def _policy_table(page: Page) -> Table:
+    result, rows = page.result, page.rows
+    results = result_columns(rows)
+    results.pop("undetermined", None)  # which `best` shows too, and which not every step has
     if result.is_random:
-        results["action"] = mixture_column(result, indices)
-    states, steps = result.model.states, Column(np.full(len(indices), result.step))
-    step = {} if result.model.horizon is None else {unused("step", states.names): steps}
-    return joined(step, state_columns(states, indices), results, *findings.extras[indices].groups)
+        results["action"] = mixture_column(rows)
+    steps = Column(np.full(len(rows), result.step))
+    step = {} if result.model.horizon is None else {unused("step", rows.states.names): steps}
+    return joined(step, state_columns(rows.states), results, *page.extras)

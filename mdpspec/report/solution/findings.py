@@ -1,66 +1,45 @@
-"""What is reported beside the values: on request, or unasked where it is cheap and cannot fail the answer."""
+"""A result with the figures that are reported beside it, and its table, a page of states at a time."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import repeat
-from typing import TypeVar
 
 import numpy as np
 
-from mdpspec.analysis.answer_lints import answer_warnings
-from mdpspec.analysis.loss import Loss, loss_of, losses
-from mdpspec.analysis.measures import Estimate, Estimates, answers_by_step, estimates, standings
-from mdpspec.analysis.occupancy import Occupancy, chances_by_step, occupancy_of, sampled_occupancy
-from mdpspec.analysis.range_ends import has_cap
+from mdpspec.analysis.loss import Loss, losses
+from mdpspec.analysis.measures import Estimate, Estimates, estimates, statuses
+from mdpspec.analysis.occupancy import Occupancy, chances_by_step
 from mdpspec.analysis.reports import reported
-from mdpspec.analysis.rules import Rules, rules
-from mdpspec.constraints.answer import Standing
-from mdpspec.diagnostics import Diagnostic, MdpError, UsageError
+from mdpspec.constraints.answer import ConstraintStatus
+from mdpspec.diagnostics import Diagnostic, UsageError
 from mdpspec.report.columns import Column
 from mdpspec.report.solution.derived_columns import DerivedColumns
-from mdpspec.results.result import Result
-from mdpspec.results.states import At, patterns
+from mdpspec.results.built_model import Ids, as_array, places_among
+from mdpspec.results.result import Result, Rows
+from mdpspec.results.state_names import At, patterns
+from mdpspec.results.stored_result import as_stored
 from mdpspec.support.caching import cached_property
 from mdpspec.support.wording import suggest, wrong_call
-from mdpspec.tensors.answer import Answer
-from mdpspec.tensors.graph import Floats, Offsets
-from mdpspec.tensors.partition import has_at_most
+from mdpspec.tensors.answer import Bounded
+from mdpspec.tensors.graph import Floats
 
-Found = TypeVar("Found")
-
-CHEAP_STATES = 50_000
-EXACT_STATES = 10_000  # beyond that, an exact occupancy can take several times as long as the solve
-CHEAP_WORK = 3_000_000  # choices and stored probabilities, times the horizon
-MEASURED_WORK = 50_000_000
 OCCUPANCY_ERROR = 1e-12  # not a bound: what is smaller prints as 0
 
 
-@dataclass(frozen=True)
-class Wishes:
-    """What is to be reported. `None` leaves the choice to the model's size."""
-
-    loss: bool | None = None
-    occupancy: bool | None = None
-    measures: bool | None = None
-    events: bool | None = None
-    at_step: bool = False  # whether the occupancy is that of the result's step alone
-
-
 @dataclass(frozen=True, eq=False)
-class Extras:
-    """The columns that stand beside a result's own, over all compiled states."""
+class Page:
+    """Some rows of a result, with the columns that stand beside its own."""
 
+    result: Result
+    rows: Rows
     figures: dict[str, Column]  # the bias, the loss and the occupancy
     shown: dict[str, Column]
     measures: dict[str, Column]  # named terms that have no one figure, since there is no start and the states differ
 
-    def __getitem__(self, indices: Offsets) -> Extras:
-        return Extras(*({name: column[indices] for name, column in group.items()} for group in self.groups))
-
     @property
-    def groups(self) -> tuple[dict[str, Column], ...]:
+    def extras(self) -> tuple[dict[str, Column], ...]:
         return self.figures, self.shown, self.measures
 
 
@@ -71,54 +50,92 @@ class Findings:
     warnings: tuple[Diagnostic, ...] = ()  # those that only the answer shows
     loss: Loss | None = None
     occupancy: Occupancy | None = None
-    by_state: bool = False  # whether the occupancy was asked for, and so gets a column
-    derived: DerivedColumns | None = None  # which the steps of a horizon share
-
-    @property
-    def has_transitions(self) -> bool:
-        return True
+    has_occupancy_column: bool = False
+    is_loss_left_out: bool = False  # for its cost
+    shared: DerivedColumns | None = None  # by the steps of a horizon
 
     @property
     def reports(self) -> dict[str, Estimate]:
         return {} if self.estimates is None else reported(self.result.model.program, self.estimates.by_name)
 
     @cached_property
-    def standings(self) -> tuple[Standing, ...]:
-        return standings(self.result, lambda: (self.estimates or estimates(self.result, with_events=False)).measures)
+    def statuses(self) -> tuple[ConstraintStatus, ...]:
+        return statuses(self.result, lambda: (self.estimates or estimates(self.result, with_events=False)).measures)
 
-    @cached_property
-    def extras(self) -> Extras:
-        answer, figures = self.result.answer, {}
-        if answer.bias is not None:
-            figures["bias"] = Column(answer.bias, errors=0.0 if answer.bias_errors is None else answer.bias_errors)
+    @property
+    def has_extra_columns(self) -> bool:
+        """Whether there are any besides the bias and the loss."""
+        return bool(self.has_occupancy_column or self._varying_terms or self._derived)
+
+    def page(self, ids: Ids) -> Page:
+        rows, figures = self.result.rows(ids), {}
+        if rows.bias:
+            figures["bias"] = Column(rows.bias.values, errors=rows.bias.errors)
         if self.loss and not self.loss.optimum.constrained:
-            figures["loss"] = Column(losses(self.result, self.loss.optimum), errors=self.loss.error)
-        if self.occupancy and self.by_state:
-            figures["occupancy"] = Column(self.occupancy.values, errors=OCCUPANCY_ERROR)
-        shown = (self.derived or DerivedColumns(self.result.model)).of(self.result)
-        terms = {name: Column(term.values, errors=term.errors) for name, term in self._varying_terms().items()}
-        return Extras(figures, shown, terms)
+            figures["loss"] = Column(self._losses[rows.ids], errors=self.loss.error)
+        if self.occupancy and self.has_occupancy_column:
+            figures["occupancy"] = Column(self.occupancy.values[rows.ids], errors=OCCUPANCY_ERROR)
+        places = places_among(self.result.known, ids) if self._varying_terms else None
+        terms = {
+            name: Column(term.values[places], errors=term.errors[places]) for name, term in self._varying_terms.items()
+        }
+        return Page(
+            self.result, rows, figures, self._derived.of(self.result, rows.ids, rows.choices.chosen >= 0), terms
+        )
+
+    def pages(self, at: At = None, every_step: bool = False) -> Iterator[Page]:
+        """Yield the rows that match. A `show` that faults in any of a step's rows does so before the first page."""
+        for findings, ids in (
+            self._selected_by_step(at) if every_step and self.result.model.horizon else [(self, self.result.select(at))]
+        ):
+            findings.try_shows(ids)
+            yield from map(findings.page, findings.result.pages(ids))
+
+    def first_page(self, at: At, most: int | None) -> tuple[Page, int]:
+        """Return the first rows that match, and the number of all that do."""
+        ids = self.result.select(at)
+        self.try_shows(ids)
+        return self.page(ids[:most]), len(ids)
+
+    def try_shows(self, ids: Ids) -> None:
+        for part in self.result.pages(ids) if self._derived else ():
+            self._derived.of(self.result, as_array(part), self.result.actions(part) >= 0)
 
     def drawable(self, name: str) -> tuple[str, Floats]:
-        """One of the extra columns as numbers, with NaN where it is empty."""
-        columns = {key: column for group in self.extras.groups for key, column in group.items()}
+        """Return one of the extra columns as numbers over all stored states, with NaN where it is empty."""
+        result = as_stored(self.result)
+        columns = {key: column for group in self.page(result.known).extras for key, column in group.items()}
         if name not in columns:
             hint = suggest(name, columns) or "declare one in the spec, as in `show NAME: value()`"
             raise wrong_call("unknown-column", f"there is no column `{name}` to draw", hint)
-        column = columns[name]
+        column, drawn = columns[name], np.full(len(result.answer.values), np.nan)
         if column.labels is not None and column.labels != (False, True):
             raise wrong_call("bad-option", f"`{name}` holds symbols, and only numbers and Booleans can be drawn")
-        return name, np.where(False if column.empty is None else column.empty, np.nan, column.values)
+        drawn[result.known] = np.where(False if column.empty is None else column.empty, np.nan, column.values)
+        return name, drawn
 
-    def pages(self, at: At = None, every_step: bool = False) -> Iterator[tuple[Findings, Offsets]]:
-        """The rows that match, in parts: each is some findings, and indices among the states of their result."""
-        horizon = self.result.model.horizon
-        if not (every_step and horizon):
-            yield self, self.result.select(at)
-            return
+    def of_ticket(self, ticket: Result) -> Findings:
+        """Return the columns of one policy of a lottery. What is known only of the whole lottery is left out."""
+        return Findings(ticket, shared=self._derived)
+
+    @cached_property
+    def _derived(self) -> DerivedColumns:
+        return DerivedColumns(self.result.model) if self.shared is None else self.shared
+
+    @cached_property
+    def _losses(self) -> Floats:
+        assert self.loss
+        return losses(as_stored(self.result), self.loss.optimum)
+
+    @cached_property
+    def _varying_terms(self) -> dict[str, Bounded]:
+        terms = self.estimates.measures if self.estimates else {}
+        return {name: found.by_state for name, found in terms.items() if found.by_state}
+
+    def _selected_by_step(self, at: At) -> Iterator[tuple[Findings, Ids]]:
         refusals = []
         for stage in self._every_step():
-            found = [] if at else [stage.result.rows]
+            found = [] if at else [stage.result.known]
             for pattern in patterns(at):
                 try:
                     found.append(stage.result.select(pattern))
@@ -126,102 +143,21 @@ class Findings:
                     refusals.append(refusal)
             if found:
                 yield stage, found[0] if len(found) == 1 else np.unique(np.concatenate(found))
-        if refusals and len(refusals) == len(patterns(at)) * horizon:
+        if refusals and len(refusals) == len(patterns(at)) * (self.result.model.horizon or 0):
             raise refusals[0]
 
-    def first_rows(self, at: At, most: int | None) -> tuple[Findings, Offsets, int]:
-        """One such part with the first rows, and the number of all that match."""
-        indices = self.result.select(at)
-        return self, indices[:most], len(indices)
-
-    def rules(self, at: At = None) -> Rules:
-        return rules(self.result, at)
-
     def _every_step(self) -> Iterator[Findings]:
-        """With a horizon, those of each step. The occupancy is then the distribution at that step."""
+        """With a horizon, yield the findings of each step. The occupancy is then the distribution at that step."""
         result = self.result
-        optima = self.loss.optimum.every_step() if self.loss else repeat(result)
-        chances, derived = chances_by_step(result), DerivedColumns(result.model)
-        terms = {name: answers_by_step(result, name) for name in self._varying_terms()}
-        for stage in result.every_step():
-            found = {name: Estimate(None, answer=next(answers)) for name, answers in terms.items()}
-            findings = replace(self, result=stage, estimates=Estimates(found, {}), derived=derived)
-            if self.loss:
-                findings = replace(findings, loss=replace(self.loss, optimum=next(optima)))
-            if self.occupancy and self.by_state:
-                values = result.model.states.summed_over_steps(next(chances))
+        optima = self.loss.optimum.every_step() if self.loss else repeat(None)
+        chances = chances_by_step(as_stored(result)) if self.has_occupancy_column else None
+        terms = {name: result.totals_by_step(name) for name in self._varying_terms}
+        for stage, optimum in zip(result.every_step(), optima, strict=False):
+            found = {name: Estimate(None, by_state=next(totals)) for name, totals in terms.items()}
+            findings = replace(self, result=stage, estimates=Estimates(found, {}), shared=self._derived)
+            if self.loss and optimum:
+                findings = replace(findings, loss=replace(self.loss, optimum=optimum))
+            if self.occupancy and chances:
+                values = as_stored(result).model.states.summed_over_steps(next(chances))
                 findings = replace(findings, occupancy=replace(self.occupancy, values=values))
             yield findings
-
-    def _varying_terms(self) -> dict[str, Answer]:
-        if self.result.model.compiled.start or not self.estimates:
-            return {}
-        terms = self.estimates.measures.items()
-        return {name: found.answer for name, found in terms if found.figure is None and found.answer}
-
-
-def findings_of(result: Result, wishes: Wishes) -> Findings:
-    model, measures, events = result.model, wishes.measures, wishes.events
-    if measures is None:  # following a policy step by step takes many times as long as finding its value
-        measures = model.criterion.horizon is None or _work(result) <= MEASURED_WORK
-    if events is None:  # a model may have dozens, which nobody asked for by name
-        events = _are_events_cheap(result)
-    findings = Findings(
-        result,
-        estimates(result, events) if measures else None,
-        answer_warnings(result),
-        _found(wishes.loss, lambda: loss_of(result), lambda: _cheap_loss(result)),
-        _found(wishes.occupancy, lambda: occupancy_of(result, wishes.at_step), lambda: _cheap_ends(result)),
-        bool(wishes.occupancy),
-    )
-    _ = result.start, result.chosen, findings.extras, findings.standings  # worked out here, while progress is shown
-    return findings
-
-
-def is_cheap(result: Result) -> bool:
-    return result.model.compiled.tensors.states <= CHEAP_STATES and _work(result) <= CHEAP_WORK
-
-
-def _work(result: Result) -> int:
-    tensors = result.model.compiled.tensors
-    steps = tensors.criterion.horizon if result.model.real_horizon is None else result.iterations
-    return (len(tensors.graph.row) + len(tensors.graph.column)) * (steps or 1)
-
-
-def _are_events_cheap(result: Result) -> bool:
-    """Each takes a solve of its own, which reads a shared row once for every choice that has it."""
-    model = result.model
-    if not model.events or model.real_horizon is not None:
-        return len(model.events) * _work(result) <= MEASURED_WORK
-    return has_at_most(CHEAP_WORK / len(model.events), model.compiled.tensors.graph)
-
-
-def _cheap_loss(result: Result) -> Loss | None:
-    has_choice = result.policy_name is not None and len(result.model.compiled.actions) > 1
-    return loss_of(result) if has_choice and is_cheap(result) and not result.is_textbook else None
-
-
-def _cheap_ends(result: Result) -> Occupancy | None:
-    model = result.model
-    has_origin = model.compiled.start is not None or model.criterion.kind == "average"
-    has_walls = model.program is not None and model.program.outside is not None  # then the ends are meant
-    if has_walls or result.is_textbook or not (has_origin and has_cap(model)):
-        return None
-    if model.compiled.tensors.states > EXACT_STATES and _can_sample(result):
-        return sampled_occupancy(result)
-    if _work(result) <= CHEAP_WORK:
-        return occupancy_of(result)
-    return sampled_occupancy(result) if _can_sample(result) else None
-
-
-def _can_sample(result: Result) -> bool:
-    return not (callable(result.weights) or result.tickets or result.model.real_horizon is not None)
-
-
-def _found(asked: bool | None, in_full: Callable[[], Found], if_cheap: Callable[[], Found | None]) -> Found | None:
-    if asked is not None:
-        return in_full() if asked else None
-    try:
-        return if_cheap()
-    except (MdpError, MemoryError):
-        return None

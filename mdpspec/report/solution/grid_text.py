@@ -11,7 +11,7 @@ from mdpspec.diagnostics import width
 from mdpspec.report.grid import Grid
 from mdpspec.report.numbers import numbers, table
 from mdpspec.report.rows import result_columns
-from mdpspec.results.result import Result
+from mdpspec.results.stored_result import StoredResult
 
 LONGEST_SIDE = 32
 OBSTACLE, TERMINAL, UNREACHED = "#", "*", "."
@@ -23,13 +23,13 @@ class Panel(NamedTuple):
     rows: list[list[str]]  # the first row and the first column hold the coordinates
 
 
-def grid_lines(result: Result, grid: Grid, columns: int) -> list[list[str]]:
+def grid_lines(result: StoredResult, grid: Grid, columns: int) -> list[list[str]]:
     """Blocks of lines, none wider than `columns` if that can be helped."""
     panels, legend = panels_of(result, grid)
     return [*(block for panel in panels for block in _drawn(panel, columns)), [legend] if legend else []]
 
 
-def panels_of(result: Result, grid: Grid) -> tuple[list[Panel], str]:
+def panels_of(result: StoredResult, grid: Grid) -> tuple[list[Panel], str]:
     """The grids of values and of actions, and their legend."""
     answer, indices = result.answer, grid.cells[grid.cells >= 0]
     digits = 4 if len(grid.columns) > 8 else 5
@@ -57,11 +57,11 @@ def _rows(texts: list[str], grid: Grid, blank: np.ndarray) -> list[list[str]]:
     return [heading, *([str(label), *row] for label, row in zip(grid.rows, filled, strict=True))]
 
 
-def _actions(result: Result, grid: Grid, indices: np.ndarray) -> tuple[str, list[str], list[str]]:
+def _actions(result: StoredResult, grid: Grid, indices: np.ndarray) -> tuple[str, list[str], list[str]]:
     """The title, the cells and the legend. Moves show every tie; other actions only that there is one."""
     table_of_actions = result.model.compiled.actions
     arrows = {table_of_actions.label(action): ARROWS[heading] for action, heading in grid.moves().items()}
-    results = result_columns(result, indices)
+    results = result_columns(result.rows(indices))
     rows = list(zip(results["action"].array(), results["best"].array(), strict=True))
     title, short = ("action", str) if arrows else _shortener(result)
 
@@ -78,7 +78,7 @@ def _actions(result: Result, grid: Grid, indices: np.ndarray) -> tuple[str, list
     return title, cells, legend + [f"+ {others}"] * any(text.endswith("+") for text in cells)
 
 
-def _shortener(result: Result) -> tuple[str, Callable[[str], str]]:
+def _shortener(result: StoredResult) -> tuple[str, Callable[[str], str]]:
     """Where all actions share one name, the title takes it and the cells keep the arguments."""
     families = [family for family in result.model.compiled.actions.families if family.count]
     if len(families) != 1 or not families[0].arguments:

@@ -13,17 +13,18 @@ from mdpspec.report.solution.grid_text import panels_of
 from mdpspec.report.solution.summary import summary
 from mdpspec.report.solution.terminal import MOST_ROWS, grid_for
 from mdpspec.results.result import Result
+from mdpspec.results.stored_result import as_stored
 
 
 def solution_html(findings: Findings) -> str:
     result, parts = findings.result, [_lines(summary(findings))]
     if grid := grid_for(findings):
-        panels, legend = panels_of(result, grid)
+        panels, legend = panels_of(as_stored(result), grid)
         parts += [_table(panel.rows, panel.title, has_side=True) for panel in panels]
         return "\n".join([*parts, _lines([legend])] if legend else parts)
-    page, indices, total = findings.first_rows(None, MOST_ROWS)
-    parts.append(_table(cells(page, indices)[0]))
-    if more := total - len(indices):
+    page, total = findings.first_page(None, MOST_ROWS)
+    parts.append(_table(cells(page)[0]))
+    if more := total - len(page.rows):
         parts.append(f"<p>... and {more:,} more rows: <code>to_frame()</code> has them all</p>")
     return "\n".join(parts)
 

@@ -23,7 +23,7 @@ _LEFT_OUT = "left out; `--measures` adds them"
 
 def summary(findings: Findings) -> list[str]:
     result, model = findings.result, findings.result.model
-    states, choices = result.sizes
+    states, choices = model.sizes
     sizes = f"{count(states, 'state')}, {'no transitions stored' if choices is None else count(choices, 'choice')}"
     error = "no known error bound" if result.error_bound is None else f"error at most {bound(result.error_bound)}"
     if any(variable.gridded for variable in model.states.variables):
@@ -43,7 +43,7 @@ def facts(findings: Findings) -> list[tuple[str, str]]:
     figures = [
         *_start(result),
         *_measures(findings),
-        *conditions.facts(result, findings.standings),
+        *conditions.facts(result, findings.statuses),
         *_loss(findings),
         *_ends(findings),
     ]
@@ -60,7 +60,7 @@ def _start(result: Result) -> Iterator[tuple[str, str]]:
     if result.bounded_start:
         action = f", action {result.model.states.brief(result.start_action)}" if result.start_action else ""
         yield "start", f"value {number(*result.bounded_start)}{action}" + ", at step 0" * bool(result.step)
-    elif result.gain:
+    elif result.gain and not result.tickets:
         yield "value", f"{number(*result.gain)} in every state"
 
 
@@ -86,6 +86,8 @@ def _loss(findings: Findings) -> Iterator[tuple[str, str]]:
             yield "loss", f"none: it beats the optimum by {gap} from the start, but breaks a condition"
         else:
             yield "loss", f"against the best policy that meets the conditions, {gap} from the start"
+    elif findings.is_loss_left_out:
+        yield "loss", "left out; `--loss` adds it"
     elif loss and loss.state is None:
         yield "loss", "none that the bounds can tell: the policy is optimal"
     elif loss and loss.state is not None:
@@ -110,7 +112,7 @@ def _ends(findings: Findings) -> Iterator[tuple[str, str]]:
         ends.append(_End(both.variable, both.low, both.at_low, both.cuts_low, is_floor(both.low)))
         ends.append(_End(both.variable, both.high, both.at_high, both.cuts_high, False))
     ends = sorted((end for end in ends if end.is_cut and end.share), key=lambda end: (end.is_floor, -end.share))
-    if not findings.by_state:
+    if not findings.has_occupancy_column:
         ends = [end for end in ends if end.share >= TELLING_SHARE][:MOST_ENDS]
     if not all(end.is_floor for end in ends):
         listed = ", ".join(f"{share(end.share)} at {end.variable}={number(end.value)}" for end in ends)

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from mdpspec.analysis.rules import rules as rules_of
 from mdpspec.report.grid import Grid, grid_of
 from mdpspec.report.numbers import table
 from mdpspec.report.rules_text import rule_lines
 from mdpspec.report.solution.cells import cells
-from mdpspec.report.solution.findings import Findings, is_cheap
+from mdpspec.report.solution.findings import Findings
 from mdpspec.report.solution.grid_text import LONGEST_SIDE, grid_lines
+from mdpspec.report.solution.options import is_cheap
 from mdpspec.report.solution.summary import summary
-from mdpspec.results.states import At
-from mdpspec.tensors.graph import Offsets
+from mdpspec.results.state_names import At
+from mdpspec.results.stored_result import StoredResult, as_stored
+from mdpspec.runtime.memory_budget import MemoryBudget
 
 MOST_ROWS = 30  # of a table that is not asked for in full
 MOST_RULES = 12
+ROW_BYTES, CELL_BYTES, CHOICE_BYTES = 700, 60, 50  # that a table takes for each row, state variable and choice
 WIDE = 160  # columns, where there is no terminal to ask
 
 
@@ -24,29 +28,37 @@ def describe(
     grid = None if everything else grid_for(findings, at)
     is_long = False
     if grid:
-        blocks += grid_lines(findings.result, grid, columns)
+        blocks += grid_lines(as_stored(findings.result), grid, columns)
     else:
-        page, indices, total = findings.first_rows(at, None if everything else MOST_ROWS)
-        blocks.append(_table_lines(page, indices, total))
+        total = len(findings.result.select(at))
+        blocks.append(_table_lines(findings, at, total, everything))
         is_long = total > MOST_RULES
-    if rules or (rules is None and is_long and findings.has_transitions and is_cheap(findings.result)):
+    if rules or (rules is None and is_long and is_cheap(findings.result)):
         blocks.append(_rule_lines(findings, at, bool(rules)))
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
 def grid_for(findings: Findings, at: At = None) -> Grid | None:
-    """The grid that stands for a table, unless there are columns that it would hide."""
-    if not findings.has_transitions or findings.by_state or findings.extras.measures or findings.extras.shown:
+    """Return the grid that stands for a table, unless there are columns that it would hide.
+
+    Its arrows and obstacles are read from stored transitions.
+    """
+    result = findings.result
+    if not isinstance(result, StoredResult) or findings.has_extra_columns:
         return None
-    return grid_of(findings.result.model, findings.result.select(at), LONGEST_SIDE)
+    return grid_of(result.model, result.select(at), LONGEST_SIDE)
 
 
-def _table_lines(findings: Findings, indices: Offsets, total: int) -> list[str]:
-    if total == len(indices):
-        return table(*cells(findings, indices))
-    shown = MOST_ROWS * 2 // 3
+def _table_lines(findings: Findings, at: At, total: int, everything: bool) -> list[str]:
+    model = findings.result.model
+    shown = total if everything or total <= MOST_ROWS else MOST_ROWS * 2 // 3
+    needed = shown * (
+        ROW_BYTES + CELL_BYTES * len(model.states.names) + CHOICE_BYTES * findings.result.choices_per_state
+    )
+    MemoryBudget(model.limits).require_more(needed, f"a table of {shown:,} rows, unlike a file,")
+    lines = table(*cells(findings.first_page(at, shown)[0]))
     hint = "`--at` picks states, `--all` prints every row, and `-o FILE.csv` saves them"
-    return [*table(*cells(findings, indices[:shown])), f"... and {total - shown:,} more rows: {hint}"]
+    return lines if shown == total else [*lines, f"... and {total - shown:,} more rows: {hint}"]
 
 
 def _rule_lines(findings: Findings, at: At, asked: bool) -> list[str]:
@@ -56,6 +68,8 @@ def _rule_lines(findings: Findings, at: At, asked: bool) -> list[str]:
         return []
     if result.is_random and not (asked or result.constrained):
         return []
-    lines = rule_lines(findings.rules(at), None if asked else MOST_RULES)
-    heading = "rules, for the likeliest action" if result.is_random else "rules"
+    lines = rule_lines(rules_of(result, at), None if asked else MOST_RULES)
+    heading = (
+        "rules" + ", for the likeliest action" * result.is_random + ", of the likeliest policy" * bool(result.tickets)
+    )
     return [heading, *(f"  {line}" for line in lines)] if lines else []

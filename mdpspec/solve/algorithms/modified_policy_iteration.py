@@ -16,14 +16,18 @@ from mdpspec.tensors.graph import Criterion
 
 METHOD = "modified-policy-iteration"
 MOST_ROUNDS = 1_000_000
+DAMPING = 0.85  # the share of a backup that is taken without a discount, so that cycles die out
 MIXING_STEPS = 100  # the guess at the error of a bias, in units of its residual
 
 
 class Converged(NamedTuple):
     change: Change  # that the last backup made
     rounds: int
-    tie: float  # Q-values that are this close cannot be told apart
-    allowance: float  # what a policy may lose in each step, and still meet the tolerance
+    shift: float  # to add to the backed-up values; under an average, the gain
+    error: float  # it covers a policy that loses `allowance` in every step
+    tie: float  # Q-values that are this close cannot be told apart by the bounds
+    exact_tie: float  # Q-values that are this close could not be told apart by any number of rounds
+    allowance: float  # the declared order decides among the actions that are this close to the best
 
 
 class ModifiedPolicyIteration:
@@ -51,8 +55,15 @@ class ModifiedPolicyIteration:
             iterate_policies(self, MOST_ROUNDS)
         return self._converged
 
-    def bound(self, change: Change, loss: float) -> Extrapolation:
-        """What to add to the backed-up values, or else the gain, with the error for a policy that loses so much."""
+    def refine(self) -> Converged | None:
+        """Go on from the last round for as long as that is quick, to settle close decisions and small values."""
+        if not self._is_exact:
+            self._is_exact, self._converged, self._aim = True, None, self._aim / 1e4
+            iterate_policies(self, MOST_ROUNDS)
+        return self._converged
+
+    def _bound(self, change: Change, loss: float) -> Extrapolation:
+        """Return the shift, with the error for a policy that loses so much in each step."""
         if self._discount < 1:
             return macqueen(change, self._discount, self._stopping, self._backup.can_terminate, loss)
         return odoni(change, loss)
@@ -66,17 +77,27 @@ class ModifiedPolicyIteration:
         return round_number if self._goes_on(change) else None
 
     def _goes_on(self, change: Change) -> bool:
-        shift, error = self.bound(change, 0.0)
-        rounding = self.bound(change._replace(low=0.0, high=0.0), 0.0).error
-        least_size = self._backup.least_size(shift) if self._discount < 1 else abs(shift)
-        self._allowed = self._tolerance.relative * max(least_size - error, self._tolerance.floor)
-        self._aim = 1.5 * rounding if self._is_exact else self._allowed / 4
+        shift, error = self._bound(change, 0.0)
+        rounding = self._bound(change._replace(low=0.0, high=0.0), 0.0).error
+        least_size = (self._backup.least_size(shift) if self._discount < 1 else abs(shift)) - error
+        tolerance = self._tolerance
+        self._allowed = tolerance.relative * max(least_size, tolerance.least_scale)
+        wanted = (
+            tolerance.relative * max(least_size, tolerance.sharp.floor) / 4 if least_size > 0 else self._allowed / 4
+        )
+        self._aim = 1.5 * rounding if self._is_exact else max(wanted, 1.5 * rounding)
         self._errors.append(error)
         rounds = len(self._errors)
         is_slow = rounds > self._patience + 1 and not error < self._errors[-1 - self._patience] / 3
         tie = 2 * self._q_error_per_error * error
-        if error <= self._allowed / 4 and (error <= 2 * self._aim or is_slow) and tie <= self._backup.margin:
-            self._converged = Converged(change, rounds, tie, self._allowed * self._residual_per_error / 2)
+        is_near = error <= (self._aim if self._aim > 2 * rounding else 2 * self._aim)
+        if error <= self._allowed / 4 and (is_near or is_slow) and tie <= self._backup.margin:
+            exact_tie = 6 * self._q_error_per_error * rounding
+            noise = max((change.high - change.low) / 2, exact_tie)
+            affordable = max(wanted, error) * self._residual_per_error
+            allowance = min(tie, noise, affordable)
+            error = self._bound(change, allowance).error
+            self._converged = Converged(change, rounds, shift, error, tie, exact_tie, allowance)
             return False
         is_lost_in_rounding = rounds > 2 and self._allowed / 8 < rounding and error < 3 * rounding
         return bool(np.isfinite(error)) and not (is_slow or is_lost_in_rounding)

@@ -9,27 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpspec.runtime.kernels import inline, kernel, unsigned
+from mdpspec.solve.algorithms.modified_policy_iteration import DAMPING
 from mdpspec.solve.bellman import Bellman
 from mdpspec.solve.certificate.macqueen import Change
 from mdpspec.solve.certificate.rounding import UNDERFLOW, backup_rounding, change_rounding, largest
 from mdpspec.solve.linalg.rre import Extrapolator, norm
 from mdpspec.solve.tuning import Tuning
 from mdpspec.support.caching import cached_property
-from mdpspec.tensors.graph import Flags, Floats, Graph, Indices, Tensors
+from mdpspec.tensors.graph import Flags, Floats, Graph, Tensors
 from mdpspec.tensors.partition import chunks, entries_per_choice, over, work_of
 from mdpspec.tensors.rows import expectation
-from mdpspec.tensors.segments import at_least, first_flagged
+from mdpspec.tensors.segments import at_least
 
-DAMPING = 0.85  # the share of a backup that is taken without a discount, so that cycles die out
 CALL_WORK = 60_000  # entries that take as long as the Python around one step
 LONGEST_STEP = 16  # backups between two points of an extrapolation
-
-
-class Greedy(NamedTuple):
-    best: Flags  # the choices near the best
-    certified: Flags  # those of them that lose no more than `loss`
-    policy: Indices
-    loss: float  # in one step
 
 
 class _Chain(NamedTuple):
@@ -98,17 +91,9 @@ class StoredBackup:
     def least_size(self, shift: float) -> float:
         return np.abs(self.backed_up + shift).min(where=self._has_choices, initial=np.inf)
 
-    def greedy(self, margin: float, allowance: float) -> Greedy:
-        """`best` is within `margin` of the best choice, and the policy within `allowance`."""
-        graph = self._tensors.graph
-        best = at_least(graph, self._q, self.backed_up - margin)
-        certified = best if margin <= allowance else at_least(graph, self._q, self.backed_up - allowance)
-        policy = first_flagged(graph, certified, self._tensors.states)
-        if np.count_nonzero(certified) > np.count_nonzero(policy >= 0):  # any of them may yet be reported
-            loss = min(margin, allowance)
-        else:
-            loss = np.max(self.backed_up - self._q[policy], where=policy >= 0, initial=0.0)
-        return Greedy(best, certified, policy, loss)
+    def near_best(self, margin: Floats | float) -> Flags:
+        """Flag the choices whose Q-values, in the last backup, were within `margin` of the best."""
+        return at_least(self._tensors.graph, self._q, self.backed_up - margin)
 
     def _common(self, change: Floats) -> float:
         return 0.0 if self.can_terminate else change.mean()

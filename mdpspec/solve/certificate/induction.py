@@ -10,7 +10,7 @@ from mdpspec.runtime.kernels import inline, kernel, unsigned
 from mdpspec.solve.bellman import Bellman, RewardModel, q_value
 from mdpspec.solve.certificate.rounding import EPSILON, UNDERFLOW, backup_rounding, largest
 from mdpspec.support.caching import cached_property
-from mdpspec.tensors.graph import Flags, Floats, Offsets, Tensors
+from mdpspec.tensors.graph import Criterion, Flags, Floats, Offsets, Tensors
 from mdpspec.tensors.partition import over
 from mdpspec.tensors.rows import choices_of, expectation
 from mdpspec.tensors.segments import per_choice
@@ -108,11 +108,9 @@ def error_by_sizes(rounding: float, steps: int, sizes: float) -> float:
     return 4 * rounding * sizes + steps * UNDERFLOW
 
 
-def truncation_error(tensors: Tensors, steps: int) -> float:
-    """What the optimum, or a policy that looks only so many steps ahead, can gain or lose from a longer horizon."""
-    discount = tensors.criterion.discount
-    greatest_value = max(map(largest, tensors.payments)) / (1 - discount)
-    return 4 * discount**steps * greatest_value / (1 - discount) + UNDERFLOW
+def truncation_error(criterion: Criterion, most_paid: float, steps: int) -> float:
+    """Bound what the optimum, or a policy that looks only so many steps ahead, gains or loses from more steps."""
+    return 4 * criterion.discount**steps * most_paid / criterion.stopping**2 + UNDERFLOW
 
 
 def _has_one_sign(tensors: Tensors) -> bool:

@@ -1,8 +1,8 @@
-"""How close is close enough."""
+"""Says how large the error of a value may be."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,17 +15,26 @@ NEGLIGIBLE = 1e-280  # an error this small meets any tolerance, since doubles ru
 
 @dataclass(frozen=True)
 class Tolerance:
-    """An error may be `relative` times the size of its value, or times `floor` if that is more."""
+    """An error may be `relative` times the size of its value, or times `floor` if that is more.
+
+    Solvers aim at the `sharp` tolerance, which has no floor, so that a small value is as accurate as a large one.
+    The floor only decides whether to fail where gains and losses cancel, and rounding puts that aim out of reach.
+    """
 
     relative: float
     floor: float
+    aimed_floor: float = 0.0  # for a caller that has no use for accuracy in the small values
 
     @classmethod
-    def of(cls, tensors: Tensors, relative: float) -> Tolerance:
+    def of(cls, tensors: Tensors, relative: float, aimed_floor: float = 0.0) -> Tolerance:
         if tensors.criterion.is_chance:
             return cls(relative, 0.0)
         paid = [tensors.reward] if tensors.criterion.kind == "average" else tensors.payments
-        return cls(relative, min(1.0, max(map(largest, paid))))
+        return cls(relative, min(1.0, max(map(largest, paid))), aimed_floor)
+
+    @property
+    def sharp(self) -> Tolerance:
+        return replace(self, floor=min(self.floor, self.aimed_floor))
 
     @property
     def least_scale(self) -> float:
@@ -34,8 +43,8 @@ class Tolerance:
     def scale(self, values: Floats) -> Floats:
         return np.maximum(np.abs(values), self.least_scale)
 
-    def excess(self, values: Floats, errors: Floats) -> Floats:
-        """Each error over what is allowed for it; 0 for values that are infinite or unknown."""
+    def excess(self, values: Floats, errors: Floats | float) -> Floats:
+        """Return each error divided by the error that is allowed. A value that is infinite or unknown has 0."""
         least_size = np.fmax(0.0, np.abs(values) - errors)
         return np.where(np.isfinite(values), errors / (self.relative * self.scale(least_size)), 0.0)
 

@@ -24,11 +24,17 @@ def is_exact(gains: Gains) -> Flags:
 
 
 def best_gains(
-    problem: ShortestPathProblem, mecs: EndComponents, request: Request, enough: Enough, needs_ties: bool = False
+    problem: ShortestPathProblem,
+    mecs: EndComponents,
+    request: Request,
+    enough: Enough,
+    needs_ties: bool = False,
+    required: Enough | None = None,
 ) -> tuple[Gains, Floats]:
     """Works until each component's bounds are `enough`, or no more can be done. Also gives a bias for each node.
 
-    With `needs_ties` it goes on until the greedy choices are all that tie.
+    With `needs_ties` it goes on until the greedy choices are all that tie. A large model is solved in many digits
+    only for what is `required`, which may be less than `enough`.
     """
     if not mecs.size:
         return Gains(np.empty(0), np.empty(0), np.empty(0), mecs.inside), np.zeros(problem.analysis.nodes)
@@ -40,6 +46,8 @@ def best_gains(
         if spare < 0 or not search.narrow(stopping, enough):
             break
     gains = search.gains
+    if required and problem.analysis.nodes > request.tuning.decimal_nodes:
+        enough = required
     if not (request.is_estimate or enough(gains).all()):
         gains = gains_in_many_digits(problem, mecs, enough) or gains
     return gains, search.bias

@@ -3,35 +3,39 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from mdpspec.tensors.generated import Generated
-from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets
+from mdpspec.tensors.answer import Bounded, Choices
+from mdpspec.tensors.generated import Generated, GivenPolicy
+from mdpspec.tensors.graph import Floats, Indices, Offsets
 
-GivenPolicy = Callable[[int], Indices]  # for a step, the action number at each index of the box, or -1
 Where = Offsets | slice  # indices of the box
 
 
-class Bounded(NamedTuple):
-    values: Floats
-    errors: Floats
-
-
-class Choices(NamedTuple):
-    """State `i` of those asked about has the choices `first[i]:first[i + 1]`, in the declared order."""
+class Ranking(NamedTuple):
+    """The maximised Q-values of some states' choices. State `i` has the choices `first[i]:first[i + 1]`."""
 
     first: Offsets
     action: Indices
-    q: Floats  # in the objective's noun; under an average, the reward, less the gain, plus the next bias
-    errors: Floats
-    best: Flags  # not told from the best by the bounds
-    chosen: Offsets  # (states,); the choice that is reported, or -1
+    q: Floats
+    owner: Offsets
+    top: Floats  # (states,); `-inf` without choices
+
+    @staticmethod
+    def of(generated: Generated, later: Floats, indices: Offsets, step: int = 0) -> Ranking:
+        first, action, q = generated.bellman.q_values(later, indices, step)
+        top, acts = np.full(len(indices), -np.inf), np.diff(first) > 0
+        top[acts] = np.maximum.reduceat(q, first[:-1][acts]) if len(q) else ()
+        return Ranking(first, action, q, np.repeat(np.arange(len(indices)), np.diff(first)), top)
+
+    def within(self, margin: Floats | float) -> np.ndarray:
+        return self.q >= (self.top - margin)[self.owner]
 
 
-class BoxAnswer(ABC):
+class GeneratedAnswer(ABC):
     """Values are in the objective's noun, and NaN where they are unknown. Without a horizon, `step` is ignored."""
 
     method: str
@@ -42,44 +46,45 @@ class BoxAnswer(ABC):
         self._given = given
 
     @abstractmethod
-    def values(self, where: Where, step: int = 0) -> Bounded: ...
+    def values(self, where: Where, step: int = 0) -> Floats: ...
+
+    @abstractmethod
+    def errors(self, where: Where, step: int = 0) -> Floats: ...
 
     @abstractmethod
     def error_bound(self, step: int = 0) -> float:
-        """The largest error of any value."""
+        """Return the largest error of any value."""
 
     def bias(self, where: Where) -> Bounded | None:
-        """Under an average. Its errors are estimates."""
+        """Return the bias, under an average. Its errors are estimates."""
         return None
 
     @abstractmethod
     def policy(self, step: int = 0) -> Indices:
-        """The action number at every index. It takes a backup of the whole box."""
+        """Return the action number at every index, which takes a backup of the whole box."""
 
     @abstractmethod
-    def measures(self, terms: Sequence[str], where: Where) -> list[Bounded | None]:
-        """The total, or the average, of each named term under the policy from step 0; None where no bound closes."""
+    def measures(self, terms: Sequence[str], where: Where, step: int = 0) -> list[Bounded | None]:
+        """Return the total, or the average, of each named term under the policy; None where no bound closes."""
+
+    def measures_by_step(self, terms: Sequence[str], where: Where) -> Iterator[list[Bounded]]:
+        """With a horizon, yield the totals from each step on, beginning with the last."""
+        return iter(())
 
     @abstractmethod
-    def choices(self, indices: Offsets, step: int = 0) -> Choices: ...
+    def choices(self, indices: Offsets, step: int = 0) -> tuple[Choices, Bounded]:
+        """Return the choices of some states, with their Q-values. Those of an average are biases."""
 
-    def _choices(
-        self, indices: Offsets, step: int, later: Floats, shift: float, errors: Floats, allowance: Floats | float
-    ) -> Choices:
-        """From the maximised `later` values. `errors` has those of each state's Q-values."""
-        first, action, q = self._generated.bellman.q_values(later, indices, step)
-        owner = np.repeat(np.arange(len(indices)), np.diff(first))
-        top = np.full(len(indices), -np.inf)
-        np.maximum.at(top, owner, q)
+    def _decided(
+        self, ranking: Ranking, best: np.ndarray, taken: np.ndarray, q: Bounded, indices: Offsets, step: int = 0
+    ) -> tuple[Choices, Bounded]:
+        """Report the first of the choices that may be `taken`, unless a policy was given."""
         if self._given:
-            best = taken = action == self._given(step)[indices][owner]
-        else:
-            best = q >= (top - 2 * errors)[owner]
-            taken = q >= (top - allowance)[owner]
+            best = taken = ranking.action == self._given.at(step)[indices][ranking.owner]
         chosen = np.full(len(indices), -1)
-        acting, places = np.unique(owner[taken], return_index=True)
+        acting, places = np.unique(ranking.owner[taken], return_index=True)
         chosen[acting] = np.flatnonzero(taken)[places]
-        return Choices(first, action, self._in_noun(q + shift), errors[owner], best | taken, chosen)
+        return Choices(ranking.first, ranking.action, best | taken, chosen), q._replace(values=self._in_noun(q.values))
 
     def _in_noun(self, maximised: Floats) -> Floats:
         values = self._generated.criterion.sign * maximised + 0.0  # which turns -0 into 0

@@ -10,27 +10,21 @@ import numpy as np
 
 from mdpspec.runtime.kernels import kernel, unsigned
 from mdpspec.runtime.memory_budget import MemoryBudget
-from mdpspec.solve.algorithms.stored_backup import DAMPING, LONGEST_STEP
+from mdpspec.solve.algorithms.modified_policy_iteration import DAMPING
+from mdpspec.solve.algorithms.stored_backup import LONGEST_STEP
 from mdpspec.solve.certificate.macqueen import Change
 from mdpspec.solve.certificate.rounding import UNDERFLOW, change_rounding, nested_rounding
+from mdpspec.solve.generated.operator import Fixed
 from mdpspec.solve.linalg.rre import DEPTH, Extrapolator
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.generated import Generated
-from mdpspec.tensors.graph import Flags, Floats, Indices
+from mdpspec.tensors.graph import Flags, Floats
 from mdpspec.tensors.partition import chunks, over
 
-EXTRAPOLATION_BYTES = 2**29  # that its vectors may take
 SLOW = 0.8  # of the change that is left after a backup
 SPREADING = 4  # backups that may only spread the rewards, however fast the model mixes
 EVALUATED = 0.03  # of the change that is left after a policy's evaluation
 WHOLE_BOX = np.empty(0, np.bool_)
-
-
-class Fixed(NamedTuple):
-    """A policy to follow in place of the best actions, perhaps for a named term in place of the objective."""
-
-    policy: Indices
-    term: str | None = None
 
 
 class _Ranges(NamedTuple):
@@ -102,8 +96,7 @@ class GeneratedBackup:
 
     @cached_property
     def _extrapolator(self) -> Extrapolator | None:
-        needed = (DEPTH + 1) * self.values.nbytes
-        return Extrapolator(len(self.values)) if needed <= EXTRAPOLATION_BYTES and self._budget.allows(needed) else None
+        return Extrapolator.within(self._budget, len(self.values))
 
     def _back_up(self) -> None:
         if self._fixed:

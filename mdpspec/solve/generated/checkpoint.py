@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import os
 import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 from zipfile import BadZipFile
@@ -36,15 +39,30 @@ class Checkpoint:
         if not os.access(self._path.parent, os.W_OK):  # rather now than after a minute's work
             raise self._unusable("cannot be written there", "name a folder that exists and that you may write to")
 
-    @property
-    def is_due(self) -> bool:
-        return time.monotonic() - self._saved_at >= PERIOD
+    def offer(self, saved: Saved) -> None:
+        """Save only if the last save is a while ago."""
+        if time.monotonic() - self._saved_at >= PERIOD:
+            self.save(saved)
 
-    def save(self, values: Floats, step: int, figure: float) -> None:
-        with progress.timed("saving the checkpoint"), replacing(self._path) as file:
-            np.savez(file, format=FORMAT, version=VERSION, model=self._model, values=values, step=step, figure=figure)
-            file.flush()
-            os.fsync(file.fileno())  # it must outlast a machine that fails, too
+    @contextmanager
+    def saving_at_the_end(self, latest: Callable[[], Saved]) -> Iterator[None]:
+        """Save once the work is done, or when Ctrl-C stops it."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.save(latest())
+            raise
+        self.save(latest())
+
+    def save(self, saved: Saved) -> None:
+        """A checkpoint that cannot be written is no reason to lose the work, so that is only a warning."""
+        try:
+            with progress.timed("saving the checkpoint"), replacing(self._path) as file:
+                np.savez(file, format=FORMAT, version=VERSION, model=self._model, **saved._asdict())
+                file.flush()
+                os.fsync(file.fileno())  # it must outlast a machine that fails, too
+        except UsageError as error:
+            warnings.warn(f"the checkpoint was not saved: {error.diagnostics[0].message}", stacklevel=1)
         self._saved_at = time.monotonic()
 
     def load(self, size: int) -> Saved | None:

@@ -60,13 +60,11 @@ class _DeviceBellman:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._host, name)
 
-    def backup(
-        self, values: Floats, out: Floats, policy: Indices | None = None, allowance: float = 0.0, step: int = 0
-    ) -> None:
+    def backup(self, values: Floats, out: Floats, policy: Indices | None = None, step: int = 0) -> None:
         self._epoch += 1
         self._values.set(values)
         vectors = self._values, self._out, self._policy, self._mask
-        numbers = np.int64(step), np.float64(allowance), np.int64(self._epoch)
+        numbers = np.int64(step), np.int64(self._epoch)
         groups = -(-self._workers // THREADS_PER_GROUP)
         self._kernel((groups,), (THREADS_PER_GROUP,), (*vectors, *numbers, self._workspaces, np.int64(self._workers)))
         self._out.get(out=out)

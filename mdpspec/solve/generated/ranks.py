@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdpspec.diagnostics import Diagnostic, LimitError
-from mdpspec.tensors.generated import Bellman, Box, DeviceCode, Generated, QValues
-from mdpspec.tensors.graph import Floats, Indices, Offsets
+from mdpspec.tensors.generated import Box, Generated
+from mdpspec.tensors.graph import Floats, Indices
 
 Communicator = Any  # of mpi4py
 
@@ -27,7 +27,6 @@ class _Sweep(NamedTuple):
     follows: bool
     has_policy: bool
     term: str | None
-    allowance: float
     step: int
 
 
@@ -35,7 +34,8 @@ def on_ranks(world: Communicator, build: Callable[[], Generated]) -> Generated:
     """For rank 0. `build` is pickled, and all ranks run it at the same time."""
     world.bcast(pickle.dumps(build))
     generated = _agreed(world, build)
-    return replace(generated, bellman=_SharedBellman(world, generated))
+    bellman: Any = _SharedBellman(world, generated)
+    return replace(generated, bellman=bellman)
 
 
 def dismiss(world: Communicator) -> None:
@@ -100,7 +100,7 @@ def _sweep(
             generated.bellman.follow(values, out, policy, sweep.term, sweep.step, own)
         elif own:
             wanted = policy if sweep.has_policy else None
-            generated.bellman.backup(values, out, wanted, sweep.allowance, sweep.step, own)
+            generated.bellman.backup(values, out, wanted, sweep.step, own)
 
     def ends(vector: Any) -> tuple[Any, Any]:
         """The buffers of one part and of the whole. Rank 0's part is in place."""
@@ -121,18 +121,16 @@ class _SharedBellman:
     def __init__(self, world: Communicator, generated: Generated) -> None:
         self._world = world
         self._generated = generated
-        self._own: Bellman = generated.bellman
 
     def backup(
         self,
         values: Floats,
         out: Floats,
         policy: Indices | None = None,
-        allowance: float = 0.0,
         step: int = 0,
         part: range | None = None,
     ) -> None:
-        self._share(_Sweep(False, policy is not None, None, allowance, step), values, out, policy)
+        self._share(_Sweep(False, policy is not None, None, step), values, out, policy)
 
     def follow(
         self,
@@ -143,16 +141,11 @@ class _SharedBellman:
         step: int = 0,
         part: range | None = None,
     ) -> None:
-        self._share(_Sweep(True, True, term, 0.0, step), values, out, policy)
+        self._share(_Sweep(True, True, term, step), values, out, policy)
 
-    def final_values(self, term: str | None = None) -> Floats:
-        return self._own.final_values(term)
-
-    def q_values(self, values: Floats, indices: Offsets, step: int = 0) -> QValues:
-        return self._own.q_values(values, indices, step)
-
-    def device_code(self, architecture: str) -> DeviceCode:
-        return self._own.device_code(architecture)
+    def __getattr__(self, name: str) -> Any:
+        """Rank 0 does everything else by itself."""
+        return getattr(self._generated.bellman, name)
 
     def _share(self, sweep: _Sweep, values: Floats, out: Floats, policy: Indices | None) -> None:
         self._world.bcast(sweep)

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 
-from mdpspec.solve import errors
-from mdpspec.solve.algorithms.modified_policy_iteration import METHOD
-from mdpspec.solve.generated.answer import BoxAnswer, GivenPolicy
+from mdpspec.limits import Limits
+from mdpspec.runtime.memory_budget import MemoryBudget
+from mdpspec.solve.generated.answer import GeneratedAnswer
+from mdpspec.solve.generated.average import AverageAnswer
+from mdpspec.solve.generated.backup import GeneratedBackup
 from mdpspec.solve.generated.checkpoint import Checkpoint
+from mdpspec.solve.generated.discounted import DiscountedAnswer
+from mdpspec.solve.generated.fixpoint import Iteration
 from mdpspec.solve.generated.horizon import HorizonAnswer
-from mdpspec.solve.generated.stationary import StationaryAnswer
+from mdpspec.solve.generated.operator import Fixed
 from mdpspec.support import progress
 from mdpspec.tensors.answer import Options
-from mdpspec.tensors.generated import Generated
-
-PATIENCE, LAST_RESORT = 10, 60  # rounds that must cut the error to a third
+from mdpspec.tensors.generated import Generated, GivenPolicy
 
 
 @np.errstate(all="ignore")  # infinities and NaN are values here, and the proof rejects those that should not be
@@ -24,14 +26,23 @@ def solve_generated(
     given: GivenPolicy | None = None,
     checkpoint: Checkpoint | None = None,
     is_last_resort: bool = True,
-) -> BoxAnswer:
-    """The optimum, or the values of a policy. A diagnostic's `state` is an index of the box.
+) -> GeneratedAnswer:
+    """Find the optimum, or the values of a policy. A diagnostic's `state` is an index of the box.
 
-    Raises a `ToleranceError` where the bounds do not close, and does so early unless it `is_last_resort`.
+    This raises a `ToleranceError` where the bounds do not close, and does so early unless it `is_last_resort`.
     """
-    if options.is_textbook or options.method not in ("auto", METHOD):
-        raise errors.bad_options("the generated engine has one method, and no sweeps to set up; use `--engine stored`")
     with progress.timed("generated backups of %d states", generated.box.size):
         if generated.criterion.horizon is not None:
             return HorizonAnswer(generated, options, given, checkpoint)
-        return StationaryAnswer(generated, options, given, checkpoint, LAST_RESORT if is_last_resort else PATIENCE)
+        iteration = Iteration(generated, options, is_last_resort, Fixed(given.at(0)) if given else None)
+        answer = AverageAnswer if generated.criterion.kind == "average" else DiscountedAnswer
+        return answer(iteration, given, checkpoint)
+
+
+@np.errstate(all="ignore")
+def expect_no_faults(generated: Generated, limits: Limits) -> None:
+    """Make as few backups as it takes to meet the spec's faults, which show only as the code runs."""
+    if generated.criterion.horizon is not None:
+        HorizonAnswer(generated, Options(tol=1e9, limits=limits), None, None)
+    else:
+        GeneratedBackup(generated, generated.bellman.final_values(), MemoryBudget(limits), None, lambda: None)

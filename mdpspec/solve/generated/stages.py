@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from math import ceil, isqrt
 from typing import NamedTuple
 
@@ -10,8 +11,7 @@ import numpy as np
 
 from mdpspec.runtime.memory_budget import MemoryBudget
 from mdpspec.solve.certificate.rounding import largest
-from mdpspec.solve.generated.answer import GivenPolicy
-from mdpspec.solve.generated.checkpoint import Checkpoint
+from mdpspec.solve.generated.checkpoint import Checkpoint, Saved
 from mdpspec.support import progress
 from mdpspec.tensors.generated import Generated
 from mdpspec.tensors.graph import Floats
@@ -19,29 +19,34 @@ from mdpspec.tensors.graph import Floats
 KEPT_BYTES = 2**26  # of the steps that are kept for good, and as many for those between two of them
 REPORT_WORK = 2**20  # values between two reports of progress
 
+StepBack = Callable[[Floats, Floats, int], Floats]  # from the later values, a spare vector and the step to its values
+
 
 class Stage(NamedTuple):
-    step: int
     values: Floats  # maximised
+    step: int
     sizes: float  # the discounted sum of the largest value at this step and at each later one; 0 if none cancel
 
 
 class Stages:
-    def __init__(
-        self, generated: Generated, given: GivenPolicy | None, budget: MemoryBudget, checkpoint: Checkpoint | None
-    ) -> None:
-        """It goes back to step 0 at once."""
+    def __init__(self, generated: Generated, step_back: StepBack, budget: MemoryBudget) -> None:
         assert generated.criterion.horizon is not None
         size = generated.box.size
         self._generated = generated
-        self._given = given
+        self._step_back = step_back
         self._horizon = generated.criterion.horizon
         self._most_kept = max(min(isqrt(self._horizon), KEPT_BYTES // (8 * size)), 1)
         budget.require_more(8 * size * (self._most_kept + 3), f"solving for {size:,} states")
-        saved = checkpoint.load(size) if checkpoint else None
-        latest = Stage(saved.step, saved.values, saved.figure) if saved else self.final()
-        self._kept = self._go_back(latest, 0, checkpoint)
+        self._kept: dict[int, Stage] = {}
         self._nearby: dict[int, Stage] = {}
+
+    def reach(self, earliest: int, checkpoint: Checkpoint | None = None) -> Stage:
+        """Go back as far as this step, from the earliest one that is known or saved."""
+        latest = self._kept[min(self._kept)] if self._kept else None
+        if not latest and checkpoint and (saved := checkpoint.load(self._generated.box.size)):
+            latest = Stage(*saved)
+        self._kept |= self._go_back(latest or self.final(), earliest, checkpoint)
+        return self.at(earliest)
 
     def at(self, step: int) -> Stage:
         if found := self._kept.get(step) or self._nearby.get(step):
@@ -53,13 +58,7 @@ class Stages:
         return self._nearby[step]
 
     def final(self) -> Stage:
-        return self.before(Stage(self._horizon + 1, np.empty(0), 0.0), self._generated.bellman.final_values())
-
-    def before(self, later: Stage, values: Floats) -> Stage:
-        """The stage that has these values, one step before `later`."""
-        if self._generated.has_one_sign:
-            return Stage(later.step - 1, values, 0.0)
-        return Stage(later.step - 1, values, largest(values) + self._generated.criterion.discount * later.sizes)
+        return self._before(Stage(np.empty(0), self._horizon + 1, 0.0), self._generated.bellman.final_values())
 
     def steps_back(self, latest: int, earliest: int) -> Iterator[int]:
         period = max(REPORT_WORK // self._generated.box.size, 1)
@@ -68,24 +67,28 @@ class Stages:
                 progress.report(f"solving: step {self._horizon - step:,} of {self._horizon:,}")
             yield step
 
+    def _before(self, later: Stage, values: Floats) -> Stage:
+        if self._generated.has_one_sign:
+            return Stage(values, later.step - 1, 0.0)
+        return Stage(values, later.step - 1, largest(values) + self._generated.criterion.discount * later.sizes)
+
     def _go_back(self, stage: Stage, earliest: int, checkpoint: Checkpoint | None = None) -> dict[int, Stage]:
-        """Keeps the `earliest` step, the next, which its choices read, and some evenly spaced others."""
-        bellman = self._generated.bellman
+        """Keep the `earliest` step, the next, which its choices read, and some evenly spaced others."""
         spacing = max(ceil((stage.step - earliest) / self._most_kept), 1)
-        kept = {earliest: stage} if stage.step == earliest else {}
+        kept = {stage.step: stage} if stage.step <= earliest + 1 else {}
         spare = None
         is_kept = True  # the first stage is the caller's
-        for step in self.steps_back(stage.step, earliest):
-            out = np.empty(len(stage.values)) if spare is None else spare
-            if self._given:
-                bellman.follow(stage.values, out, self._given(step), None, step)
-            else:
-                bellman.backup(stage.values, out, None, 0.0, step)
-            spare = None if is_kept else stage.values
-            stage = self.before(stage, out)
-            is_kept = (step - earliest) % spacing == 0 or step == earliest + 1
-            if is_kept:
-                kept[step] = stage
-            if checkpoint and (checkpoint.is_due or step == 1):
-                checkpoint.save(stage.values, step, stage.sizes)
+        # The last save is of the step after the earliest, so that a run which resumes has the choices at hand too.
+        with (
+            checkpoint.saving_at_the_end(lambda: Saved(*kept.get(earliest + 1, stage))) if checkpoint else nullcontext()
+        ):
+            for step in self.steps_back(stage.step, earliest):
+                values = self._step_back(stage.values, np.empty(len(stage.values)) if spare is None else spare, step)
+                spare = None if is_kept else stage.values
+                stage = self._before(stage, values)
+                is_kept = (step - earliest) % spacing == 0 or step == earliest + 1
+                if is_kept:
+                    kept[step] = stage
+                if checkpoint:
+                    checkpoint.offer(Saved(*stage))
         return kept

@@ -10,10 +10,12 @@ from collections.abc import Callable
 import numpy as np
 
 from mdpspec.runtime.kernels import Matrix, dot, kernel, unsigned
+from mdpspec.runtime.memory_budget import MemoryBudget
 from mdpspec.tensors.graph import Floats
 from mdpspec.tensors.partition import chunks, over
 
 DEPTH = 8
+MOST_BYTES = 2**29
 TILE = 384  # entries of every move that stay in the cache together
 UNWEIGHTED = np.empty(0)
 
@@ -75,6 +77,12 @@ class Extrapolator:
     def __init__(self, size: int) -> None:
         self._moves = np.zeros((DEPTH + 1) * size).reshape(DEPTH + 1, size)
         self._pieces = chunks(0, size, 2 * size)
+
+    @staticmethod
+    def within(budget: MemoryBudget, size: int) -> Extrapolator | None:
+        """Return one only if its vectors take little memory."""
+        needed = 8 * (DEPTH + 1) * size
+        return Extrapolator(size) if needed <= MOST_BYTES and budget.allows(needed) else None
 
     def run(
         self, step: Callable[[Floats], Floats], x: Floats, goal: float, weight: Floats = UNWEIGHTED

@@ -16,8 +16,8 @@ from mdpspec.solve.reductions.flatten import matrix_of
 from mdpspec.solve.reductions.induced_chain import InducedChain
 from mdpspec.solve.tuning import TUNED, Tuning
 from mdpspec.support import progress
-from mdpspec.tensors.answer import Weights
 from mdpspec.tensors.graph import Floats, Offsets, Tensors
+from mdpspec.tensors.policy import Policy
 from mdpspec.tensors.segments import per_choice
 from mdpspec.tensors.visits import visited_nodes
 
@@ -30,7 +30,7 @@ class Visits(NamedTuple):
 
 
 def occupancy(
-    tensors: Tensors, weights: Weights, start: Start, limits: Limits | None = None, tuning: Tuning = TUNED
+    tensors: Tensors, policy: Policy, start: Start, limits: Limits | None = None, tuning: Tuning = TUNED
 ) -> Floats:
     """The expected, perhaps discounted, visits to each state; for "average", the long-run shares.
 
@@ -39,12 +39,12 @@ def occupancy(
     """
     criterion = tensors.criterion
     if criterion.horizon is None:
-        assert not callable(weights)
+        weights = policy.at()
         if tensors.has_horizon:
             return time_in_states(tensors, weights, _mass(tensors, start), limits or Limits())
         return _for_ever(tensors, weights, visit_counts(tensors, weights, start, limits, tuning))
     total = np.zeros(tensors.states)
-    for step, mass in enumerate(islice(distributions(tensors, weights, start), criterion.horizon + 1)):
+    for step, mass in enumerate(islice(distributions(tensors, policy, start), criterion.horizon + 1)):
         progress.report(f"following the policy: step {step:,} of {criterion.horizon:,}")
         counted = criterion.discount**step * mass
         if not counted.any():
@@ -102,13 +102,13 @@ class VisitCounter:
         return Visits(np.where(recurs, 0.0, mass)[:states], recurring)
 
 
-def distributions(tensors: Tensors, weights: Weights, start: Start) -> Iterator[Floats]:
+def distributions(tensors: Tensors, policy: Policy, start: Start) -> Iterator[Floats]:
     """The chance of each state at step 0, 1, 2 and so on. A terminal state has it only at the step that enters it."""
     mass = _mass(tensors, start)
     held = None
     for step in count():
         yield mass
-        now = weights(step) if callable(weights) else weights
+        now = policy.at(step)
         if held is None or not (now is held or np.array_equal(now, held)):
             held = now
             chain = InducedChain(tensors, now).tensors

@@ -12,6 +12,8 @@ from mdpspec.solve.algorithms.modified_policy_iteration import MIXING_STEPS
 from mdpspec.solve.certificate.check import advantages
 from mdpspec.solve.certificate.odoni import Gains
 from mdpspec.solve.certificate.rounding import EPSILON, largest
+from mdpspec.solve.certificate.tolerance import Tolerance
+from mdpspec.solve.end_components.gain_search import Enough
 from mdpspec.solve.end_components.gains import best_gains
 from mdpspec.solve.end_components.zero_gain import solve_with_zero_gain_mecs
 from mdpspec.solve.graph.mec import EndComponents
@@ -22,7 +24,8 @@ from mdpspec.solve.shortest_path.solver import solve_shortest_path, solve_with_f
 from mdpspec.support import progress
 from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.graph import Flags, Floats, Tensors
-from mdpspec.tensors.partition import has_at_most
+
+LEAST_GAIN = 1e-40  # relative to the rewards
 
 
 class SolvedMecs(NamedTuple):
@@ -40,10 +43,14 @@ def solve_average(tensors: Tensors, request: Request) -> Answer:
     problem = ShortestPathProblem.of(tensors, analysis)
     mecs = request.mecs(analysis, analysis.all_choices)
 
-    def is_close(gains: Gains) -> Flags:
-        return np.isfinite(gains.error) & (request.tolerance.excess(gains.middle, gains.error) <= 0.25)
+    def is_within(tolerance: Tolerance) -> Enough:
+        return lambda gains: np.isfinite(gains.error) & (tolerance.excess(gains.middle, gains.error) <= 0.25)
 
-    solved = SolvedMecs(mecs, *best_gains(problem, mecs, request, is_close))
+    # A gain that is exactly 0 has no relative error, so the aim keeps a floor, far below any rate that could matter.
+    least_size = max(request.tolerance.sharp.floor, LEAST_GAIN * request.tolerance.floor)
+    sharp = replace(request.tolerance, floor=least_size) if request.is_proved else request.tolerance
+    aimed, required = is_within(sharp), is_within(request.tolerance)
+    solved = SolvedMecs(mecs, *best_gains(problem, mecs, replace(request, tolerance=sharp), aimed, required=required))
     if not np.isfinite(solved.gains.error).all():
         state = int(mecs.leaders()[np.argmin(np.isfinite(solved.gains.error))])
         raise errors.tolerance_missed(state, np.nan, np.inf, request.tolerance.relative)
@@ -88,7 +95,7 @@ def _bias(
     excess_error = problem.time * (gain.errors + EPSILON * np.abs(gain.values))[analysis.owner]
     problem = problem.restricted_to(gain.certified).with_rewards(excess, excess_error)
 
-    if request.is_proved and has_at_most(request.tuning.exact_transitions, problem.graph):
+    if request.needs_decisions:
         resting = request.mecs(analysis, greedy)
         potential = np.where(resting.label >= 0, mec_bias, 0.0)
         bias, rests = solve_with_zero_gain_mecs(problem, resting, potential, True, request)

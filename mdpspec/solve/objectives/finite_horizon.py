@@ -18,13 +18,12 @@ from mdpspec.solve.certificate.induction import (
     errors_after_plain_steps,
     truncation_error,
 )
-from mdpspec.solve.certificate.rounding import EPSILON
-from mdpspec.solve.certificate.tolerance import Tolerance
+from mdpspec.solve.certificate.rounding import EPSILON, UNDERFLOW, largest
 from mdpspec.solve.reductions.induced_chain import as_followed
 from mdpspec.solve.request import Request
 from mdpspec.support import progress
 from mdpspec.tensors.answer import Answer
-from mdpspec.tensors.graph import Flags, Floats, Indices, Tensors
+from mdpspec.tensors.graph import Criterion, Flags, Floats, Indices, Tensors
 from mdpspec.tensors.partition import work_of
 from mdpspec.tensors.segments import first_flagged
 
@@ -44,24 +43,31 @@ def solve_horizon(tensors: Tensors, request: Request) -> Answer:
         return induction.report(induction.last_stage(), 0)
     if request.weights_at:
         return next(answers(tensors, request.weights_at, request.step, request.limits))
-    made = min(steps, _steps_that_matter(tensors))
-    require_reasonable(made, work_of(tensors.graph, 0, tensors.nodes), request.limits)
+    made = 0
+    answer = induction.report(induction.last_stage(), 0)
+    is_explored = tensors.unexplored is None or not tensors.unexplored.any()
+    most_paid = max(map(largest, tensors.payments)) if is_explored else np.inf
+    while made < (needed := steps_that_matter(tensors.criterion, steps, most_paid, answer.values if made else None)):
+        made = needed
+        answer = _after_steps(induction, tensors, request, made)
+    if made == steps:
+        return answer
+    lost = truncation_error(tensors.criterion, most_paid, made)
+    return replace(answer, errors=answer.errors + ~tensors.is_terminal * lost)
 
-    def answer_after(stage: Stage) -> Answer:
-        answer = induction.answer(stage, made)[0]
-        if made == steps:
-            return answer
-        return replace(answer, errors=answer.errors + ~tensors.is_terminal * truncation_error(tensors, made))
+
+def _after_steps(induction: BackwardInduction, tensors: Tensors, request: Request, made: int) -> Answer:
+    require_reasonable(made, work_of(tensors.graph, 0, tensors.nodes), request.limits)
 
     tuning = request.tuning
     work = made * work_of(tensors.graph, 0, tensors.nodes)
     if made > max(2, tuning.tracked_steps) and (made > SHORT or work > tuning.tracked_work):
         with progress.timed("%d plain steps of backward induction", made):
-            answer = answer_after(induction.plain_steps(made - 1, request))
-        if request.tolerance.is_met(answer.values, answer.errors):
+            answer = induction.answer(induction.plain_steps(made - 1, request), made)[0]
+        if request.tolerance.sharp.is_met(answer.values, answer.errors):
             return answer
     with progress.timed("%d steps of backward induction that track errors", made):
-        return answer_after(induction.tracked_steps(induction.last_stage(), made - 1))
+        return induction.answer(induction.tracked_steps(induction.last_stage(), made - 1), made)[0]
 
 
 def answers(
@@ -84,10 +90,12 @@ def answers(
             yield answer if weights_at is None else as_followed(tensors, weights, induction.report(stage, steps))
 
 
-def schedule(tensors: Tensors) -> Callable[[int], Indices]:
-    """Keeps the values of every so many steps, and works out the policies between two of those when asked."""
+def schedule(tensors: Tensors, made: int) -> Callable[[int], Indices]:
+    """Return the optimal policy of each step. With more than `made` steps left, it is that of `made` steps.
+
+    The values of every so many steps are kept, and the policies between two of those are worked out when asked for.
+    """
     induction = BackwardInduction(tensors)
-    made = min(induction.horizon, _steps_that_matter(tensors))
     span = max(isqrt(made), KEPT_POLICY_ENTRIES // max(1, tensors.states), 1)
     checkpoints = [induction.last_stage()]
     first = tensors.graph.first[: tensors.states]
@@ -113,15 +121,18 @@ def schedule(tensors: Tensors) -> Callable[[int], Indices]:
     return policy
 
 
-def _steps_that_matter(tensors: Tensors) -> int:
-    """Under a discount, more steps than this would change no value by as much as rounding does."""
-    criterion = tensors.criterion
-    assert criterion.horizon is not None
-    floor = Tolerance.of(tensors, 1.0).floor
-    if not (0 < criterion.discount < 1 and floor > 0) or (tensors.unexplored is not None and tensors.unexplored.any()):
-        return criterion.horizon
-    steps = (log(EPSILON) + log(floor) - log(truncation_error(tensors, 0))) / log(criterion.discount)
-    return ceil(min(steps, criterion.horizon))
+def steps_that_matter(criterion: Criterion, steps: int, most_paid: float, values: Floats | None) -> int:
+    """Return how many of the `steps` can change a value by more than its rounding. Only a discount makes it fewer.
+
+    A small value needs more steps than a large one, so ask again with the `values` that the first answer gave.
+    """
+    if not (0 < criterion.discount < 1 and 0 < most_paid < np.inf):
+        return steps
+    least = most_paid if values is None else np.abs(values).min(where=np.abs(values) > 0, initial=most_paid)
+    allowed = max(EPSILON * least, UNDERFLOW)
+    needed = (log(allowed) - log(truncation_error(criterion, most_paid, 0))) / log(criterion.discount)
+    # Powers of 2 keep the number of attempts small where values shrink as the steps grow.
+    return min(steps, ceil(needed) if values is None or least > most_paid * EPSILON else 2 ** ceil(log(needed, 2)))
 
 
 def require_reasonable(steps: int, work_of_step: float, limits: Limits) -> None:

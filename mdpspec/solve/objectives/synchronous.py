@@ -9,14 +9,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from mdpspec.solve.algorithms.modified_policy_iteration import METHOD, MIXING_STEPS, ModifiedPolicyIteration
+from mdpspec.solve.algorithms.bias_iteration import optimal_bias, shortfall
+from mdpspec.solve.algorithms.interval_iteration import small_values_are_zero
+from mdpspec.solve.algorithms.modified_policy_iteration import METHOD, Converged, ModifiedPolicyIteration
 from mdpspec.solve.algorithms.stored_backup import StoredBackup
+from mdpspec.solve.algorithms.stored_operator import StoredOperator
+from mdpspec.solve.certificate.enclosure import BELOW, guessed_bound
+from mdpspec.solve.certificate.rounding import UNDERFLOW
 from mdpspec.solve.graph.termination import can_terminate
 from mdpspec.solve.problem import Bounds
 from mdpspec.solve.request import Request
 from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.graph import Tensors
 from mdpspec.tensors.partition import entries_per_choice, has_at_most
+from mdpspec.tensors.segments import first_flagged, flags_of, per_choice
 
 STATE_BYTES, NODE_BYTES = 128, 24  # of its vectors
 
@@ -51,17 +57,67 @@ def solve_synchronously(tensors: Tensors, request: Request) -> Answer | None:
         patience = tuning.rounds_with_draw_nodes
     is_exact = request.is_proved and has_at_most(tuning.exact_transitions, tensors.graph)
     iteration = ModifiedPolicyIteration(backup, criterion, request.tolerance, patience, is_exact)
-    if not (converged := iteration.run()):
+    converged = iteration.run()
+    if converged and request.needs_decisions and _has_open_decisions(backup, converged, is_average):
+        converged = iteration.refine()
+    if not converged:
         return None
-
+    if is_average:
+        return _with_bias(tensors, backup, converged, request)
+    bounds = _sharp_bounds(tensors, backup, converged, request)
+    if not bounds and (converged := iteration.refine()):
+        bounds = _sharp_bounds(tensors, backup, converged, request)
+    if not (bounds and converged):
+        return None
     request.log.note(METHOD, converged.rounds)
-    greedy = backup.greedy(converged.tie, converged.allowance)
-    shift, error = iteration.bound(converged.change, greedy.loss)
-    values = np.full(tensors.states, shift) if is_average else backup.backed_up + shift
-    bounds = Bounds(values, np.where(tensors.is_terminal, 0.0, error), greedy.best, greedy.certified)
-    answer = request.answer(tensors, bounds, greedy.policy)
-    if not is_average:
-        return answer
-    bias = criterion.sign * (backup.values - backup.values[0]) + 0.0
-    bias_error = MIXING_STEPS * iteration.bound(converged.change, 0.0).error
-    return replace(answer, bias=bias, bias_errors=np.full(tensors.states, bias_error), certified=None)
+    return request.answer(tensors, bounds, first_flagged(tensors.graph, bounds.certified, tensors.states))
+
+
+def _has_open_decisions(backup: StoredBackup, converged: Converged, is_average: bool) -> bool:
+    """Tell whether more rounds might separate two actions. Under an average, even an exact tie has to be ranked."""
+    candidates = np.count_nonzero(backup.near_best(converged.tie))
+    settled = len(backup.values) if is_average else np.count_nonzero(backup.near_best(converged.exact_tie))
+    return bool(candidates > settled)
+
+
+def _sharp_bounds(tensors: Tensors, backup: StoredBackup, converged: Converged, request: Request) -> Bounds | None:
+    """Return None if some values are too small for one error to serve all states, unless they are exactly 0."""
+    values = backup.backed_up + converged.shift
+    errors = np.where(tensors.is_terminal, 0.0, converged.error)
+    if not request.is_proved or request.tolerance.sharp.is_met(values, errors):
+        return Bounds(values, errors, backup.near_best(converged.tie), backup.near_best(converged.allowance))
+    is_zero = (np.abs(values) <= converged.error) & ~tensors.is_terminal
+    errors[is_zero] = UNDERFLOW / tensors.criterion.stopping
+    operator = StoredOperator(tensors)
+    if not (
+        request.tolerance.sharp.is_met(values, errors) and small_values_are_zero(operator, values, converged.error)
+    ):
+        return None
+    values[is_zero] = 0.0
+    earns_zero = operator.near_best(guessed_bound(values, converged.error, BELOW), 0.0)
+    best, certified = (
+        np.where(per_choice(tensors.graph, is_zero), earns_zero, backup.near_best(margin))
+        for margin in (converged.tie, converged.allowance)
+    )
+    return Bounds(values, errors, best, certified)
+
+
+def _with_bias(tensors: Tensors, backup: StoredBackup, converged: Converged, request: Request) -> Answer | None:
+    gains, errors = np.full(tensors.states, converged.shift), np.full(tensors.states, converged.error)
+    if request.is_proved and not request.tolerance.sharp.is_met(gains[:1], errors[:1]):
+        return None
+    if request.needs_decisions:
+        operator = StoredOperator(tensors)
+        bias, policy = optimal_bias(operator, backup.values, converged, request.budget)
+        best = operator.near_best(bias, converged.tie) | flags_of(policy, tensors.choices)
+        lost = min(shortfall(operator, policy, each, converged.shift) for each in (backup.values, bias))
+        errors[:] = max(converged.error, lost)
+        if not request.tolerance.sharp.is_met(gains[:1], errors[:1]):
+            return None
+    else:
+        bias, best = backup.values, backup.near_best(converged.tie)
+        policy = first_flagged(tensors.graph, backup.near_best(converged.allowance), tensors.states)
+    request.log.note(METHOD, converged.rounds)
+    answer = request.answer(tensors, Bounds(gains, errors, best, best), policy)
+    bias_errors = np.full(tensors.states, converged.tie / 2)
+    return replace(answer, bias=tensors.criterion.sign * bias + 0.0, bias_errors=bias_errors, certified=None)

@@ -16,16 +16,23 @@ from mdpspec.tensors.graph import Floats
 
 
 def search_values(problem: ShortestPathProblem, solver: TopologicalSolver, request: Request) -> Floats:
+    """Each value is settled relative to its own size. Where values may cancel, that is tried only if some are tiny."""
     values = solver.first_guess(problem, request.guess)
     aim = _first_aim(solver, request)
+    is_sharp = request.is_proved and not request.is_estimate and not request.tolerance.sharp.floor
+    floor = 0.0 if is_sharp and problem.has_one_sign else request.tolerance.floor
     with progress.timed("searching for values"):
-        solver.run(problem, values, StoppingRule(aim, aim * request.tolerance.floor), request.method, request.log)
+        solver.run(problem, values, StoppingRule(aim, aim * floor), request.method, request.log)
+        if is_sharp and (is_tiny := solver.live & (np.abs(values) < floor * aim / request.tolerance.relative)).any():
+            values[is_tiny] = 0.0  # they are mostly noise, which would take long to fade
+            solver.run(problem, values, StoppingRule(aim), request.method, request.log)
     return values
 
 
 def prove_values(problem: ShortestPathProblem, solver: TopologicalSolver, values: Floats, request: Request) -> Bounds:
     """The errors are infinite where nothing could be proved."""
-    tolerance = request.tolerance
+    required = request.tolerance
+    tolerance = required if request.is_estimate else required.sharp
     aim = _first_aim(solver, request)
     found = None
     excess = np.inf
@@ -50,9 +57,16 @@ def prove_values(problem: ShortestPathProblem, solver: TopologicalSolver, values
         add_summing_error(values, proved.errors, solver.live)
         found = proved._replace(values=values)
         before, excess = excess, tolerance.worst_excess(values, found.errors)
-        if excess <= 1 or (attempt >= 2 and excess > before / 2):
+        if excess <= 1 and not attempt and not solver.is_exact and _has_open_decisions(found, request):
+            excess = np.inf
+        elif excess <= 1 or (attempt >= 2 and excess > before / 2):
             break
     return found or _unproved(problem, solver, values)
+
+
+def _has_open_decisions(found: Bounds, request: Request) -> bool:
+    """Tell whether some choice looks worse than another, by too little for the bounds to show it."""
+    return request.needs_decisions and not request.is_estimate and bool((found.best > found.certified).any())
 
 
 def _first_aim(solver: TopologicalSolver, request: Request) -> float:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 
+from mdpspec.analysis.measures import estimates, figures_of
 from mdpspec.constraints import lagrangian
 from mdpspec.solve import solve
+from mdpspec.solve.certificate.tolerance import NEGLIGIBLE
 from mdpspec.tensors.answer import Options
 from mdpspec.verify.findings import Coverage, Failure
 from mdpspec.verify.subject import Subject, shown
@@ -16,7 +18,10 @@ _MARGIN = 4  # tolerances: the reported figure and the one that is found here ea
 def conditions_are_met(subject: Subject) -> Coverage:
     """The terms are evaluated afresh under the reported policy, or under each one of its lottery."""
     assert subject.optimum.constrained
-    mixture = [(chance, subject.evaluate(each.weights).measures) for chance, each in subject.optimum.mixture]
+    mixture = [
+        (chance, figures_of(estimates(subject.evaluate(each.followed)).measures))
+        for chance, each in subject.optimum.mixture
+    ]
     for condition, reported in zip(
         subject.program.objective.conditions, subject.optimum.constrained.conditions, strict=True
     ):
@@ -27,7 +32,7 @@ def conditions_are_met(subject: Subject) -> Coverage:
             if coefficient
         ]
         slack = condition.bound - sum(terms)
-        leeway = _MARGIN * subject.plan.tol * (sum(map(abs, terms)) + (abs(condition.bound) or 1.0))
+        leeway = _MARGIN * subject.plan.tol * (sum(map(abs, terms)) + abs(condition.bound)) + NEGLIGIBLE
         if not slack >= -leeway:
             raise Failure(f"the reported policy misses `{condition.text}` by {shown(-slack)}")
         if reported.slack is None or not (slack == reported.slack or abs(slack - reported.slack) <= leeway):
@@ -39,13 +44,13 @@ def duality_gap_is_closed(subject: Subject) -> Coverage:
     """With the conditions replaced by their prices, the optimum is at least that of any policy that meets them."""
     constrained, states, sign = subject.optimum.constrained, subject.model.states, subject.criterion.sign
     assert constrained
-    prices = [standing.price or 0.0 for standing in constrained.conditions]
+    prices = [status.price or 0.0 for status in constrained.conditions]
     if min(prices) < 0:
         raise Failure(f"a condition has the price {shown(min(prices))}, which is negative")
     tensors, constant = lagrangian(subject.compiled, subject.program.objective.conditions, prices)
     answer = solve(tensors, Options(subject.plan.tol, limits=subject.model.limits))
     dual = sign * (constant + states.mean_at_start(answer.values))
-    earned = sum(chance * (subject.evaluate(each.weights).start or 0.0) for chance, each in subject.optimum.mixture)
+    earned = sum(chance * (subject.evaluate(each.followed).start or 0.0) for chance, each in subject.optimum.mixture)
     leeway = constrained.error + states.mean_at_start(answer.errors)
     leeway += _MARGIN * subject.plan.tol * (abs(constrained.value) + abs(constant))
     for what, figure in (("its policy earns", earned), ("the prices show the optimum to be no better than", dual)):

@@ -12,6 +12,7 @@ from mdpspec.analysis.queries import worth
 from mdpspec.diagnostics import MdpError
 from mdpspec.tensors.answer import Answer, Method
 from mdpspec.tensors.graph import Flags, Offsets
+from mdpspec.tensors.policy import Stationary
 from mdpspec.verify.findings import Coverage, Failure
 from mdpspec.verify.plan import Clock, OutOfTime
 from mdpspec.verify.reference_backup import widened
@@ -23,7 +24,7 @@ _METHODS: tuple[Method, ...] = ("policy-iteration", "modified-policy-iteration",
 
 def policy_earns_value(subject: Subject) -> Coverage:
     coverage = Coverage()
-    if earned := _attempt(subject, coverage, "evaluations", lambda: subject.evaluate(subject.optimum.weights).answer):
+    if earned := _attempt(subject, coverage, "evaluations", lambda: subject.evaluate(subject.optimum.followed).answer):
         coverage.states = _compare(subject, earned, "the reported policy earns")
     return coverage
 
@@ -87,7 +88,7 @@ def _policies(subject: Subject) -> Iterator[tuple[str, Callable[[], Answer]]]:
     reference, rng, answer = subject.reference, subject.rng(), subject.optimum.answer
 
     def solving(choices: Offsets) -> Callable[[], Answer]:
-        return lambda: subject.evaluate(taking(choices, subject.tensors.choices)).answer
+        return lambda: subject.evaluate(Stationary(taking(choices, subject.tensors.choices))).answer
 
     reported = np.maximum(answer.policy[reference.acting], reference.first)
     yield "the policy that is greedy for these values", solving(reference.first_where(_greedy(subject)))
@@ -105,7 +106,7 @@ def _of_policy(subject: Subject, name: str) -> Answer:
 
 
 def _by_method(subject: Subject, method: Method) -> Answer:
-    return subject.model.solve(tol=subject.plan.tol, method=method).answer
+    return subject.model.solve(tol=subject.plan.tol, method=method, engine="stored").answer
 
 
 def _greedy(subject: Subject) -> Flags:

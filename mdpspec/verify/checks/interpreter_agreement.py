@@ -97,7 +97,7 @@ class _Comparison:
     def _compare_state(self, index: int, state: State, step: int) -> None:
         tensors, choices = self.tensors, self.subject.choices(index)
         stop = self.interpreter.stop(state, step)
-        if stop is None and self.subject.compiled.timed and step == self.subject.model.horizon:
+        if stop is None and self.subject.compiled.time_expanded and step == self.subject.model.horizon:
             stop = self.interpreter.final(state)
         if tensors.final_value is not None:
             self._compare_worth("final_value", index, stop or self.interpreter.final(state))

@@ -8,12 +8,14 @@ from functools import partial
 import numpy as np
 
 from mdpspec.api.model import Model
+from mdpspec.builder import can_be_generated
 from mdpspec.diagnostics import SpecError
 from mdpspec.ir.program import Program
 from mdpspec.support import progress
 from mdpspec.verify.checks.bellman import backup_is_lawful, residual_is_within_bound
 from mdpspec.verify.checks.conditions import conditions_are_met, duality_gap_is_closed
 from mdpspec.verify.checks.cross_solve import no_policy_is_better, policy_earns_value, second_method_agrees
+from mdpspec.verify.checks.engines import engines_agree
 from mdpspec.verify.checks.interpreter_agreement import tensors_match_interpreter
 from mdpspec.verify.checks.simulation import simulation_agrees
 from mdpspec.verify.checks.stochastic_rows import rows_are_distributions
@@ -53,6 +55,7 @@ _NEEDED_BY_THE_REST = (BUILDS, ROWS, SOLVES)
 
 def checks_of(program: Program) -> dict[str, Check]:
     built_in = _WITH_CONDITIONS if program.objective.conditions else BUILT_IN
+    built_in = built_in | ({"engines-agree": engines_agree} if can_be_generated(program) else {})
     return built_in | {name: partial(property_holds, name) for name in program.properties}
 
 
@@ -85,5 +88,5 @@ def _verdict(check: Check, subject: Subject) -> Verdict:
     except Failure as failure:
         if failure.index is not None:
             failure.state = subject.model.states.state(failure.index)
-            failure.step = subject.state(failure.index)[1] if subject.compiled.timed else failure.step
+            failure.step = subject.state(failure.index)[1] if subject.compiled.time_expanded else failure.step
         return failure

@@ -53,11 +53,12 @@ class _Claim:
     def check(self, stages: dict[str | None, Stage], coverage: Coverage) -> Failure | None:
         stage = stages[None]
         given: dict[Local, np.ndarray | Number] = {self.subject.program.step: stage.step or 0}
+        ids = np.arange(self.subject.tensors.states)
         for question in self.questions:
-            given.update(question.answer(stages[question.query.policy], given))
+            given.update(question.answer(stages[question.query.policy], given, ids))
         live = self.subject.reference.acting & ~np.isnan(stage.answer.values)
-        unanswered = live & self._on_values(given)[1]
-        columns, unbounded = self._on_bounds(given)
+        unanswered = live & self._on_values(given, ids)[1]
+        columns, unbounded = self._on_bounds(given, ids)
         applies, may_apply, may_hold = (column != 0 for column in columns)
 
         judged = live & ~unanswered & ~unbounded
@@ -83,7 +84,7 @@ class _Claim:
             question.middle: np.where(given[question.answered], given[question.middle], 1)
             for question in self.questions
         }
-        return faulted & self._on_values({**given, **answered, **values})[1]
+        return faulted & self._on_values({**given, **answered, **values}, np.arange(len(faulted)))[1]
 
 
 def _unless(condition: Expr, claim: Expr) -> Expr:
@@ -114,7 +115,7 @@ class _Witness:
     def __post_init__(self) -> None:
         self.subject, self.row = self.claim.subject, _Row(self.given, self.index)
         state, step = self.subject.state(self.index)
-        if self.subject.compiled.timed:
+        if self.subject.compiled.time_expanded:
             self.row[self.subject.program.step] = step
         self.scope = Scope(state, self.row)
 

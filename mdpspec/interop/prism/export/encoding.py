@@ -9,7 +9,7 @@ import numpy as np
 
 from mdpspec.diagnostics import Diagnostic, LimitError, UsageError
 from mdpspec.interop.prism.names import Names
-from mdpspec.results.built_model import BuiltModel
+from mdpspec.results.stored_model import StoredModel
 from mdpspec.solve import choices_in_mecs, flatten
 from mdpspec.support.wording import wrong_call
 from mdpspec.tensors.compiled import expect_no_endless_rates
@@ -37,7 +37,7 @@ class Choice(NamedTuple):
 class Encoding:
     """After the model's own states come `done`, where all is paid; `lost`, which misses a goal; and perhaps a start."""
 
-    def __init__(self, model: BuiltModel) -> None:
+    def __init__(self, model: StoredModel) -> None:
         if model.program and model.program.objective.conditions:
             raise _no_property("an objective with `subject to`")
         expect_no_endless_rates(model.compiled.tensors, "an export")

@@ -1,22 +1,21 @@
-"""A policy and its model as a walk sees them, on the stored route and on the generated one."""
+"""A policy and its model as a walk sees them, for each engine. A state is its id."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from mdpspec.analysis.simulation.moves import ENDED, Lottery, Mover, Moves
+from mdpspec.analysis.simulation.moves import ENDED, Lottery, Mover, Moves, mover_of
 from mdpspec.results.built_model import BuiltModel
+from mdpspec.results.generated_result import GeneratedResult
 from mdpspec.results.result import Result
+from mdpspec.results.stored_result import StoredResult, as_stored
 from mdpspec.tensors.compiled import Measure
 from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets, Tensors
 
-if TYPE_CHECKING:
-    from mdpspec.results.box_result import BoxResult
 
-
-class Course(Protocol):
+class Stepper(Protocol):
     """No method is given the state `ENDED`."""
 
     model: BuiltModel  # for its criterion and its names
@@ -37,16 +36,23 @@ class Course(Protocol):
     def bias(self, states: Offsets) -> Floats: ...
 
 
-class StoredCourse:
-    """A state is its index among the compiled ones."""
+def steppers_of(result: Result) -> list[tuple[float, Stepper]]:
+    """Return one for each policy that may be drawn before the first step, with its chance."""
+    if isinstance(result, GeneratedResult):
+        return [(1.0, GeneratedStepper(result))]
+    mover = mover_of(as_stored(result).model)
+    return [(chance, StoredStepper(policy, mover)) for chance, policy in as_stored(result).mixture]
 
-    def __init__(self, result: Result, mover: Mover) -> None:
+
+class StoredStepper:
+    def __init__(self, result: StoredResult, mover: Mover) -> None:
         self._result, self._mover, self._compiled = result, mover, result.model.compiled
-        self.model, self.has_one_gain = result.model, result.has_one_gain
+        self.model: BuiltModel = result.model
+        self.has_one_gain = result.has_one_gain
         self._policy: tuple[Floats, Lottery] | None = None
 
     def is_terminal(self, states: Offsets, step: int) -> Flags:
-        return self.model.states.terminal[states]
+        return self._result.model.states.terminal[states]
 
     def is_goal(self, states: Offsets) -> Flags:
         goal = self._compiled.tensors.goal
@@ -68,8 +74,7 @@ class StoredCourse:
         return self._result.answer.bias[states]
 
     def _lottery(self, step: int) -> Lottery:
-        tensors, weights = self._compiled.tensors, self._result.weights
-        weights = weights(step) if callable(weights) else weights
+        tensors, weights = self._compiled.tensors, self._result.followed.at(step)
         if self._policy is None or self._policy[0] is not weights:
             self._policy = weights, Lottery(tensors.graph.first[: tensors.states + 1], weights)
         return self._policy[1]
@@ -82,17 +87,16 @@ def _closing(paying: Tensors | Measure, states: Offsets, has_run_out: Flags) -> 
     return np.where(has_run_out, paying.final_value[states], paying.terminal_value[states])
 
 
-class GeneratedCourse:
-    """A state is its key."""
-
+class GeneratedStepper:
     has_one_gain = True
 
-    def __init__(self, whole: BoxResult) -> None:
+    def __init__(self, result: GeneratedResult) -> None:
         from mdpspec.builder import KeySampler
 
-        self._whole, self._generated, self.model = whole, whole.model.compiled.generated, whole.model.names
+        self._result, self._generated = result, result.model.generated
+        self.model: BuiltModel = result.model
         assert self.model.program
-        self._sampler = KeySampler(self.model.program, whole.model.compiled.actions, self.model.measures)
+        self._sampler = KeySampler(self.model.program, result.model.compiled.actions, self.model.measures)
         self._policy: tuple[int, Indices] | None = None
 
     def is_terminal(self, states: Offsets, step: int) -> Flags:
@@ -116,10 +120,10 @@ class GeneratedCourse:
         return np.where(stops, [self.values(states, step), *terms], 0.0)
 
     def values(self, states: Offsets, step: int) -> Floats:
-        return self._whole.answer.values(self._indices(states), step).values
+        return self._result.answer.values(self._indices(states), step)
 
     def bias(self, states: Offsets) -> Floats:
-        found = self._whole.answer.bias(self._indices(states))
+        found = self._result.answer.bias(self._indices(states))
         assert found
         return found.values
 
@@ -132,7 +136,7 @@ class GeneratedCourse:
     def _policy_at(self, step: int) -> Indices:
         step = 0 if self.model.horizon is None else step
         if self._policy is None or self._policy[0] != step:
-            self._policy = step, self._whole.answer.policy(step)
+            self._policy = step, self._result.answer.policy(step)
         return self._policy[1]
 
     def _stopped(self, term: str, step: int) -> Floats:

@@ -39,31 +39,31 @@ _IGNORE = re.compile(r"^# *ignore:(.*)$", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class ModelSource:
     spec: Spec
     source: Source
     folder: Path  # where the paths of tables begin
     limits: Limits
     overrides: Mapping[str, Expression] = field(default_factory=dict)
     objective: str | None = None
-    # By path and sheet. Each is read once, and shared by the recipe's variants.
+    # By path and sheet. Each is read once, and shared by its variants.
     tables: dict[tuple[str, str | None], Source | Worksheet] = field(default_factory=dict)
     files: tuple[Path, ...] = ()  # what the spec itself was read from
     ignored: frozenset[str] = frozenset()  # the codes of warnings that are not wanted
 
     @staticmethod
-    def from_text(source: Source, folder: PathLike, limits: Limits) -> Recipe:
+    def from_text(source: Source, folder: PathLike, limits: Limits) -> ModelSource:
         ignored = frozenset(code for line in _IGNORE.findall(source.text) for code in line.replace(",", " ").split())
         with in_source(source):
-            return Recipe(parse(source, limits), source, Path(folder).absolute(), limits, ignored=ignored)
+            return ModelSource(parse(source, limits), source, Path(folder).absolute(), limits, ignored=ignored)
 
     @staticmethod
-    def from_file(path: PathLike, limits: Limits) -> Recipe:
+    def from_file(path: PathLike, limits: Limits) -> ModelSource:
         """Reads a spec, or the JSON that `compile` writes."""
         source = read_input(path, limits)
         if Path(path).suffix.lower() == ".json":
             source = _as_text(source)
-        return replace(Recipe.from_text(source, Path(path).parent, limits), files=(Path(path).absolute(),))
+        return replace(ModelSource.from_text(source, Path(path).parent, limits), files=(Path(path).absolute(),))
 
     @property
     def inputs(self) -> tuple[Path, ...]:
@@ -71,19 +71,19 @@ class Recipe:
         tables = (declaration for declaration in self.spec.declarations if isinstance(declaration, Table))
         return (*self.files, *(self.folder / table.path for table in tables))
 
-    def given(self, parameters: Mapping[str, Any], objective: str | None = None) -> Recipe:
+    def given(self, parameters: Mapping[str, Any], objective: str | None = None) -> ModelSource:
         """The same with these overrides, each a plain Python value or a parsed expression.
 
         A number called `discount` is the objective's, unless the spec has a `param` of that name.
         """
-        values, recipe = dict(parameters), replace(self, objective=composed_name(objective) or self.objective)
+        values, model_source = dict(parameters), replace(self, objective=composed_name(objective) or self.objective)
         declared = {each.name.text for each in self.spec.declarations if isinstance(each, Param)}
         if "discount" not in declared and isinstance(values.get("discount"), Real):
-            recipe = recipe.discounted(values.pop("discount"))
+            model_source = model_source.discounted(values.pop("discount"))
         overrides = {composed(name): _expression(name, value) for name, value in values.items()}
-        return replace(recipe, overrides={**self.overrides, **overrides})
+        return replace(model_source, overrides={**self.overrides, **overrides})
 
-    def discounted(self, discount: Any) -> Recipe:
+    def discounted(self, discount: Any) -> ModelSource:
         """The same with this discount in the objective that is chosen."""
         objectives = [each for each in self.spec.declarations if isinstance(each, Objective)]
         named = [each for each in objectives if each.name and each.name.text == self.objective]
@@ -101,7 +101,7 @@ class Recipe:
         ignored = self.ignored | {"unused-name"} if chosen.discount else self.ignored
         return replace(self, spec=self.spec.model_copy(update={"declarations": declarations}), ignored=ignored)
 
-    def extended(self, text: str) -> Recipe:
+    def extended(self, text: str) -> ModelSource:
         """The same with more declarations at its end."""
         declarations = (*self.spec.declarations, *parse(Source(self.source.name, text), self.limits).declarations)
         return replace(self, spec=self.spec.model_copy(update={"declarations": declarations}))

@@ -1,0 +1,105 @@
+"""Builds a checked spec for each engine, at most once."""
+
+from __future__ import annotations
+
+import time
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any, cast
+
+from mdpspec.api.model_source import ModelSource
+from mdpspec.diagnostics import Diagnostic, in_source
+from mdpspec.ir.program import Program
+from mdpspec.results.built_model import BuiltModel
+from mdpspec.results.generated_model import GeneratedModel
+from mdpspec.results.stored_model import StoredModel
+from mdpspec.support.caching import cached_property
+from mdpspec.tensors.compiled import Compiled
+from mdpspec.tensors.generated import Engine, Generated
+
+
+class Builds:
+    def __init__(
+        self,
+        model_source: ModelSource,
+        announce: Callable[[Iterable[Diagnostic]], None],
+        program: Program | None = None,
+    ) -> None:
+        """Check the spec, unless its `program` is known. `announce` is given its warnings, then those of its states."""
+        began = time.perf_counter()
+        with in_source(model_source.source):
+            self.program = program or model_source.check()
+        self.model_source, self._announce = model_source, announce
+        self._built: dict[Engine, BuiltModel] = {}
+        self._checking_seconds = time.perf_counter() - began
+        wanted = (each for each in self.program.warnings if each.code not in model_source.ignored)
+        announce(each.within(model_source.source) for each in wanted)
+
+    def of(self, engine: Engine) -> BuiltModel:
+        engine = self._choice.auto if engine == "auto" else engine
+        if engine in self._built:
+            return self._built[engine]
+        built = self._build(engine)
+        return self._built.setdefault(self._choice.auto if engine == "auto" else engine, built)
+
+    def share_backups(self, world: Any) -> None:
+        """From now on the ranks of this MPI communicator, which must be serving, share the generated engine's work."""
+        from mdpspec.solve.generated.ranks import on_ranks
+
+        with in_source(self.model_source.source):
+            generated = on_ranks(world, self._generated)
+        self._built["generated"] = cast(GeneratedModel, self.of("generated")).running(generated)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The spec is checked and built again where it arrives, in silence."""
+        return Builds, (self.model_source, ignore)
+
+    @cached_property
+    def _choice(self) -> Any:
+        from mdpspec.builder import EngineChoice  # which is slow to import
+
+        return EngineChoice(self.program, self.model_source.limits)
+
+    def _generated(self) -> Generated:
+        return cast(GeneratedModel, self.of("generated")).generated
+
+    def _build(self, engine: Engine) -> BuiltModel:
+        given, began = self.model_source, time.perf_counter()
+        with in_source(given.source):
+            compiled = self._choice.build(engine)
+        built = (StoredModel if isinstance(compiled, Compiled) else GeneratedModel)(
+            compiled,
+            name=self.program.name,
+            limits=given.limits,
+            program=self.program,
+            source=given.source,
+            builds=_Link(self),
+            overridden=frozenset(given.overrides),
+            inputs=given.inputs,
+            compile_seconds=self._checking_seconds + time.perf_counter() - began,
+            ignored=given.ignored,
+        )
+        if not self._built:
+            self._announce(built.wanted(built.state_warnings))
+        return built
+
+
+class _Link:
+    """Leads from a model back to its builds. It is weak, so that a model's memory is freed as soon as it is dropped."""
+
+    def __init__(self, builds: Builds) -> None:
+        self.program, self._model_source, self._builds = builds.program, builds.model_source, weakref.ref(builds)
+
+    def of(self, engine: Engine) -> BuiltModel:
+        return (self._builds() or Builds(self._model_source, ignore, self.program)).of(engine)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _link_to, (self._model_source,)
+
+
+def _link_to(model_source: ModelSource) -> _Link:
+    return _Link(Builds(model_source, ignore))
+
+
+def ignore(_: Iterable[Diagnostic]) -> None:
+    """Announce nothing."""

@@ -1,0 +1,88 @@
+"""A model whose transitions are stored. The id of a state is its index in the tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from mdpspec.diagnostics import Diagnostic
+from mdpspec.results.built_model import BuiltModel, Ids, as_array
+from mdpspec.results.state_names import Pattern, StateNames
+from mdpspec.results.states import States
+from mdpspec.support.caching import cached_property
+from mdpspec.tensors.compiled import Compiled
+from mdpspec.tensors.graph import Criterion, Floats, Offsets
+
+
+@dataclass(frozen=True, eq=False)
+class StoredModel(BuiltModel):
+    compiled: Compiled
+
+    @cached_property
+    def states(self) -> States:
+        compiled = self.compiled
+        return States(compiled.states, compiled.actions, compiled.time_expanded, compiled=compiled)
+
+    @property
+    def criterion(self) -> Criterion:
+        return self.compiled.tensors.criterion
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return self.states.count, self.compiled.tensors.choices
+
+    @property
+    def start(self) -> tuple[Offsets, Floats] | None:
+        return self.compiled.start
+
+    @property
+    def state_warnings(self) -> tuple[Diagnostic, ...]:
+        return self.compiled.warnings
+
+    @property
+    def pays_nothing(self) -> bool:
+        tensors = self.compiled.tensors
+        return tensors.endless is None and not any(np.any(paid) for paid in tensors.payments)
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        return self.program.measures if self.program else tuple(self.compiled.measures)
+
+    def named(self, ids: Ids) -> StateNames:
+        return self.states.take(as_array(ids))
+
+    def of_step(self, step: int) -> Offsets:
+        return self.states.of_step(step)
+
+    def matching(self, pattern: Pattern, step: int = 0) -> Offsets:
+        return self.states.matching(pattern, step)
+
+    def find(self, columns: Sequence[np.ndarray], step: int | Offsets = 0) -> Offsets:
+        return self.states.find(columns, step)
+
+    def offered_actions(self) -> Offsets:
+        return np.arange(len(self.actions))
+
+    def label(self, choice: int) -> str | None:
+        """Name the action of a choice. The step of a Markov chain has no name."""
+        return self.actions.label(int(self.actions.of_choice[choice])) or None
+
+    def located(self, diagnostic: Diagnostic) -> Diagnostic:
+        if diagnostic.choice is not None:
+            label = self.label(diagnostic.choice)
+            message = diagnostic.message.replace("{action}", f"`{label}`" if label else "a step")
+            diagnostic = replace(diagnostic, message=message, choice=None)
+        return super().located(diagnostic)
+
+    def _solvers_state(self, index: int) -> dict[str, Any]:
+        return self.compiled.states.state(index)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A program holds closures, so it is checked again where the model arrives."""
+        return {field.name: getattr(self, field.name) for field in fields(self)} | {"program": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, program=state["builds"] and state["builds"].program)

@@ -1,0 +1,287 @@
+"""The result of the stored engine, which holds an answer for every state."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mdpspec.diagnostics import MdpError
+from mdpspec.results.built_model import Ids, as_array
+from mdpspec.results.result import Figure, Result
+from mdpspec.results.solving import (
+    answer_of,
+    constrained_optimum,
+    expect_conditions_met,
+    model_for,
+    solver_options,
+    validate,
+)
+from mdpspec.results.state_names import At
+from mdpspec.results.stored_model import StoredModel
+from mdpspec.runtime.arrays import slices
+from mdpspec.runtime.memory_budget import MemoryBudget
+from mdpspec.solve import PreparedModel, action_values, quickest_policy, schedule, solve, stages
+from mdpspec.support import progress
+from mdpspec.support.caching import cached_property
+from mdpspec.tensors.answer import Answer, Bounded, Choices, Options, Snapshot
+from mdpspec.tensors.graph import Floats, Indices, Offsets
+from mdpspec.tensors.policy import ByStep, Policy, Stationary, Ticket, certain
+from mdpspec.tensors.successors import spans
+
+ANSWER_BYTES = 20  # for each state, besides one for each choice
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class StoredResult(Result):
+    """`answer` covers every compiled state. Under a lottery it is that of the likeliest ticket, which is `given`."""
+
+    model: StoredModel
+    answer: Answer
+    given: Policy | None = None
+    lottery: tuple[Ticket, ...] = ()  # the likeliest first
+    answers_by_step: dict[int, Answer] = field(default_factory=dict)  # those found so far, which the steps share
+
+    @staticmethod
+    def solving(model: StoredModel, options: Options, given: Policy | None = None, **facts: Any) -> StoredResult:
+        """Evaluate the given policy, or find the optimum without looking at `subject to`."""
+        options, began = replace(options, limits=model.limits), time.perf_counter()
+        model = model_for(model, given)
+        answer = answer_of(model, options, given)
+        seconds = time.perf_counter() - began
+        return StoredResult(model=model, options=options, answer=answer, given=given, seconds=seconds, **facts)
+
+    @staticmethod
+    def following(model: StoredModel, options: Options, tickets: Sequence[Ticket], **facts: Any) -> StoredResult:
+        """Evaluate a lottery, or the one policy that is sure to be drawn."""
+        ranked = tuple(sorted(tickets, key=lambda ticket: -ticket.chance))
+        return StoredResult.solving(model, options, ranked[0].policy, lottery=ranked * (len(ranked) > 1), **facts)
+
+    @staticmethod
+    def optimal(model: StoredModel, options: Options, deterministic: bool = False, **facts: Any) -> StoredResult:
+        """Find the optimum that meets the objective's conditions."""
+        if not model.conditions:
+            return StoredResult.solving(model, options, **facts)
+        options, began = replace(options, limits=model.limits), time.perf_counter()
+        if model.real_horizon is None:
+            found = constrained_optimum(model, options, deterministic)
+            result = StoredResult.following(model, options, found.tickets, constrained=found, **facts)
+        else:  # there is only one policy, and it has to do
+            assert model.start
+            result = StoredResult.solving(model, options, **facts)
+            expect_conditions_met(model, result.totals(model.measures, model.start[0]), options.tol)
+        return replace(result, seconds=time.perf_counter() - began)
+
+    @property
+    def method(self) -> str:
+        return "column-generation" if self.constrained else self.answer.method
+
+    @property
+    def iterations(self) -> int:
+        return self.constrained.solves if self.constrained else self.answer.iterations
+
+    @cached_property
+    def error_bound(self) -> float | None:
+        answers = [each.answer for _, each in self.mixture]
+        bound = max(float(each.errors.max(initial=0.0, where=np.isfinite(each.values))) for each in answers)
+        bound = max(bound, self.constrained.error) if self.constrained else bound
+        return bound if math.isfinite(bound) else None
+
+    @cached_property
+    def gain(self) -> Figure | None:
+        values, errors = self.answer.values, self.answer.errors
+        if self.answer.bias is None or not np.max(values - errors) <= np.min(values + errors) < np.inf:
+            return None
+        return Figure(float(values[0]), float(self.shown_errors[0]))
+
+    def with_transitions(self) -> StoredResult:
+        return self
+
+    @property
+    def is_given(self) -> bool:
+        return self.given is not None
+
+    @cached_property
+    def is_random(self) -> bool:
+        return self.given is not None and bool((self.step_weights % 1).any())
+
+    @cached_property
+    def tickets(self) -> list[tuple[float, StoredResult]]:
+        def alone(policy: Policy) -> StoredResult:
+            answer = self.answer if policy is self.given else answer_of(self.model, self.options, policy)
+            return replace(self, answer=answer, given=policy, lottery=(), constrained=None, answers_by_step={})
+
+        return [(chance, alone(policy)) for chance, policy in self.lottery]
+
+    @property
+    def trace(self) -> tuple[Snapshot, ...]:
+        return self.answer.trace
+
+    @property
+    def shown_errors(self) -> Floats:
+        """The errors that limit the printed digits of all compiled states."""
+        return np.zeros_like(self.answer.errors) if self.is_textbook else self.answer.errors
+
+    @cached_property
+    def chosen(self) -> Indices:
+        """Each state's choice, or -1. Ties go to the first, unless another optimal policy terminates much sooner."""
+        model = self.model
+        if self.given is not None or self.options.is_textbook or model.horizon is not None:
+            return self.answer.policy
+        with model.locating():
+            return quickest_policy(model.compiled.tensors, self.answer, model.compiled.start, model.limits)
+
+    @cached_property
+    def followed(self) -> Policy:
+        """The policy that is reported, over all steps."""
+        tensors = self.model.compiled.tensors
+        if self.given is not None:
+            return self.given
+        if tensors.criterion.horizon is None:
+            return Stationary(certain(self.chosen, tensors.choices))
+        policies = cache(lambda: schedule(tensors, self.at_step(0).answer.iterations))
+        return ByStep(lambda step: certain(policies()(step), tensors.choices), tensors.criterion.horizon)
+
+    @cached_property
+    def step_weights(self) -> Floats:
+        """The chance of each choice at this step."""
+        if self.given is None or self.step == self.model.horizon:
+            return certain(self.chosen, self.model.compiled.tensors.choices)
+        return self.given.at(self.step)
+
+    if TYPE_CHECKING:  # a stored model always lists its states
+
+        @cached_property
+        def known(self) -> Offsets: ...
+
+        def select(self, at: At = None) -> Offsets: ...
+
+    def values(self, ids: Ids) -> Floats:
+        return self.answer.values[as_array(ids)]
+
+    def errors(self, ids: Ids) -> Floats:
+        return self.answer.errors[as_array(ids)]
+
+    def bias(self, ids: Ids) -> Bounded | None:
+        bias, errors = self.answer.bias, self.answer.bias_errors
+        if bias is None:
+            return None
+        return Bounded(bias[as_array(ids)], np.zeros(len(ids)) if errors is None else errors[as_array(ids)])
+
+    def actions(self, ids: Ids) -> np.ndarray:
+        chosen = self.chosen[as_array(ids)]
+        actions = np.full(len(chosen), -1)
+        actions[chosen >= 0] = self.model.actions.of_choice[chosen[chosen >= 0]]
+        return actions
+
+    def choices(self, ids: Ids) -> Choices:
+        listed, first = self._listed(ids)
+        own = self.chosen[as_array(ids)]
+        chosen = np.where(own < 0, -1, own - self.model.compiled.tensors.graph.first[as_array(ids)] + first[:-1])
+        chances = self.step_weights[listed] if self.is_random else None
+        return Choices(first, self.model.actions.of_choice[listed], self.answer.best[listed], chosen, chances)
+
+    def q_values(self, ids: Ids) -> Bounded:
+        listed, _ = self._listed(ids)
+        return (
+            Bounded(*(column[listed] for column in self.all_q_values))
+            if len(listed)
+            else Bounded(np.zeros(0), np.zeros(0))
+        )
+
+    @cached_property
+    def all_q_values(self) -> tuple[Floats, Floats]:
+        later = self if self.model.criterion.horizon is None else self.at_step(self.step + 1)
+        with self.model.locating():
+            return action_values(self.model.compiled.tensors, later.answer)
+
+    def rewards(self, ids: Ids) -> Floats:
+        return self.model.compiled.tensors.reward[self._listed(ids)[0]]
+
+    def totals(self, terms: Sequence[str], ids: Ids) -> list[Bounded | str]:
+        """All terms share one analysis of the policy's chain, and its factors."""
+        compiled, prepared = self.model.compiled, None
+        options = replace(solver_options(self.model, self.plain_options), values_only=True)
+        found: list[Bounded | str] = []
+        for term in terms:
+            progress.report(f"measuring {term}")
+            rewards = compiled.rewards_of(term)
+            try:
+                with self.model.locating():
+                    prepared = prepared or PreparedModel(rewards.counted_in(compiled.tensors), self.followed)
+                    answer = prepared.solve(options, rewards)
+                found.append(Bounded(answer.values[as_array(ids)], answer.errors[as_array(ids)]))
+            except MdpError as error:  # the objective's own answer stands
+                found.append(error.diagnostics[0].message)
+        return found
+
+    def totals_by_step(self, term: str) -> Iterator[Bounded]:
+        compiled, options = self.model.compiled, replace(self.plain_options, step=0)
+        counted = compiled.rewards_of(term).counted_in(compiled.tensors)
+        with self.model.locating():
+            if compiled.time_expanded:
+                answers = [solve(counted, options, self.followed)] * (self.model.horizon or 0)
+            else:
+                self._require_room_for_every_step()
+                answers = list(stages(counted, options, self.followed))[::-1]
+        for step, answer in enumerate(answers):
+            ids = self.model.of_step(step)  # there is no start, so every value is known
+            yield Bounded(answer.values[ids], answer.errors[ids])
+
+    def at_step(self, step: int) -> StoredResult:
+        if step == self.step:
+            return self
+        options = replace(self.options, step=step)
+        validate(options, self.model.horizon)
+        if self.model.compiled.time_expanded:
+            return replace(self, options=options)
+        self.answers_by_step[self.step] = self.answer
+        if step not in self.answers_by_step:
+            self.answers_by_step[step] = answer_of(self.model, options, self.given)
+        return replace(self, options=options, answer=self.answers_by_step[step])
+
+    def every_step(self) -> Iterator[StoredResult]:
+        if self.model.horizon and not self.model.compiled.time_expanded:  # one pass gives all steps
+            self._require_room_for_every_step()
+            with self.model.locating():
+                answers = list(stages(self.model.compiled.tensors, replace(self.options, step=0), self.given))
+            by_step = dict(enumerate(reversed(answers)))
+            first = replace(self, options=replace(self.options, step=0), answer=by_step[0], answers_by_step=by_step)
+            return map(first.at_step, range(self.model.horizon))
+        return super().every_step()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What is cached can be worked out again."""
+        return {declared.name: getattr(self, declared.name) for declared in fields(self)}
+
+    def _require_room_for_every_step(self) -> None:
+        tensors, steps = self.model.compiled.tensors, self.model.horizon or 0
+        needed = steps * (ANSWER_BYTES * tensors.states + tensors.choices)
+        MemoryBudget(self.model.limits).require_more(needed, f"keeping all {steps:,} steps")
+
+    def _listed(self, ids: Ids) -> tuple[Offsets, Offsets]:
+        """List the choices of some states, and where each state's begin in that list."""
+        first, states = self.model.compiled.tensors.graph.first, as_array(ids)
+        counts = (first[states + 1] - first[states]) * (self.step != self.model.horizon)
+        return spans(first[states], counts), np.append(0, np.cumsum(counts))
+
+    def _all_values(self) -> Iterator[Floats]:
+        return (self.values(self.known[part]) for part in slices(len(self.known)))
+
+    def _known(self, ids: Ids) -> Offsets:
+        states = as_array(ids)
+        if self.given and self.given.reads_step:  # such a policy need not say what it does where it never is
+            states = states[self.model.states.known_from[states] <= self.step]
+        return states[~np.isnan(self.answer.values[states])]
+
+
+def as_stored(result: Result) -> StoredResult:
+    """Return the result in the form that plots, losses and occupancies need, since they read transitions."""
+    stored = result.with_transitions()
+    assert isinstance(stored, StoredResult)
+    return stored

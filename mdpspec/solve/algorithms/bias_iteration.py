@@ -1,0 +1,133 @@
+"""Finds the bias, and a policy that earns it, for a model whose states share one gain. It needs only backups.
+
+Relative values fix the gain, but they cannot tell taking a one-off reward from putting it off for ever: both tie.
+Veinott's policy iteration can. It breaks such ties by the next term in the expansion of the discounted value.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpspec.runtime.memory_budget import MemoryBudget
+from mdpspec.solve.algorithms.backup import Operator
+from mdpspec.solve.algorithms.modified_policy_iteration import DAMPING, MIXING_STEPS, Converged
+from mdpspec.solve.certificate.rounding import change_rounding, largest
+from mdpspec.solve.linalg.rre import DEPTH, Extrapolator, norm
+from mdpspec.support import progress
+from mdpspec.tensors.graph import Flags, Floats, Indices
+
+MOST_POLICIES = 50
+MOST_CYCLES = 2_000  # of extrapolation, in one evaluation
+PATIENCE = 8  # cycles without a shorter step, after which only rounding is left
+NUDGES = (1e3, 1e6)  # the sizes, in ties, of the perturbations that break a tie
+VECTORS = 8
+
+
+class Bias(NamedTuple):
+    values: Floats
+    policy: Indices
+
+
+def optimal_bias(operator: Operator, relative: Floats, converged: Converged, budget: MemoryBudget) -> Bias:
+    """`relative` are the values with which modified policy iteration has `converged`."""
+    budget.require_more(VECTORS * relative.nbytes, "finding the bias")
+    with progress.timed("finding the bias"):
+        return _BiasIteration(operator, converged, Extrapolator.within(budget, len(relative))).run(relative)
+
+
+def shortfall(operator: Operator, policy: Indices, values: Floats, gain: float) -> float:
+    """Bound how far a policy's gain may be below `gain`. By Odoni's bound, any `values` will do."""
+    backed_up = operator.following(policy)(values)
+    return (
+        gain
+        - float((backed_up - values)[operator.states].min())
+        + change_rounding(operator.rounding, values, backed_up)
+    )
+
+
+class _BiasIteration:
+    def __init__(self, operator: Operator, converged: Converged, extrapolator: Extrapolator | None) -> None:
+        self._operator = operator
+        self._gain = converged.shift
+        self._tie = converged.tie
+        self._allowance = converged.allowance
+        self._extrapolator = extrapolator
+
+    def run(self, relative: Floats) -> Bias:
+        declared = policy = self._first_best(relative)
+        bias = self._centred(policy, relative)
+        for _ in range(MOST_POLICIES):
+            if (better := self._improved(policy, bias)) is None:
+                break
+            policy = better
+            bias = self._centred(policy, self._settled(self._less_gain(policy), bias, self._tie))
+        if policy is declared:
+            return Bias(bias, policy)
+        # The declared order stands wherever it loses none of the bias.
+        declared = self._first_best(bias)
+        loses = self._settled(self._carrying(declared), bias, self._tie) > self._tie
+        return Bias(bias, np.where(loses, policy, declared))
+
+    def _first_best(self, values: Floats) -> Indices:
+        return self._operator.first_reaching(values, self._operator.backup(values) - self._allowance).policy
+
+    def _centred(self, policy: Indices, relative: Floats) -> Floats:
+        """Turn a policy's relative values into its bias, whose long-run mean is 0 from every state."""
+        states, means = self._operator.states, self._settled(self._carrying(policy), relative, self._tie)
+        if np.ptp(means[states]) <= self._tie:  # one constant adds no noise to the comparison of actions
+            means[states] = means[states].mean()
+        return relative - means
+
+    def _improved(self, policy: Indices, bias: Floats) -> Indices | None:
+        """Return a policy with a better bias or, failing that, with a better next term."""
+        operator, follow = self._operator, self._operator.following(policy)
+        top = operator.backup(bias)
+        first, rival = operator.first_reaching(bias, top - self._allowance)
+        if (is_worse := follow(bias) < top - self._tie).any():
+            return np.where(is_worse, first, policy)
+        if not (rival >= top - self._tie).any() or largest(bias) <= self._tie:
+            return None
+        carry = self._carrying(policy)
+        next_term = self._settled(lambda x: carry(x) - bias, -bias, max(self._tie, largest(bias) / NUDGES[-1] / 100))
+        for nudge in NUDGES:
+            nudged = bias + next_term * (nudge * self._tie / largest(next_term))
+            candidate = self._first_best(nudged)
+            other = operator.following(candidate)
+            is_better: Flags = (other(nudged) > follow(nudged) + 2 * self._tie) & (other(bias) >= top - self._allowance)
+            if is_better.any():
+                return np.where(is_better, candidate, policy)
+        return None
+
+    def _carrying(self, policy: Indices) -> Callable[[Floats], Floats]:
+        """Return the function that gives a vector's mean over the next state."""
+        follow = self._operator.following(policy)
+        rewards = follow(np.zeros(len(policy)))
+        return lambda values: follow(values) - rewards
+
+    def _less_gain(self, policy: Indices) -> Callable[[Floats], Floats]:
+        follow, gains = self._operator.following(policy), np.zeros(len(policy))
+        gains[self._operator.states] = self._gain
+        return lambda values: follow(values) - gains
+
+    def _settled(self, backup: Callable[[Floats], Floats], start: Floats, accuracy: float) -> Floats:
+        """Iterate an affine backup from `start`. It is damped, so that a periodic chain settles too."""
+
+        def step(x: Floats) -> Floats:
+            return x + DAMPING * (backup(x) - x)
+
+        x, shortest, waited = start.copy(), np.inf, 0
+        goal = accuracy / MIXING_STEPS * np.sqrt(len(x)) / 4
+        for _ in range(MOST_CYCLES):
+            if self._extrapolator:
+                x, length = self._extrapolator.run(step, x, goal)
+            else:
+                for _ in range(DEPTH):
+                    before, x = x, step(x)
+                length = norm(x - before)
+            shortest, waited = min(shortest, length), 0 if length < 0.99 * shortest else waited + 1
+            if length <= goal or waited == PATIENCE:
+                break
+        return x

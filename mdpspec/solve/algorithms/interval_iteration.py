@@ -1,0 +1,54 @@
+"""Gives each state of a discounted model its own error, where one error for all would swamp the smallest values."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpspec.solve.algorithms.backup import Operator
+from mdpspec.solve.certificate.enclosure import ABOVE, BELOW, guessed_bound, is_bound, moved, outward_backup
+from mdpspec.solve.certificate.rounding import EPSILON, UNDERFLOW
+from mdpspec.support import progress
+from mdpspec.tensors.graph import Floats
+
+SLACK = 16  # roundings that are added after each backup, so that the next one can be seen to stay within them
+PATIENCE = 1_500  # in units of `1 / (1 - discount)` backups; that is twice as long as any double takes to underflow
+
+
+class Enclosure(NamedTuple):
+    lower: Floats  # a policy earns this much if its Q-values under `lower` are at least `needed`
+    needed: Floats
+    values: Floats
+    errors: Floats
+
+
+def small_values_are_zero(operator: Operator, values: Floats, error: float) -> bool:
+    """Prove that every value within `error` of 0 is exactly 0, as in a state that never pays again."""
+    guesses = ((guessed_bound(values, error, side), side) for side in (BELOW, ABOVE))
+    return all(
+        is_bound(guess, outward_backup(operator.backup, guess, operator.rounding, side), side)
+        for guess, side in guesses
+    )
+
+
+def enclose(operator: Operator, values: Floats, error: float, stopping: float) -> Enclosure | None:
+    """Back up a lower and an upper bound until they stop closing. `stopping` is `1 - discount`."""
+    lower, upper = (guessed_bound(values, error, side) for side in (BELOW, ABOVE))
+    slack = SLACK * operator.rounding
+    for sweep in range(int(PATIENCE / stopping)):
+        progress.report(f"bounding the smallest values: sweep {sweep:,}")
+        low = outward_backup(operator.backup, lower, operator.rounding, BELOW)
+        high = outward_backup(operator.backup, upper, operator.rounding, ABOVE)
+        is_proved = is_bound(lower, low, BELOW) and is_bound(upper, high, ABOVE)
+        # Where a value cancels to 0, only its width can give it slack.
+        spare = stopping / 8 * (high - low)
+        low, high = moved(low, -slack) - spare, moved(high, slack) + spare
+        if is_proved and (high - low >= (1 - stopping / 2) * (upper - lower) - UNDERFLOW).all():
+            middle = (lower + upper) / 2
+            errors = (upper - lower) / 2 + EPSILON * np.abs(middle) + UNDERFLOW / stopping
+            return Enclosure(
+                moved(lower.copy(), -4 * operator.rounding), moved(lower, 2 * operator.rounding), middle, errors
+            )
+        lower, upper = low, high
+    return None

@@ -1,0 +1,68 @@
+"""A policy, as the chance with which it takes each choice of a stored model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from mdpspec.tensors.graph import Floats, Indices, Offsets
+
+
+class Policy(Protocol):
+    @property
+    def reads_step(self) -> bool:
+        """Whether it may differ from step to step. That needs a horizon."""
+
+    def at(self, step: int = 0) -> Floats:
+        """Return the chance of each choice. Those of a state's choices sum to 1."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stationary:
+    weights: Floats
+    reads_step = False
+
+    def at(self, step: int = 0) -> Floats:
+        return self.weights
+
+
+@dataclass(frozen=True, eq=False)
+class ByStep:
+    weights_at: Callable[[int], Floats]
+    horizon: int
+    reads_step = True
+
+    def at(self, step: int = 0) -> Floats:
+        return self.weights_at(step)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The function may be a closure, or native code, so its results are pickled instead."""
+        steps = map(self.weights_at, range(max(self.horizon, 1)))
+        table = _Table([(len(weights), np.flatnonzero(weights), weights[weights != 0]) for weights in steps])
+        return ByStep, (table, self.horizon)
+
+
+@dataclass(frozen=True)
+class _Table:
+    steps: list[tuple[int, Offsets, Floats]]  # the number of choices, those that are taken, and their chances
+
+    def __call__(self, step: int) -> Floats:
+        choices, taken, chances = self.steps[step]
+        return np.bincount(taken, chances, choices).astype(float)
+
+
+class Ticket(NamedTuple):
+    """One policy of a lottery, which draws a ticket before the first step and then keeps to it."""
+
+    chance: float
+    policy: Policy
+
+
+def certain(choice_of_state: Indices | Offsets, choices: int) -> Floats:
+    """Return the weights of a policy that takes these choices, or none where the entry is -1."""
+    weights = np.zeros(choices)
+    weights[choice_of_state[choice_of_state >= 0]] = 1.0
+    return weights
