@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
+
+from mdpspec.support.cell_numbers import readings_of
 
 
 class Cut(NamedTuple):
@@ -20,9 +21,14 @@ class Band(NamedTuple):
     high: Cut
 
 
-# A comma or a space between groups of three digits parts thousands. Any other comma is a decimal mark.
-_GROUPED = r"-?[1-9]\d{0,2}(?:[, ]\d{3})+(?:\.\d+)?"
-_NUMBER = rf"{_GROUPED}|-?\d+(?:[.,]\d+)?|-?inf"
+class _Label(NamedTuple):
+    low: str  # the numbers at its ends, as they are written
+    high: str
+    has_low: bool
+    has_high: bool
+
+
+_NUMBER = r"-?[1-9]\d{0,2}(?:[., ]\d{3})+(?:[.,]\d+)?|-?\d+(?:[.,]\d+)?|-?inf"
 # `L` is the lower end and `H` the upper one. The flags say whether each end belongs to the band.
 _FORMS = [
     (r"(?:<|under|below|less than) ?H", True, False),
@@ -42,38 +48,60 @@ _WORD = r"[^\W\d_]+"
 _KEYWORDS = {"inf", *(word for form, *_ in _FORMS for word in re.findall("[a-z]+", form))}
 _FILLERS = {"age", "aged", "ages", "of", "old", "year", "years", "yr", "yrs", "y"}
 _MULTIPLIERS = {"k", "m", "mn", "bn", "thousand", "million", "billion"}
-_SIGNS = str.maketrans({"–": "-", "—": "-", "−": "-", "≤": "<=", "≥": ">=", "&": " and ", **dict.fromkeys("$€£¥", "")})
+_CURRENCIES = "$€£¥"
+_SIGNS = str.maketrans({"–": "-", "—": "-", "−": "-", "≤": "<=", "≥": ">=", "&": " and ", **dict.fromkeys(_CURRENCIES)})
 
 
-def bands_among(labels: Iterable[str]) -> dict[str, Band]:
-    """The band of each label that has one. A plain number is a band of its own, and a label such as `Total` has none.
+def bands_among(labels: Iterable[str], usual_mark: str | None) -> dict[str, Band]:
+    """Find the band of each label. A plain number is a band of its own, and a label such as `Total` has none.
 
-    The result is empty unless some band is wider than one number, and all are in one unit that does not scale them.
+    The result is empty unless some band is wider than one number, all are in one unit that does not scale them, and
+    their decimal mark is clear. `usual_mark` is the decimal mark that the kind of file suggests.
     """
-    bands, units = {}, set()
+    parsed, units = {}, set()
     for label in labels:
         text = label.casefold().translate(_SIGNS)
-        if band := _band(" ".join(re.sub(_WORD, _keyword_or_space, text).split())):
-            bands[label] = band
+        if found := _parse(" ".join(re.sub(_WORD, _keyword_or_space, text).split())):
+            parsed[label] = found
             units.add(frozenset(word.removesuffix("s") for word in {*re.findall(_WORD, text)} - _KEYWORDS - _FILLERS))
-    is_wide = any(band.low.number < band.high.number for band in bands.values())
-    return bands if is_wide and len(units) == 1 and _MULTIPLIERS.isdisjoint(*units) else {}
+    if len(units) != 1 or not _MULTIPLIERS.isdisjoint(*units):
+        return {}
+    is_money = any(sign in label for label in parsed for sign in _CURRENCIES)
+    numbers = _numbers({end for found in parsed.values() for end in (found.low, found.high)}, usual_mark, is_money)
+    if numbers is None:
+        return {}
+    bands = {}
+    for label, (low, high, has_low, has_high) in parsed.items():
+        band = Band(Cut(numbers[low], not has_low), Cut(numbers[high], has_high))
+        if band.low < band.high:  # `2023-24` is a season
+            bands[label] = band
+    return bands if any(band.low.number < band.high.number for band in bands.values()) else {}
 
 
 def _keyword_or_space(word: re.Match[str]) -> str:
     return word[0] if word[0] in _KEYWORDS else " "
 
 
-def _band(text: str) -> Band | None:
+def _parse(text: str) -> _Label | None:
     if re.fullmatch(_NUMBER, text):
-        return Band(Cut(_number(text), False), Cut(_number(text), True))
+        return _Label(text, text, True, True)
     for form, has_low, has_high in _FORMS:
         if found := re.fullmatch(re.sub("[LH]", lambda end: f"(?P<{end[0]}>{_NUMBER})", form), text):
-            ends = {end: _number(written) for end, written in found.groupdict().items()}
-            band = Band(Cut(ends.get("L", -math.inf), not has_low), Cut(ends.get("H", math.inf), has_high))
-            return band if band.low < band.high else None  # `2023-24` is a season
+            ends = found.groupdict()
+            return _Label(ends.get("L", "-inf"), ends.get("H", "inf"), has_low, has_high)
     return None
 
 
-def _number(text: str) -> float:
-    return float(re.sub("[, ]", "", text) if re.fullmatch(_GROUPED, text) else text.replace(",", "."))
+def _numbers(texts: Collection[str], usual_mark: str | None, is_money: bool) -> dict[str, float] | None:
+    """Read all the numbers with one decimal mark. Return None if no mark fits them all, or if the choice is a guess."""
+    readings = {text: readings_of(text) for text in texts if not text.endswith("inf")}
+    marks = [mark for mark in ".," if all(mark in each for each in readings.values())]
+    doubtful = "".join(text for text, each in readings.items() if len(set(each.values())) > 1)
+    if marks[1:] and doubtful:
+        if is_money or (usual_mark is None and "." not in doubtful):
+            marks = [mark for mark in marks if mark not in doubtful]  # these separators group thousands
+        else:
+            marks = [usual_mark] if usual_mark else []
+    if not marks:
+        return None
+    return {text: float(readings[text][marks[0]] if text in readings else text) for text in texts}

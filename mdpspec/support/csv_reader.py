@@ -29,7 +29,6 @@ CellSpan = Callable[[int, int], Span]  # from a line and the place of a column
 
 @dataclass(frozen=True)
 class CsvFile(TableFile[str]):
-    usual_mark: str | None
     span: CellSpan
 
     @cached_property

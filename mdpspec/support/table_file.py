@@ -27,6 +27,7 @@ class TableFile(ABC, Generic[Content]):
     heading: Header
     written: Sequence[Sequence[Content]]  # the columns exactly as they are, but for empty rows
     lines: Sequence[int]  # where each row starts
+    usual_mark: str | None  # the decimal mark that the kind of file suggests
 
     @abstractmethod
     def as_numbers(self, cells: Sequence[Written]) -> list[Cell]:

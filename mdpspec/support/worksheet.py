@@ -80,7 +80,7 @@ class Worksheet:
         below = ((line, cells) for line, cells in self._rows(used[:width]) if line > header.line)
         body = {line: cells for line, cells in below if any(map(is_filled, cells)) and cells not in repeats}
         columns = list(zip(*body.values(), strict=True)) or [()] * width
-        table = SheetTable(source, header, columns, list(body), self.title, used)
+        table = SheetTable(source, header, columns, list(body), None, self.title, used)
         for mistake in self._header_mistakes(table):
             raise SpecError(mistake)
         return table

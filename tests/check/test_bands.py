@@ -81,6 +81,30 @@ def test_a_gap_or_an_overlap_is_a_fault_where_it_is_met(number, words, key):
     [["2023-24", "2024-25"], ["<1 month", "1-4 years"], ["10k-20k", "20k+"], ["<5%", "5%+"], ["zone 1", "zone 2"]],
 )
 def test_labels_that_a_number_could_misread_are_no_bands(labels):
-    assert not bands_among(labels)
+    assert not bands_among(labels, ".")
     with pytest.raises(SpecError, match="is looked for"):
         lower(f"{HEAD}reward t[1].place", table_of(*labels, "other"))
+
+
+@pytest.mark.parametrize(
+    ("separator", "labels", "places"),
+    [
+        (";", ["<1.000", "1.000-4.999", "5.000+"], {3: 0, 2000: 1, 6000: 2}),
+        (";", ["<1,250", "1,250-<2,500", "2,500+"], {1: 0, 2: 1, 3: 2}),
+        (",", ["<1.250", "1.250-<2.500", "2.500+"], {1: 0, 2: 1, 3: 2}),
+        (",", ["<1,250", "1,250-<2,500", "2,500+"], {3: 0, 2000: 1, 3000: 2}),
+        (",", ["<€1.250", "€1.250+"], {3: 0, 2000: 1}),
+        (",", ["<1.000", "1.000-<1.000.000", "1.000.000+"], {3: 0, 2000: 1, 10**6: 2}),
+        ("\t", ["<1,000", "1,000+"], {3: 0, 2000: 1}),
+        ("\t", ["<0,5", "0,5-<1,125", "1,125+"], {0: 0, 1: 1, 2: 2}),
+    ],
+)
+def test_the_labels_or_else_the_file_decide_the_decimal_mark(separator, labels, places):
+    rows = "".join(f'"{label}"{separator}{place}\n' for place, label in enumerate(labels))
+    program = lower(f"{HEAD}state x in {list(places)}\nreward t[x].place", {"t.csv": f"band{separator}place\n{rows}"})
+    assert build(program).tensors.reward.tolist() == list(places.values())
+
+
+@pytest.mark.parametrize("labels", [["<1.000", "1.000+"], ["<0.5", "0,5+"]])
+def test_a_doubtful_decimal_mark_gives_no_bands(labels):
+    assert not bands_among(labels, None)

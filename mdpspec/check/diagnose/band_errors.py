@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from mdpspec.check.bands import Band, Cut, bands_among
 from mdpspec.check.diagnose import runtime_errors
 from mdpspec.check.diagnose.phrases import Place, listing
+from mdpspec.check.partial_eval.values import Table
 from mdpspec.diagnostics import Diagnostic
 from mdpspec.tensors.names import show
 
 
-def in_no_band(span: Place, name: str, key_names: Sequence[str], keys: Sequence[Any], key: Any) -> Diagnostic:
-    fault = runtime_errors.no_such_key(span, name, key_names, key)
-    for number, bands in _bands_for(keys, key):
+def in_no_band(span: Place, name: str, table: Table, key: Any) -> Diagnostic:
+    fault = runtime_errors.no_such_key(span, name, table.sheet.key_names, key)
+    for number, bands in _bands_for(table, key):
         if bands and not _holding(bands, number):
             below = [label for label, band in bands.items() if band.low < Cut(number, True)]
             above = [label for label in bands if label not in below]
@@ -30,23 +30,23 @@ def in_no_band(span: Place, name: str, key_names: Sequence[str], keys: Sequence[
     return fault
 
 
-def in_several_bands(span: Place, name: str, keys: Sequence[Any], key: Any) -> Diagnostic:
-    found = ((number, _holding(bands, number)) for number, bands in _bands_for(keys, key))
+def in_several_bands(span: Place, name: str, table: Table, key: Any) -> Diagnostic:
+    found = ((number, _holding(bands, number)) for number, bands in _bands_for(table, key))
     number, labels = max(found, key=lambda pair: len(pair[1]))
     message = f"{show(number)} lies in several bands of {name}: {listing(f'`{label}`' for label in labels)}"
     hint = "give each number one band; a band that leaves out its upper end is written like `5-<10`"
     return Diagnostic("overlapping-bands", span, message, hint)
 
 
-def _bands_for(keys: Sequence[Any], key: Any) -> list[tuple[float, dict[str, Band]]]:
+def _bands_for(table: Table, key: Any) -> list[tuple[float, dict[str, Band]]]:
     """Each number that is sought among bands, with the bands of the rows that have the key's other parts."""
-    sought, *rows = (each if isinstance(each, tuple) else (each,) for each in (key, *keys))
+    sought, *rows = (each if isinstance(each, tuple) else (each,) for each in (key, *table.keys.items))
     banded = [at for at, part in enumerate(sought) if isinstance(rows[0][at], str) and not isinstance(part, str)]
     others = [at for at in range(len(sought)) if at not in banded]
     alike = [row for row in rows if all(row[at] == sought[at] for at in others)]
     found = []
     for at in banded:
-        bands = bands_among(dict.fromkeys(row[at] for row in rows))
+        bands = bands_among(dict.fromkeys(row[at] for row in rows), table.sheet.usual_mark)
         found.append((sought[at], {row[at]: bands[row[at]] for row in alike if row[at] in bands}))
     return found
 

@@ -80,6 +80,7 @@ class FileSheet:
         self.path = node.path
         self.key_names = tuple(word.text for word in node.keys)
         self.header = file.header
+        self.usual_mark = file.usual_mark
         self.totals: dict[str, Table] = {}  # loops skip a row of totals, but its own key still finds it
         self._span = node.span
         self._file = file

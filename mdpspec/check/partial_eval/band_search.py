@@ -37,18 +37,19 @@ def by_bands(table: Table, key: Value) -> Banded | None:
     columns, parts = table.keys.parts or [table.keys], list(key if type(key) is tuple else [key])
     if len(parts) != len(columns):
         return None
-    banded = []
+    banded, mark = [], table.sheet.usual_mark
     for place, (column, part) in enumerate(zip(columns, parts, strict=True)):
-        if column.types == {Symbol} and sort_of(part) in ("int", "real") and column.derive(_segments).covered:
-            parts[place] = _segment_of(part, column.derive(_segments).cuts)
+        if column.types == {Symbol} and sort_of(part) in ("int", "real") and column.derive(_segments, mark).covered:
+            parts[place] = _segment_of(part, column.derive(_segments, mark).cuts)
             banded.append(place)
     if not banded:
         return None
-    return Banded(table.keys.derive(_by_segments, table.values, *banded), tuple(parts) if parts[1:] else parts[0])
+    entries = table.keys.derive(_by_segments, table.values, mark, *banded)
+    return Banded(entries, tuple(parts) if parts[1:] else parts[0])
 
 
-def _segments(column: Pool) -> _Segments:
-    bands = bands_among(dict.fromkeys(column.all_of(Symbol)))
+def _segments(column: Pool, usual_mark: str | None) -> _Segments:
+    bands = bands_among(dict.fromkeys(column.all_of(Symbol)), usual_mark)
     cuts = sorted({cut for band in bands.values() for cut in band})
     covered = {
         label: range(bisect_left(cuts, band.low) + 1, bisect_left(cuts, band.high) + 1) for label, band in bands.items()
@@ -56,8 +57,8 @@ def _segments(column: Pool) -> _Segments:
     return _Segments(cuts, covered)
 
 
-def _by_segments(keys: Pool, rows: Pool, *banded: int) -> Entries:
-    covered = {place: (keys.parts or [keys])[place].derive(_segments).covered for place in banded}
+def _by_segments(keys: Pool, rows: Pool, usual_mark: str | None, *banded: int) -> Entries:
+    covered = {place: (keys.parts or [keys])[place].derive(_segments, usual_mark).covered for place in banded}
     new_keys: list[Value] = []
     new_rows = []
     for key, row in zip(keys.items, rows.items, strict=True):

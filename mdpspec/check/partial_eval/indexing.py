@@ -193,8 +193,8 @@ def _value_of(source: Collection | Faulting, key: Value, name: str, span: Span |
 
 def _row_by_bands(banded: Banded, table: Table, key: Value, name: str, span: Span | None) -> Value:
     assert banded.entries.values is not None
-    in_gap = partial(band_errors.in_no_band, span, name, table.sheet.key_names, table.keys.items)
-    in_overlap = partial(band_errors.in_several_bands, span, name, table.keys.items)
+    in_gap = partial(band_errors.in_no_band, span, name, table)
+    in_overlap = partial(band_errors.in_several_bands, span, name, table)
     return select(banded.entries.values, _place_of(banded.entries, banded.key, key, in_gap, in_overlap))
 
 

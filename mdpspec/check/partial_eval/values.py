@@ -301,6 +301,7 @@ class Sheet(Protocol):
     path: str
     key_names: tuple[str, ...]
     header: Sequence[str]
+    usual_mark: str | None  # the decimal mark that the kind of file suggests
 
     def column(self, name: str) -> Pool | None: ...
 
