@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -75,7 +76,20 @@ def bands_among(labels: Iterable[str], usual_mark: str | None) -> dict[str, Band
         band = Band(Cut(numbers[low], not has_low), Cut(numbers[high], has_high))
         if band.low < band.high:  # `2023-24` is a season
             bands[label] = band
-    return bands if any(band.low.number < band.high.number for band in bands.values()) else {}
+    return _without_shared_ends(bands) if any(band.low.number < band.high.number for band in bands.values()) else {}
+
+
+def _without_shared_ends(bands: dict[str, Band]) -> dict[str, Band]:
+    """Give each shared end to the later band, as a life table's `0-1`, `1-2`, ..., `100+` does.
+
+    That needs every range to end where another starts, and the last band to say that it includes its lower end.
+    """
+    starts = {band.low.number for band in bands.values() if not band.low.is_above}
+    ranges = {label: band for label, band in bands.items() if band.high.is_above and band.high.number < math.inf}
+    is_chain = all(-math.inf < low.number < high.number and high.number in starts for low, high in ranges.values())
+    if not is_chain or not any(band.high.number == math.inf and not band.low.is_above for band in bands.values()):
+        return bands
+    return bands | {label: Band(low, Cut(high.number, False)) for label, (low, high) in ranges.items()}
 
 
 def _keyword_or_space(word: re.Match[str]) -> str:

@@ -108,3 +108,15 @@ def test_the_labels_or_else_the_file_decide_the_decimal_mark(separator, labels, 
 @pytest.mark.parametrize("labels", [["<1.000", "1.000+"], ["<0.5", "0,5+"]])
 def test_a_doubtful_decimal_mark_gives_no_bands(labels):
     assert not bands_among(labels, None)
+
+
+@pytest.mark.parametrize("labels", [["0–1", "1–5", "5–85", "85 and over"], ["<1", "1-5", "5-85", "85+"]])
+def test_a_last_band_that_includes_its_start_settles_the_shared_ends(labels):
+    program = lower(f"{HEAD}state x in [0, 1, 4.5, 5, 84, 85]\nreward t[x].place", table_of(*labels))
+    assert build(program).tensors.reward.tolist() == [0, 1, 1, 2, 2, 3]
+
+
+@pytest.mark.parametrize("labels", [["0-5", "5-10"], ["0-5", "5-10", "over 10"], ["0-5", "5-9", "10+"], ["<=5", "5+"]])
+def test_other_shared_ends_are_overlaps(labels):
+    with pytest.raises(Fault, match="several bands"):
+        Run(f"{HEAD}state x in 0..9\nreward t[x].place", table_of(*labels), x=5).reward()
