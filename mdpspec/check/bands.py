@@ -79,6 +79,10 @@ def bands_among(labels: Iterable[str], usual_mark: str | None) -> dict[str, Band
     return _without_shared_ends(bands) if any(band.low.number < band.high.number for band in bands.values()) else {}
 
 
+def resembles_a_band(label: str) -> bool:
+    return bool(re.search(r"\d[\w%]* ?(?:\+|(?:-|to) ?<?\d)|[<>]=? ?\d", label.translate(_SIGNS)))
+
+
 def _without_shared_ends(bands: dict[str, Band]) -> dict[str, Band]:
     """Give each shared end to the later band, as a life table's `0-1`, `1-2`, ..., `100+` does.
 

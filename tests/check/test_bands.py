@@ -120,3 +120,9 @@ def test_a_last_band_that_includes_its_start_settles_the_shared_ends(labels):
 def test_other_shared_ends_are_overlaps(labels):
     with pytest.raises(Fault, match="several bands"):
         Run(f"{HEAD}state x in 0..9\nreward t[x].place", table_of(*labels), x=5).reward()
+
+
+@pytest.mark.parametrize("labels", [["unter 1", "1 - 4", "5 und mehr"], ["<60%", "60%+"], ["10k-20k", "20k+"]])
+def test_labels_that_only_resemble_bands_get_a_hint(labels):
+    with pytest.raises(SpecError, match=r"(?s)the column `band` of `t` has no bands.*in one unit"):
+        lower(f"{HEAD}reward t[1].place", table_of(*labels))

@@ -8,8 +8,9 @@ from typing import Any
 from mdpspec.check.bands import Band, Cut, bands_among
 from mdpspec.check.diagnose import runtime_errors
 from mdpspec.check.diagnose.phrases import Place, listing
-from mdpspec.check.partial_eval.values import Table
-from mdpspec.diagnostics import Diagnostic
+from mdpspec.check.diagnose.static_errors import sort_text
+from mdpspec.check.partial_eval.values import Sort, Table
+from mdpspec.diagnostics import Diagnostic, SpecError
 from mdpspec.tensors.names import show
 
 
@@ -36,6 +37,12 @@ def in_several_bands(span: Place, name: str, table: Table, key: Any) -> Diagnost
     message = f"{show(number)} lies in several bands of {name}: {listing(f'`{label}`' for label in labels)}"
     hint = "give each number one band; a band that leaves out its upper end is written like `5-<10`"
     return Diagnostic("overlapping-bands", span, message, hint)
+
+
+def unreadable_bands(sought: Sort, table: Table, key_name: str) -> SpecError:
+    message = f"{sort_text(sought)} is looked for, but the column `{key_name}` of `{table.sheet.name}` has no bands"
+    hint = "write them like `<1`, `1-4` and `85+`, all in one unit, and with no `%`, `k` or doubtful mark as in `1.000`"
+    return SpecError(Diagnostic("wrong-type", None, message, hint))
 
 
 def _bands_for(table: Table, key: Any) -> list[tuple[float, dict[str, Band]]]:

@@ -13,7 +13,8 @@ from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
-from mdpspec.check.bands import Cut, bands_among
+from mdpspec.check.bands import Cut, bands_among, resembles_a_band
+from mdpspec.check.diagnose import band_errors
 from mdpspec.check.partial_eval.decimals import relate
 from mdpspec.check.partial_eval.dynamic_select import select
 from mdpspec.check.partial_eval.scalars import add, bounds_of, calculate, subtract
@@ -39,9 +40,13 @@ def by_bands(table: Table, key: Value) -> Banded | None:
         return None
     banded, mark = [], table.sheet.usual_mark
     for place, (column, part) in enumerate(zip(columns, parts, strict=True)):
-        if column.types == {Symbol} and sort_of(part) in ("int", "real") and column.derive(_segments, mark).covered:
+        if column.types != {Symbol} or sort_of(part) not in ("int", "real"):
+            continue
+        if column.derive(_segments, mark).covered:
             parts[place] = _segment_of(part, column.derive(_segments, mark).cuts)
             banded.append(place)
+        elif any(map(resembles_a_band, column.all_of(Symbol))):
+            raise band_errors.unreadable_bands(sort_of(part), table, table.sheet.key_names[place])
     if not banded:
         return None
     entries = table.keys.derive(_by_segments, table.values, mark, *banded)
