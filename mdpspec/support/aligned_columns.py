@@ -150,6 +150,8 @@ def _layout_of(header: str, body: Sequence[str], expected: Sequence[str]) -> Lay
         _split_by(cells) if len({len(cells.findall(text)) for text in (header, *body)}) == 1 else None
         for cells in (_PHRASES, _WORDS)
     )
+    if phrases and any(_holds_two_numbers(cell) for text in body[:_SAMPLE] for cell in _PHRASES.findall(text)):
+        phrases = None  # R leaves a single space between columns, so equal counts of phrases are an accident
     dividing = [each for each in (phrases, _by_position(header, body)) if each and len(each(header)) > 1]
     layouts = [*dividing, words] if words else dividing
 
@@ -157,6 +159,11 @@ def _layout_of(header: str, body: Sequence[str], expected: Sequence[str]) -> Lay
         return _matches(header, layout(header), expected), layout is phrases, len(layout(header))
 
     return max(layouts, key=merit, default=None)
+
+
+def _holds_two_numbers(phrase: str) -> bool:
+    """`60 0.5` does, but `60 500` may be one number."""
+    return not readings_of(phrase) and all(map(readings_of, phrase.split()))
 
 
 def _split_by(cells: re.Pattern[str]) -> Layout:

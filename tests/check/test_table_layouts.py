@@ -138,3 +138,8 @@ def test_bands_are_symbols_as_they_are_written(gap):
     bands = ["0", "<1", "1-4", "5 – 9", "85+", "90 and over"]
     text = f"age{gap}n\n" + "".join(f"{band}{gap}{place}\n" for place, band in enumerate(bands))
     assert [value(f't["{band}"].n', text) for band in bands] == [0, 1, 2, 3, 4, 5]
+
+
+def test_a_data_frame_as_r_prints_it():
+    text = "  age  qx\n1  60 0.5\n2  61 0.6\n"
+    assert read(text, "age") == [["", "age", "qx"], ["1", "60", "0.5"], ["2", "61", "0.6"]]
