@@ -47,7 +47,8 @@ def unreadable_bands(sought: Sort, table: Table, key_name: str) -> SpecError:
 
 def _bands_for(table: Table, key: Any) -> list[tuple[float, dict[str, Band]]]:
     """Each number that is sought among bands, with the bands of the rows that have the key's other parts."""
-    sought, *rows = (each if isinstance(each, tuple) else (each,) for each in (key, *table.keys.items))
+    keys: list[Any] = [key, *table.keys.items]
+    sought, *rows = (each if isinstance(each, tuple) else (each,) for each in keys)
     banded = [at for at, part in enumerate(sought) if isinstance(rows[0][at], str) and not isinstance(part, str)]
     others = [at for at in range(len(sought)) if at not in banded]
     alike = [row for row in rows if all(row[at] == sought[at] for at in others)]
