@@ -12,6 +12,7 @@ from typing import NamedTuple
 from mdpspec.diagnostics import Diagnostic, Source, Span, SpecError
 from mdpspec.support.caching import cached_property
 from mdpspec.support.cell_numbers import readings_of
+from mdpspec.support.table_cells import FOOTNOTE
 from mdpspec.support.table_headers import HEADER_WITHIN, unpunctuated
 from mdpspec.support.wording import count
 
@@ -69,7 +70,7 @@ class AlignedTable:
     def _body(self) -> list[_Line]:
         again = {line.text for line in (self.above, self.header) if line}
         below = (line for line in _lines(self.source) if line.number > self.header.number)
-        return [line for line in below if line.text not in again and not _COMMENT_SIGN.match(line.text)]
+        return [line for line in below if line.text not in again and not _is_note(line.text)]
 
     @cached_property
     def _layout(self) -> Layout:
@@ -114,8 +115,12 @@ def _lines(source: Source) -> Iterator[_Line]:
             yield _Line(number, text.expandtabs().rstrip())
 
 
+def _is_note(text: str) -> bool:
+    return bool(_COMMENT_SIGN.match(text) or FOOTNOTE.match(text))
+
+
 def _sample(lines: Sequence[_Line], place: int) -> list[str]:
-    below = (text for _, text in lines[place + 1 :] if text != lines[place].text and not _COMMENT_SIGN.match(text))
+    below = (text for _, text in lines[place + 1 :] if text != lines[place].text and not _is_note(text))
     return list(islice(below, _SAMPLE))
 
 

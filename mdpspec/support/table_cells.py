@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+FOOTNOTE = re.compile(r"\s*(?:source|note|footnote)s?\s*:", re.IGNORECASE)  # how the notes under a table begin
 
 
 class UnsavedFormula(NamedTuple):

@@ -13,7 +13,7 @@ from typing import Generic, Self, TypeVar
 from mdpspec.diagnostics import Diagnostic, Source, SpecError
 from mdpspec.support.caching import cached_property
 from mdpspec.support.cell_numbers import Cell, Unreadable, readings_of
-from mdpspec.support.table_cells import UnsavedFormula, Written, is_filled, text_of
+from mdpspec.support.table_cells import FOOTNOTE, UnsavedFormula, Written, is_filled, text_of
 from mdpspec.support.table_headers import Header, repeated_places, spaced, unpunctuated
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale|totaal|合计|合計):?", re.IGNORECASE)
@@ -80,6 +80,17 @@ class TableFile(ABC, Generic[Content]):
         place = next(place for place, title in enumerate(self.header) if title) - 1
         return place if place >= 0 and any(map(is_filled, self.written[place])) else None
 
+    def without_footnotes(self) -> Self:
+        """Drop the last rows if each has only one cell, from the first that starts like `Source:` or `Notes:`."""
+        end = len(self.lines)
+        for row in reversed(range(end)):
+            cells = [column[row] for column in self.written if is_filled(column[row])]
+            if len(cells) != 1 or len(self.written) == 1:
+                break
+            if FOOTNOTE.match(text_of(cells[0])):
+                end = row
+        return self._first_rows(end) if end < len(self.lines) else self
+
     def without_totals(self, key: int) -> Self:
         """Drops a last row whose key is a word such as `Total`, if it holds the sum of some column."""
         if len(self.lines) < 3 or not _TOTAL.fullmatch(self.columns[key][-1]):
@@ -87,7 +98,7 @@ class TableFile(ABC, Generic[Content]):
         columns = range(len(self.header))
         if not any(self.is_unsaved(-1, column) or _ends_in_its_sum(self.numbers(column)) for column in columns):
             return self
-        return replace(self, written=[column[:-1] for column in self.written], lines=self.lines[:-1])
+        return self._first_rows(len(self.lines) - 1)
 
     def numbers(self, column: int) -> list[Cell]:
         return self.as_numbers(self.written[column])
@@ -115,6 +126,9 @@ class TableFile(ABC, Generic[Content]):
         if not text:
             return self.mistake("csv-empty-cell", row, column, "the cell is empty", "fill it in, or remove the row")
         return self.mistake("csv-not-a-number", row, column, f"`{text}` is not a number")
+
+    def _first_rows(self, count: int) -> Self:
+        return replace(self, written=[column[:count] for column in self.written], lines=self.lines[:count])
 
     def _number(self, column: int) -> int:
         """Where the column stands in the file, counting from 1."""

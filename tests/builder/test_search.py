@@ -104,7 +104,7 @@ def test_a_random_policy_gives_each_choice_its_weight():
         maximize reward"""
     program = program_of(text)
     weights = policy_weights(program, build(program), "mixed", program.policies["mixed"].options)
-    assert weights.tolist() == [1, 0.5, 0, 0.5, 0, 0, 1]
+    assert weights.at().tolist() == [1, 0.5, 0, 0.5, 0, 0, 1]
 
 
 def test_sampled_steps_follow_the_tensors():

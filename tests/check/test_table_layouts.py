@@ -59,7 +59,7 @@ def test_spaces_inside_cells_and_blank_cells(text, expected):
     ("text", "message"),
     [
         ("age a b\n1 10 200\n22 3\n", "row 3 has 2 cells, but the header has 3"),
-        ("age   a\n" + "".join(f"{n}     1\n" for n in range(6)) + "Source: a survey\n", "row 8 has 3 cells"),
+        ("age   a\n" + "".join(f"{n}     1\n" for n in range(6)) + "Results of 2030\n", "row 8 has 3 cells"),
         ("Title, 2030\nyears   a\n1   2\n3   4\n", "its columns are years, a"),
         ("age   a\n1     2\n1     3\n", r"t.txt:3:1: error: row 3, column `age`: the key `1` is also"),
     ],
@@ -143,3 +143,19 @@ def test_bands_are_symbols_as_they_are_written(gap):
 def test_a_data_frame_as_r_prints_it():
     text = "  age  qx\n1  60 0.5\n2  61 0.6\n"
     assert read(text, "age") == [["", "age", "qx"], ["1", "60", "0.5"], ["2", "61", "0.6"]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'age,n\n1,5\n2,7\n3,\n\n"SOURCE: an office, 2030",\nAll figures are provisional.\n',
+        "age;n\n1;5\n2;7\n3;\nTotal;12\nNotes:;\n",
+        "age   n\n1     5\n2     7\n3\n\nSource: Office for National Statistics\n",
+    ],
+)
+def test_notes_under_a_table_are_skipped(text):
+    assert value("t[2].n + sum(t.age)", text) == 13
+
+
+def test_a_row_with_figures_is_no_note():
+    assert value('t["Source: well"].n', "k,n\nriver,1\nSource: well,2\n", "k") == 2

@@ -254,3 +254,9 @@ def test_the_fingerprint_of_a_text_table_is_that_of_its_text():
     model_source = model("len(t)", source='"t.csv"').model_source
     made_from = (mdpspec.syntax.parse.unparse(model_source.spec), [], None, [text])
     assert model_source.fingerprint() == hashlib.sha256(ascii(made_from).encode()).hexdigest()
+
+
+def test_a_note_under_merged_keys_is_skipped():
+    save(["area", "age", "n"], ["north", 1, 5], [None, 2, 7], [], ["Source: a survey"], merged=["A2:A3", "A5:C5"])
+    spec = 'table t[area, age] from "t.xlsx"\nstate a in 1..2\nreward t["north", a].n\nexpect reward horizon 1'
+    assert mdpspec.loads(spec).solve().values.tolist() == [5, 7]

@@ -55,6 +55,7 @@ class Tables:
             raise table_errors.unreadable_table(node.path, error, node.span) from None
         names = [word.text for word in node.keys]
         file: TableFile = read_csv(contents, names) if isinstance(contents, Source) else contents.table(names)
+        file = file.without_footnotes()
         self._budget.check_size(len(file.lines), node.span)
         key_places = _key_places(node, file)
         sheet_of = partial(FileSheet, node, key_places, self._symbols, self._budget, self.doubts)
