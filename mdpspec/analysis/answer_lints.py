@@ -44,7 +44,7 @@ def _nothing_paid(model: BuiltModel) -> Diagnostic | None:
 
 def _paid_for_ever(result: StoredResult) -> Diagnostic | None:
     """Names a loop, where the total is infinite from the start or, with none, wherever an action is taken."""
-    model, tensors, answer = result.model, result.model.compiled.tensors, result.answer
+    model, tensors, answer = result.model, result.model.compiled.tensors, result.rough
     origins = model.compiled.start[0] if model.compiled.start else answer.policy >= 0
     values = answer.values[origins]
     if model.criterion.kind != "total" or not len(values) or not np.isinf(values).all():
@@ -96,7 +96,7 @@ def _is_plain_cost(model: StoredModel) -> bool:
 
 def _shuns_a_cost(result: StoredResult) -> Flags:
     """The states that pay nothing from now on, and have an action that would."""
-    tensors, answer = result.model.compiled.tensors, result.answer
+    tensors, answer = result.model.compiled.tensors, result.rough
     free = np.flatnonzero((answer.policy >= 0) & (np.abs(answer.values) <= answer.errors))
     free = free[tensors.reward[answer.policy[free]] == 0]
     shunned = np.zeros(tensors.states, bool)

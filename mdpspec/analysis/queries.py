@@ -58,7 +58,7 @@ def stages_of(result: StoredResult) -> Iterator[Stage]:
     earlier = stages(tensors, result.options, result.given)
     for step in reversed(range(horizon)):
         answer, options = next(earlier) if step else result.answer, replace(result.options, step=step)
-        yield Stage(step, replace(result, options=options, answer=answer, answers_by_step={step + 1: following}))
+        yield Stage(step, replace(result, options=options, rough=answer, answers_by_step={step + 1: following}))
         following = answer
 
 

@@ -26,7 +26,7 @@ from mdpspec.results.state_names import At
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.runtime.arrays import slices
 from mdpspec.runtime.memory_budget import MemoryBudget
-from mdpspec.solve import PreparedModel, action_values, quickest_policy, schedule, solve, stages
+from mdpspec.solve import PreparedModel, action_values, quickest_policy, schedule, settled, solve, stages
 from mdpspec.support import progress
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.answer import Answer, Bounded, Choices, Options, Snapshot
@@ -42,7 +42,7 @@ class StoredResult(Result):
     """`answer` covers every compiled state. Under a lottery it is that of the likeliest ticket, which is `given`."""
 
     model: StoredModel
-    answer: Answer
+    rough: Answer  # its values are final, but a large model settles close decisions and the bias only when asked
     given: Policy | None = None
     lottery: tuple[Ticket, ...] = ()  # the likeliest first
     answers_by_step: dict[int, Answer] = field(default_factory=dict)  # those found so far, which the steps share
@@ -52,9 +52,10 @@ class StoredResult(Result):
         """Evaluate the given policy, or find the optimum without looking at `subject to`."""
         options, began = replace(options, limits=model.limits), time.perf_counter()
         model = model_for(model, given)
-        answer = answer_of(model, options, given)
+        is_lazy = model.horizon is None and not options.is_textbook
+        answer = answer_of(model, replace(options, values_only=is_lazy), given)
         seconds = time.perf_counter() - began
-        return StoredResult(model=model, options=options, answer=answer, given=given, seconds=seconds, **facts)
+        return StoredResult(model=model, options=options, rough=answer, given=given, seconds=seconds, **facts)
 
     @staticmethod
     def following(model: StoredModel, options: Options, tickets: Sequence[Ticket], **facts: Any) -> StoredResult:
@@ -77,25 +78,30 @@ class StoredResult(Result):
             expect_conditions_met(model, result.totals(model.measures, model.start[0]), options.tol)
         return replace(result, seconds=time.perf_counter() - began)
 
+    @cached_property
+    def answer(self) -> Answer:
+        with self.model.locating():
+            return settled(self.model.compiled.tensors, self.options, self.given, self.rough)
+
     @property
     def method(self) -> str:
-        return "column-generation" if self.constrained else self.answer.method
+        return "column-generation" if self.constrained else self.rough.method
 
     @property
     def iterations(self) -> int:
-        return self.constrained.solves if self.constrained else self.answer.iterations
+        return self.constrained.solves if self.constrained else self.rough.iterations
 
     @cached_property
     def error_bound(self) -> float | None:
-        answers = [each.answer for _, each in self.mixture]
+        answers = [each.rough for _, each in self.mixture]
         bound = max(float(each.errors.max(initial=0.0, where=np.isfinite(each.values))) for each in answers)
         bound = max(bound, self.constrained.error) if self.constrained else bound
         return bound if math.isfinite(bound) else None
 
     @cached_property
     def gain(self) -> Figure | None:
-        values, errors = self.answer.values, self.answer.errors
-        if self.answer.bias is None or not np.max(values - errors) <= np.min(values + errors) < np.inf:
+        values, errors = self.rough.values, self.rough.errors
+        if self.rough.bias is None or not np.max(values - errors) <= np.min(values + errors) < np.inf:
             return None
         return Figure(float(values[0]), float(self.shown_errors[0]))
 
@@ -113,19 +119,19 @@ class StoredResult(Result):
     @cached_property
     def tickets(self) -> list[tuple[float, StoredResult]]:
         def alone(policy: Policy) -> StoredResult:
-            answer = self.answer if policy is self.given else answer_of(self.model, self.options, policy)
-            return replace(self, answer=answer, given=policy, lottery=(), constrained=None, answers_by_step={})
+            answer = self.rough if policy is self.given else answer_of(self.model, self.options, policy)
+            return replace(self, rough=answer, given=policy, lottery=(), constrained=None, answers_by_step={})
 
         return [(chance, alone(policy)) for chance, policy in self.lottery]
 
     @property
     def trace(self) -> tuple[Snapshot, ...]:
-        return self.answer.trace
+        return self.rough.trace
 
     @property
     def shown_errors(self) -> Floats:
         """The errors that limit the printed digits of all compiled states."""
-        return np.zeros_like(self.answer.errors) if self.is_textbook else self.answer.errors
+        return np.zeros_like(self.rough.errors) if self.is_textbook else self.rough.errors
 
     @cached_property
     def chosen(self) -> Indices:
@@ -162,15 +168,16 @@ class StoredResult(Result):
         def select(self, at: At = None) -> Offsets: ...
 
     def values(self, ids: Ids) -> Floats:
-        return self.answer.values[as_array(ids)]
+        return self.rough.values[as_array(ids)]
 
     def errors(self, ids: Ids) -> Floats:
-        return self.answer.errors[as_array(ids)]
+        return self.rough.errors[as_array(ids)]
 
     def bias(self, ids: Ids) -> Bounded | None:
-        bias, errors = self.answer.bias, self.answer.bias_errors
-        if bias is None:
+        if self.rough.bias is None:
             return None
+        bias, errors = self.answer.bias, self.answer.bias_errors
+        assert bias is not None
         return Bounded(bias[as_array(ids)], np.zeros(len(ids)) if errors is None else errors[as_array(ids)])
 
     def actions(self, ids: Ids) -> np.ndarray:
@@ -181,10 +188,12 @@ class StoredResult(Result):
 
     def choices(self, ids: Ids) -> Choices:
         listed, first = self._listed(ids)
-        own = self.chosen[as_array(ids)]
+        own, best = self.rough.policy[as_array(ids)], self.rough.best[listed]
+        if self.rough.bias is not None or np.count_nonzero(best) > np.count_nonzero(own >= 0):  # else all is plain
+            own, best = self.chosen[as_array(ids)], self.answer.best[listed]
         chosen = np.where(own < 0, -1, own - self.model.compiled.tensors.graph.first[as_array(ids)] + first[:-1])
         chances = self.step_weights[listed] if self.is_random else None
-        return Choices(first, self.model.actions.of_choice[listed], self.answer.best[listed], chosen, chances)
+        return Choices(first, self.model.actions.of_choice[listed], best, chosen, chances)
 
     def q_values(self, ids: Ids) -> Bounded:
         listed, _ = self._listed(ids)
@@ -243,7 +252,7 @@ class StoredResult(Result):
         self.answers_by_step[self.step] = self.answer
         if step not in self.answers_by_step:
             self.answers_by_step[step] = answer_of(self.model, options, self.given)
-        return replace(self, options=options, answer=self.answers_by_step[step])
+        return replace(self, options=options, rough=self.answers_by_step[step])
 
     def every_step(self) -> Iterator[StoredResult]:
         if self.model.horizon and not self.model.compiled.time_expanded:  # one pass gives all steps
@@ -251,7 +260,7 @@ class StoredResult(Result):
             with self.model.locating():
                 answers = list(stages(self.model.compiled.tensors, replace(self.options, step=0), self.given))
             by_step = dict(enumerate(reversed(answers)))
-            first = replace(self, options=replace(self.options, step=0), answer=by_step[0], answers_by_step=by_step)
+            first = replace(self, options=replace(self.options, step=0), rough=by_step[0], answers_by_step=by_step)
             return map(first.at_step, range(self.model.horizon))
         return super().every_step()
 
@@ -277,7 +286,7 @@ class StoredResult(Result):
         states = as_array(ids)
         if self.given and self.given.reads_step:  # such a policy need not say what it does where it never is
             states = states[self.model.states.known_from[states] <= self.step]
-        return states[~np.isnan(self.answer.values[states])]
+        return states[~np.isnan(self.rough.values[states])]
 
 
 def as_stored(result: Result) -> StoredResult:

@@ -3,7 +3,7 @@
 from mdpspec.solve.graph.mec import choices_in_mecs
 from mdpspec.solve.markov_chain.occupancy import distributions, occupancy, visit_counts
 from mdpspec.solve.markov_chain.real_time import distribution_at_horizon
-from mdpspec.solve.prepared import PreparedModel, schedule, solve, stages
+from mdpspec.solve.prepared import PreparedModel, schedule, settled, solve, stages
 from mdpspec.solve.q_values import action_values
 from mdpspec.solve.reductions.flatten import flatten
 from mdpspec.solve.ties import quickest_policy
@@ -18,6 +18,7 @@ __all__ = [
     "occupancy",
     "quickest_policy",
     "schedule",
+    "settled",
     "solve",
     "stages",
     "visit_counts",

@@ -21,6 +21,7 @@ from mdpspec.solve.textbook import solve_as_asked
 from mdpspec.solve.tuning import TUNED, Tuning
 from mdpspec.tensors.answer import Answer, Options, Rewards, Snapshot
 from mdpspec.tensors.graph import Floats, Indices, Tensors
+from mdpspec.tensors.partition import has_at_most
 from mdpspec.tensors.policy import Policy, Stationary
 
 DEFAULTS = Options()
@@ -31,6 +32,21 @@ def solve(
 ) -> Answer:
     """Find the optimal values and policy, or the values of a given `policy`."""
     return PreparedModel(tensors, policy, tuning, is_reused=False).solve(options)
+
+
+def settled(tensors: Tensors, options: Options, policy: Policy | None, rough: Answer) -> Answer:
+    """Settle the decisions and the bias that `values_only` left open. The values stay as they were reported."""
+    if rough.undecided is None:
+        return rough
+    guess = rough.values if rough.bias is None else rough.bias
+    closer = PreparedModel(tensors, policy, is_reused=False).solve(replace(options, values_only=False), guess=guess)
+    # The new policy must earn the old values, within their errors.
+    sign = tensors.criterion.sign
+    with np.errstate(invalid="ignore"):
+        shortfall = sign * (rough.values - closer.values) + closer.errors - rough.errors
+    if rough.bias is None and (shortfall > 0).any():
+        return rough
+    return replace(closer, values=rough.values, errors=rough.errors, method=rough.method, iterations=rough.iterations)
 
 
 def stages(tensors: Tensors, options: Options = DEFAULTS, policy: Policy | None = None) -> Iterator[Answer]:
@@ -124,7 +140,7 @@ class PreparedModel:
             self._policy.at if self._policy and not self._chain else None,
             None if guess is None or tensors.criterion.horizon is not None else _on_all_nodes(tensors, guess),
             is_proved,
-            options.values_only,
+            options.values_only and not has_at_most(self._tuning.exact_transitions, tensors.graph),
         )
 
 

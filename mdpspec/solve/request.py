@@ -112,4 +112,9 @@ class Request:
         if is_chain and method == "policy-iteration" and self.method != "policy-iteration":
             method = "linear-solve"
         best, certified = bounds.best[: tensors.choices], bounds.certified[: tensors.choices]
-        return Answer(values, errors, policy[:states], best, method, self.log.iterations, certified=certified)
+        answer = Answer(values, errors, policy[:states], best, method, self.log.iterations, certified=certified)
+        return self.leaving_open(answer, best > certified)
+
+    def leaving_open(self, answer: Answer, undecided: Flags) -> Answer:
+        """Note which choices a solve with no `values_only` might rule out, if there are any."""
+        return replace(answer, undecided=undecided if self.values_only and undecided.any() else None)

@@ -25,7 +25,7 @@ class Options:
     from_policy: Floats | None = None  # weights
     trace: bool = False
     limits: Limits = field(default_factory=Limits)
-    values_only: bool = False  # the ties and the bias may then be rough
+    values_only: bool = False  # in a large model, close decisions and the bias are then left rough
     least_size: float = 0.0  # a smaller value need be no more accurate than one of this size
 
     @property
@@ -109,3 +109,4 @@ class Answer:
     bias_errors: Floats | None = None
     trace: tuple[Snapshot, ...] = ()
     certified: Flags | None = None  # like `best`; a policy of these choices that is sure to stop earns the values
+    undecided: Flags | None = None  # like `best`; after `values_only`, the choices that a closer solve might rule out

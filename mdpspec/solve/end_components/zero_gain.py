@@ -36,7 +36,9 @@ def solve_with_zero_gain_mecs(
     shaped = with_potential_error(shaped, potential_error)
     resting = mecs.inside
     if may_stay:
-        stay, resting = _best_stay(problem, mecs, potential, request)
+        stay, resting = best_stay(
+            problem, mecs, potential, request, request.tolerance.relative * request.tolerance.floor / 4
+        )
         stay = stay._replace(error=stay.error + mecs.greatest(potential_error))
     bounds, stays = solve_with_free_mecs(shaped, mecs, stay, request)
     staying = mecs.per_node(stays, False)
@@ -44,16 +46,15 @@ def solve_with_zero_gain_mecs(
     return unshaped(bounds._replace(certified=bounds.certified & ~restless), potential, potential_error), staying
 
 
-def _best_stay(
-    problem: ShortestPathProblem, mecs: EndComponents, potential: Floats, request: Request
+def best_stay(
+    problem: ShortestPathProblem, mecs: EndComponents, potential: Floats, request: Request, allowed_error: float
 ) -> tuple[Stay, Flags]:
     """Staying is worth the long-run mean of `-potential`. Also gives the choices that make the most of it."""
     heights = np.where(problem.is_step, -potential[problem.analysis.owner], 0.0)
-    allowed_error = request.tolerance.relative * request.tolerance.floor / 4
     gains, _ = best_gains(
         problem.with_rewards(heights),
         mecs,
-        request.aside(),
+        request.aside(Tolerance(request.tolerance.relative, 4 * allowed_error / request.tolerance.relative)),
         lambda gains: is_exact(gains) | (gains.error < allowed_error),
     )
     return Stay(gains.middle, gains.error), gains.greedy

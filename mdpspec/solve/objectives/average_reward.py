@@ -15,7 +15,7 @@ from mdpspec.solve.certificate.rounding import EPSILON, largest
 from mdpspec.solve.certificate.tolerance import Tolerance
 from mdpspec.solve.end_components.gain_search import Enough
 from mdpspec.solve.end_components.gains import best_gains
-from mdpspec.solve.end_components.zero_gain import solve_with_zero_gain_mecs
+from mdpspec.solve.end_components.zero_gain import best_stay, solve_with_zero_gain_mecs
 from mdpspec.solve.graph.mec import EndComponents
 from mdpspec.solve.problem import Bounds, ShortestPathProblem
 from mdpspec.solve.reductions.mec_quotient import Stay
@@ -24,6 +24,7 @@ from mdpspec.solve.shortest_path.solver import solve_shortest_path, solve_with_f
 from mdpspec.support import progress
 from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.graph import Flags, Floats, Tensors
+from mdpspec.tensors.partition import has_at_most
 
 LEAST_GAIN = 1e-40  # relative to the rewards
 
@@ -63,6 +64,7 @@ def solve_average(tensors: Tensors, request: Request) -> Answer:
         bias = bias._replace(best=gain.best, certified=certified)
     policy = analysis.proper_policy(bias.certified, staying | analysis.ends)
     answer = request.answer(tensors, gain._replace(best=bias.best), policy)
+    answer = request.leaving_open(answer, answer.best)
     states = tensors.states
     shown_bias = tensors.criterion.sign * bias.values[:states] + 0.0
     return replace(answer, bias=shown_bias, bias_errors=bias.errors[:states], certified=None)
@@ -95,16 +97,22 @@ def _bias(
     excess_error = problem.time * (gain.errors + EPSILON * np.abs(gain.values))[analysis.owner]
     problem = problem.restricted_to(gain.certified).with_rewards(excess, excess_error)
 
+    level = np.zeros(analysis.nodes)
     if request.needs_decisions:
         resting = request.mecs(analysis, greedy)
         potential = np.where(resting.label >= 0, mec_bias, 0.0)
-        bias, rests = solve_with_zero_gain_mecs(problem, resting, potential, True, request)
-        if np.isfinite(bias.errors).all():
-            return bias, rests
-
+        if resting.size > 1 or has_at_most(request.tuning.exact_transitions, problem.graph):
+            bias, rests = solve_with_zero_gain_mecs(problem, resting, potential, True, request)
+            if np.isfinite(bias.errors).all():
+                return bias, rests
+        if resting.size == 1:  # there is no choice of where to stay, so the bias only lacks a constant
+            mean, earning = best_stay(
+                problem, resting, potential, request, request.tolerance.relative * largest(potential)
+            )
+            level[staying], greedy = mean.value[0], np.where(analysis.choices_of(resting.label >= 0), earning, greedy)
     # Each end component keeps the bias that came with its gain, which saves solving it again.
     held = analysis.choices_of(staying)
-    known = np.where(staying, mec_bias, problem.boundary_value)
+    known = np.where(staying, mec_bias + level, problem.boundary_value)
     bias = solve_shortest_path(replace(problem.restricted_to(~held), boundary_value=known), request)
     error = MIXING_STEPS * largest(gains.error[stays])
     close = held & mecs.inside & (advantages(problem, known) >= -2 * error)

@@ -70,7 +70,10 @@ def solve_synchronously(tensors: Tensors, request: Request) -> Answer | None:
     if not (bounds and converged):
         return None
     request.log.note(METHOD, converged.rounds)
-    return request.answer(tensors, bounds, first_flagged(tensors.graph, bounds.certified, tensors.states))
+    answer = request.answer(tensors, bounds, first_flagged(tensors.graph, bounds.certified, tensors.states))
+    if np.count_nonzero(answer.best) == np.count_nonzero(answer.policy >= 0):
+        return answer
+    return request.leaving_open(answer, answer.best > backup.near_best(converged.exact_tie))
 
 
 def _has_open_decisions(backup: StoredBackup, converged: Converged, is_average: bool) -> bool:
@@ -118,6 +121,6 @@ def _with_bias(tensors: Tensors, backup: StoredBackup, converged: Converged, req
         bias, best = backup.values, backup.near_best(converged.tie)
         policy = first_flagged(tensors.graph, backup.near_best(converged.allowance), tensors.states)
     request.log.note(METHOD, converged.rounds)
-    answer = request.answer(tensors, Bounds(gains, errors, best, best), policy)
+    answer = request.leaving_open(request.answer(tensors, Bounds(gains, errors, best, best), policy), best)
     bias_errors = np.full(tensors.states, converged.tie / 2)
     return replace(answer, bias=tensors.criterion.sign * bias + 0.0, bias_errors=bias_errors, certified=None)

@@ -57,7 +57,13 @@ def prove_values(problem: ShortestPathProblem, solver: TopologicalSolver, values
         add_summing_error(values, proved.errors, solver.live)
         found = proved._replace(values=values)
         before, excess = excess, tolerance.worst_excess(values, found.errors)
-        if excess <= 1 and not attempt and not solver.is_exact and _has_open_decisions(found, request):
+        if (
+            excess <= 1
+            and not attempt
+            and solver.has_cycles
+            and not solver.is_exact
+            and _has_open_decisions(found, request)
+        ):
             excess = np.inf
         elif excess <= 1 or (attempt >= 2 and excess > before / 2):
             break
