@@ -54,6 +54,7 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[in
 @click.option("--measures/--no-measures", default=None, help="Report the named rewards, costs and measures.")
 @click.option("--loss/--no-loss", default=None, help="Compare a policy with the optimum.  [default: if it is cheap]")
 @click.option("--occupancy/--no-occupancy", default=None, help="Show the visits to each state.")
+@click.option("--bias", is_flag=True, help="In a large chain with time, find the constant in the bias too.")
 @output_option("-o", "--output", suffixes=(".csv", ".json"), help="Save the rows. The CSV can be given to --policy.")
 @output_option("--plot", "picture", suffixes=PICTURES, help="Draw the values and the policy.")
 @click.option("--plot-of", metavar="NAME", help="Draw this `show`, or the bias, in place of the value.")
@@ -78,6 +79,7 @@ def command(
     measures: bool | None,
     loss: bool | None,
     occupancy: bool | None,
+    bias: bool,
     output: Path | None,
     picture: Path | None,
     plot_of: str | None,
@@ -98,7 +100,7 @@ def command(
     events = measures
     if settings.json and not report:  # which keys a script finds should not depend on the model's size
         measures, occupancy = measures is not False, bool(occupancy)
-    reported = ReportOptions(loss, occupancy, measures, events, at_step=step is not None)
+    reported = ReportOptions(loss, occupancy, measures, events, bias, at_step=step is not None)
     asked = {"--plot": picture, "--report": report, "--loss": loss, "--occupancy": occupancy}
     engine = engine_with(engine, options["device"], options["checkpoint"] is not None, world is not None)
     engine = engine_for(engine, next((f"`{name}`" for name, given in asked.items() if given), None))
@@ -108,8 +110,8 @@ def command(
     with settings.working():
         if world is not None:
             model.share_backups(world)
-        result = model.solve(step=step or 0, engine=engine, **options).result
-        findings = findings_of(result, reported)
+        findings = findings_of(model.solve(step=step or 0, engine=engine, **options).result, reported)
+        result = findings.result
         result.rows(result.known[:1])  # which may need the bias or a closer solve, and so should show progress
         if output:
             save(findings, output, at, every_step=step is None)

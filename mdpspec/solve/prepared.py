@@ -39,7 +39,9 @@ def settled(tensors: Tensors, options: Options, policy: Policy | None, rough: An
     if rough.undecided is None:
         return rough
     guess = rough.values if rough.bias is None else rough.bias
-    closer = PreparedModel(tensors, policy, is_reused=False).solve(replace(options, values_only=False), guess=guess)
+    prepared = PreparedModel(tensors, policy, is_reused=False)
+    prepared.memo.given_up |= rough.given_up
+    closer = prepared.solve(replace(options, values_only=False), guess=guess)
     # The new policy must earn the old values, within their errors.
     sign = tensors.criterion.sign
     with np.errstate(invalid="ignore"):
@@ -80,7 +82,7 @@ class PreparedModel:
         has_real_horizon = tensors.timing is not None and tensors.timing.horizon is not None
         is_chain = policy is not None and not (policy.reads_step or has_real_horizon)
         self._chain = InducedChain(tensors, policy.at()) if policy and is_chain else None
-        self._memo = Memo(is_reused)
+        self.memo = Memo(is_reused)
         self._last: Floats | None = None
 
     @np.errstate(all="ignore")  # infinities and NaN are values here, and the proof rejects those that should not be
@@ -134,7 +136,7 @@ class PreparedModel:
             self._tuning,
             options.limits,
             MemoryBudget(options.limits, held),
-            self._memo,
+            self.memo,
             options.method,
             options.step,
             self._policy.at if self._policy and not self._chain else None,

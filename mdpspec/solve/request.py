@@ -117,4 +117,5 @@ class Request:
 
     def leaving_open(self, answer: Answer, undecided: Flags) -> Answer:
         """Note which choices a solve with no `values_only` might rule out, if there are any."""
-        return replace(answer, undecided=undecided if self.values_only and undecided.any() else None)
+        is_open = self.values_only and undecided.any()
+        return replace(answer, undecided=undecided if is_open else None, given_up=frozenset(self.memo.given_up))

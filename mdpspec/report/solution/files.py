@@ -18,7 +18,7 @@ from mdpspec.report.columns import Column, Table, csv_chunks, json_chunks
 from mdpspec.report.json_text import plain
 from mdpspec.report.rows import action_column, is_ascii, joined, mixture_column, result_columns, state_columns
 from mdpspec.report.solution import conditions
-from mdpspec.report.solution.findings import Findings, Page
+from mdpspec.report.solution.findings import ROUGH_BIAS, Findings, Page
 from mdpspec.results.built_model import as_array
 from mdpspec.results.state_names import At
 from mdpspec.results.stored_result import StoredResult, as_stored
@@ -84,6 +84,8 @@ def _summary(findings: Findings) -> dict[str, Any]:
         reasons = {name: each.failure for group in groups.values() for name, each in group.items() if each.failure}
         head |= {"unknown": reasons} if reasons else {}
     head |= conditions.as_data(result, findings.statuses)
+    if findings.is_bias_rough:
+        head["notes"] = [f"the bias is {ROUGH_BIAS}"]
     if loss := findings.loss:
         head["loss"] = {"start": loss.start, "largest": loss.largest, "state": loss.state, "error_bound": loss.error}
     if occupancy := findings.occupancy:

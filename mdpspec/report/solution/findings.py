@@ -25,6 +25,7 @@ from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.tensors.answer import Bounded
 from mdpspec.tensors.graph import Floats
 
+ROUGH_BIAS = "up to a constant in each closed class; `--bias` makes its long-run mean 0"
 OCCUPANCY_ERROR = 1e-12  # not a bound: what is smaller prints as 0
 
 
@@ -52,6 +53,7 @@ class Findings:
     occupancy: Occupancy | None = None
     has_occupancy_column: bool = False
     is_loss_left_out: bool = False  # for its cost
+    is_bias_rough: bool = False  # whether it lacks a constant, for the same reason
     shared: DerivedColumns | None = None  # by the steps of a horizon
 
     @property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -38,11 +38,17 @@ class ReportOptions:
     occupancy: bool | None = None
     measures: bool | None = None
     events: bool | None = None
+    bias: bool = False  # whether the constant in a bias is wanted, whatever it costs
     at_step: bool = False  # whether the occupancy is that of the result's step alone
 
 
 def findings_of(result: Result, options: ReportOptions) -> Findings:
     model, measures, events = result.model, options.measures, options.events
+    # The bias of a chain ranks no actions, and in a large, stiff one its constant costs several times the gain.
+    is_bias_rough = False
+    if isinstance(result, StoredResult) and model.time and not (model.has_actions or options.bias):
+        is_bias_rough = result.rough.bias is not None and result.rough.undecided is not None
+        result = replace(result, rough=replace(result.rough, undecided=None))
     if measures is None:  # following a policy step by step takes many times as long as finding its value
         measures = model.criterion.horizon is None or _work(result) <= MEASURED_WORK
     if events is None:  # a model may have dozens, which nobody asked for by name
@@ -56,6 +62,7 @@ def findings_of(result: Result, options: ReportOptions) -> Findings:
             options.occupancy, lambda: occupancy_of(as_stored(result), options.at_step), lambda: _cheap_ends(result)
         ),
         has_occupancy_column=bool(options.occupancy),
+        is_bias_rough=is_bias_rough,
         is_loss_left_out=options.loss is None and _has_a_rival(result) and not is_cheap(result),
     )
     _ = result.start, result.start_action, findings.statuses  # worked out here, while progress is shown

@@ -10,7 +10,7 @@ from mdpspec.analysis.range_ends import is_floor
 from mdpspec.diagnostics import printable
 from mdpspec.report.numbers import bound, number, share
 from mdpspec.report.solution import conditions
-from mdpspec.report.solution.findings import Findings
+from mdpspec.report.solution.findings import ROUGH_BIAS, Findings
 from mdpspec.results.result import Result
 from mdpspec.support.wording import count
 from mdpspec.tensors.names import show_state
@@ -45,6 +45,7 @@ def facts(findings: Findings) -> list[tuple[str, str]]:
         *_measures(findings),
         *conditions.facts(result, findings.statuses),
         *_loss(findings),
+        *[("bias", ROUGH_BIAS)] * findings.is_bias_rough,
         *_ends(findings),
     ]
     return [*_parameters(result), *policy, *step, *figures]

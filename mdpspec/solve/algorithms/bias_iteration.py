@@ -22,6 +22,7 @@ from mdpspec.tensors.graph import Flags, Floats, Indices
 MOST_POLICIES = 50
 MOST_CYCLES = 2_000  # of extrapolation, in one evaluation
 PATIENCE = 8  # cycles without a shorter step, after which only rounding is left
+SLOWEST = 10  # times its goal, up to which an evaluation that stalls is still as good as it should be
 NUDGES = (1e3, 1e6)  # the sizes, in ties, of the perturbations that break a tie
 VECTORS = 8
 
@@ -29,6 +30,7 @@ VECTORS = 8
 class Bias(NamedTuple):
     values: Floats
     policy: Indices
+    tie: float  # Q-values that are this close cannot be told apart; it is wider than asked if the chain mixes slowly
 
 
 def optimal_bias(operator: Operator, relative: Floats, converged: Converged, budget: MemoryBudget) -> Bias:
@@ -65,11 +67,11 @@ class _BiasIteration:
             policy = better
             bias = self._centred(policy, self._settled(self._less_gain(policy), bias, self._tie))
         if policy is declared:
-            return Bias(bias, policy)
+            return Bias(bias, policy, self._tie)
         # The declared order stands wherever it loses none of the bias.
         declared = self._first_best(bias)
         loses = self._settled(self._carrying(declared), bias, self._tie) > self._tie
-        return Bias(bias, np.where(loses, policy, declared))
+        return Bias(bias, np.where(loses, policy, declared), self._tie)
 
     def _first_best(self, values: Floats) -> Indices:
         return self._operator.first_reaching(values, self._operator.backup(values) - self._allowance).policy
@@ -130,4 +132,5 @@ class _BiasIteration:
             shortest, waited = min(shortest, length), 0 if length < 0.99 * shortest else waited + 1
             if length <= goal or waited == PATIENCE:
                 break
+        self._tie *= max(1.0, length / goal / SLOWEST) if accuracy == self._tie else 1.0
         return x

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,17 +11,16 @@ from mdpspec.solve.algorithms.backup import Operator
 from mdpspec.solve.certificate.enclosure import ABOVE, BELOW, guessed_bound, is_bound, moved, outward_backup
 from mdpspec.solve.certificate.rounding import EPSILON, UNDERFLOW
 from mdpspec.support import progress
-from mdpspec.tensors.graph import Floats
+from mdpspec.tensors.graph import Floats, Indices
 
 SLACK = 16  # roundings that are added after each backup, so that the next one can be seen to stay within them
 PATIENCE = 1_500  # in units of `1 / (1 - discount)` backups; that is twice as long as any double takes to underflow
 
 
 class Enclosure(NamedTuple):
-    lower: Floats  # a policy earns this much if its Q-values under `lower` are at least `needed`
-    needed: Floats
     values: Floats
     errors: Floats
+    policy: Indices  # it earns the values, within their errors
 
 
 def small_values_are_zero(operator: Operator, values: Floats, error: float) -> bool:
@@ -33,22 +33,35 @@ def small_values_are_zero(operator: Operator, values: Floats, error: float) -> b
 
 
 def enclose(operator: Operator, values: Floats, error: float, stopping: float) -> Enclosure | None:
-    """Back up a lower and an upper bound until they stop closing. `stopping` is `1 - discount`."""
+    """Sharpen values that share one `error`. `stopping` is `1 - discount`."""
+    if not (bounds := _closed(operator.backup, operator.rounding, values, error, stopping)):
+        return None
+    lower, upper = bounds
+    middle = (lower + upper) / 2
+    policy = operator.first_reaching(middle, operator.backup(middle) - (upper - lower)).policy
+    follow = operator.following(policy)
+    if not is_bound(lower, outward_backup(follow, lower, operator.rounding, BELOW), BELOW):  # a tie costs a little
+        if not (earned := _closed(follow, operator.rounding, values, error, stopping)):
+            return None
+        lower = np.minimum(lower, earned[0])
+    errors = np.maximum(upper - middle, middle - lower) + EPSILON * np.abs(middle) + UNDERFLOW / stopping
+    return Enclosure(middle, errors, policy)
+
+
+def _closed(
+    backup: Callable[[Floats], Floats], rounding: float, values: Floats, error: float, stopping: float
+) -> tuple[Floats, Floats] | None:
+    """Back up a lower and an upper bound until they are proved, and have stopped closing."""
     lower, upper = (guessed_bound(values, error, side) for side in (BELOW, ABOVE))
-    slack = SLACK * operator.rounding
+    slack = SLACK * rounding
     for sweep in range(int(PATIENCE / stopping)):
         progress.report(f"bounding the smallest values: sweep {sweep:,}")
-        low = outward_backup(operator.backup, lower, operator.rounding, BELOW)
-        high = outward_backup(operator.backup, upper, operator.rounding, ABOVE)
+        low, high = outward_backup(backup, lower, rounding, BELOW), outward_backup(backup, upper, rounding, ABOVE)
         is_proved = is_bound(lower, low, BELOW) and is_bound(upper, high, ABOVE)
         # Where a value cancels to 0, only its width can give it slack.
         spare = stopping / 8 * (high - low)
         low, high = moved(low, -slack) - spare, moved(high, slack) + spare
         if is_proved and (high - low >= (1 - stopping / 2) * (upper - lower) - UNDERFLOW).all():
-            middle = (lower + upper) / 2
-            errors = (upper - lower) / 2 + EPSILON * np.abs(middle) + UNDERFLOW / stopping
-            return Enclosure(
-                moved(lower.copy(), -4 * operator.rounding), moved(lower, 2 * operator.rounding), middle, errors
-            )
+            return lower, upper
         lower, upper = low, high
     return None

@@ -46,11 +46,18 @@ def best_gains(
         if spare < 0 or not search.narrow(stopping, enough):
             break
     gains = search.gains
-    if required and problem.analysis.nodes > request.tuning.decimal_nodes:
-        enough = required
-    if not (request.is_estimate or enough(gains).all()):
-        gains = gains_in_many_digits(problem, mecs, enough) or gains
-    return gains, search.bias
+    is_adequate = bool((required or enough)(gains).all())
+    if (
+        request.is_estimate
+        or enough(gains).all()
+        or (is_adequate and problem.analysis.nodes > request.tuning.decimal_nodes)
+    ):
+        return gains, search.bias
+    closer = gains_in_many_digits(problem, mecs, enough)
+    # Many digits list no ties, so they are not worth having just to confirm that the gains which seemed 0 are 0.
+    if not closer or (is_adequate and (enough(gains) | (np.abs(closer.middle) <= 2 * closer.error)).all()):
+        return gains, search.bias
+    return closer, search.bias
 
 
 def gains_in_many_digits(problem: ShortestPathProblem, mecs: EndComponents, enough: Enough) -> Gains | None:

@@ -48,12 +48,12 @@ class AverageAnswer(GeneratedAnswer):
         return self._error
 
     def bias(self, where: Where) -> Bounded:
-        bias, fixpoint = self._bias
-        return Bounded(self._in_noun(bias.values[where]), self._everywhere(fixpoint.converged.tie / 2, where))
+        bias, _ = self._bias
+        return Bounded(self._in_noun(bias.values[where]), self._everywhere(bias.tie / 2, where))
 
     def choices(self, indices: Offsets, step: int = 0) -> tuple[Choices, Bounded]:
         bias, fixpoint = self._bias
-        ranking, tie = Ranking.of(self._generated, bias.values, indices), fixpoint.converged.tie
+        ranking, tie = Ranking.of(self._generated, bias.values, indices), bias.tie
         taken = ranking.action == bias.policy[indices][ranking.owner]
         q = Bounded(ranking.q - fixpoint.converged.shift, np.full(len(taken), tie / 2))
         return self._decided(ranking, ranking.within(tie), taken, q, indices)
@@ -90,4 +90,7 @@ class AverageAnswer(GeneratedAnswer):
 
 def _sharpened(fixpoint: Fixpoint) -> Fixpoint:
     is_sharp = fixpoint.converged.error <= fixpoint.iteration.options.tol * abs(fixpoint.converged.shift)
-    return fixpoint if is_sharp else fixpoint.refined
+    fixpoint = fixpoint if is_sharp else fixpoint.refined
+    if not fixpoint.tolerance.is_met(np.array([fixpoint.converged.shift]), np.array([fixpoint.converged.error])):
+        raise not_closed("the gain is too small beside the rewards")
+    return fixpoint

@@ -74,7 +74,7 @@ def _sharpened(fixpoint: Fixpoint) -> _OneError | _OwnErrors:
         MemoryBudget(iteration.options.limits).require_more(ENCLOSING_VECTORS * fixpoint.values.nbytes, "solving")
         values, stopping = _estimates(fixpoint), iteration.generated.criterion.stopping
         enclosure = enclose(iteration.operator, values, fixpoint.converged.error, stopping)
-        if enclosure and Tolerance(iteration.options.tol, fixpoint.floor).is_met(enclosure.values, enclosure.errors):
+        if enclosure and fixpoint.tolerance.is_met(enclosure.values, enclosure.errors):
             return _OwnErrors(iteration, enclosure)
     raise not_closed("some are far smaller than the others")
 
@@ -151,17 +151,14 @@ class _OneError:
 class _OwnErrors:
     def __init__(self, iteration: Iteration, enclosure: Enclosure) -> None:
         self.error_bound = float(enclosure.errors.max())
+        self.policy = enclosure.policy
         self._iteration, self._enclosure = iteration, enclosure
 
     def read(self, where: Where) -> Bounded:
         return Bounded(self._enclosure.values[where], self._enclosure.errors[where])
 
     def ranked(self, indices: Offsets) -> Ranked:
-        lower, needed, values, errors = self._enclosure
+        values, errors, policy = self._enclosure
         ranking = Ranking.of(self._iteration.generated, values, indices)
-        taken = Ranking.of(self._iteration.generated, lower, indices).q >= needed[indices][ranking.owner]
+        taken = ranking.action == policy[indices][ranking.owner]
         return ranking, ranking.within(2 * errors[indices]), taken, Bounded(ranking.q, errors[indices][ranking.owner])
-
-    @cached_property
-    def policy(self) -> Indices:
-        return self._iteration.operator.first_reaching(self._enclosure.lower, self._enclosure.needed).policy

@@ -54,9 +54,10 @@ class Iteration:
                 checkpoint.offer(progress())
 
         backup = GeneratedBackup(generated, start, budget, self.fixed, after_round=save_if_due)
-        # A first backup adds one reward to a terminal value, so this is at most the floor of the stored engine.
+        # A first backup adds one reward to a terminal value, so this is at most the largest of those. The answers
+        # give smaller values their own accuracy afterwards.
         first = backup.change
-        floor = saved.figure if saved else min(1.0, max(first.high / 2, -first.low / 2, largest(start)))
+        floor = saved.figure if saved else max(first.high / 2, -first.low / 2, largest(start))
         patience = LAST_RESORT if self.is_last_resort else PATIENCE
         is_exact = size <= EXACT_STATES or earlier is not None
         tolerance = Tolerance(self.options.tol, floor)
@@ -76,8 +77,13 @@ class Fixpoint:
     values: Floats  # maximised, and off by a constant
     backed_up: Floats
     converged: Converged
-    floor: float  # of the tolerance
+    floor: float
     is_exact: bool
+
+    @property
+    def tolerance(self) -> Tolerance:
+        """What an answer must meet in the end, even where its values cancel."""
+        return Tolerance(self.iteration.options.tol, min(1.0, self.floor))
 
     @cached_property
     def refined(self) -> Fixpoint:

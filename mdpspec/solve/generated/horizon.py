@@ -91,12 +91,13 @@ class HorizonAnswer(GeneratedAnswer):
         criterion, bellman = self._generated.criterion, self._generated.bellman
         totals, spare = [bellman.final_values(term) for term in terms], np.empty(self._generated.box.size)
         sizes = np.array([largest(total) for total in totals])
-        # Before `_earliest` the policy is stationary, and as many steps again settle its totals.
-        last, policy = max(earliest, self._earliest - self.iterations), None
+        # Before `_earliest` the policy is stationary, and its totals take steps of their own to settle.
+        settling = max(self.iterations, steps_that_matter(criterion, self._horizon, 1.0, None))
+        last, policy = max(earliest, self._earliest - settling), None
 
         def bounded(total: Floats, size: float, step: int) -> Bounded:
             error = error_by_sizes(self._rounding, self._horizon - step, size)
-            error += truncation_error(criterion, size, self.iterations) if step == last > earliest else 0.0
+            error += truncation_error(criterion, size, settling) if step == last > earliest else 0.0
             values = np.array(total[where])
             return Bounded(values, np.broadcast_to(error, len(values)))
 

@@ -51,7 +51,10 @@ def solve_average(tensors: Tensors, request: Request) -> Answer:
     least_size = max(request.tolerance.sharp.floor, LEAST_GAIN * request.tolerance.floor)
     sharp = replace(request.tolerance, floor=least_size) if request.is_proved else request.tolerance
     aimed, required = is_within(sharp), is_within(request.tolerance)
-    solved = SolvedMecs(mecs, *best_gains(problem, mecs, replace(request, tolerance=sharp), aimed, required=required))
+    needs_ties = request.needs_decisions and tensors.choices > int(np.count_nonzero(~tensors.is_terminal))
+    solved = SolvedMecs(
+        mecs, *best_gains(problem, mecs, replace(request, tolerance=sharp), aimed, needs_ties, required)
+    )
     if not np.isfinite(solved.gains.error).all():
         state = int(mecs.leaders()[np.argmin(np.isfinite(solved.gains.error))])
         raise errors.tolerance_missed(state, np.nan, np.inf, request.tolerance.relative)
@@ -97,7 +100,7 @@ def _bias(
     excess_error = problem.time * (gain.errors + EPSILON * np.abs(gain.values))[analysis.owner]
     problem = problem.restricted_to(gain.certified).with_rewards(excess, excess_error)
 
-    level = np.zeros(analysis.nodes)
+    level, level_error = np.zeros(analysis.nodes), 0.0
     if request.needs_decisions:
         resting = request.mecs(analysis, greedy)
         potential = np.where(resting.label >= 0, mec_bias, 0.0)
@@ -110,10 +113,13 @@ def _bias(
                 problem, resting, potential, request, request.tolerance.relative * largest(potential)
             )
             level[staying], greedy = mean.value[0], np.where(analysis.choices_of(resting.label >= 0), earning, greedy)
+            level_error = mean.error[0]
     # Each end component keeps the bias that came with its gain, which saves solving it again.
     held = analysis.choices_of(staying)
     known = np.where(staying, mec_bias + level, problem.boundary_value)
     bias = solve_shortest_path(replace(problem.restricted_to(~held), boundary_value=known), request)
     error = MIXING_STEPS * largest(gains.error[stays])
     close = held & mecs.inside & (advantages(problem, known) >= -2 * error)
-    return Bounds(bias.values, bias.errors + error, bias.best | close | greedy, bias.certified | greedy), staying
+    return Bounds(
+        bias.values, bias.errors + error + level_error, bias.best | close | greedy, bias.certified | greedy
+    ), staying

@@ -111,7 +111,9 @@ def _with_bias(tensors: Tensors, backup: StoredBackup, converged: Converged, req
         return None
     if request.needs_decisions:
         operator = StoredOperator(tensors)
-        bias, policy = optimal_bias(operator, backup.values, converged, request.budget)
+        bias, policy, tie = optimal_bias(operator, backup.values, converged, request.budget)
+        if tie > converged.tie:
+            return None
         best = operator.near_best(bias, converged.tie) | flags_of(policy, tensors.choices)
         lost = min(shortfall(operator, policy, each, converged.shift) for each in (backup.values, bias))
         errors[:] = max(converged.error, lost)
