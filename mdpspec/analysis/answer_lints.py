@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from mdpspec.diagnostics import Diagnostic, MdpError
-from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.result import Result
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.results.stored_result import StoredResult, as_stored
@@ -21,21 +20,20 @@ def answer_warnings(result: Result) -> tuple[Diagnostic, ...]:
     model = result.model
     if model.program is None or result.is_given or result.is_textbook:
         return ()
-    found = [_nothing_paid(model)]
+    found = [_nothing_paid(result)]
     if model.criterion.kind == "total" and model.criterion.discount == 1 and model.horizon is None:
-        found += [
-            _paid_for_ever(as_stored(result)),
-            _free_waiting(as_stored(result)),
-        ]  # only that engine solves such a total
+        stored = as_stored(result)  # only that engine solves such a total
+        found += [_paid_for_ever(stored), _free_waiting(stored)]
     span = model.program.objective.span
     return model.wanted(replace(warning, span=span, level="warning") for warning in found if warning)
 
 
-def _nothing_paid(model: BuiltModel) -> Diagnostic | None:
+def _nothing_paid(result: Result) -> Diagnostic | None:
+    model = result.model
     assert model.program
     if model.program.objective.sense == "expect" or model.noun == "probability" or model.criterion.kind == "until":
         return None
-    if not model.pays_nothing or model.state_warnings:
+    if model.state_warnings or not result.pays_nothing:
         return None
     message = f"no {model.noun} is ever paid, so every value is 0 and every action is as good as any other"
     hint = f"say what counts, as in `{model.noun} 1 when CONDITION`"

@@ -21,6 +21,7 @@ from mdpspec.report.frames import frame_of
 from mdpspec.report.solution.derived_columns import NamedResults
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.results.stored_result import StoredResult
+from mdpspec.support import refusals
 from mdpspec.support.files import PathLike
 from mdpspec.support.optional_imports import require
 from mdpspec.support.wording import suggest, wrong_call
@@ -140,8 +141,7 @@ def _validate(model: StoredModel, step: int | None, long_run: bool) -> None:
     if step is not None and long_run:
         raise wrong_call("bad-option", "ask for the long run or for one step, not both")
     if step is not None and model.time:
-        hint = "for the distribution at a time T, give the objective `horizon T`"
-        raise wrong_call("bad-option", "a model in continuous time has no fixed steps", hint)
+        raise refusals.STEP_IN_TIME.of()
     if long_run and model.real_horizon is not None:
         raise wrong_call("bad-option", f"there is no long run: the horizon is {model.real_horizon:g}")
     if long_run and model.horizon is not None:

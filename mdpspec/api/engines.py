@@ -10,6 +10,7 @@ from mdpspec.diagnostics import LimitError, ToleranceError
 from mdpspec.ir.program import Program
 from mdpspec.results.generated_model import GeneratedModel
 from mdpspec.results.result import Result
+from mdpspec.support import refusals
 from mdpspec.support.files import PathLike
 from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.tensors.answer import Options
@@ -23,8 +24,7 @@ def engine_for(engine: Engine, need: str | None) -> Engine:
     if engine not in get_args(Engine):
         raise wrong_call("bad-option", f"there is no engine `{engine}`", suggest(str(engine), get_args(Engine)))
     if need and engine == "generated":
-        message = f"{need} needs stored transitions, and the generated engine has none"
-        raise wrong_call("engine", message, "leave one of the two out, or use `--engine stored`")
+        raise refusals.NO_TRANSITIONS.of(need)
     return "stored" if need else engine
 
 
@@ -73,9 +73,12 @@ def generated_result(
         model = model.running(on_gpu(model.generated))
     try:
         result = GeneratedResult.solving(model, options, policy, engine == "generated", saved)
+        has_given_up = False
     except ToleranceError:
         if engine == "generated":
             raise
+        has_given_up = True  # the next try waits until the error has let go of the vectors
+    if has_given_up:
         with suppress(LimitError):
             builds.of("stored")
             return None

@@ -25,10 +25,10 @@ from mdpspec.results.state_names import At
 from mdpspec.results.states import States
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.results.stored_result import StoredResult
+from mdpspec.support import refusals
 from mdpspec.support.accents import composed_name
 from mdpspec.support.files import PathLike
 from mdpspec.support.optional_imports import require
-from mdpspec.support.wording import wrong_call
 from mdpspec.syntax.ast.spec import Spec
 from mdpspec.tensors.answer import Method, Options
 from mdpspec.tensors.compiled import Compiled
@@ -283,8 +283,7 @@ class Model:
         An environment cannot enforce `subject to`, so it is refused unless you ask for the `unconstrained` problem.
         """
         if self.program.objective.conditions and not unconstrained:
-            hint = "pass `unconstrained=True` to leave it out; each step's `info` still has the named terms"
-            raise wrong_call("needs-no-constraints", "an environment would ignore the objective's `subject to`", hint)
+            raise refusals.CONSTRAINTS_IN_AN_ENVIRONMENT.of()
         require("gym", "an environment")
         from mdpspec.interop.gymnasium.environment import Environment
 
@@ -315,7 +314,7 @@ class Model:
 
     def _written(self) -> Builds:
         if isinstance(self._builds, StoredModel):
-            raise wrong_call("no-spec", "this needs a spec, and the model was made from arrays")
+            raise refusals.NO_SPEC.of()
         return self._builds
 
 

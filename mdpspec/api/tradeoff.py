@@ -23,6 +23,7 @@ from mdpspec.report.records import save_records
 from mdpspec.results.solving import validate
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.results.stored_result import StoredResult
+from mdpspec.support import refusals
 from mdpspec.support.accents import ByName, composed_name
 from mdpspec.support.caching import cached_property
 from mdpspec.support.files import PathLike, protect
@@ -181,7 +182,7 @@ def tradeoff(model: StoredModel, aims: Sequence[Aim], options: Options, gap: flo
     if model.compiled.start is None:
         raise wrong_call("no-start", "a front is taken from the start, and the model has none", "give it a `start`")
     if (timing := model.compiled.tensors.timing) and timing.horizon is not None:
-        raise wrong_call("real-horizon", "a front cannot be found under a horizon in real time", "cut time into steps")
+        raise refusals.FRONT_IN_REAL_TIME.of()
     with model.locating():
         front = pareto_front(model.compiled, [_axis(model, *aim) for aim in aims], options, gap, at_most)
     return Tradeoff(model, aims, options, front)

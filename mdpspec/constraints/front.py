@@ -21,6 +21,7 @@ from mdpspec.tensors.graph import Floats
 
 SOLVING = 0.1  # the share of the gap that a solve may be off by
 MERGING = 0.6  # the share of the tolerance by which a point must stand out from the others to be a corner
+SLIGHT = 0.1  # the share of the tolerance that an axis weighs when it is only to break ties
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,7 @@ class _Sandwich:
         self._bounds: list[float] = []  # on each of those sums
         self._reaches: dict[str, tuple[int, float]] = {}  # by facet: the solves that were known, and their bound
         self._tried: dict[str, Floats] = {}  # by facet: the weights that stood in for it
+        self._doubtful: list[Floats] = []  # weights with a 0, whose point may be needlessly bad on that axis
         for weights, axis in zip(np.eye(len(oracle.axes)), oracle.axes, strict=True):
             self._solve(weights, SOLVING * max(oracle.tol, gap / 10) * axis.unit)
         # The identity, unless slight weights had to stand in for zeros. Only sums of these rows have a bound.
@@ -52,6 +54,8 @@ class _Sandwich:
 
     def refined(self, at_most: int) -> Front:
         while True:
+            while self._doubtful and self._oracle.solves < at_most:
+                self._break_ties(self._doubtful.pop())
             weights, excess = self._widest(self._columns, self._allowed(), is_open=True)
             if excess <= 1 or self._oracle.solves >= at_most:
                 break
@@ -69,6 +73,16 @@ class _Sandwich:
         self._bounds.append(reply.bound)
         self._tried[_key(weights)] = reply.weights
         if reply.column:
+            self._columns.append(reply.column)
+            if self._gap and not reply.weights.all():  # an exact front finds the better point by itself
+                self._doubtful.append(reply.weights)
+
+    def _break_ties(self, weights: Floats) -> None:
+        """Find the point that is as good under these weights, and better on the axes that they ignore."""
+        units = self._units()
+        slight = SLIGHT * self._oracle.tol * float(weights @ units)
+        reply = self._oracle.best(np.maximum(weights, slight / units), slight * self._gap, [])
+        if reply.column and not reply.column.is_ray:
             self._columns.append(reply.column)
 
     def _units(self) -> Floats:

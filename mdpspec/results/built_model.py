@@ -68,10 +68,6 @@ class BuiltModel(ABC):
     def state_warnings(self) -> tuple[Diagnostic, ...]:
         """The warnings that only the states could show."""
 
-    @property
-    @abstractmethod
-    def pays_nothing(self) -> bool: ...
-
     @abstractmethod
     def named(self, ids: Ids) -> StateNames: ...
 

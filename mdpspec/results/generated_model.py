@@ -50,10 +50,6 @@ class GeneratedModel(BuiltModel):
     def state_warnings(self) -> tuple[Diagnostic, ...]:
         return self.compiled.warnings
 
-    @property
-    def pays_nothing(self) -> bool:
-        return self.compiled.pays_nothing
-
     def named(self, ids: Ids) -> StateNames:
         keys = as_array(ids).view(np.uint64)[:, None]
         return StateNames(StateTable(self.compiled.variables, self.compiled.symbols, keys), self.compiled.actions)

@@ -85,6 +85,14 @@ class GeneratedResult(Result):
             return None
         return Figure(float(self.answer.values(np.zeros(1, np.int64))[0]), self.error_bound)
 
+    @property
+    def pays_nothing(self) -> bool:
+        """Values come first, because they are at hand and nearly always settle it."""
+        if any(np.nan_to_num(values).any() for values in self._all_values()):
+            return False
+        pages = ((each, page) for each in self.every_step() for page in each.pages(each.known))
+        return not any(each.values(page).any() or each.rewards(page).any() for each, page in pages)
+
     def with_transitions(self) -> StoredResult:
         if not self.stored_results:
             program, name = self.model.program, self.policy_name

@@ -73,6 +73,11 @@ class Result(ABC):
 
     @property
     @abstractmethod
+    def pays_nothing(self) -> bool:
+        """Whether every expected reward is 0, whatever the action."""
+
+    @property
+    @abstractmethod
     def gain(self) -> Figure | None:
         """The value of an average, where the bounds cannot tell it apart in any two states."""
 

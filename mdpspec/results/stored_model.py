@@ -43,11 +43,6 @@ class StoredModel(BuiltModel):
         return self.compiled.warnings
 
     @property
-    def pays_nothing(self) -> bool:
-        tensors = self.compiled.tensors
-        return tensors.endless is None and not any(np.any(paid) for paid in tensors.payments)
-
-    @property
     def measures(self) -> tuple[str, ...]:
         return self.program.measures if self.program else tuple(self.compiled.measures)
 

@@ -105,6 +105,11 @@ class StoredResult(Result):
             return None
         return Figure(float(values[0]), float(self.shown_errors[0]))
 
+    @property
+    def pays_nothing(self) -> bool:
+        tensors = self.model.compiled.tensors
+        return tensors.endless is None and not any(np.any(paid) for paid in tensors.payments)
+
     def with_transitions(self) -> StoredResult:
         return self
 

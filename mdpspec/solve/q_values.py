@@ -6,7 +6,7 @@ import numpy as np
 
 from mdpspec.solve.bellman import Bellman
 from mdpspec.solve.certificate.induction import ErrorTrackingBackup, Stage
-from mdpspec.solve.errors import bad_options
+from mdpspec.support import refusals
 from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.graph import Floats, Tensors
 from mdpspec.tensors.segments import per_choice
@@ -20,7 +20,7 @@ def action_values(tensors: Tensors, answer: Answer) -> tuple[Floats, Floats]:
     the worst infinity.
     """
     if tensors.timing and tensors.has_horizon:
-        raise bad_options("with a `horizon` in real time an action has no one value, since it depends on the time left")
+        raise refusals.Q_IN_REAL_TIME.of()
     tensors = tensors.without_ignored_rewards()
     sign = tensors.criterion.sign
     q, errors = _of_total(tensors, answer) if answer.bias is None else _of_average(tensors, answer)

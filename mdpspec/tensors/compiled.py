@@ -82,7 +82,6 @@ class CompiledGenerated:
     # The sorted keys of the states that the stored route would list at a step; None for the whole box. With `start`
     # and a horizon this searches, so ask only for steps that are shown.
     keys_at: Callable[[int], Keys | None]
-    pays_nothing: bool
     warnings: tuple[Diagnostic, ...] = ()
 
     def states_at(self, indices: Offsets) -> StateTable:

@@ -23,23 +23,21 @@ HERE = Path(__file__).parent
 PACKAGE = Path(mdpspec.__file__).parent
 NAMES = sorted(path.stem for path in HERE.glob("*.mdp"))
 
-# Where a spec can cause a message, and the functions there whose first argument is its code.
-_SOURCES = (
-    "syntax/parse/**/*.py",
-    "check/**/*.py",
-    "ir/**/*.py",
-    "builder/**/*.py",
-    "solve/**/*.py",
-    "runtime/memory_budget.py",
-    "support/aligned_columns.py",
-    "support/csv_reader.py",
-    "support/table_file.py",
-    "support/worksheet.py",
-    "support/files.py",
-    "analysis/free_waiting_lint.py",
-)
+# The functions whose first argument is a code. `wrong_call` is not among them, since no spec causes its errors.
 _MAKERS = re.compile(r"Diagnostic|_?error|_?warning|mistake|_at|_Undefined|refusal")
+# Every file of the package is searched, but for those whose messages `solve` never prints.
+_OTHER_COMMANDS = {
+    "interop": "tests/prism and tests/interop cover imports and exports",
+    "parameter_sweep": "tests/sweep covers it",
+    "verify": "tests/verify covers it",
+}
 NEVER_SHOWN = {
+    "missing-library": "the installation causes it",
+    "other-policies": "only `tradeoff` says it",
+    "too-large-to-draw": "only `compile` says it",
+    "too-many-q-values": "only Python's `Solution.q` says it",
+    "bad-expression": "only `distribution` says it",
+    "bad-json": "a damaged compiled model causes it, and no spec",
     "bad-options": "the call causes it, and no spec",
     "output-is-input": "the call causes it, and no spec",
     "output-twice": "the call causes it, and no spec",
@@ -68,7 +66,7 @@ def codes_in(path):
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         match node:
             case ast.Call(func=ast.Name(id=maker) | ast.Attribute(attr=maker), args=[ast.Constant(str(code)), *_]):
-                if _MAKERS.fullmatch(maker) and " " not in code:
+                if _MAKERS.fullmatch(maker) and code and " " not in code:
                     yield "limit-" * (maker == "refusal") + code.replace("_", "-")
             case ast.Assign([ast.Tuple([ast.Name("code"), *_])], ast.Tuple([ast.Constant(str(code)), *_])):
                 yield code
@@ -85,6 +83,8 @@ def test_the_message(name):
 
 
 def test_every_code_has_a_spec():
-    in_source = {code for pattern in _SOURCES for path in PACKAGE.glob(pattern) for code in codes_in(path)}
+    assert all((PACKAGE / folder).is_dir() for folder in _OTHER_COMMANDS)
+    paths = (path for path in PACKAGE.rglob("*.py") if path.relative_to(PACKAGE).parts[0] not in _OTHER_COMMANDS)
+    in_source = {code for path in paths for code in codes_in(path)}
     shown = {code for name in NAMES for code in run(name)[1]}
     assert in_source - shown == NEVER_SHOWN.keys()

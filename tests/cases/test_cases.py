@@ -1,13 +1,15 @@
 """Known answers, through the command. They come from books, closed forms, linear programmes and plain NumPy.
 
-`stored` holds files that the first release wrote, which every release must open.
+`stored` holds files that earlier releases wrote, which every release must open.
 """
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
+import mdpspec
 from mdpspec.resources import SPECS
 from tests.cli.running import run
 
@@ -60,3 +62,11 @@ def test_known_answer(folder, case, monkeypatch):
             assert sorted(row["best"]) == sorted(wanted["best"]), row
     if folder == SPECS:
         assert "warnings" not in answer
+
+
+def test_a_checkpoint_of_an_earlier_release_is_resumed(tmp_path):
+    saved = shutil.copyfile(HERE / "stored" / "car_rental_checkpoint.npz", tmp_path / "run.npz")
+    model = mdpspec.load(HERE / "stored" / "car_rental.mdp")
+    resumed, afresh = model.solve(checkpoint=saved), model.solve(engine="generated")
+    assert resumed.values == pytest.approx(afresh.values, rel=2e-6)
+    assert resumed.iterations < afresh.iterations

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ from mdpspec.constraints.front import pareto_front
 from mdpspec.tensors.answer import Options
 from tests.constraints.generated import case_of, programme
 from tests.results.helpers import run
+
+SPECS = Path(__file__).parents[2] / "specs"
 
 # `halfway` lies on a line between corners, `poor` below it, and `sloppy` and `lavish` are weakly dominated ends.
 MENU = """
@@ -90,3 +93,13 @@ def test_a_wrong_call_is_refused(menu, arguments, words):
 def test_a_front_without_an_end_is_refused():
     with pytest.raises(mdpspec.SpecError, match="infinite"):
         mdpspec.loads(MENU.replace("fed' = true", "fed' = meal == plain")).tradeoff(minimize="bill")
+
+
+def test_no_corner_of_three_axes_is_needlessly_bad_on_one():
+    """Topping up every day serves no more, to the tolerance, than ordering now and then."""
+    front = mdpspec.load(SPECS / "fill_target.mdp").tradeoff(
+        minimize=["ordering", "holding"], maximize=["served"], gap=0.05
+    )
+    fullest = max(front.points, key=lambda point: point["served"])
+    assert fullest["served"] == approx(4, rel=1e-6)
+    assert fullest["ordering"] < 10  # to order every day costs 19.6

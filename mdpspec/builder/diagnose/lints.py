@@ -48,7 +48,12 @@ def lints(program: Program, observed: Observed) -> list[Diagnostic]:
         _undone_variables(program, events),
         _endings_at_goal(events),
     )
-    return [warning for kind in kinds for warning in islice(kind, _MOST_OF_A_KIND)]
+    # Each engine meets events in an order of its own.
+    return [warning for kind in kinds for warning in sorted(kind, key=_place)[:_MOST_OF_A_KIND]]
+
+
+def _place(warning: Diagnostic) -> tuple[int, int]:
+    return (warning.span.line, warning.span.column) if warning.span else (0, 0)
 
 
 def _warning(code: str, span: Span | None, message: str, hint: str) -> Diagnostic:

@@ -129,7 +129,6 @@ class GeneratedBuilder:
             actions,
             survey.available_actions,
             self._keys_at,
-            all(amount.low == amount.high == 0 for amount in amounts),
             warnings,
         )
 

@@ -13,7 +13,7 @@ from mdpspec.interop.arrays.precision import DOUBLE
 from mdpspec.ir.time import DURATION, LOST
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.solve import flatten
-from mdpspec.support.wording import wrong_call
+from mdpspec.support import refusals
 from mdpspec.tensors.compiled import Measure, expect_no_endless_rates
 from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets, Tensors
 
@@ -64,11 +64,9 @@ class Matrices:
 
     def _expect_plain(self, library: str) -> None:
         if self.has_constraints:
-            hint = "pick an objective without `subject to`, or use `transitions` and `rewards` with `measures`"
-            raise wrong_call("needs-no-constraints", f"{library} would ignore the objective's `subject to`", hint)
+            raise refusals.CONSTRAINTS_IN_ARRAYS.of(library)
         if self.needs_time:
-            message = f"the objective depends on how long each step lasts, and {library} has no notion of time"
-            raise wrong_call("needs-steps", message, "use `transitions` and `rewards` with `durations` and `discounts`")
+            raise refusals.TIME_IN_ARRAYS.of(library)
 
 
 def matrices(model: StoredModel) -> Matrices:

@@ -58,8 +58,9 @@ def _closed(
         progress.report(f"bounding the smallest values: sweep {sweep:,}")
         low, high = outward_backup(backup, lower, rounding, BELOW), outward_backup(backup, upper, rounding, ABOVE)
         is_proved = is_bound(lower, low, BELOW) and is_bound(upper, high, ABOVE)
-        # Where a value cancels to 0, only its width can give it slack.
-        spare = stopping / 8 * (high - low)
+        # Where a value cancels to 0, its size gives it no slack. A share of the width would compound along a path,
+        # so it is capped by the rounding of this one backup.
+        spare = np.minimum(stopping / 8 * (high - low), 4 * (outward_backup(backup, lower, rounding, ABOVE) - low))
         low, high = moved(low, -slack) - spare, moved(high, slack) + spare
         if is_proved and (high - low >= (1 - stopping / 2) * (upper - lower) - UNDERFLOW).all():
             return lower, upper

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from mdpspec.diagnostics import ToleranceError
-from mdpspec.runtime.memory_budget import MemoryBudget
 from mdpspec.solve.algorithms.bias_iteration import Bias, optimal_bias, shortfall
 from mdpspec.solve.algorithms.modified_policy_iteration import METHOD
 from mdpspec.solve.generated.answer import GeneratedAnswer, Ranking, Where
@@ -81,7 +80,7 @@ class AverageAnswer(GeneratedAnswer):
         if (rival >= fixpoint.backed_up - fixpoint.converged.tie).any():
             fixpoint = fixpoint.refined
         del rival
-        bias = optimal_bias(operator, fixpoint.values, fixpoint.converged, MemoryBudget(self._iteration.options.limits))
+        bias = optimal_bias(operator, fixpoint.values, fixpoint.converged, fixpoint.budget())
         gain = self._fixpoint.converged.shift
         if all(shortfall(operator, bias.policy, each, gain) > self._error for each in (fixpoint.values, bias.values)):
             raise not_closed("the policy with the best bias is not proved to earn them")

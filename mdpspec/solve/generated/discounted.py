@@ -12,7 +12,6 @@ import numpy as np
 
 from mdpspec.diagnostics import ToleranceError
 from mdpspec.runtime.arrays import slices
-from mdpspec.runtime.memory_budget import MemoryBudget
 from mdpspec.solve.algorithms.interval_iteration import Enclosure, enclose, small_values_are_zero
 from mdpspec.solve.algorithms.modified_policy_iteration import METHOD
 from mdpspec.solve.certificate.enclosure import BELOW, guessed_bound
@@ -71,7 +70,7 @@ def _sharpened(fixpoint: Fixpoint) -> _OneError | _OwnErrors:
         return proof
     iteration, fixpoint = fixpoint.iteration, fixpoint.refined
     if iteration.is_last_resort:
-        MemoryBudget(iteration.options.limits).require_more(ENCLOSING_VECTORS * fixpoint.values.nbytes, "solving")
+        fixpoint.budget().require_more(ENCLOSING_VECTORS * fixpoint.values.nbytes, "bounding the smallest values")
         values, stopping = _estimates(fixpoint), iteration.generated.criterion.stopping
         enclosure = enclose(iteration.operator, values, fixpoint.converged.error, stopping)
         if enclosure and fixpoint.tolerance.is_met(enclosure.values, enclosure.errors):
@@ -90,7 +89,7 @@ def _with_one_error(fixpoint: Fixpoint) -> _OneError | None:
             return None
         has_zeros |= len(small) > 0
     if has_zeros:
-        MemoryBudget(iteration.options.limits).require_more(4 * fixpoint.values.nbytes, "solving")
+        fixpoint.budget().require_more(4 * fixpoint.values.nbytes, "proving that some values are 0")
         if not small_values_are_zero(iteration.operator, _estimates(fixpoint), error):
             return None
     return _OneError(fixpoint, has_zeros)

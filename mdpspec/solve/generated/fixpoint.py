@@ -39,8 +39,10 @@ class Iteration:
     def run(self, checkpoint: Checkpoint | None = None, earlier: Fixpoint | None = None) -> Fixpoint:
         """Iterate to the tolerance or, from an `earlier` fixpoint, for as long as progress is quick."""
         generated, size = self.generated, self.generated.box.size
-        budget = MemoryBudget(self.options.limits)
-        budget.require_more(BYTES_PER_STATE * size, f"solving for {size:,} states")
+        budget = earlier.budget() if earlier else MemoryBudget(self.options.limits)
+        budget.require_more(
+            BYTES_PER_STATE * size, f"{'settling close decisions' if earlier else 'solving'} for {size:,} states"
+        )
         saved = checkpoint.load(size) if checkpoint else None
         if earlier:
             saved = Saved(earlier.values.copy(), 0, earlier.floor)
@@ -84,6 +86,10 @@ class Fixpoint:
     def tolerance(self) -> Tolerance:
         """What an answer must meet in the end, even where its values cancel."""
         return Tolerance(self.iteration.options.tol, min(1.0, self.floor))
+
+    def budget(self) -> MemoryBudget:
+        """What is left for further work while these vectors are kept."""
+        return MemoryBudget(self.iteration.options.limits, held=self.values.nbytes + self.backed_up.nbytes)
 
     @cached_property
     def refined(self) -> Fixpoint:

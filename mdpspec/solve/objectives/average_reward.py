@@ -18,15 +18,16 @@ from mdpspec.solve.end_components.gains import best_gains
 from mdpspec.solve.end_components.zero_gain import best_stay, solve_with_zero_gain_mecs
 from mdpspec.solve.graph.mec import EndComponents
 from mdpspec.solve.problem import Bounds, ShortestPathProblem
-from mdpspec.solve.reductions.mec_quotient import Stay
+from mdpspec.solve.reductions.mec_quotient import MecQuotient, Stay
 from mdpspec.solve.request import Request
-from mdpspec.solve.shortest_path.solver import solve_shortest_path, solve_with_free_mecs
+from mdpspec.solve.shortest_path.solver import solve_shortest_path
 from mdpspec.support import progress
 from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.graph import Flags, Floats, Tensors
 from mdpspec.tensors.partition import has_at_most
 
 LEAST_GAIN = 1e-40  # relative to the rewards
+NEGLIGIBLE = 1e-4  # the share of the tolerance within which two gains count as equal
 
 
 class SolvedMecs(NamedTuple):
@@ -82,7 +83,13 @@ def _optimal_gain(problem: ShortestPathProblem, solved: SolvedMecs, request: Req
         error = np.where(analysis.ends, 0.0, gains.error.sum())
         return Bounds(values, error, analysis.all_choices, analysis.all_choices), np.ones(mecs.size, np.bool_)
     free = replace(problem, reward=np.zeros(analysis.choices), boundary_value=np.zeros(analysis.nodes))
-    return solve_with_free_mecs(free, mecs, Stay(gains.middle, gains.error), request)
+    quotient = MecQuotient(free, mecs, Stay(gains.middle, gains.error))
+    bounds = solve_shortest_path(quotient.problem, request)
+    if (request.tolerance.excess(bounds.values, bounds.errors) <= NEGLIGIBLE).all():
+        # A certificate prefers the gain that has the smaller error. Gains that tie are for the bias to rank.
+        loss = 4 * bounds.errors if (bounds.best & ~bounds.certified).any() else 0.0
+        bounds = bounds._replace(errors=bounds.errors + loss, certified=bounds.best | bounds.certified)
+    return quotient.expand(bounds), quotient.stays(bounds)
 
 
 def _bias(

@@ -11,7 +11,7 @@ from mdpspec.diagnostics import Diagnostic, LimitError, UsageError
 from mdpspec.interop.prism.names import Names
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.solve import choices_in_mecs, flatten
-from mdpspec.support.wording import wrong_call
+from mdpspec.support import refusals
 from mdpspec.tensors.compiled import expect_no_endless_rates
 from mdpspec.tensors.graph import Tensors, Timing
 
@@ -172,7 +172,7 @@ def _pays_last(tensors: Tensors) -> bool:
 
 
 def _no_property(what: str) -> UsageError:
-    return wrong_call("no-export", f"the PRISM export has no property for {what}")
+    return refusals.NO_PROPERTY.of(what)
 
 
 def _require_small(number: int, most: int, noun: str) -> None:

@@ -1,0 +1,102 @@
+"""What one feature cannot be used with. The manual's table is made from this one, and a test tries every pair."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from mdpspec.diagnostics import UsageError
+from mdpspec.support.wording import wrong_call
+
+FEATURES = {
+    "constraints": "`subject to`",
+    "time": "Continuous time",
+    "real horizon": "A horizon in real time",
+    "generated": "`--engine generated`",
+    "arrays": "A model from arrays",
+}
+
+
+class Refusal(NamedTuple):
+    feature: str
+    consumers: tuple[str, ...]
+    code: str
+    message: str  # in which `{}` stands for the consumer
+    hint: str | None
+
+    def of(self, consumer: str = "") -> UsageError:
+        return wrong_call(self.code, self.message.format(consumer), self.hint)
+
+
+CONSTRAINTS_IN_AN_ENVIRONMENT = Refusal(
+    "constraints",
+    ("to_gymnasium",),
+    "needs-no-constraints",
+    "an environment would ignore the objective's `subject to`",
+    "pass `unconstrained=True` to leave it out; each step's `info` still has the named terms",
+)
+CONSTRAINTS_IN_ARRAYS = Refusal(
+    "constraints",
+    ("for_quantecon", "for_mdptoolbox"),
+    "needs-no-constraints",
+    "{} would ignore the objective's `subject to`",
+    "pick an objective without `subject to`, or use `transitions` and `rewards` with `measures`",
+)
+TIME_IN_ARRAYS = Refusal(
+    "time",
+    ("for_quantecon", "for_mdptoolbox"),
+    "needs-steps",
+    "the objective depends on how long each step lasts, and {} has no notion of time",
+    "use `transitions` and `rewards` with `durations` and `discounts`",
+)
+FRONT_IN_REAL_TIME = Refusal(
+    "real horizon",
+    ("tradeoff",),
+    "real-horizon",
+    "a front cannot be found under a horizon in real time",
+    "cut time into steps",
+)
+Q_IN_REAL_TIME = Refusal(
+    "real horizon",
+    ("q",),
+    "bad-options",
+    "with a `horizon` in real time an action has no one value, since it depends on the time left",
+    None,
+)
+STEP_IN_TIME = Refusal(
+    "time",
+    ("distribution --step",),
+    "bad-option",
+    "a model in continuous time has no fixed steps",
+    "for the distribution at a time T, give the objective `horizon T`",
+)
+NO_TRANSITIONS = Refusal(
+    "generated",
+    ("--policy FILE", "--plot", "--report", "--loss", "--occupancy"),
+    "engine",
+    "{} needs stored transitions, and the generated engine has none",
+    "leave one of the two out, or use `--engine stored`",
+)
+NO_SPEC = Refusal(
+    "arrays", ("to_gymnasium", "sweep"), "no-spec", "this needs a spec, and the model was made from arrays", None
+)
+NO_PROPERTY = Refusal("constraints", ("compile .prism",), "no-export", "the PRISM export has no property for {}", None)
+
+REFUSALS = (
+    CONSTRAINTS_IN_AN_ENVIRONMENT,
+    CONSTRAINTS_IN_ARRAYS,
+    NO_PROPERTY,
+    TIME_IN_ARRAYS,
+    STEP_IN_TIME,
+    FRONT_IN_REAL_TIME,
+    Q_IN_REAL_TIME,
+    NO_TRANSITIONS,
+    NO_SPEC,
+)
+
+
+def as_markdown() -> str:
+    rows = (
+        f"| {FEATURES[each.feature]} | {', '.join(f'`{name}`' for name in each.consumers)} | `{each.code}` |"
+        for each in REFUSALS
+    )
+    return "\n".join(["| Feature | Is refused by | Error code |", "|---|---|---|", *rows])

@@ -1,0 +1,89 @@
+"""A small model for each feature. A new feature adds a row, and `test_matrix.py` then tries everything on it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import mdpspec
+
+
+class Feature(NamedTuple):
+    text: str | None  # None for a model from arrays
+    traits: frozenset[str] = frozenset()  # those of `mdpspec.support.refusals`
+    engine: str = "auto"
+
+    def model(self, unit=1.0):
+        if self.text:
+            return mdpspec.loads(self.text, UNIT=unit)
+        moves = np.array([[[0.5, 0.5], [0.0, 1.0]], [[0.0, 1.0], [0.75, 0.25]]])
+        return mdpspec.from_arrays(moves, unit * np.array([[1.0, 0.0], [0.5, 2.0]]), 0.9, layout="mdptoolbox", start=0)
+
+
+def walk(objective, traits=(), engine="auto", pay="x", more=""):
+    text = f"""
+param UNIT = 1.0
+state x in 0..4
+start {{ x = 1 }}
+action rest {{ reward UNIT * {pay}; measure calm: 1; x' ~ uniform([x, max(x - 1, 0)]) }}
+action climb {{ reward UNIT / 4; chance {{ 0.75: x' = min(x + 1, 4); otherwise: x' = max(x - 1, 0) }} }}
+{more}
+{objective}
+"""
+    return Feature(text, frozenset(traits), engine)
+
+
+def queue(objective, traits=(), fast=True):
+    text = f"""
+param UNIT = 1.0
+state x in 0..3
+start {{ x = 1 }}
+event arrive rate 1 when x < 3 {{ x' = x + 1 }}
+action slow {{ measure calm: 1 per time }}
+action fast when {str(fast).lower()} {{ cost UNIT per time }}
+event serve during slow rate 1 when x > 0 {{ x' = x - 1 }}
+event rush during fast rate 3 when x > 0 {{ x' = x - 1 }}
+cost UNIT * x per time
+{objective}
+"""
+    return Feature(text, frozenset(traits))
+
+
+GRID = """
+param UNIT = 1.0
+state x on [0.0, 1.0, 2.0, 4.0]
+start { x = 1.0 }
+action rest { reward UNIT * x; measure calm: 1; x' = x / 4 }
+action climb { x' = min(x + 1.5, 4) }
+maximize reward discount 0.9
+"""
+ROOMS = """
+param UNIT = 1.0
+state x in 0..1
+start { x = 0 }
+action stay { reward UNIT * (5 - 4 * x); measure calm: x }
+action move { reward -UNIT; x' = 1 - x }
+maximize average reward subject to calm >= 0.5
+"""
+ENDS = "terminal x == 0 or x == 4"
+CONDITION = "subject to calm >= 9"
+
+FEATURES = {
+    "total": walk("maximize reward", more=ENDS),
+    "discount": walk("maximize reward discount 0.9"),
+    "horizon": walk("maximize reward horizon 5"),
+    "step": walk("maximize reward horizon 5", pay="x * step"),
+    "average": walk("maximize average reward"),
+    "until": Feature(walk("minimize cost until x == 4", pay="(x + 1)").text.replace("reward", "cost")),
+    "probability": walk("maximize probability reach x == 4 avoid x == 0"),
+    "grid": Feature(GRID),
+    "time, discount": queue("minimize cost discount 0.9", ["time"]),
+    "time, average": queue("minimize average cost", ["time"]),
+    "time, horizon": queue("minimize cost horizon 2.5", ["time", "real horizon"], fast=False),
+    "constraints": walk(f"maximize reward discount 0.9 {CONDITION}", ["constraints"]),
+    "constraints, horizon": walk("maximize reward horizon 5 subject to calm >= 4.5", ["constraints"]),
+    "lottery": Feature(ROOMS, frozenset(["constraints"])),
+    "generated, discount": walk("maximize reward discount 0.9", ["generated"], "generated"),
+    "generated, step": walk("maximize reward horizon 5", ["generated"], "generated", pay="x * step"),
+    "generated, average": walk("maximize average reward", ["generated"], "generated"),
+    "arrays": Feature(None, frozenset(["arrays"])),
+}

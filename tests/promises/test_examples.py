@@ -1,0 +1,139 @@
+"""Models in which a careless solver prints the right value beside the wrong decision."""
+
+import json
+
+import pytest
+from pytest import approx
+
+import mdpspec
+from tests.promises.features import FEATURES, ROOMS
+from tests.results.helpers import load, run
+
+pytestmark = pytest.mark.filterwarnings("ignore::mdpspec.SpecWarning")
+on_each_engine = pytest.mark.parametrize("engine", ["stored", "generated"])
+
+CAKE = """
+param COIN = 1.0
+state cake on geomspace(10, 1e6, 40)
+action eat(share in 0.05..0.5 by 0.05) {
+  reward -((share * cake / COIN) ** -5)
+  cake' = clamp(1.04 * (1 - share) * cake, 10, 1e6)
+}
+maximize reward discount 0.95
+"""
+CORRIDOR = """
+param LENGTH = 3000
+state x in 0..LENGTH
+action back { x' = max(x - 1, 0) }
+action on { x' = min(x + 1, LENGTH) }
+reward 1 when x == LENGTH
+maximize reward discount 0.9
+"""
+VALVE = """
+state shut in bool
+start { shut = true }
+action trust { measure days: 1; measure leaks: 4e-8 }
+action test { cost 1; measure days: 1 }
+policy idle = trust
+minimize average cost subject to leaks <= 1e-8 * days
+"""
+
+
+@on_each_engine
+def test_the_unit_of_utility_changes_no_action(engine):
+    small, large = (mdpspec.loads(CAKE, COIN=coin).solve(engine=engine) for coin in (1.0, 4096.0))
+    assert list(small.policy) == list(large.policy) and small.action(cake=1e6) == "eat(0.05)"
+
+
+@on_each_engine
+def test_a_distant_reward_still_gives_the_direction(engine):
+    solution = mdpspec.loads(CORRIDOR).solve(engine=engine)
+    assert solution.best(x=0) == ["on"] and solution.value(x=0) == approx(10 * 0.9**3000, rel=1e-6, abs=0)
+
+
+@on_each_engine
+def test_a_row_says_when_its_values_are_too_small_to_rank(engine):
+    frame = mdpspec.loads(CORRIDOR, LENGTH=9000).solve(engine=engine).to_frame()
+    assert frame["undetermined"].iloc[0] and not frame["undetermined"].iloc[-4000:].any()
+
+
+@on_each_engine
+def test_a_gift_is_taken_though_it_changes_no_average(engine):
+    spec = """
+    state x in 0..1500
+    state has in bool
+    action idle
+    action take when not has { reward 7; has' = true }
+    maximize average reward
+    """
+    assert mdpspec.loads(spec + "reward 1").solve(engine=engine).action(x=9, has=False) == "take"
+
+
+def test_staying_is_ranked_by_bias_where_its_gain_ties_with_leaving():
+    spec = """
+    state x in 0..2
+    action leave { cost 1 when x < 2; x' = 2 }
+    action swap when x < 2 { cost 4 * x; x' = 1 - x }
+    action stay { cost x when x < 2 }
+    minimize average cost
+    """
+    assert mdpspec.loads(spec).solve().action(x=0) == "stay"
+
+
+@on_each_engine
+def test_rewards_that_are_all_0_are_noticed(engine):
+    spec = "state x in 0..2\nstart { x = 0 }\naction a { reward x }\nmaximize reward horizon 3"
+    assert [each.code for each in mdpspec.loads(spec).solve(engine=engine).warnings] == ["nothing-paid"]
+
+
+def test_a_condition_on_a_tiny_rate_counts():
+    model = mdpspec.loads(VALVE)
+    assert not model.evaluate("idle").constraints[0].met and model.solve().start == approx(0.75)
+
+
+def test_a_target_that_only_a_tail_misses_is_explained():
+    with pytest.raises(mdpspec.SpecError, match="at best within the tolerance"):
+        mdpspec.loads(load("fill_target").source.text.replace(">= TARGET", ">= 1")).solve()
+
+
+def test_the_best_point_of_a_sweep_meets_the_conditions(tmp_path):
+    spec = VALVE.replace("policy idle = trust", "param CARE = false\npolicy fixed = if CARE then test else trust")
+    (path := tmp_path / "valve.mdp").write_text(spec)
+    assert "best: CARE=true" in run("sweep", path, "--policy", "fixed", "--vary", "CARE=false,true").stdout
+
+
+def test_a_lottery_whose_chances_do_not_add_up_is_refused(tmp_path):
+    model, path = mdpspec.loads(ROOMS), tmp_path / "policy.csv"
+    model.solve().save(path)
+    assert "ticket_chance" in path.read_text()
+    path.write_text("ticket,ticket_chance,x,action\n1,0.5,0,stay\n1,0.5,1,stay\n2,0.2,0,move\n2,0.2,1,stay\n")
+    with pytest.raises(mdpspec.MdpError, match=r"0\.7"):
+        model.evaluate(path)
+
+
+def test_an_environment_may_leave_the_conditions_out_on_request():
+    assert FEATURES["constraints"].model().to_gymnasium(unconstrained=True).action_space.n == 2
+
+
+WIDE = """
+state x in 0..599
+state y in 0..599
+state wet in bool
+action east { reward 1 + x / 600; x' = min(x + 1, 599) }
+action north { reward 1 + y / 777; y' = min(y + 1, 599) }
+rule { wet' ~ bernoulli(0.3) }
+maximize reward discount 0.5
+"""
+
+
+def test_reading_the_states_does_not_change_the_engine():
+    read = mdpspec.loads(WIDE)
+    assert len(read.states.table) == 720_000
+    assert read.solve().result.model.sizes == mdpspec.loads(WIDE).solve().result.model.sizes == (720_000, None)
+
+
+def test_the_memory_limit_covers_rules(tmp_path):
+    (path := tmp_path / "wide.mdp").write_text(WIDE)
+    assert run("solve", path, "--limit", "memory=150M", "--at", "x=0,y=0").exit_code == 0
+    refused = run("solve", path, "--limit", "memory=150M", "--rules", "--json")
+    assert json.loads(refused.stdout)["errors"][0]["code"] == "limit-memory"

@@ -1,0 +1,205 @@
+"""Every feature with every consumer. A cell keeps the promises of docs/bounds.md, or is one of the listed refusals."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import mdpspec
+from mdpspec.support.refusals import REFUSALS, as_markdown
+from tests.promises.comparing import assert_reproduces_itself, assert_same_answer
+from tests.promises.features import FEATURES
+from tests.results.helpers import run
+
+pytestmark = pytest.mark.filterwarnings("ignore::mdpspec.SpecWarning")
+
+
+class Refused(Exception):
+    pass
+
+
+class Cell:
+    """A feature's model, solved on the feature's engine. `wanted` is the solution of the stored one."""
+
+    def __init__(self, feature):
+        self.feature, self.model = feature, feature.model()
+        self.solution, self.wanted = self.model.solve(engine=feature.engine), feature.model().solve(engine="stored")
+        self.start = approx(self.wanted.start, rel=1e-5)
+        if feature.text:
+            Path("spec.mdp").write_text(feature.text)
+
+    def command(self, name, *options):
+        engine = ["--engine", self.feature.engine] * (name in ("solve", "simulate", "explain", "sweep"))
+        result = run(name, "spec.mdp", *options, *engine, "--json")
+        data = json.loads(result.stdout)
+        if result.exit_code == 2:
+            raise Refused(data["errors"][0]["code"])
+        assert result.exit_code == 0, result.output
+        return data
+
+
+def rescaled(cell):
+    unit = 1.0 if "probability" in (cell.feature.text or "") else 2.0**-70
+    assert_same_answer(cell.wanted, cell.feature.model(unit).solve(engine=cell.feature.engine), unit)
+
+
+def q_values(cell):
+    assert cell.solution.q == approx(cell.wanted.q, rel=1e-5, abs=1e-9, nan_ok=True)
+
+
+def texts(cell):
+    """Whatever shows the policy must show that it draws."""
+    draws = bool(cell.wanted.lottery) or any(each.result.is_random for each in cell.wanted.every_step())
+    assert draws == ("constraints" in cell.feature.traits)
+    for text in (str(cell.solution), cell.solution._repr_html_()):
+        assert ("draws:" in text or "lottery" in text) == draws
+
+
+def simulated(cell):
+    found = cell.model.simulate(cell.solution, episodes=400, seed=1)
+    low, high = found.interval
+    assert found.exact == cell.start and abs(found.mean - found.exact) <= high - low + 1e-5 * abs(found.exact)
+
+
+def explained(cell):
+    assert str(cell.solution.explain()) == str(cell.wanted.explain())
+
+
+def ruled(cell):
+    assert list(map(str, cell.solution.rules())) == list(map(str, cell.wanted.rules())) != []
+
+
+def plotted(cell):
+    assert cell.solution.plot().axes
+
+
+def distributed(**when):
+    def consumer(cell):
+        chances = cell.solution.distribution("x" if cell.feature.text else "state", **when).to_frame()["probability"]
+        assert chances.sum() == approx(1 if when or cell.model.horizon is None else cell.model.horizon + 1)
+
+    return consumer
+
+
+def exported(method):
+    def consumer(cell):
+        first, second, *_ = getattr(cell.model.tensors(), method)()
+        assert np.isfinite(first if method == "for_quantecon" else second).any()
+
+    return consumer
+
+
+def played(cell):
+    environment = cell.model.to_gymnasium()
+    observation, _ = environment.reset(seed=0)
+    assert observation in environment.observation_space and np.isfinite(environment.step(0)[1])
+
+
+def traded(cell):
+    if not cell.feature.text:
+        pytest.skip("this model names no terms")
+    sense = "minimize" if "until" in cell.feature.text else "maximize"  # calm can be had for ever
+    front = cell.model.tradeoff(**{sense: "calm"}, gap=0.01)
+    for point, solution in zip(front.points, front.solutions, strict=True):
+        assert (solution.start, solution.measures["calm"]) == approx((point["objective"], point["calm"]), rel=1e-5)
+
+
+def swept(cell):
+    [row] = mdpspec.sweep(cell.model, {"UNIT": [1.0]}, engine=cell.feature.engine).rows
+    assert row.value == cell.start
+
+
+def solved(*options, key=None):
+    def consumer(cell):
+        data = cell.command("solve", *options)
+        assert data["start"] == cell.start
+        assert [each["met"] for each in data.get("constraints", [])] == [True] * len(cell.wanted.constraints)
+        assert key is None or key in data or Path(key).stat().st_size
+
+    return consumer
+
+
+def from_its_file(cell):
+    cell.command("solve", "-o", "policy.csv")
+    solved("--policy", "policy.csv", key="policy")(cell)
+
+
+def compiled(suffix):
+    def consumer(cell):
+        cell.command("compile", "-o", f"model{suffix}")
+        assert Path(f"model{suffix}").stat().st_size
+        if suffix == ".json":
+            assert mdpspec.load("model.json").solve().start == cell.start
+
+    return consumer
+
+
+def succeeds(name, *options):
+    def consumer(cell):
+        assert cell.command(name, *options).get("ok", True)
+
+    return consumer
+
+
+IN_PYTHON = {
+    "solve": lambda cell: assert_same_answer(cell.wanted, cell.solution),
+    "another unit": rescaled,
+    "evaluate, save and pickle": lambda cell: assert_reproduces_itself(cell.model, cell.solution),
+    "q": q_values,
+    "print": texts,
+    "simulate": simulated,
+    "explain": explained,
+    "rules": ruled,
+    "plot": plotted,
+    "distribution": distributed(),
+    "distribution --step": distributed(step=1),
+    "for_quantecon": exported("for_quantecon"),
+    "for_mdptoolbox": exported("for_mdptoolbox"),
+    "to_gymnasium": played,
+    "tradeoff": traded,
+    "sweep": swept,
+}
+COMMANDS = {
+    "--all": solved("--all", "--measures", key="measures"),
+    "--rules": solved("--rules", key="rules"),
+    "--policy FILE": from_its_file,
+    "--plot": solved("--plot", "plot.svg", key="plot.svg"),
+    "--report": solved("--report", "page.html", key="page.html"),
+    "--loss": solved("--loss"),
+    "--occupancy": solved("--occupancy", key="occupancy"),
+    "the command check": succeeds("check"),
+    "the command explain": succeeds("explain"),
+    "the command simulate": succeeds("simulate", "-n", "20"),
+    "the command sweep": succeeds("sweep", "--vary", "UNIT=1.0,2.0", "--rules"),
+    "the command verify": succeeds("verify", "--examples", "0"),
+    **{f"compile {suffix}": compiled(suffix) for suffix in (".json", ".npz", ".csv", ".dot", ".prism")},
+}
+CONSUMERS = IN_PYTHON | COMMANDS
+CELLS = [
+    (name, consumer) for name, feature in FEATURES.items() for consumer in (CONSUMERS if feature.text else IN_PYTHON)
+]
+
+
+@pytest.mark.parametrize(("name", "consumer"), CELLS)
+def test_the_cell(name, consumer, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cell, code = Cell(FEATURES[name]), None
+    try:
+        CONSUMERS[consumer](cell)
+    except mdpspec.UsageError as error:
+        code = error.diagnostics[0].code
+    except Refused as error:
+        code = str(error)
+    listed = (each.code for each in REFUSALS if each.feature in cell.feature.traits and consumer in each.consumers)
+    assert code == next(listed, None)
+
+
+def test_every_listed_refusal_is_tried():
+    tried = {(trait, consumer) for name, consumer in CELLS for trait in FEATURES[name].traits}
+    assert {(each.feature, consumer) for each in REFUSALS for consumer in each.consumers} <= tried
+
+
+def test_the_manual_lists_the_refusals():
+    assert as_markdown() in (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
