@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Protocol
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from mdpspec.api.solution import Solution
 from mdpspec.diagnostics import Diagnostic, Source, SpecError, in_source
 from mdpspec.interop.arrays.given import scalar_of
 from mdpspec.interop.gymnasium.action_space import every_action
@@ -24,6 +23,7 @@ from mdpspec.ir.expressions import Number
 from mdpspec.ir.interpreter.interpreter import Choice, Interpreter, State, Stop
 from mdpspec.ir.program import Program
 from mdpspec.limits import Limits
+from mdpspec.results.result import Result
 from mdpspec.results.stored_result import as_stored
 from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.tensors.graph import Floats
@@ -34,6 +34,13 @@ Info = dict[str, Any]
 MOST_TRIES = 10_000  # to draw a first state where the spec has no `start`
 RENDER_MODES = ["ansi", "rgb_array"]
 NO_ACTION = -1  # a number, since a vector environment keeps each key of `info` in an array of one type
+
+
+class Solved(Protocol):
+    """A `Solution`, which lies above this module."""
+
+    @property
+    def result(self) -> Result: ...
 
 
 class Environment(gymnasium.Env[Any, Any]):
@@ -131,11 +138,11 @@ class Environment(gymnasium.Env[Any, Any]):
         places = self._observations.places(self._state, self._step)
         return self._renderer.pixels(self._state, places, self._observations.sizes)
 
-    def values(self, solution: Solution) -> Floats:
+    def values(self, solution: Solved) -> Floats:
         """A solution's values by observation, signed like the rewards. NaN where the model has no such state."""
         return self._tables.values(as_stored(solution.result))
 
-    def q_values(self, solution: Solution) -> Floats:
+    def q_values(self, solution: Solved) -> Floats:
         """The same with one more axis, for the action. It is `-inf` where that is not available."""
         return self._tables.q_values(as_stored(solution.result))
 

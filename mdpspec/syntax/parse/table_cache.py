@@ -23,8 +23,8 @@ def load_parser(name: str, **options: Any) -> lark.Lark:
     folder = private_folder()
     if folder is None:
         return lark.Lark(grammar, parser="lalr", **options)
-    model_source = (grammar, options | {"transformer": type(options.get("transformer"))}, lark.__version__, sys.version)
-    kept = folder / f"{name}-{hashlib.sha256(repr(model_source).encode()).hexdigest()[:32]}.tables"
+    ingredients = (grammar, options | {"transformer": type(options.get("transformer"))}, lark.__version__, sys.version)
+    kept = folder / f"{name}-{hashlib.sha256(repr(ingredients).encode()).hexdigest()[:32]}.tables"
     with suppress(Exception), kept.open("rb") as file:  # a damaged pickle may raise anything
         return lark.Lark.load(file)
     parser = lark.Lark(grammar, parser="lalr", **options)
