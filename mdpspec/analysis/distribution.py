@@ -60,7 +60,7 @@ def marginal_of(step: int | None, figures: Figures, chances: Floats, symbols: tu
 
 
 def long_run_shares(result: StoredResult, model: StoredModel) -> Floats:
-    """Those of the result's policy, whatever the objective. A terminal state holds the episodes that stop there."""
+    """Return each state's long-run share under the policy. A terminal state keeps the episodes that stop there."""
     tensors = model.compiled.tensors
     with model.locating():
         return visits_of(result, replace(tensors, criterion=replace(tensors.criterion, kind="average", discount=1.0)))

@@ -63,7 +63,7 @@ def stages_of(result: StoredResult) -> Iterator[Stage]:
 
 
 def worth(answer: Answer) -> tuple[Floats, Floats]:
-    """What ranks states, with its errors: the values, or for an average the bias."""
+    """Return the figures that rank states, with their errors: the values or, under an average, the bias."""
     if answer.bias is None or answer.bias_errors is None:
         return answer.values, answer.errors
     return answer.bias, answer.bias_errors

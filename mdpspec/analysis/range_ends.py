@@ -79,7 +79,7 @@ def _extremes(domain: Sequence[Number]) -> tuple[Number, Number]:
 
 
 def _sources(program: Program) -> dict[int, set[Expr]]:
-    """For each variable, every expression that goes into a next value of it."""
+    """Collect, for each variable, every expression that goes into its next value."""
     assigned: dict[int, list[Expr]] = defaultdict(list)
     kept: dict[Expr, list[Expr]] = defaultdict(list)
     for statement in (each for action in program.actions for each in statements_in(action.body)):

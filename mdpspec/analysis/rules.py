@@ -134,7 +134,7 @@ class Rules:
         return "\n".join(map(str, self))
 
     def switching_curve(self, most_rows: int | None = None) -> SwitchingCurve | None:
-        """The same policy as a table of thresholds, if that has fewer lines."""
+        """Return the policy as a table of thresholds, if that has fewer lines than the rules."""
         tables = [table for axis in self.lines if (table := _thresholds(self.lattice, axis, self.lines[axis]))]
         if not tables:
             return None

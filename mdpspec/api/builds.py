@@ -43,7 +43,7 @@ class Builds:
         return self._built.setdefault(self._choice.auto if engine == "auto" else engine, built)
 
     def share_backups(self, world: Any) -> None:
-        """From now on the ranks of this MPI communicator, which must be serving, share the generated engine's work."""
+        """Share the generated engine's work among the ranks of this MPI communicator, which must be serving."""
         from mdpspec.solve.generated.ranks import on_ranks
 
         with in_source(self.model_source.source):

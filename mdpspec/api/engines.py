@@ -29,7 +29,7 @@ def engine_for(engine: Engine, need: str | None) -> Engine:
 
 
 def engine_with(engine: Engine, device: Device, has_checkpoint: bool, has_ranks: bool = False) -> Engine:
-    """Only the generated engine runs on a GPU or on several ranks, or keeps a checkpoint."""
+    """Pick the generated engine if a GPU, several ranks or a checkpoint is asked for, since only it has them."""
     if device not in get_args(Device):
         raise wrong_call("bad-option", f"there is no device `{device}`", suggest(str(device), get_args(Device)))
     asked = {"`--device cuda`": device == "cuda", "`--checkpoint`": has_checkpoint, "`--mpi`": has_ranks}

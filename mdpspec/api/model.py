@@ -57,7 +57,7 @@ def load(
 
 
 def loads(text: str, /, *, objective: str | None = None, limits: Limits = DEFAULT_LIMITS, **parameters: Any) -> Model:
-    """The same for a spec's text. The paths of its tables begin at the current folder."""
+    """Make a model from the text of a spec. The paths of its tables begin at the current folder."""
     model_source = ModelSource.from_text(Source("model.mdp", text), ".", limits)
     return Model(model_source.given(parameters, objective), warn=True)
 
@@ -128,7 +128,7 @@ class Model:
         return self.model_source.inputs if self.model_source else ()
 
     def inputs_with(self, *policies: PolicyLike | None) -> tuple[Path, ...]:
-        """The same with the files of these policies: all that an output must not be written over."""
+        """List the model's input files and those of these policies. No output may be written over them."""
         return (*self.inputs, *policy_files(*policies))
 
     @property
@@ -161,7 +161,7 @@ class Model:
         return self.built_for().warnings
 
     def with_parameters(self, parameters: Mapping[str, Any], objective: str | None = None) -> Model:
-        """The same spec under other parameters. Nothing is parsed or read again."""
+        """Return a model of this spec under other parameters. Nothing is parsed or read again."""
         return Model(self._written().model_source.given(parameters, objective))
 
     def solve(

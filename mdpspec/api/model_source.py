@@ -72,7 +72,7 @@ class ModelSource:
         return (*self.files, *(self.folder / table.path for table in tables))
 
     def given(self, parameters: Mapping[str, Any], objective: str | None = None) -> ModelSource:
-        """The same with these overrides, each a plain Python value or a parsed expression.
+        """Return a copy with these overrides, each a plain Python value or a parsed expression.
 
         A number called `discount` is the objective's, unless the spec has a `param` of that name.
         """
@@ -84,7 +84,7 @@ class ModelSource:
         return replace(model_source, overrides={**self.overrides, **overrides})
 
     def discounted(self, discount: Any) -> ModelSource:
-        """The same with this discount in the objective that is chosen."""
+        """Return a copy whose chosen objective has this discount."""
         objectives = [each for each in self.spec.declarations if isinstance(each, Objective)]
         named = [each for each in objectives if each.name and each.name.text == self.objective]
         chosen = next(iter(named or objectives), None)
@@ -102,7 +102,7 @@ class ModelSource:
         return replace(self, spec=self.spec.model_copy(update={"declarations": declarations}), ignored=ignored)
 
     def extended(self, text: str) -> ModelSource:
-        """The same with more declarations at its end."""
+        """Return a copy with more declarations at the end of the spec."""
         declarations = (*self.spec.declarations, *parse(Source(self.source.name, text), self.limits).declarations)
         return replace(self, spec=self.spec.model_copy(update={"declarations": declarations}))
 

@@ -229,7 +229,7 @@ class Solution:
         save(self._findings, path, at, every_step)
 
     def to_frame(self, at: At = None) -> pandas.DataFrame:
-        """One row for each state: its variables, `value`, `action` and `best`, the bias, and each `show`."""
+        """Return a row for each state, with its variables, `value`, `action`, `best`, the bias and each `show`."""
         require("frames", "a data frame")
         from mdpspec.report.frames import frame
 

@@ -35,7 +35,7 @@ _MEASURE = "_time_at_outcome_"
 
 
 def changes_before_waiting(program: Program, shown: Shown) -> bool:
-    """Whether an action sets a variable that the expression reads."""
+    """Tell whether an action sets a variable that the expression reads."""
     read = {each.variable for each in inputs_of([shown.value, shown.when]) if isinstance(each, Current)}
     for action in program.actions:
         at_once = takewhile(lambda statement: not (isinstance(statement, After) and statement.settles), action.body)
@@ -45,7 +45,7 @@ def changes_before_waiting(program: Program, shown: Shown) -> bool:
 
 
 def chances_of_deciding_states(result: StoredResult, model_source: ModelSource) -> Floats:
-    """At the horizon or in the long run, the chance of being in a step that began in each state."""
+    """Return the chance of being in a step that began in each state, at the horizon or in the long run."""
     model = result.model
     if model.real_horizon is None:
         return long_run_shares(result, _undiscounted(model, model_source, ["true"]))
@@ -81,7 +81,7 @@ def waiting_shares(
 
 
 def _undiscounted(model: StoredModel, model_source: ModelSource, tests: list[str]) -> StoredModel:
-    """The same states and choices, with no share lost to a discount, and a measure of the time that each test holds."""
+    """Build the model again without its discount, and with a measure of the time for which each test holds."""
     assert model.time
     if model.criterion.kind == "average" and len(tests) == 1:
         return model

@@ -110,7 +110,7 @@ class StoredBuilder:
         return self._found
 
     def _search(self, depth: int, is_enough: Callable[[Sizes], bool] = lambda _: False) -> bool:
-        """Whether it came to its end. A search that meets an error is dropped."""
+        """Search the states, and tell whether the search finished. A search that meets an error is dropped."""
         found = self._begun()
         self.release()
         with progress.timed("searching from the start" if found.is_from_start else "expanding every state"):
@@ -169,7 +169,7 @@ class StoredBuilder:
         return found
 
     def _may_fill_box(self, sizes: Sizes) -> bool:
-        """Whether a search from the start has long rows, and has found much of all that there could be."""
+        """Tell whether a search from the start has long rows, and has found a large share of all possible states."""
         program, tuning = self.program, self.tuning
         is_long = sizes.entries > max(tuning.many_entries, tuning.long_row * sizes.choices)
         is_open = program.start is not None and not program.obstacles and program.objective.horizon is None
@@ -221,7 +221,7 @@ class StoredBuilder:
         return keys[~blocked]
 
     def _witness(self, traced: Exploration, state: int) -> Witness:
-        """Of the state with that number in the search."""
+        """Prepare to replay the state that has this number in the search."""
         store = traced.store
         states = self._states(store.states.found)
         of_choice = store.choices.label[: traced.sizes.choices].copy()

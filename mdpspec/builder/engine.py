@@ -81,7 +81,7 @@ def _is_quicker_generated(stored: StoredBuilder, generated: GeneratedBuilder) ->
 
 
 def _is_outgrown(stored: StoredBuilder, generated: GeneratedBuilder, sizes: Sizes) -> bool:
-    """Whether a search has shown that the model fills enough of its box, and is costly to store."""
+    """Tell whether a search has shown that the model fills enough of its box, and is costly to store."""
     tuning = stored.tuning
     if stored.program.time_expanded:
         in_box = sizes.states - sizes.states_expanded  # the states that wait are about those of one step

@@ -31,7 +31,7 @@ def command(specs: tuple[str, ...], settings: Settings) -> None:
 
 
 def _check(path: str, settings: Settings) -> tuple[dict[str, Any], int]:
-    """One spec's fault does not stop the others from being checked."""
+    """Check one spec. Its errors are returned, so that the other specs are still checked."""
     result: dict[str, Any] = {"file": path, "ok": False, "errors": [], "warnings": []}
     try:
         for stage, sizes in _stages(path, settings, result["warnings"]):

@@ -65,7 +65,7 @@ def size_axes(compiled: Compiled, conditions: Sequence[Condition]) -> list[Axis]
 
 
 def weighted_sum(parts: Sequence[Rewards], weights: Sequence[float] | Floats) -> Rewards:
-    """As in a spec, a sum that is within rounding of 0 is 0, so that a free loop stays free."""
+    """Add up weighted rewards. A sum within rounding of 0 becomes 0, as in a spec, so that a free loop stays free."""
 
     def summed(arrays: Sequence[Floats]) -> Floats:
         terms = [weight * array for weight, array in zip(weights, arrays, strict=True) if weight]
@@ -84,7 +84,7 @@ def losses(axes: Sequence[Axis]) -> Rewards:
 
 
 def floor_of(rewards: Rewards) -> float:
-    """As in the solver's tolerance: the largest payment in size, at most 1."""
+    """Return the floor of the solver's tolerance: the largest absolute reward, capped at 1."""
     return min(1.0, _largest(rewards)) or 1.0
 
 

@@ -54,7 +54,7 @@ class FlowMeter:
         return Flow(offsets + figures, passing[cells], recurring[cells])
 
     def loop_figures(self, policy: Policy) -> Floats:
-        """What one step pays in the long run."""
+        """Return the long-run mean of each axis per step of the policy."""
         return self._paid(policy.at(), self._counter.count(policy.at()).recurring)
 
     def _within_horizon(self, policy: Policy, cells: Offsets) -> tuple[Floats, Floats]:

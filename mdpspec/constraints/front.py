@@ -92,7 +92,7 @@ class _Sandwich:
         return self._oracle.tol * self._units()
 
     def _allowed(self) -> Floats:
-        """How far the front may lie beyond the hull on each axis, before points are merged."""
+        """Return how far the front may lie beyond the hull on each axis, before points are merged."""
         tolerances = self._tolerances()
         return np.maximum(self._gap * np.ptp(self._undominated(), axis=0), tolerances) - MERGING * tolerances
 
@@ -162,5 +162,5 @@ def _facets(points: Floats, units: Floats) -> Floats:
 
 
 def _key(weights: Floats) -> str:
-    """By which a facet is known again, whatever rounding did to its last digits."""
+    """Return a key that identifies a facet, whatever rounding did to the last digits of its weights."""
     return " ".join(f"{weight:.8e}" for weight in weights / weights.max())

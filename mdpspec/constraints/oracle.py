@@ -61,7 +61,7 @@ class Oracle:
     """Each solve starts from the last, and so does each evaluation of an axis."""
 
     def __init__(self, compiled: Compiled, axes: Sequence[Axis], options: Options, proves: bool = True) -> None:
-        """Unless it `proves` them, a column's figures come from the policy's flow, which gives all in one pass."""
+        """If `proves` is false, a column's figures come from the policy's flow, which gives them all in one pass."""
         assert compiled.start
         self.axes = axes
         self.tol = options.tol
@@ -102,7 +102,7 @@ class Oracle:
         return reply
 
     def any_finite(self) -> Column:
-        """Some policy with a finite total on each axis."""
+        """Find any policy that has a finite total on each axis."""
         policy, value, _ = self._solve(losses(self.axes), self.tol, None, is_proved=False)
         if not np.isfinite(value):
             raise errors.nothing_finite()
@@ -112,7 +112,7 @@ class Oracle:
         return Column(policy, *self.evaluate(policy, share))
 
     def measured(self, policy: Schedule) -> Column:
-        """Its errors are a guess."""
+        """Work out a policy's figures from its flow. Their errors are estimated, and not proved."""
         figures = self.meter.flow(policy).figures
         return Column(policy, figures, FLOW_ERROR * self.units(figures - self._offsets))
 

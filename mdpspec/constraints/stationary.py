@@ -58,7 +58,7 @@ class _Mixer:
         return self._support.policy(self._shares(blend.taken))
 
     def blends(self) -> Iterator[_Blend]:
-        """That of the lottery, and then one with as much as can be of a policy that links its columns."""
+        """Yield the lottery's own blend, then one with as much as possible of a policy that links its columns."""
         columns, support = self._mixture.columns, self._support
         policies = [support.shares_of(place) for place in range(len(columns))]
         flows = [
@@ -108,7 +108,7 @@ class _Mixer:
         return shares * np.where(recurs, flow.recurring, flow.passing)[self._support.owner]
 
     def _shares(self, taken: Floats) -> Floats:
-        """Where it never is, the policy follows the likeliest column."""
+        """Return the chance of each action. In a state that is never visited, follow the likeliest column."""
         visits = self._support.totals(taken)[self._support.owner]
         return np.divide(taken, visits, out=self._support.shares_of(0), where=visits > 0)
 
@@ -156,7 +156,7 @@ class _Mixer:
         return self._blend([shares], [self._flow(shares)], np.ones(1))
 
     def _best_combination(self, origin: _Blend, ends: list[_Blend]) -> _Blend | None:
-        """Any steps towards the ends or away from them, so long as the conditions hold and no flow is negative."""
+        """Find the best combination of steps to or from the ends that keeps the conditions and no flow negative."""
         more_taken = np.array([end.taken - origin.taken for end in ends])
         more_figures = np.array([end.figures - origin.figures for end in ends])
         visits = self._support.totals(origin.taken)[self._support.owner]
@@ -177,7 +177,7 @@ class _Mixer:
         return taken
 
     def _groups(self, taken: Floats, cells: Offsets) -> list[Offsets]:
-        """One entry each where the cells are few. Else those of one column stay together, since they pull one way."""
+        """Group the entries. If the cells are many, those of one column share a group, since they move together."""
         support = self._support
         is_lesser = (taken > 0) & np.isin(support.owner, cells)
         is_lesser[support.largest(taken)] = False

@@ -62,7 +62,7 @@ class Change:
 
 
 def changes(line: Sequence[Decisions]) -> Iterator[Change | None]:
-    """From each point to the next. A tie is no change, and hides none: what has been best all along is carried on."""
+    """Yield the change from each point to the next. Actions that have always been best carry through a tie."""
     carried = _Carried.of(line[0])
     for before, after in pairwise(line):
         change = None
@@ -100,7 +100,7 @@ class _Choices:
         return tuple(self.labels[action] for action in self.actions[flags & (self.owners == state)])
 
     def places_in(self, other: _Choices) -> tuple[Offsets, Offsets]:
-        """Where each state and each choice stands in another model; -1 where it lacks them."""
+        """Find the index of each state and each choice in another model, or -1 where that model lacks it."""
         ours, theirs = self.states, other.states
         if [(v.name, v.kind) for v in ours.variables] != [(v.name, v.kind) for v in theirs.variables]:
             return np.full(len(ours), -1), np.full(len(self.actions), -1)
@@ -126,7 +126,7 @@ class _Carried:
         return _Carried(_unpacked(decisions.choices), _unpacked(decisions.flags))
 
     def meeting(self, new: _Carried, is_same_model: bool) -> tuple[_Carried, Change | None]:
-        """What stands at the next point, and what has changed."""
+        """Compare with the next point. Return the actions that are still best, and what has changed."""
         ours, theirs = self.choices, new.choices
         states, choices = np.arange(len(theirs.offered)), np.arange(len(theirs.actions))
         if not is_same_model:

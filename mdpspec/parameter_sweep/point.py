@@ -123,7 +123,7 @@ class Task:
         raise wrong_call("several-states", f"{len(ids):,} states match, and their values differ", NAME_A_STATE)
 
     def _rules(self, result: Result) -> tuple[str, ...]:
-        """One state has no rules to speak of, so then `at` only says where the value is read."""
+        """Word the policy's rules. If `at` names a single state, it only says where the value is read."""
         is_narrowed = self.at != ("start",) and len(result.select(self.at)) > 1
         found = rules(result, self.at if is_narrowed else None)
         too_many = f"{len(found):,} rules, which are too many to list: narrow them with `--at`"

@@ -82,7 +82,7 @@ class SweepRows:
         return self._flips
 
     def arriving_flips(self) -> dict[int, list[Flip]]:
-        """For each finished point, those that end there."""
+        """List, for each finished point, the flips that end there."""
         arriving: dict[int, list[Flip]] = {place: [] for place in self.results}
         for flip in self.flips:
             arriving[flip.after].append(flip)

@@ -103,7 +103,7 @@ def _plan(
 
 
 def _validate(model: Model, at: At, rules: bool, policy: str | None, jobs: int | None, scheduler: str | None) -> None:
-    """What would fail at every point."""
+    """Raise at once any error that every point would meet."""
     program = model.program
     if policy is not None and policy not in (known := [*program.policies, "uniform"]):
         raise wrong_call("unknown-policy", f"the spec has no policy `{policy}`", suggest(str(policy), known))

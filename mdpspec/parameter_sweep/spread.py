@@ -20,7 +20,7 @@ Cell = tuple[Mapping[str, Any], Sequence[Outcome | None]]
 
 @dataclass(frozen=True)
 class Spread:
-    """Of one figure, over the draws that gave it."""
+    """The mean and quantiles of one figure, over the draws that gave it."""
 
     count: int
     mean: float
@@ -39,7 +39,7 @@ class Spread:
 
 @dataclass(frozen=True)
 class Summary:
-    """Of one combination of the varied parameters."""
+    """The outcome of all draws for one combination of the varied parameters."""
 
     parameters: Mapping[str, Any]
     samples: int  # that were solved

@@ -67,7 +67,7 @@ def page(findings: Findings, at: At = None) -> str:
 
 
 def _picture(result: StoredResult, at: At) -> str:
-    """As an image, an SVG can neither run anything nor clash with the page."""
+    """Embed the plot as an image, in which an SVG can neither run anything nor clash with the page."""
     buffer = io.BytesIO()
     plot(result, at, narrow=True).savefig(buffer, format="svg", dpi=160)
     return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -45,7 +45,7 @@ def as_data(result: StoredResult, expression: str, steps: Sequence[Marginal]) ->
 
 
 def as_table(steps: Sequence[Marginal]) -> Table:
-    """One row for each outcome at each step."""
+    """Make a table with one row for each outcome at each step."""
     values = [value for marginal in steps for value in marginal.values]
     is_number = steps[0].kind in ("int", "real")
     columns = {

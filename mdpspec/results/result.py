@@ -162,7 +162,7 @@ class Result(ABC):
 
     @property
     def plain_options(self) -> Options:
-        """The same tolerance and step, for solving something else by the default method."""
+        """Options with this result's tolerance and step, for solving something else by the default method."""
         return Options(self.options.tol, step=self.step, limits=self.model.limits)
 
     @property

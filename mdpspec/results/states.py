@@ -24,7 +24,7 @@ class States(StateNames):
         return int(self._identity.max()) + 1 if self.compiled.time_expanded else len(self.compiled.states)
 
     def summed_over_steps(self, figures: Floats) -> Floats:
-        """For each compiled state, the sum over those that differ from it only in the step."""
+        """Sum the figures over the compiled states that differ only in their step."""
         return (
             np.bincount(self._identity, figures)[self._identity].astype(float)
             if self.compiled.time_expanded

@@ -86,7 +86,7 @@ class Request:
         return self.is_proved and not self.values_only
 
     def aside(self, tolerance: Tolerance | None = None, is_estimate: bool = False) -> Request:
-        """For a problem that comes up on the way. The answer does not report how that one was solved."""
+        """Make the request for a subproblem. The answer does not report how that one was solved."""
         return replace(
             self,
             tolerance=tolerance or self.tolerance,

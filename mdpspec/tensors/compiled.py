@@ -59,7 +59,7 @@ class Compiled:
         return Rewards(measure.reward, measure.terminal_value, final, measure.timing, measure.endless)
 
     def amounts(self, names: Iterable[str] | None = None) -> Measure:
-        """Some named terms, or all, at once: each array has one row for each name."""
+        """Stack the amounts of some named terms, or of all. Each array has one row for each name."""
         measures = [self.measures[name] for name in (self.measures if names is None else names)]
         tensors = self.tensors
         finals = [each.terminal_value if each.final_value is None else each.final_value for each in measures]

@@ -42,7 +42,7 @@ class Axis:
         return Axis(values, len(values))
 
     def below(self, value: Any) -> int:
-        """How many values are smaller. A default may be none of them."""
+        """Count the values that are smaller than `value`, which need not be one of them."""
         if not (isinstance(value, int | float) and isinstance(self.values[0], int | float)):
             return self.values.index(value) if value in self.values else self.size
         if isinstance(self.values, range):
@@ -73,7 +73,7 @@ class Space:
         self._moving = {each.name.text for each in params if _may_move(each.explored)} & free.keys()
 
     def admits(self, point: Parameters) -> bool:
-        """Whether each value is in its range, which may read other parameters."""
+        """Tell whether each value is in its range, which may read other parameters."""
         steady = {name: value for name, value in point.items() if name not in self._moving}
         for overrides in (point, steady) if self._moving else ():
             with suppress(MdpError):
@@ -152,7 +152,7 @@ class Space:
 
 
 def _may_move(explored: Expression | None) -> bool:
-    """Whether a range of numbers is written with more than plain numbers."""
+    """Tell whether a range of numbers is written with more than plain numbers."""
     if isinstance(explored, Range):
         return any(map(_may_move, (explored.low, explored.high, explored.by)))
     if isinstance(explored, Items):

@@ -55,7 +55,7 @@ class Subject:
         return np.where(False if tensors.unexplored is None else tensors.unexplored, np.nan, tensors.terminal_value)
 
     def weights_at(self, step: int | None) -> Floats | None:
-        """Of the reported policy, where conditions keep it from simply taking the best action."""
+        """Return the reported policy's chances, where conditions keep it from simply taking the best action."""
         given = self.optimum.given
         return given.at(step or 0) if given else None
 
@@ -79,7 +79,7 @@ class Subject:
         return StoredResult.solving(self.model.built, Options(self.plan.tol, limits=self.model.limits), policy)
 
     def stages(self, solution: StoredResult) -> Iterator[Stage]:
-        """From the last step to the first."""
+        """Yield the solution's stages, from the last step to the first."""
         return stages_of(solution)
 
     def state(self, index: int) -> tuple[State, int]:

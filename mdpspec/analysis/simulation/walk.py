@@ -130,7 +130,7 @@ class Walk:
         return holds.argmax(axis=0)
 
     def _worths(self, over: _Running, step: int, endings: Offsets) -> Floats:
-        """What the last state is worth. Of an episode that is cut off, only the return is credited with more."""
+        """Return the value of each episode's last state. If the episode was cut off, only its return is credited."""
         criterion, worths = self._model.criterion, np.zeros_like(over.sums)
         here, is_cut = endings > END, endings == CUT
         has_run_out = over.is_late | (step == criterion.horizon)

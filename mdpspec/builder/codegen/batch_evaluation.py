@@ -138,7 +138,7 @@ def compile_on_keys(
 def compile_expressions(
     program: Program, expressions: Sequence[Expr], states: StateTable, locals_: Iterable[Local] = ()
 ) -> Callable[..., tuple[list[np.ndarray], Flags]]:
-    """The same as a function of the locals' values, and perhaps of some rows of one table."""
+    """Compile the expressions into a function of the locals' values and, optionally, of some rows of one table."""
     on_keys = compile_on_keys(program, expressions, len(states.variables) > len(program.variables), locals_)
 
     def run(given: Given | None = None, rows: np.ndarray | None = None) -> tuple[list[np.ndarray], Flags]:

@@ -43,7 +43,7 @@ class Probes:
                     code.store("i64", 1, flag)
 
     def events(self) -> dict[Event, bool]:
-        """Whether each has happened in what was expanded."""
+        """Tell for each event whether it has happened in the states that were expanded."""
         return {event: bool(flag.value) for event, flag in self._flags.items()}
 
 
@@ -82,7 +82,7 @@ class StreamWriter:
         self._store(code.after(begin, len(header)), "double", [code.load("double", cell) for cell in cells.values()])
 
     def _certain_choice(self, step: Step, header: Sequence[Term], amounts: Sequence[Term]) -> None:
-        """One with a single entry, as are most that lead to draw nodes. It needs no loop and no running sums."""
+        """Write a choice that has a single successor. It needs no loop and no running sums."""
         terms, code, results = self._terms, self.code, step.results
         code.exit_if(code.flag(terms.any(results.faults)), FAULT)
         self._probes.raise_flags(self.code, results.probes)

@@ -72,7 +72,7 @@ def _idle_actions(program: Program, offered: Sequence[bool]) -> Iterator[Diagnos
 
 
 def _is_optional(action: Action) -> bool:
-    """Whether a param has switched the action off, or it is an empty fallback for where several guards all fail."""
+    """Tell whether a param has switched the action off, or it is an empty fallback for when other guards fail."""
     guard = action.guard
     if isinstance(guard, Const):
         return not guard.value

@@ -143,7 +143,7 @@ class Sweep:
         self._seconds_per_block: float | None = None
 
     def run(self, context: tuple[int, ...], parameters: tuple[int, ...], blocks: range, block: int) -> None:
-        """How the blocks are shared out changes no result, so it may go by the clock."""
+        """Run the sweep over some blocks. Their division among threads changes no result, so timing may decide it."""
 
         def timed(piece: range) -> float:
             began = time.thread_time()

@@ -46,7 +46,7 @@ def can_be_generated(program: Program) -> bool:
 
 
 class GeneratedBuilder:
-    """It leaves the search from a start, and the wording of what that meets, to the stored route's builder."""
+    """Builds a generated model. The stored builder searches from the start, and words any error found there."""
 
     def __init__(self, stored: StoredBuilder) -> None:
         self._stored = stored

@@ -79,7 +79,7 @@ class Means:
         return self._terms.times(self._terms.constant(self._objective.sign), amount)
 
     def q_value(self, loops: Loops, plan: FamilyPlan) -> str:
-        """Of the state and arguments that are bound."""
+        """Write the code for the Q-value of the state and arguments that are currently bound."""
         code = loops.code
         reward, value = self._scalar_mean(loops, plan, 0)
         discounted = code.compute(f"fmul double {value}, {real_literal(self._objective.discount)}")

@@ -111,7 +111,7 @@ class _Planner:
         return list(dict.fromkeys([*leader, *visited]))
 
     def _outer_count(self, visited: Sequence[int], order: Sequence[int]) -> int:
-        """How many variables number the blocks. A block is contiguous in a vector, so they must lead both orders."""
+        """Count the variables that number the blocks. A block is contiguous in a vector, so they lead both orders."""
         count = 0
         while count < len(order) and visited[count] == order[count]:
             count += 1
@@ -169,7 +169,7 @@ class _Planner:
         return factoring.stages(min([Cuts(cost(factoring.choices, 0)), *ways]).after)
 
     def _kept_variables(self, stages: Sequence[Stage]) -> list[dict[int, int]]:
-        """For each later stage: the variables of the state that are among its inputs, with their places there."""
+        """Find, for each later stage, the state variables that are among its inputs, with their positions there."""
         variables = {leaf: variable for variable, leaf in enumerate(self._keys.leaves)}
         kept = []
         for stage, following in pairwise(stages):

@@ -92,7 +92,7 @@ class StepExecution:
         return fork._finish()
 
     def _finish(self) -> Step:
-        """What follows the body: domains, obstacles and the declared rewards."""
+        """Apply what follows the body: domains, obstacles and the declared rewards."""
         terms, execution, program = self._terms, self._execution, self._program
         reached, ended = self._settle(), execution.ended
         if program.payments:
@@ -141,7 +141,7 @@ class StepExecution:
         return values
 
     def _land(self, place: int, value: Term, path: Term) -> tuple[Term, Term, Term]:
-        """Whether a value lies in its variable's domain, and the code and value that it comes to."""
+        """Return terms for whether a value lies in its variable's domain, for its code and for the resulting value."""
         terms, variable = self._terms, self._program.variables[place]
         if variable.kind != "real":
             return self._keys.contains(len(self._clock) + place, value), _given(path, value), value

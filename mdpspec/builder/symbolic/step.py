@@ -89,7 +89,7 @@ class Step:
         return replace(self, results=replace(self.results, probes=()))
 
     def terms(self) -> Iterator[Term]:
-        """Its own, and not those of its branches."""
+        """Yield the step's own terms, leaving out those of its branches."""
         for draw in self.draws:
             yield from (draw.count, draw.probability)
         yield from self.results.terms()
@@ -101,13 +101,13 @@ class Step:
         return Step(self.draws, replace(self.results, targets=tuple(targets)))
 
     def keyed(self, key: Callable[[Sequence[Term]], Iterable[Term]]) -> Step:
-        """The same step, with the words of a key for its targets."""
+        """Return a copy of the step whose targets are the words of a state's key."""
         if not self.race:
             return self.leading_to(key(self.results.targets))
         return replace(self, race=tuple(Branch(each.probability, each.step.keyed(key)) for each in self.race))
 
     def mapped(self, change: Callable[[Term], Term]) -> Step:
-        """Of a step without a race."""
+        """Apply `change` to every term of a step that has no race."""
         draws = [replace(draw, count=change(draw.count), probability=change(draw.probability)) for draw in self.draws]
         return Step(tuple(draws), self.results.mapped(change))
 

@@ -38,7 +38,7 @@ def stopping(dynamics: TransitionFunction) -> Stopping:
     stopped = terms.any([*matches, goal, avoid])
 
     def worth(is_over: Term) -> Worth:
-        """Of all that has been paid so far."""
+        """Add up all that has been paid so far."""
         values = dict(zip(names, named_totals(terms, names, execution.payments), strict=True))
         if objective.noun == "probability":
             values[None] = terms.to_real(terms.all([is_over, terms.negate(avoid)]) if objective.is_safety else goal)
@@ -57,7 +57,7 @@ def stopping(dynamics: TransitionFunction) -> Stopping:
 
 
 def _add_up_unnamed(terms: Terms, payments: list[RewardTerm]) -> Term:
-    """Whether two terminals both pay, and one of them has no name to show that this is meant."""
+    """Return a term for whether two terminals both pay, without a name to show that this is meant."""
     clashes = []
     any_paid = unnamed_paid = terms.false
     for payment in payments:

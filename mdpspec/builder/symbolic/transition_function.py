@@ -58,7 +58,7 @@ class TransitionFunction:
         return SymbolicExecution(self.lowering, _SIGNS[self.program.objective.noun])
 
     def stops(self) -> Term:
-        """Whether no action is taken in the state. Faults are left to `terminal_values`, which sees every state."""
+        """Return a term for whether the state takes no action. `terminal_values` checks every state for faults."""
         objective = self.program.objective
         conditions = [objective.goal, objective.avoid, *(terminal.condition for terminal in self.program.terminals)]
         tests = [self.checked(condition) for condition in conditions if condition]

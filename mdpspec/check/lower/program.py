@@ -149,7 +149,7 @@ class ProgramLowering:
         return lowered.get(id(self._chosen))
 
     def _is_time_expanded(self) -> bool:
-        """Whether the model reads `step`. Reports that, and `final`, where there is no horizon for them."""
+        """Tell whether the model reads `step`. Without a horizon, report that and any `final` as errors."""
         some_horizon = any(node.horizon for node in self._nodes["objective"]) or not self._chosen
         if not some_horizon:
             self._context.report(*(static_errors.needs_horizon("final", node.span) for node in self._nodes["final"]))

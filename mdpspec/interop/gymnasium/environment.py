@@ -124,7 +124,7 @@ class Environment(gymnasium.Env[Any, Any]):
         return self._observations.of(self._state, self._step), reward + 0.0, terminated, truncated, self._info() | info
 
     def action_masks(self) -> np.ndarray:
-        """Which actions are available, under the name that maskable agents look for."""
+        """Flag the available actions. Maskable agents look for a method of this name."""
         mask = np.zeros(len(self._choices), bool)
         mask[[self._numbers[choice] for choice in self._available]] = True
         return mask
@@ -143,7 +143,7 @@ class Environment(gymnasium.Env[Any, Any]):
         return self._tables.values(as_stored(solution.result))
 
     def q_values(self, solution: Solved) -> Floats:
-        """The same with one more axis, for the action. It is `-inf` where that is not available."""
+        """Return a solution's Q-values by observation and action, with `-inf` where the action is not available."""
         return self._tables.q_values(as_stored(solution.result))
 
     def policy(self, table: Any) -> Callable[[Any], dict[str, float]]:

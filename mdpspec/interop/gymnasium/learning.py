@@ -57,7 +57,7 @@ class Tables:
         return table.reshape(*self.observations.shape, len(self.actions))
 
     def decider(self, given: Any) -> Callable[[int], dict[int, float]]:
-        """For each observation's index, the probability of each action that an agent's table asks for."""
+        """Return a function from an observation's index to the action probabilities in an agent's table."""
         table, count = np.asarray(given), len(self.actions)
         shapes = {self.observations.shape, tuple(self.observations.sizes), (math.prod(self.observations.sizes),)}
         if table.shape in shapes and table.dtype.kind in "iuf":

@@ -64,7 +64,7 @@ class Renderer:
 
     @cached_property
     def _map(self) -> tuple[Grid, np.ndarray] | None:
-        """It is laid out as the model's plot is, so the model is built."""
+        """Lay the states out as the model's plot does. This builds the model."""
         from mdpspec.builder import build
 
         variables = self.program.variables

@@ -40,7 +40,7 @@ class Grid:
     _moves: dict[int, Heading]
 
     def is_obstacle(self) -> np.ndarray:
-        """Which cells are obstacles. The other empty ones cannot be reached."""
+        """Flag the cells that are obstacles. Any other empty cell cannot be reached."""
         model, empty = self.model, self.cells < 0
         if not (model.program and model.program.obstacles):
             return np.zeros_like(empty)
@@ -57,7 +57,7 @@ class Grid:
         return empty
 
     def moves(self) -> dict[int, Heading]:
-        """For the actions that are moves, the step that they mean to the right and up the page."""
+        """Return, for each action that is a move, its step to the right and up the page."""
         return self._moves
 
 
@@ -105,7 +105,7 @@ def _meant(model: StoredModel, action: int) -> Heading | None:
 
 
 def _as_text_map(model: StoredModel, first: int, second: int) -> Axes | None:
-    """In `MAP[y][x]`, the first index runs down the page, unless it is subtracted."""
+    """Take the axes from a lookup such as `MAP[y][x]`, whose first index runs down unless it is subtracted."""
     text = model.source.text if model.source and model.program else ""
     places = {model.states.names[place]: place for place in (first, second)}
     for line, letter in _CELL_OF_MAP.findall(text) if _TEXT_MAP.search(text) else ():

@@ -16,7 +16,7 @@ Heading = tuple[int, int]  # -1, 0 or 1 for each of the two
 
 
 def headings(model: StoredModel, indices: Offsets, places: tuple[int, int]) -> dict[int, Heading]:
-    """By action. They are read from the dynamics, since `up` may add to a variable or take from it."""
+    """Find each action's direction from the dynamics, since `up` may add to a variable or subtract from it."""
     in_the_open: dict[int, list[Heading]] = defaultdict(list)
     anywhere: dict[int, list[Heading]] = defaultdict(list)
     for state in _sample(model, indices):

@@ -78,7 +78,7 @@ def _goals_and_traps(
 
 
 def _on_arrival(model: StoredModel, state: int, ways_in: dict[int, tuple[int, int]]) -> float:
-    """What a step into the state pays. The tensors know only the mean over all that the step may lead to."""
+    """Work out what a step into the state pays. The tensors hold only the mean over all of the step's outcomes."""
     if state not in ways_in or not model.program or model.compiled.time_expanded or model.criterion.is_chance:
         return 0.0
     (before, choice), table, actions = ways_in[state], model.compiled.states, model.compiled.actions

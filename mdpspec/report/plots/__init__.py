@@ -63,12 +63,12 @@ def plot(
 
 
 def _split(names: str) -> list[str]:
-    """At the commas, but not at that of `board[0,1]`."""
+    """Split the names at commas, except inside an index such as `board[0,1]`."""
     return re.split(r",(?![^[]*\])", names)
 
 
 def _boards(result: StoredResult, view: View, inches: float) -> list[Board]:
-    """One for each panel, if actions are moves on them all."""
+    """Make a board for each panel, if the actions are moves in all of them."""
     boards = []
     for panel in view.panels:
         grid = None if panel.indices is None else grid_of(result.model, panel.indices, LONGEST_SIDE, view.axes)

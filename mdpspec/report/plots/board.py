@@ -222,14 +222,14 @@ class Board:
                 axes.text(x + aside, y + aside, text, fontsize=max(5.0, 11 * self.cell), **style)
 
     def _arrows(self, axes: Axes, centres: np.ndarray, right: int, up: int) -> None:
-        """They leave room for the value, if that is written."""
+        """Draw the arrows, leaving room for the value if that is written."""
         near, far = (0.26, 0.47) if self.is_numbered else (0.0, 0.45)
         way = np.array([right, -up]) / (1.0 if self.is_numbered else np.hypot(right, up))
         axes.quiver(*(centres + near * way).T, *(far - near) * way, width=0.035 if self.is_numbered else 0.06, **_ARROW)
 
 
 def _sign(character: str) -> Line2D:
-    """For a legend."""
+    """Make a legend entry that shows a character."""
     outline = TextPath((0, 0), character)
     centred = outline.transformed(Affine2D().translate(*-outline.get_extents().get_points().mean(axis=0)))
     return Line2D([], [], marker=centred, ls="", ms=10, mew=0.3, color=INK)

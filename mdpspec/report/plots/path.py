@@ -18,7 +18,7 @@ Moment = tuple[int, int]  # a state, and the step where the policy depends on it
 
 
 def likeliest_path(result: StoredResult, goals: Collection[int] = ()) -> list[int]:
-    """To one of the `goals`, or else to any end. An episode that never ends is followed until it repeats."""
+    """Find the likeliest path to one of the `goals`, or else to any end. An endless one stops when it repeats."""
     if not (start := result.model.compiled.start):
         raise wrong_call("no-start", "a path begins at the start, and the model has no `start`")
     first = (int(start[0][start[1].argmax()]), 0)

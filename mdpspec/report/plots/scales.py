@@ -58,7 +58,7 @@ def action_scale(table: ActionTable, choices: np.ndarray) -> Scale:
 
 
 def argument_scales(table: ActionTable, choices: np.ndarray) -> tuple[Scale, ...]:
-    """One for each argument or cell of one, if the actions are many and share their name."""
+    """Make a scale for each argument or cell of one, if the actions are many and share their name."""
     used, found = ranks(table.of_choice[choices[choices >= 0]].astype(np.int64))
     scales = _argument_scales(table, choices, used, found) if len(used) > MOST_NAMED else []
     return tuple(scales) if 1 < len(scales) <= MOST_ARGUMENTS else ()

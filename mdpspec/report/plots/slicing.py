@@ -74,7 +74,7 @@ def _points(model: StoredModel, parts: list[Part], indices: Offsets, shown: list
 
 
 def _booleans(model: StoredModel, places: list[int]) -> list[int]:
-    """Those that the start leaves open come last, since they are the likeliest to be worth two panels."""
+    """Order the Boolean variables. Those that the start leaves open come last, as likeliest to deserve two panels."""
     booleans = [place for place in places if model.states.variables[place].kind == "bool"]
     if start := model.compiled.start:
         booleans.sort(key=lambda place: bool(np.ptp(model.states.column(place, start[0]))))
@@ -82,7 +82,7 @@ def _booleans(model: StoredModel, places: list[int]) -> list[int]:
 
 
 def _holding(model: StoredModel, place: int, indices: Offsets, anchor: Anchor) -> Flags:
-    """Which states have the anchor's value, or else the value with the most decisions."""
+    """Flag the states that have the anchor's value, or else the value with the most decisions."""
     values, places = distinct(model.states.column(place, indices))
     if anchor.state is not None:
         anchored = values[places] == model.states.column(place, np.array([anchor.state]))

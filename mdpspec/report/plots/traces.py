@@ -46,7 +46,7 @@ def traced(
 
 
 def _moments(result: StoredResult, sweeps: Sequence[int] | None) -> list[Moment]:
-    """By default every policy if they are few; of sweeps, the first three, later ones and the last."""
+    """Pick what to draw. The default is every policy if they are few, or the first three sweeps and some later ones."""
     trace = result.answer.trace
     if sweeps and not (1 <= min(sweeps) <= max(sweeps) <= len(trace) and len(sweeps) <= MOST_PANELS):
         raise wrong_call("bad-call", f"a plot takes up to {MOST_PANELS} sweeps, and these run from 1 to {len(trace):,}")

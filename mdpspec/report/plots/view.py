@@ -148,13 +148,13 @@ def _likeliest_start(model: StoredModel) -> int | None:
 
 
 def _sizes(model: StoredModel, indices: Offsets) -> dict[int, int]:
-    """How many values each variable takes, if more than one."""
+    """Count the values of each variable that takes more than one."""
     sizes = {place: len(distinct(model.states.column(place, indices))[0]) for place in range(len(model.states.names))}
     return {place: size for place, size in sizes.items() if size > 1}
 
 
 def _widest(model: StoredModel, indices: Offsets, most: int) -> list[int]:
-    """In the order of their declarations, but with labels or a pair of values last."""
+    """Pick the variables with the most values, in declared order, but with labels and two-valued ones last."""
     sizes = _sizes(model, indices)
     is_label = {place: model.states.variables[place].kind not in ("int", "real") for place in sizes}
     chosen = sorted(sizes, key=lambda place: (is_label[place], -sizes[place]))[:most]

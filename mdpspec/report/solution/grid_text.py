@@ -79,7 +79,7 @@ def _actions(result: StoredResult, grid: Grid, indices: np.ndarray) -> tuple[str
 
 
 def _shortener(result: StoredResult) -> tuple[str, Callable[[str], str]]:
-    """Where all actions share one name, the title takes it and the cells keep the arguments."""
+    """Return a title and a function that shortens labels. A name that all actions share moves to the title."""
     families = [family for family in result.model.compiled.actions.families if family.count]
     if len(families) != 1 or not families[0].arguments:
         return "action", str

@@ -36,7 +36,7 @@ def summary(findings: Findings) -> list[str]:
 
 
 def facts(findings: Findings) -> list[tuple[str, str]]:
-    """What the summary says beside the sizes and the bound, each with its name."""
+    """List the named lines that the summary prints after the sizes and the bound."""
     result, horizon = findings.result, findings.result.model.horizon
     policy = [("policy", result.policy_name)] if result.policy_name else []
     step = [("step", f"{result.step} of {horizon}")] if horizon is not None else []

@@ -42,20 +42,20 @@ class ErrorTrackingBackup:
         self.rounding = backup_rounding(tensors)
 
     def q_values(self, stage: Stage) -> Stage:
-        """Of each choice, one step before `stage`."""
+        """Return the Q-value of each choice one step before `stage`, with its error."""
         choices = len(self._bellman.model.reward)
         q = Stage(np.zeros(choices), np.zeros(choices))
         over(self._bellman.state_chunks, _list_q_values, self._later(stage), q)
         return q
 
     def optimal(self, stage: Stage, best: Flags = NO_FLAGS) -> Stage:
-        """One step before `stage`; `-inf` without choices. `best` gets the choices that may be optimal."""
+        """Return the optimal stage before `stage`, `-inf` without choices. Flag possibly optimal choices in `best`."""
         earlier = Stage(np.zeros(self._bellman.states), np.zeros(self._bellman.states))
         over(self._bellman.state_chunks, _back_up, self._later(stage), earlier, best)
         return earlier
 
     def following(self, stage: Stage, weights: Floats) -> Stage:
-        """One step before `stage` under a given policy; 0 without choices."""
+        """Return the stage before `stage` under a given policy. A node without choices gets 0."""
         q = self.q_values(stage)
         states = self._bellman.states
         taken = np.flatnonzero(weights > 0)
@@ -80,7 +80,7 @@ class ErrorTrackingBackup:
 
 
 def errors_after_plain_steps(tensors: Tensors, first: Stage, steps: int, values: Floats, peak: float) -> Floats:
-    """Of `values`, which plain backups made from `first`, which one tracked backup made from the final values.
+    """Bound the errors of `values`, which plain backups made from `first`, the result of one tracked backup.
 
     `peak` is the greatest size that a value had on the way.
     """
@@ -95,7 +95,7 @@ def errors_after_plain_steps(tensors: Tensors, first: Stage, steps: int, values:
 
 
 def error_without_cancelling(rounding: float, steps: int, values: Floats) -> Floats:
-    """Where all payments have one sign, every value keeps its relative accuracy."""
+    """Bound the errors where all rewards have one sign, so that every value keeps its relative accuracy."""
     return np.expm1(2 * (steps + 1) * rounding) * np.abs(values) + steps * UNDERFLOW
 
 

@@ -19,7 +19,7 @@ DECIMAL_STOPPING = (1e-60, 1e-250)
 
 
 def is_exact(gains: Gains) -> Flags:
-    """As close as doubles allow."""
+    """Flag the components whose gain is known as closely as doubles allow."""
     return gains.high - gains.low <= 24 * gains.rounding
 
 

@@ -47,7 +47,7 @@ class GeneratedBackup:
         fixed: Fixed | None,
         after_round: Callable[[], None],
     ) -> None:
-        """It takes `start` over, and backs it up at once."""
+        """Take ownership of the vector `start`, and back it up at once."""
         size = generated.box.size
         self.can_terminate = generated.can_terminate
         self.values = start
@@ -131,7 +131,7 @@ class GeneratedBackup:
         return self._move()
 
     def _sweep(self, times: int, values: Floats) -> Floats:
-        """For the extrapolator, which hands back the vector that it was given."""
+        """Sweep on behalf of the extrapolator, which hands back the vector that it was given."""
         for _ in range(times):
             self._step()
         return values

@@ -66,7 +66,7 @@ class Checkpoint:
         self._saved_at = time.monotonic()
 
     def load(self, size: int) -> Saved | None:
-        """None if there is no file yet. Any file that cannot be used is refused, so that it is not written over."""
+        """Return None if there is no file yet. An unusable file is refused, so that it is not written over."""
         if not self._path.exists():
             return None
         try:

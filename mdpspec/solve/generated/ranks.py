@@ -31,7 +31,7 @@ class _Sweep(NamedTuple):
 
 
 def on_ranks(world: Communicator, build: Callable[[], Generated]) -> Generated:
-    """For rank 0. `build` is pickled, and all ranks run it at the same time."""
+    """Build the model on all ranks at once. Rank 0 calls this, and `build` is pickled and sent to the others."""
     world.bcast(pickle.dumps(build))
     generated = _agreed(world, build)
     bellman: Any = _SharedBellman(world, generated)
@@ -43,7 +43,7 @@ def dismiss(world: Communicator) -> None:
 
 
 def serve(world: Communicator) -> None:
-    """For the other ranks, until they are dismissed."""
+    """Carry out rank 0's requests on another rank, until it is dismissed."""
     worker = None
     while (request := world.bcast(None)) is not None:
         with suppress(_SharedFailure):  # which rank 0 reports

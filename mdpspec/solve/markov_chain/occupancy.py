@@ -56,7 +56,7 @@ def occupancy(
 def visit_counts(
     tensors: Tensors, weights: Floats, start: Start, limits: Limits | None = None, tuning: Tuning = TUNED
 ) -> Visits:
-    """For a model without a horizon."""
+    """Count the expected visits to each state of a model without a horizon."""
     return VisitCounter(tensors, start, limits, tuning).count(weights)
 
 
@@ -141,7 +141,7 @@ def _for_ever(tensors: Tensors, weights: Floats, counts: Visits) -> Floats:
 
 
 def _durations(tensors: Tensors, weights: Floats) -> Floats:
-    """Of a visit to each state."""
+    """Return the expected duration of a visit to each state."""
     return np.ones(tensors.states) if tensors.timing is None else _mean_under(tensors, weights, tensors.timing.duration)
 
 

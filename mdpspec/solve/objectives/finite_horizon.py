@@ -166,7 +166,7 @@ class BackwardInduction:
         return stage
 
     def plain_steps(self, steps: int, request: Request) -> Stage:
-        """From the last stage at full speed, with a bound on the rounding that is worked out afterwards."""
+        """Make untracked backups from the last stage, and bound their rounding afterwards."""
         first = self._step(self.last_stage())
         values, peak = advance(self._tensors, first.values, steps - 1, request.tuning)
         errors = errors_after_plain_steps(self._tensors, first, steps - 1, values, peak)
@@ -174,7 +174,7 @@ class BackwardInduction:
         return self._settled(Stage(values, errors))
 
     def follow(self, stage: Stage, weights: Floats) -> Stage:
-        """One step earlier under a given policy."""
+        """Return the stage one step earlier under a given policy."""
         return self._settled(self._backup.following(stage, weights))
 
     def answer(self, stage: Stage, steps: int) -> tuple[Answer, Stage]:

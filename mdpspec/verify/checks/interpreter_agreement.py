@@ -24,7 +24,7 @@ _CLOSE = 1e-9
 
 
 def tensors_match_interpreter(subject: Subject) -> Coverage:
-    """On all states where the effort allows, and otherwise on drawn ones."""
+    """Compare the tensors with the interpreter in all states if the effort allows, and otherwise in drawn ones."""
     comparison, states = _Comparison(subject), subject.tensors.states
     comparison.compare_state_set()
     drawn = comparison.rng.choice(states, min(states, subject.effort.outcomes), replace=False)
@@ -175,7 +175,7 @@ class _Comparison:
         step: int,
         complete: bool,
     ) -> None:
-        """Where the ways are not `complete`, the tensors may hold more, but never less."""
+        """Compare one row. If the listed ways are not `complete`, the tensors may hold more, but never less."""
         possible = [way for way in ways if way[0] > 0]  # a product of many draws may underflow
         found = self._nodes(label, [state for _, state in possible], step)
         nodes, places = np.unique(np.concatenate([row[0], found]), return_inverse=True)
