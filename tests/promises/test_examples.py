@@ -137,3 +137,13 @@ def test_the_memory_limit_covers_rules(tmp_path):
     assert run("solve", path, "--limit", "memory=150M", "--at", "x=0,y=0").exit_code == 0
     refused = run("solve", path, "--limit", "memory=150M", "--rules", "--json")
     assert json.loads(refused.stdout)["errors"][0]["code"] == "limit-memory"
+
+
+def test_a_value_that_is_near_0_by_chance_does_not_cost_bounds_for_every_state():
+    """The value of x = 1 is 1e-11, beside rewards of about 1."""
+    spec = (
+        "state x in 0..2999\naction a { reward if x == 1 then 1e-11 - 1 else 1; x' = 0 }\nmaximize reward discount 0.5"
+    )
+    solution = mdpspec.loads(spec).solve(engine="generated")
+    assert solution.value(x=1) == approx(1e-11, abs=solution.errors[1] + 1e-16) and solution.errors[1] < 1e-12
+    assert len(set(solution.errors)) == 1

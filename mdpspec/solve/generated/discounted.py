@@ -79,20 +79,38 @@ def _sharpened(fixpoint: Fixpoint) -> _OneError | _OwnErrors:
 
 
 def _with_one_error(fixpoint: Fixpoint) -> _OneError | None:
-    """Return None unless each value is either large beside the error, or proved to be 0."""
+    """Return None unless each value is large beside the error, is proved to be 0, or is small by cancelling."""
     iteration, (shift, error) = fixpoint.iteration, (fixpoint.converged.shift, fixpoint.converged.error)
     mask, tolerance, has_zeros = iteration.generated.mask, Tolerance(iteration.options.tol, 0.0), False
+    swamped = []
     for part in slices(len(fixpoint.values)):
-        values = fixpoint.backed_up[part][slice(None) if mask is None else mask[part]] + shift
-        small = values[tolerance.excess(values, error) > 1]
-        if (np.abs(small) > error).any():
-            return None
-        has_zeros |= len(small) > 0
+        values = fixpoint.backed_up[part] + shift
+        small = np.flatnonzero((tolerance.excess(values, error) > 1) & (True if mask is None else mask[part]))
+        is_zero = np.abs(values[small]) <= error
+        has_zeros |= bool(is_zero.any())
+        if not is_zero.all():
+            if iteration.generated.has_one_sign or not fixpoint.is_exact:
+                return None
+            swamped.append(part.start + small[~is_zero])
+    if swamped and not _have_cancelled(fixpoint, np.concatenate(swamped)):
+        return None
     if has_zeros:
         fixpoint.budget().require_more(4 * fixpoint.values.nbytes, "proving that some values are 0")
         if not small_values_are_zero(iteration.operator, _estimates(fixpoint), error):
             return None
     return _OneError(fixpoint, has_zeros)
+
+
+def _have_cancelled(fixpoint: Fixpoint, indices: Offsets) -> bool:
+    """Tell whether these states are paid so much at once that the error is within the tolerance of that reward.
+
+    Among millions of values of both signs, some lie close to 0 by chance. They need no bounds of their own.
+    """
+    fixpoint.budget().require_more(2 * fixpoint.values.nbytes, "checking the smallest values")
+    operator, converged = fixpoint.iteration.operator, fixpoint.converged
+    policy = operator.first_reaching(fixpoint.values, fixpoint.backed_up - converged.allowance).policy
+    rewards = np.abs(operator.following(policy)(np.zeros(len(policy)))[indices])
+    return converged.error <= fixpoint.tolerance.relative * min(fixpoint.tolerance.floor, rewards.min())
 
 
 def _estimates(fixpoint: Fixpoint) -> Floats:
