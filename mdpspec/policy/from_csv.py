@@ -45,13 +45,17 @@ def of_file(model: StoredModel, path: PathLike) -> list[tuple[float, Decisions]]
     actions = model.compiled.actions
     labels = {actions.label(action) for action in range(len(actions))}
     decisions = Decisions(columns, steps, codes, [_mixture(cell.strip(), labels) for cell in cells], place)
-    return [(chance, decisions.only(rows)) for chance, rows in _lottery(file, names, chosen)] or [(1.0, decisions)]
+    return [(chance, decisions.only(rows)) for chance, rows in _lottery(model, file, chosen)] or [(1.0, decisions)]
 
 
-def _lottery(file: CsvFile, names: Sequence[str], action: int) -> list[tuple[float, Offsets]]:
-    """Return the chance and the rows of each ticket. Its columns precede the action's, unlike those of a `show`."""
-    ticket, chance = (file.find(unused(name, names)) for name in LOTTERY_COLUMNS)
-    if ticket is None or chance is None or min(ticket, chance) > action:
+def _lottery(model: StoredModel, file: CsvFile, action: int) -> list[tuple[float, Offsets]]:
+    """Return the chance and the rows of each ticket, or nothing if the file holds a single policy."""
+    ticket, chance = (file.find(unused(name, model.states.names)) for name in LOTTERY_COLUMNS)
+    if ticket is None or chance is None or not len(file.written[action]):
+        return []
+    # A spec's own figures may have these names. Their columns are written after the action's, and a lottery's before.
+    figures = {*model.measures, *(model.program.shown if model.program else ())}
+    if figures.issuperset(LOTTERY_COLUMNS) and min(ticket, chance) > action:
         return []
     tickets, chances = _integers(file, ticket), np.array(_numbers(file, chance), float)
     groups = [np.flatnonzero(tickets == each) for each in np.unique(tickets)]

@@ -141,8 +141,8 @@ class GeneratedResult(Result):
                 columns = [states.column(place) for place in range(len(states.names))]
                 stored = self.with_transitions()
                 return stored.totals(terms, stored.model.find(columns, self.step))
-            except LimitError:
-                pass
+            except LimitError as error:
+                return [each or f"it needs stored transitions, and {error.diagnostics[0].message}" for each in found]
         return [each or _NOT_CLOSED for each in found]
 
     def totals_by_step(self, term: str) -> Iterator[Bounded]:

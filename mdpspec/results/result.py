@@ -31,7 +31,7 @@ class Figure(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """What a result says of some states."""
+    """The names, values, errors, choices and biases of some states, ready to be printed or saved."""
 
     ids: Offsets
     states: StateNames

@@ -270,7 +270,7 @@ class StoredResult(Result):
         return super().every_step()
 
     def __getstate__(self) -> dict[str, Any]:
-        """What is cached can be worked out again."""
+        """Leave cached properties out of a pickle, since they can be worked out again."""
         return {declared.name: getattr(self, declared.name) for declared in fields(self)}
 
     def _require_room_for_every_step(self) -> None:

@@ -74,7 +74,7 @@ class PreparedModel:
     def __init__(
         self, tensors: Tensors, policy: Policy | None = None, tuning: Tuning = TUNED, is_reused: bool = True
     ) -> None:
-        """It evaluates the `policy`, if one is given."""
+        """With a `policy`, each solve evaluates that policy instead of optimising."""
         self._tensors = tensors
         self._policy = policy
         self._tuning = tuning

@@ -81,7 +81,7 @@ class ShortestPathProblem:
 
     @property
     def has_one_sign(self) -> bool:
-        """Whether nothing that is paid can cancel."""
+        """Whether all rewards and boundary values have the same sign."""
         paid = self.reward, self.boundary_value
         return all(each.min(initial=0) >= 0 for each in paid) or all(each.max(initial=0) <= 0 for each in paid)
 

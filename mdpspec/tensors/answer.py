@@ -60,7 +60,7 @@ class Bounded(NamedTuple):
 
 
 class Choices(NamedTuple):
-    """What some states may do. State `i` of them has the choices `first[i]:first[i + 1]`, in the declared order."""
+    """The available actions of some states. State `i` has the choices `first[i]:first[i + 1]`, in declared order."""
 
     first: Offsets
     action: Indices

@@ -147,3 +147,38 @@ def test_a_value_that_is_near_0_by_chance_does_not_cost_bounds_for_every_state()
     solution = mdpspec.loads(spec).solve(engine="generated")
     assert solution.value(x=1) == approx(1e-11, abs=solution.errors[1] + 1e-16) and solution.errors[1] < 1e-12
     assert len(set(solution.errors)) == 1
+
+
+THRIFT = """
+param AVERSION = 8.0
+param MOST = 150
+state cash in 1..MOST
+state employed in bool
+action spend(amount in 1..cash) {
+  reward -((1000.0 * amount * amount) ** (1 - AVERSION))
+  employed' ~ bernoulli(if employed then 0.95 else 0.4)
+  cash' = min(cash - amount + (if employed then 30 else 2), MOST)
+}
+maximize average reward
+"""
+
+
+def test_the_generated_engine_refuses_a_gain_that_its_error_swamps():
+    with pytest.raises(mdpspec.ToleranceError, match="too small beside the rewards"):
+        mdpspec.loads(THRIFT).solve(engine="generated")
+
+
+def test_auto_leaves_such_a_gain_to_the_stored_engine(monkeypatch):
+    monkeypatch.setattr("mdpspec.builder.engine._is_quicker_generated", lambda *_: True)
+    model = mdpspec.loads(THRIFT, AVERSION=6.0)
+    assert model.built_for().sizes[1] is None
+    assert list(model.solve().policy) == list(model.solve(engine="stored").policy)
+
+
+def test_a_lottery_is_read_whatever_the_order_of_its_columns(tmp_path):
+    model, path = mdpspec.loads(ROOMS), tmp_path / "policy.csv"
+    path.write_text(header := "action,x,ticket_chance,ticket\n")
+    with pytest.raises(mdpspec.SpecError, match="no action for x=0"):
+        model.evaluate(path)
+    path.write_text(header + "stay,0,0.25,1\nmove,1,0.25,1\nmove,0,0.75,2\nstay,1,0.75,2\n")
+    assert model.evaluate(path).start == approx(2)

@@ -14,6 +14,7 @@ from mdpspec.builder.generated.means import Objective
 from mdpspec.builder.generated.plan import VECTOR
 from mdpspec.builder.generated.sweeps import Kind, Source, write_sweep
 from mdpspec.builder.tuning import Tuning
+from mdpspec.limits import Limits
 from mdpspec.runtime.threads import parallel_map, thread_count
 from mdpspec.support import progress
 from mdpspec.tensors.generated import DeviceCode, QValues
@@ -28,7 +29,9 @@ _LISTED = 2**14  # choices in one call
 class GeneratedBellman:
     """See `tensors.generated.Bellman`. Each kind of sweep is compiled when it is first asked for."""
 
-    def __init__(self, source: Source, criterion: Criterion, mask: Flags | None, tuning: Tuning) -> None:
+    def __init__(
+        self, source: Source, criterion: Criterion, mask: Flags | None, tuning: Tuning, limits: Limits
+    ) -> None:
         self._source = source
         self._box = source.plan.box
         self._criterion = criterion
@@ -37,6 +40,7 @@ class GeneratedBellman:
         # A loop over arguments that passes the limit on outcomes is a fault, and so lists nothing more.
         self._most_actions = sum(min(plan.family.most_actions, source.most_outcomes) for plan in source.plan.families)
         self._sweeps: dict[tuple[Kind, str | None], Sweep] = {}
+        self._is_memory_limited = limits.memory is not None
 
     def backup(
         self, values: Floats, out: Floats, policy: Indices | None = None, step: int = 0, part: range | None = None
@@ -102,7 +106,12 @@ class GeneratedBellman:
                 words = write_sweep(module, self._source, kind, self._objective(term))
                 tuning = self._tuning if kind in ("values", "greedy", "first", "follow") else Tuning()
                 self._sweeps[kind, term] = Sweep(TieredJit(module, tuning), words)
-        return self._sweeps[kind, term]
+        sweep = self._sweeps[kind, term]
+        if self._is_memory_limited:  # each kind's caches may be as large as several vectors
+            for other in list(self._sweeps.values()):
+                if other is not sweep:
+                    other.release()
+        return sweep
 
     def _run(
         self,
@@ -161,6 +170,10 @@ class Sweep:
             length = max(-(-len(blocks) // pieces), 1)
             seconds = sum(parallel_map(timed, (blocks[at : at + length] for at in range(0, len(blocks), length))))
         self._seconds_per_block = seconds / max(len(blocks), 1)
+
+    def release(self) -> None:
+        """Free the workspaces that no thread is using."""
+        self._idle.clear()
 
     def call(self, context: tuple[int, ...], parameters: tuple[int, ...]) -> int:
         """A workspace is not used again after an interruption, which may have left it wrong answers."""

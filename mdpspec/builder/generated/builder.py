@@ -139,7 +139,7 @@ class GeneratedBuilder:
     @cached_property
     def _bellman(self) -> GeneratedBellman:
         criterion = criterion_of(self._program.objective, time_expanded=False)
-        return GeneratedBellman(self._source, criterion, self._mask, self._stored.tuning)
+        return GeneratedBellman(self._source, criterion, self._mask, self._stored.tuning, self._limits)
 
     def _row_lengths(self) -> tuple[int, ...]:
         lengths = [0] * max(len(family.stages) for family in self.plan.families)

@@ -34,7 +34,7 @@ class Bias(NamedTuple):
 
 
 def optimal_bias(operator: Operator, relative: Floats, converged: Converged, budget: MemoryBudget) -> Bias:
-    """`relative` are the values with which modified policy iteration has `converged`."""
+    """Return the optimal bias and a policy that earns it, from the `relative` values that have `converged`."""
     budget.require_more(VECTORS * relative.nbytes, "finding the bias")
     with progress.timed("finding the bias"):
         return _BiasIteration(operator, converged, Extrapolator.within(budget, len(relative))).run(relative)

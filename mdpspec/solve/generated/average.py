@@ -9,6 +9,7 @@ import numpy as np
 from mdpspec.diagnostics import ToleranceError
 from mdpspec.solve.algorithms.bias_iteration import Bias, optimal_bias, shortfall
 from mdpspec.solve.algorithms.modified_policy_iteration import METHOD
+from mdpspec.solve.certificate.tolerance import NEGLIGIBLE
 from mdpspec.solve.generated.answer import GeneratedAnswer, Ranking, Where
 from mdpspec.solve.generated.checkpoint import Checkpoint
 from mdpspec.solve.generated.fixpoint import Fixpoint, Iteration, not_closed
@@ -29,13 +30,16 @@ class AverageAnswer(GeneratedAnswer):
         if iteration.generated.can_terminate:
             raise not_closed("this model can stop, so its states may differ in their averages")
         self._iteration = iteration
-        self._fixpoint = _sharpened(iteration.run(checkpoint))
+        first = iteration.run(checkpoint)
+        self._fixpoint = _sharpened(first)
         self.iterations = self._fixpoint.converged.rounds
         # The policy is not known yet, so the error leaves room for the ties that it may break.
         converged = self._fixpoint.converged
         self._error = max(
             converged.error, min(2 * converged.exact_tie, iteration.options.tol * abs(converged.shift) / 2)
         )
+        if self._fixpoint is not first and not iteration.is_last_resort:
+            _ = self._bias  # a gain this small may leave no room for ties, and the stored engine can still take over
 
     def values(self, where: Where, step: int = 0) -> Floats:
         return self._in_noun(self._everywhere(self._fixpoint.converged.shift, where))
@@ -65,7 +69,8 @@ class AverageAnswer(GeneratedAnswer):
 
     def _measure(self, term: str, where: Where) -> Bounded | None:
         try:
-            converged = _sharpened(self._iteration.for_term(Fixed(self.policy(), term)).run()).converged
+            iteration = self._iteration.for_term(Fixed(self.policy(), term), self._fixpoint.nbytes)
+            converged = _sharpened(iteration.run()).converged
         except ToleranceError:
             return None
         return Bounded(self._everywhere(converged.shift, where), self._everywhere(converged.error, where))
@@ -88,8 +93,26 @@ class AverageAnswer(GeneratedAnswer):
 
 
 def _sharpened(fixpoint: Fixpoint) -> Fixpoint:
-    is_sharp = fixpoint.converged.error <= fixpoint.iteration.options.tol * abs(fixpoint.converged.shift)
-    fixpoint = fixpoint if is_sharp else fixpoint.refined
-    if not fixpoint.tolerance.is_met(np.array([fixpoint.converged.shift]), np.array([fixpoint.converged.error])):
-        raise not_closed("the gain is too small beside the rewards")
-    return fixpoint
+    """Return a fixpoint whose gain is accurate relative to its own size, or else is too close to 0 to tell."""
+    if _is_sharp(fixpoint) or _is_sharp(fixpoint := fixpoint.refined):
+        return fixpoint
+    iteration, gain, error = fixpoint.iteration, fixpoint.converged.shift, fixpoint.converged.error
+    is_measure = iteration.fixed is not None and iteration.fixed.term is not None
+    may_be_zero = abs(gain) <= error or not iteration.generated.has_one_sign
+    is_met = fixpoint.tolerance.is_met(np.array([gain]), np.array([error]))
+    if is_met and (is_measure or (iteration.is_last_resort and may_be_zero and not _hides_rewards(fixpoint))):
+        return fixpoint
+    raise not_closed("the gain is too small beside the rewards")
+
+
+def _is_sharp(fixpoint: Fixpoint) -> bool:
+    converged = fixpoint.converged
+    return converged.error <= max(fixpoint.iteration.options.tol * abs(converged.shift), NEGLIGIBLE)
+
+
+def _hides_rewards(fixpoint: Fixpoint) -> bool:
+    """Tell whether the greedy policy is paid amounts that the error would swamp, which leaves its actions in doubt."""
+    operator, converged = fixpoint.iteration.operator, fixpoint.converged
+    policy = operator.first_reaching(fixpoint.values, fixpoint.backed_up - converged.allowance).policy
+    rewards = np.abs(operator.following(policy)(np.zeros(len(policy)))[operator.states])
+    return bool(((rewards > 0) & (fixpoint.iteration.options.tol * rewards < converged.error)).any())

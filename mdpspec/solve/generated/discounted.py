@@ -38,6 +38,7 @@ class DiscountedAnswer(GeneratedAnswer):
         fixpoint = iteration.run(checkpoint)
         self.iterations = fixpoint.converged.rounds
         self._iteration = iteration
+        self._held = fixpoint.nbytes
         self._proof = _sharpened(fixpoint)
 
     def values(self, where: Where, step: int = 0) -> Floats:
@@ -60,7 +61,7 @@ class DiscountedAnswer(GeneratedAnswer):
 
     def _measure(self, term: str, where: Where) -> Bounded | None:
         try:
-            return _sharpened(self._iteration.for_term(Fixed(self.policy(), term)).run()).read(where)
+            return _sharpened(self._iteration.for_term(Fixed(self.policy(), term), self._held).run()).read(where)
         except ToleranceError:
             return None
 

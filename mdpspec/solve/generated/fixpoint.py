@@ -25,12 +25,13 @@ PATIENCE, LAST_RESORT = 10, 60  # rounds that must cut the error to a third
 
 @dataclass(frozen=True, eq=False)
 class Iteration:
-    """What is to be iterated. It gives up early unless it `is_last_resort`, since the stored engine may do better."""
+    """The settings of one run. Unless `is_last_resort` is set, it gives up early in favour of the stored engine."""
 
     generated: Generated
     options: Options
     is_last_resort: bool
     fixed: Fixed | None = None
+    held: int = 0  # the bytes of earlier results that stay in memory during the run
 
     @property
     def operator(self) -> GeneratedOperator:
@@ -39,7 +40,7 @@ class Iteration:
     def run(self, checkpoint: Checkpoint | None = None, earlier: Fixpoint | None = None) -> Fixpoint:
         """Iterate to the tolerance or, from an `earlier` fixpoint, for as long as progress is quick."""
         generated, size = self.generated, self.generated.box.size
-        budget = earlier.budget() if earlier else MemoryBudget(self.options.limits)
+        budget = MemoryBudget(self.options.limits, self.held)
         budget.require_more(
             BYTES_PER_STATE * size, f"{'settling close decisions' if earlier else 'solving'} for {size:,} states"
         )
@@ -69,8 +70,8 @@ class Iteration:
             raise not_closed("its bounds do not close, as when a model mixes slowly or has several closed classes")
         return Fixpoint(self, backup.values, backup.backed_up, converged, floor, is_exact)
 
-    def for_term(self, fixed: Fixed) -> Iteration:
-        return replace(self, fixed=fixed)
+    def for_term(self, fixed: Fixed, held: int) -> Iteration:
+        return replace(self, fixed=fixed, held=held + fixed.policy.nbytes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +90,11 @@ class Fixpoint:
 
     def budget(self) -> MemoryBudget:
         """What is left for further work while these vectors are kept."""
-        return MemoryBudget(self.iteration.options.limits, held=self.values.nbytes + self.backed_up.nbytes)
+        return MemoryBudget(self.iteration.options.limits, self.nbytes)
+
+    @property
+    def nbytes(self) -> int:
+        return self.iteration.held + self.values.nbytes + self.backed_up.nbytes
 
     @cached_property
     def refined(self) -> Fixpoint:
@@ -98,7 +103,7 @@ class Fixpoint:
         Its policy also earns the values of this one, within their error.
         """
         try:
-            closer = self if self.is_exact else self.iteration.run(earlier=self)
+            closer = self if self.is_exact else replace(self.iteration, held=self.nbytes).run(earlier=self)
         except ToleranceError:
             return self
         return closer if closer.converged.error <= self.converged.error / 8 else self
