@@ -137,9 +137,8 @@ class GeneratedResult(Result):
             found = self.answer.measures(terms, self.model.indices_of(ids), self.step)
         if None in found and not self.is_last_resort:
             try:
-                states = self.model.named(ids)
+                stored, states = self.with_transitions(), self.model.named(ids)
                 columns = [states.column(place) for place in range(len(states.names))]
-                stored = self.with_transitions()
                 return stored.totals(terms, stored.model.find(columns, self.step))
             except LimitError as error:
                 return [each or f"it needs stored transitions, and {error.diagnostics[0].message}" for each in found]
