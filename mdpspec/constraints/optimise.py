@@ -66,9 +66,13 @@ def solve_constrained(
         column = _deterministic(generation, found, insists=deterministic)
         solves += generation.oracle.solves
         units = np.array([axis.unit for axis in axes])
-        needed = _needed_units(sizes, units, found, error, options.tol)
-        if column and not found.column:
-            needed = np.minimum(needed, _needed_units(sizes, units, _Candidate.of(column), 0.0, options.tol))
+        totals = _sizes_under(sizes, found)
+        needed = _needed_units(totals, units, found, error, options.tol)
+        is_close = column is not None and (column.figures[1:] < column.errors[1:]).any()
+        if column and not found.column and (deterministic or is_close):
+            plain_totals = _sizes_under(sizes, candidate := _Candidate.of(column))
+            needed = np.minimum(needed, _needed_units(plain_totals, units, candidate, 0.0, options.tol))
+            totals = plain_totals if deterministic else totals
         if (needed == units).all():
             break
         axes = [replace(axis, unit=unit) for axis, unit in zip(axes, needed.tolist(), strict=True)]
@@ -83,9 +87,7 @@ def solve_constrained(
         if deterministic:
             found, error = _Candidate.of(column), float(column.errors[0])
             prices = [None] * len(prices) if loss else prices  # they are the optimum's
-    is_binding = (
-        np.abs(found.figures[1:]) <= options.tol * np.fmin(units, _sizes_under(sizes, found))[1:] + found.errors[1:]
-    )
+    is_binding = np.abs(found.figures[1:]) <= options.tol * np.fmin(units, totals)[1:] + found.errors[1:]
     slacks = np.where(is_binding, 0.0, found.figures[1:]).tolist()
     statuses = (ConstraintStatus(each.text, slacks[n], prices[n], met=True) for n, each in enumerate(conditions))
     value = float(sign * found.figures[0]) + 0.0
@@ -96,11 +98,11 @@ def _sizes_under(sizes: FlowMeter, candidate: _Candidate) -> Floats:
     return np.sum([chance * sizes.flow(policy).figures for chance, policy in candidate.tickets], axis=0)
 
 
-def _needed_units(sizes: FlowMeter, units: Floats, candidate: _Candidate, error: float, tol: float) -> Floats:
+def _needed_units(totals: Floats, units: Floats, candidate: _Candidate, error: float, tol: float) -> Floats:
     """Shrink each unit that was too generous for this candidate. A total that is exactly 0 misses by nothing."""
-    found = _sizes_under(sizes, candidate)
-    if sizes.tensors.criterion.kind != "average":
-        found[0] = max(found[0], LEAST_CHANCE * (units[0] == LEAST_CHANCE))
+    found = totals.copy()
+    if units[0] == LEAST_CHANCE:  # a smaller probability is held to the same error
+        found[0] = max(found[0], LEAST_CHANCE)
     misses = np.append(error, (candidate.errors - candidate.figures)[1:])
     return np.where((found > 0) & (misses > tol * found), np.minimum(found / 2, units), units)
 
