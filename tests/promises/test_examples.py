@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 import mdpspec
+from tests.promises.comparing import assert_same_answer
 from tests.promises.features import FEATURES, ROOMS
 from tests.results.helpers import load, run
 
@@ -182,3 +183,9 @@ def test_a_lottery_is_read_whatever_the_order_of_its_columns(tmp_path):
         model.evaluate(path)
     path.write_text(header + "stay,0,0.25,1\nmove,1,0.25,1\nmove,0,0.75,2\nstay,1,0.75,2\n")
     assert model.evaluate(path).start == approx(2)
+
+
+@pytest.mark.parametrize("unit", [2.0**-600, 2.0**600])
+def test_the_bias_is_found_in_a_unit_whose_square_is_no_double(unit):
+    model = FEATURES["average"].model
+    assert_same_answer(model().solve(), model(unit).solve(engine="generated"), unit)

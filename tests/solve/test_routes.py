@@ -193,7 +193,7 @@ ROUTES = {
         patches=(("mdpspec.solve.linalg.factoring.PLANNING_BYTES", inf),),
     ),
     "zero gain": Route(
-        TUNED, breaking_even, 80, ("end_components.zero_gain._best_stay", "end_components.periodic_totals._phase_means")
+        TUNED, breaking_even, 80, ("end_components.zero_gain.best_stay", "end_components.periodic_totals._phase_means")
     ),
     "zero gain, large": Route(LARGE, breaking_even, 80, ("end_components.zero_gain._potential_errors",)),
     "plateaus": Route(LARGE, dawdling, 30, ("near the ceiling", "plateaus of flatness")),

@@ -6,6 +6,7 @@ Veinott's policy iteration can. It breaks such ties by the next term in the expa
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ PATIENCE = 8  # cycles without a shorter step, after which only rounding is left
 SLOWEST = 10  # times its goal, up to which an evaluation that stalls is still as good as it should be
 NUDGES = (1e3, 1e6)  # the sizes, in ties, of the perturbations that break a tie
 VECTORS = 8
+EXTREME = 1e100
 
 
 class Bias(NamedTuple):
@@ -118,10 +120,13 @@ class _BiasIteration:
         """Iterate an affine backup from `start`. It is damped, so that a periodic chain settles too."""
 
         def step(x: Floats) -> Floats:
-            return x + DAMPING * (backup(x) - x)
+            return x + DAMPING * ((backup(x) if unit == 1 else backup(x * unit) / unit) - x)
 
-        x, shortest, waited = start.copy(), np.inf, 0
-        goal = accuracy / MIXING_STEPS * np.sqrt(len(x)) / 4
+        # Lengths are sums of squares, which overflow or underflow in an extreme unit. A power of 2 rescales exactly.
+        size = max(largest(start), accuracy)
+        unit = 1.0 if 1 / EXTREME < size < EXTREME else 2.0 ** math.frexp(size)[1]
+        x, shortest, waited = start / unit, np.inf, 0
+        goal = accuracy / unit / MIXING_STEPS * np.sqrt(len(x)) / 4
         for _ in range(MOST_CYCLES):
             if self._extrapolator:
                 x, length = self._extrapolator.run(step, x, goal)
@@ -133,4 +138,4 @@ class _BiasIteration:
             if length <= goal or waited == PATIENCE:
                 break
         self._tie *= max(1.0, length / goal / SLOWEST) if accuracy == self._tie else 1.0
-        return x
+        return x * unit
