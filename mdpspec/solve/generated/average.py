@@ -81,10 +81,8 @@ class AverageAnswer(GeneratedAnswer):
     @cached_property
     def _bias(self) -> tuple[Bias, Fixpoint]:
         fixpoint, operator = self._fixpoint, self._iteration.operator
-        _, rival = operator.first_reaching(fixpoint.values, fixpoint.backed_up - fixpoint.converged.allowance)
-        if (rival >= fixpoint.backed_up - fixpoint.converged.tie).any():
+        if fixpoint.greedy()[1]:  # some actions tie
             fixpoint = fixpoint.refined
-        del rival
         bias = optimal_bias(operator, fixpoint.values, fixpoint.converged, fixpoint.budget())
         gain = self._fixpoint.converged.shift
         if all(shortfall(operator, bias.policy, each, gain) > self._error for each in (fixpoint.values, bias.values)):
@@ -112,7 +110,5 @@ def _is_sharp(fixpoint: Fixpoint) -> bool:
 
 def _hides_rewards(fixpoint: Fixpoint) -> bool:
     """Tell whether the greedy policy is paid amounts that the error would swamp, which leaves its actions in doubt."""
-    operator, converged = fixpoint.iteration.operator, fixpoint.converged
-    policy = operator.first_reaching(fixpoint.values, fixpoint.backed_up - converged.allowance).policy
-    rewards = np.abs(operator.following(policy)(np.zeros(len(policy)))[operator.states])
-    return bool(((rewards > 0) & (fixpoint.iteration.options.tol * rewards < converged.error)).any())
+    rewards = np.abs(fixpoint.greedy_rewards()[fixpoint.iteration.operator.states])
+    return bool(((rewards > 0) & (fixpoint.iteration.options.tol * rewards < fixpoint.converged.error)).any())

@@ -108,10 +108,8 @@ def _have_cancelled(fixpoint: Fixpoint, indices: Offsets) -> bool:
     Among millions of values of both signs, some lie close to 0 by chance. They need no bounds of their own.
     """
     fixpoint.budget().require_more(2 * fixpoint.values.nbytes, "checking the smallest values")
-    operator, converged = fixpoint.iteration.operator, fixpoint.converged
-    policy = operator.first_reaching(fixpoint.values, fixpoint.backed_up - converged.allowance).policy
-    rewards = np.abs(operator.following(policy)(np.zeros(len(policy)))[indices])
-    return converged.error <= fixpoint.tolerance.relative * min(fixpoint.tolerance.floor, rewards.min())
+    rewards = np.abs(fixpoint.greedy_rewards()[indices])
+    return fixpoint.converged.error <= fixpoint.tolerance.relative * min(fixpoint.tolerance.floor, rewards.min())
 
 
 def _estimates(fixpoint: Fixpoint) -> Floats:
@@ -149,14 +147,9 @@ class _OneError:
     @cached_property
     def policy(self) -> Indices:
         fixpoint = self._fixpoint
-        policy, rival = self._operator.first_reaching(
-            fixpoint.values, fixpoint.backed_up - fixpoint.converged.allowance
-        )
-        if (rival >= fixpoint.backed_up - fixpoint.converged.tie).any() and fixpoint.refined is not fixpoint:
-            fixpoint = fixpoint.refined
-            policy, _ = self._operator.first_reaching(
-                fixpoint.values, fixpoint.backed_up - fixpoint.converged.allowance
-            )
+        policy, has_ties = fixpoint.greedy()
+        if has_ties and fixpoint.refined is not fixpoint:
+            policy, _ = fixpoint.refined.greedy()
         if self._has_zeros and (at_zero := (self._lower == 0) & (policy >= 0)).any():
             policy[at_zero] = self._operator.first_reaching(self._lower, self._lower).policy[at_zero]
         return policy

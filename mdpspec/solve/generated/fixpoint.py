@@ -5,6 +5,8 @@ from __future__ import annotations
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from mdpspec.diagnostics import Diagnostic, ToleranceError
 from mdpspec.runtime.memory_budget import MemoryBudget
 from mdpspec.solve.algorithms.modified_policy_iteration import Converged, ModifiedPolicyIteration
@@ -16,7 +18,7 @@ from mdpspec.solve.generated.operator import Fixed, GeneratedOperator
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.answer import Options
 from mdpspec.tensors.generated import Generated
-from mdpspec.tensors.graph import Floats
+from mdpspec.tensors.graph import Floats, Indices
 
 EXACT_STATES = 2_000  # up to so many, going on to the last digits costs nothing
 BYTES_PER_STATE = 2 * 8 + 4  # two vectors, and a policy
@@ -95,6 +97,16 @@ class Fixpoint:
     @property
     def nbytes(self) -> int:
         return self.iteration.held + self.values.nbytes + self.backed_up.nbytes
+
+    def greedy(self) -> tuple[Indices, bool]:
+        """Return the policy of each state's first best action, and whether some other action ties with one."""
+        policy, rival = self.iteration.operator.first_reaching(self.values, self.backed_up - self.converged.allowance)
+        return policy, bool((rival >= self.backed_up - self.converged.tie).any())
+
+    def greedy_rewards(self) -> Floats:
+        """Return the expected reward of one step under the greedy policy, in each state."""
+        policy, _ = self.greedy()
+        return self.iteration.operator.following(policy)(np.zeros(len(policy)))
 
     @cached_property
     def refined(self) -> Fixpoint:
