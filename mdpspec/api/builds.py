@@ -5,17 +5,38 @@ from __future__ import annotations
 import time
 import weakref
 from collections.abc import Callable, Iterable
-from typing import Any, cast
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, cast
 
 from mdpspec.api.model_source import ModelSource
 from mdpspec.diagnostics import Diagnostic, in_source
 from mdpspec.ir.program import Program
+from mdpspec.limits import Limits
 from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.generated_model import GeneratedModel
 from mdpspec.results.stored_model import StoredModel
+from mdpspec.results.warm_start import WarmStart
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.compiled import Compiled
 from mdpspec.tensors.generated import Engine, Generated
+
+if TYPE_CHECKING:
+    from mdpspec.builder import SharedCode
+
+
+class Reused:
+    """What the models of one program with open parameters have in common."""
+
+    def __init__(self, program: Program, limits: Limits) -> None:
+        self.program = program
+        self.warm_start = WarmStart()
+        self._limits = limits
+
+    @cached_property
+    def code(self) -> SharedCode:
+        from mdpspec.builder import SharedCode  # which is slow to import
+
+        return SharedCode(self.program, self._limits)
 
 
 class Builds:
@@ -24,12 +45,13 @@ class Builds:
         model_source: ModelSource,
         announce: Callable[[Iterable[Diagnostic]], None],
         program: Program | None = None,
+        reused: Reused | None = None,
     ) -> None:
         """Check the spec, unless its `program` is known. `announce` is given its warnings, then those of its states."""
         began = time.perf_counter()
         with in_source(model_source.source):
             self.program = program or model_source.check()
-        self.model_source, self._announce = model_source, announce
+        self.model_source, self._announce, self._reused = model_source, announce, reused
         self._built: dict[Engine, BuiltModel] = {}
         self._checking_seconds = time.perf_counter() - began
         wanted = (each for each in self.program.warnings if each.code not in model_source.ignored)
@@ -58,7 +80,7 @@ class Builds:
     def _choice(self) -> Any:
         from mdpspec.builder import EngineChoice  # which is slow to import
 
-        return EngineChoice(self.program, self.model_source.limits)
+        return EngineChoice(self.program, self.model_source.limits, shared=self._reused.code if self._reused else None)
 
     def _generated(self) -> Generated:
         return cast(GeneratedModel, self.of("generated")).generated
@@ -79,6 +101,8 @@ class Builds:
             compile_seconds=self._checking_seconds + time.perf_counter() - began,
             ignored=given.ignored,
         )
+        if self._reused and isinstance(built, StoredModel):
+            built = replace(built, warm_start=self._reused.warm_start)
         if not self._built:
             self._announce(built.wanted(built.state_warnings))
         return built

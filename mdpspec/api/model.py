@@ -26,7 +26,8 @@ from mdpspec.results.states import States
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.results.stored_result import StoredResult
 from mdpspec.support import refusals
-from mdpspec.support.accents import composed_name
+from mdpspec.support.accents import composed, composed_name
+from mdpspec.support.caching import cached_property
 from mdpspec.support.files import PathLike
 from mdpspec.support.optional_imports import require
 from mdpspec.syntax.ast.spec import Spec
@@ -38,6 +39,7 @@ from mdpspec.tensors.policy import Ticket
 if TYPE_CHECKING:
     from mdpspec.analysis.simulation.summary import Simulation
     from mdpspec.api.tradeoff import Tradeoff
+    from mdpspec.api.variants import Variants
     from mdpspec.interop.arrays.export import Matrices
     from mdpspec.interop.gymnasium.environment import Environment
     from mdpspec.interop.gymnasium.observations import Observation
@@ -68,13 +70,16 @@ class Model:
     With `warn`, warnings are also issued through Python's `warnings`.
     """
 
-    def __init__(self, origin: ModelSource | Compiled, name: str = "model", warn: bool = False) -> None:
-        self._origin, self._warn = origin, warn
-        self.model_source = origin if isinstance(origin, ModelSource) else None
+    def __init__(self, origin: ModelSource | Builds | Compiled, name: str = "model", warn: bool = False) -> None:
+        if isinstance(origin, ModelSource):
+            origin = Builds(origin, _announce if warn else ignore)
+        self._origin = origin.model_source if isinstance(origin, Builds) else origin
+        self._warn = warn
+        self.model_source = origin.model_source if isinstance(origin, Builds) else None
         self.limits = self.model_source.limits if self.model_source else DEFAULT_LIMITS
         self._builds: Builds | StoredModel  # tensors with no spec have only the one
-        if isinstance(origin, ModelSource):
-            self._builds = Builds(origin, _announce if warn else ignore)
+        if isinstance(origin, Builds):
+            self._builds = origin
             self.name = self._builds.program.name
         else:
             self._builds = StoredModel(origin, name=name, limits=self.limits)
@@ -161,8 +166,20 @@ class Model:
         return self.built_for().warnings
 
     def with_parameters(self, parameters: Mapping[str, Any], objective: str | None = None) -> Model:
-        """Return a model of this spec under other parameters. Nothing is parsed or read again."""
-        return Model(self._written().model_source.given(parameters, objective))
+        """Return a model of this spec under other parameters. Nothing is parsed or read again.
+
+        Models that differ only in numbers that enter probabilities, rates and rewards share their compiled code.
+        """
+        model_source = self._written().model_source.given(parameters, objective)
+        model = Model(self._variants.builds(model_source, list(map(composed, parameters))))
+        vars(model)["_variants"] = self._variants
+        return model
+
+    @cached_property
+    def _variants(self) -> Variants:
+        from mdpspec.api.variants import Variants
+
+        return Variants()
 
     def solve(
         self,

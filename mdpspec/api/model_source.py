@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from numbers import Real
@@ -16,8 +16,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from pydantic import ValidationError
 
-from mdpspec.check import check, declared_symbols
+from mdpspec.check import arguments_of_law, check, declared_symbols
+from mdpspec.check.context import EvaluateRows
 from mdpspec.diagnostics import Diagnostic, LimitError, Source, SpecError, UsageError, in_source
+from mdpspec.ir.expressions import Expr, Local
 from mdpspec.ir.program import Program
 from mdpspec.limits import Limits
 from mdpspec.support.accents import composed, composed_name, decomposed
@@ -122,9 +124,15 @@ class ModelSource:
         parts = written(text), overrides, self.objective and written(self.objective), tables
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
-    def check(self) -> Program:
+    def check(self, opened: Container[str] = ()) -> Program:
         return check(
-            self.spec, overrides=self.overrides, objective=self.objective, read_table=self._table, limits=self.limits
+            self.spec,
+            overrides=self.overrides,
+            objective=self.objective,
+            read_table=self._table,
+            limits=self.limits,
+            evaluate_rows=row_evaluator(self.limits),
+            opened=opened,
         )
 
     def observing(self, text: str) -> Program:
@@ -149,7 +157,7 @@ class ModelSource:
 
     def _settle(self, declaration: Declaration, folder: PathLike, values: Mapping[str, Any]) -> Declaration:
         if isinstance(declaration, Param) and (name := declaration.name.text) in self.overrides:
-            return declaration.model_copy(update={"value": _expression(name, values[name])})
+            return declaration.model_copy(update={"value": _expression(name, values[name]), "law": None})
         if isinstance(declaration, Table):
             path = Path(os.path.relpath(self.folder / declaration.path, folder))
             return declaration.model_copy(update={"path": path.as_posix()})
@@ -160,7 +168,8 @@ class ModelSource:
         for param in self.spec.declarations:
             if not isinstance(param, Param) or param.name.text not in self.overrides:
                 continue
-            if symbols := declared_symbols(param.value):
+            written = filter(None, (param.value, *arguments_of_law(param.law)))
+            if symbols := tuple(symbol for part in written for symbol in declared_symbols(part)):
                 name = param.name.model_copy(update={"text": f"_symbols_of_{param.name.text}"})
                 yield Let(name=name, value=Items(kind="braces", items=symbols))
 
@@ -169,6 +178,17 @@ class ModelSource:
             name = os.path.join(os.path.dirname(self.source.name), path)
             self.tables[path, sheet] = replace(read_table_file(self.folder / path, sheet, self.limits), name=name)
         return self.tables[path, sheet]
+
+
+def row_evaluator(limits: Limits) -> EvaluateRows:
+    """Lend the builder's native code to the checker, which may not import it."""
+
+    def evaluate(expressions: Sequence[Expr], place: Local) -> tuple[list[np.ndarray], np.ndarray]:
+        from mdpspec.builder import evaluate_rows  # which is slow to import
+
+        return evaluate_rows(expressions, place, limits)
+
+    return evaluate
 
 
 def parse_assignments(option: str, assignments: Iterable[str], limits: Limits) -> dict[str, Expression]:

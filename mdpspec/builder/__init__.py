@@ -6,11 +6,14 @@ from mdpspec.builder.codegen.sampler import KeySampler, StepSampler
 from mdpspec.builder.engine import EngineChoice
 from mdpspec.builder.generated.builder import can_be_generated
 from mdpspec.builder.policy_weights import compile_choices, generated_policy, policy_weights
+from mdpspec.builder.row_evaluation import evaluate_rows
+from mdpspec.builder.shared_code import SharedCode
 from mdpspec.builder.tuning import Tuning
 
 __all__ = [
     "EngineChoice",
     "KeySampler",
+    "SharedCode",
     "StepSampler",
     "Tuning",
     "build",
@@ -19,6 +22,7 @@ __all__ = [
     "compile_expressions",
     "compile_on_keys",
     "evaluate",
+    "evaluate_rows",
     "generated_policy",
     "policy_weights",
 ]

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from mdpspec.builder.codegen.batch_evaluation import term_columns
 from mdpspec.builder.codegen.loops import FAULT
 from mdpspec.builder.codegen.successors import SuccessorFunctions
 from mdpspec.builder.diagnose.lints import Observed, lints
@@ -20,10 +19,9 @@ from mdpspec.builder.explore.driver import Exploration
 from mdpspec.builder.explore.finalize import Finalized, finalize, start_of
 from mdpspec.builder.explore.piecewise import PiecewiseExploration
 from mdpspec.builder.explore.reachability import reaches_all
-from mdpspec.builder.explore.terminal_values import terminal_values
-from mdpspec.builder.factor.plan import Plan, plan, shares_rows
+from mdpspec.builder.factor.plan import Plan, shares_rows
 from mdpspec.builder.measures import Measures, Rewards, deferred_terms, endless_of, rewards_of, timing_of
-from mdpspec.builder.symbolic.transition_function import TransitionFunction
+from mdpspec.builder.shared_code import SharedCode
 from mdpspec.builder.tuning import Tuning
 from mdpspec.diagnostics import Diagnostic, MdpError, SpecError
 from mdpspec.ir.program import Objective, Program
@@ -47,11 +45,13 @@ def build(program: Program, limits: Limits | None = None, tuning: Tuning | None 
 class StoredBuilder:
     """Its search may be left off, and then be taken up again only to find the states."""
 
-    def __init__(self, program: Program, limits: Limits, tuning: Tuning) -> None:
+    def __init__(self, program: Program, limits: Limits, tuning: Tuning, code: SharedCode | None = None) -> None:
+        """`code` is that of a program which differs only in leaving parameters open. It must be `running`."""
         self.program = program
         self.limits = limits
         self.tuning = tuning
-        self.dynamics = TransitionFunction(program, limits)
+        self._code = code or SharedCode(program, limits, tuning)
+        self.dynamics = self._code.dynamics
         self.box = self.dynamics.keys.packing.box
         horizon = program.objective.horizon
         self._depth = -1 if horizon is None or program.time_expanded or program.start is None else horizon
@@ -105,8 +105,8 @@ class StoredBuilder:
     def _begun(self) -> Exploration:
         if self._found is None:
             all_keys = self._all_keys() if self.program.start is None else None
-            plans = self._plan(dense_numbering=all_keys is not None and len(all_keys) == self.box)
-            self._found = self._exploration(self._generate(plans, self._names), all_keys)
+            plans = self._code.plans(dense_numbering=all_keys is not None and len(all_keys) == self.box)
+            self._found = self._exploration(self._code.successors(plans, self._names), all_keys)
         return self._found
 
     def _search(self, depth: int, is_enough: Callable[[Sizes], bool] = lambda _: False) -> bool:
@@ -125,22 +125,6 @@ class StoredBuilder:
             raise start_fault(self.program, self.limits)
         raise self._witness(traced, state).fault_in_step()
 
-    def _plan(self, dense_numbering: bool) -> list[Plan]:
-        with progress.timed("running the actions on symbols, and planning their stages"):
-            plans = plan(self.dynamics, self.tuning, dense_numbering)
-        stages = max(map(len, plans), default=1)
-        progress.logger.info(
-            "steps are %s%s%s",
-            "flat" if stages == 1 else f"factored in up to {stages} stages",
-            ", with dense numbering" * dense_numbering,
-            ", and share rows" * shares_rows(plans),
-        )
-        return plans
-
-    def _generate(self, plans: Sequence[Plan], names: Collection[str | None]) -> SuccessorFunctions:
-        with progress.timed("generating code"):
-            return SuccessorFunctions(self.dynamics, plans, names, self.limits, self.tuning)
-
     def _exploration(self, functions: SuccessorFunctions, all_keys: Keys | None) -> Exploration:
         if all_keys is not None and len(all_keys) >= self.tuning.many_states and functions.is_flat:
             return PiecewiseExploration(functions, self.limits, self.tuning, all_keys)
@@ -149,8 +133,8 @@ class StoredBuilder:
     def _deferred(self, plans: Sequence[Plan], keys: Keys) -> Rewards:
         """Expands the model's states again, for the terms that were left out."""
         names = deferred_terms(self.program)
-        with gc_paused(), progress.timed("counting the events of each choice"):
-            found = self._exploration(self._generate(plans, names), keys)
+        with gc_paused(), self._code.running(self.program), progress.timed("counting the events of each choice"):
+            found = self._exploration(self._code.successors(plans, names), keys)
             found.run(-1)
             finalized = finalize(found, self.tuning)
         totals = dict(zip(found.functions.structures, finalized.rewards, strict=True))
@@ -177,11 +161,11 @@ class StoredBuilder:
 
     def _over_box(self) -> Compiled | None:
         """Shares rows, which needs every state numbered beforehand. That is right only if the start reaches all."""
-        plans = self._plan(dense_numbering=True)
+        plans = self._code.plans(dense_numbering=True)
         if not shares_rows(plans):
             return None
         with suppress(MdpError):  # it may be about a state that cannot be reached
-            found = Exploration(self._generate(plans, self._names), self.limits, self.tuning, self._all_keys())
+            found = Exploration(self._code.successors(plans, self._names), self.limits, self.tuning, self._all_keys())
             with progress.timed("expanding every state, in case the start reaches all"):
                 if found.run(self._depth) != bfs.DONE:
                     return None
@@ -212,8 +196,7 @@ class StoredBuilder:
         keys = np.arange(box, dtype=np.uint64)[:, None]
         if not program.obstacles:
             return keys
-        obstacle = self.dynamics.is_obstacle()
-        blocked, faulted = term_columns(self.dynamics, [], [obstacle.value, obstacle.fault])(keys)
+        blocked, faulted = self._code.obstacles(keys)
         if faulted.any():
             Witness(program, self.limits, self._states(keys), int(faulted.argmax())).replay_obstacles()
         if blocked.all():
@@ -232,7 +215,7 @@ class StoredBuilder:
 
     def _finish(self, functions: SuccessorFunctions, finalized: Finalized) -> Compiled:
         program, keys = self.program, finalized.keys
-        stops = terminal_values(self.dynamics, keys)
+        stops = self._code.terminal_values(keys)
 
         def witness(state: int) -> Witness:
             again = self._traced(functions, keys if program.start is None else None)

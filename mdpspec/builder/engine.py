@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
+
 from mdpspec.builder.builder import StoredBuilder
 from mdpspec.builder.explore.buffers import Sizes
 from mdpspec.builder.generated.builder import GeneratedBuilder
+from mdpspec.builder.shared_code import SharedCode
 from mdpspec.builder.tuning import Tuning
 from mdpspec.diagnostics import Diagnostic, LimitError, UsageError
 from mdpspec.ir.program import Program
@@ -20,24 +23,37 @@ _NO_ROOM = ("limit-memory", "too-many-choices")
 class EngineChoice:
     """Builds one program for either engine. What `auto` means does not depend on what was built before."""
 
-    def __init__(self, program: Program, limits: Limits | None = None, tuning: Tuning | None = None) -> None:
+    def __init__(
+        self,
+        program: Program,
+        limits: Limits | None = None,
+        tuning: Tuning | None = None,
+        shared: SharedCode | None = None,
+    ) -> None:
+        """A stored model is built with the `shared` code, if the program is one point of an open one that has some."""
         self._settings = program, limits or Limits(), tuning or Tuning()
+        self._shared = shared
         self.auto: Engine = "auto"  # until a build shows which engine that is
 
     def build(self, engine: Engine) -> Compiled | CompiledGenerated:
+        shared = None if engine == "generated" else self._shared
         with gc_paused(), progress.timed("building"):
-            stored = StoredBuilder(*self._settings)
-            generated = GeneratedBuilder(stored)
-            if engine == "stored":
-                return self._stored(stored, generated)
-            if engine == "auto":
-                compiled = _by_the_better(stored, generated)
-                self.auto = "stored" if isinstance(compiled, Compiled) else "generated"
-                return compiled
-            if generated.refusal:
+            with shared.running(self._settings[0]) if shared else nullcontext():
+                stored = StoredBuilder(*self._settings, shared)
+                generated = GeneratedBuilder(stored)
+                if engine == "stored":
+                    return self._stored(stored, generated)
+                compiled = _stored_if_better(stored, generated) if engine == "auto" else None
+            if compiled is None and generated.refusal:
                 message = f"the generated engine cannot solve this spec, since {generated.refusal}"
                 raise UsageError(Diagnostic("engine", stored.program.objective.span, message, "leave `--engine` out"))
-            return generated.build()
+            if compiled is None and shared:  # a generated backup runs long after this, and must keep its own numbers
+                stored.release()
+                generated = GeneratedBuilder(StoredBuilder(*self._settings))
+            built = compiled or generated.build()
+            if engine == "auto":
+                self.auto = "stored" if compiled else "generated"
+            return built
 
     def _stored(self, stored: StoredBuilder, generated: GeneratedBuilder) -> Compiled:
         """Note on the way whether `auto` would have given up the search."""
@@ -55,19 +71,18 @@ class EngineChoice:
         return compiled
 
 
-def _by_the_better(stored: StoredBuilder, generated: GeneratedBuilder) -> Compiled | CompiledGenerated:
+def _stored_if_better(stored: StoredBuilder, generated: GeneratedBuilder) -> Compiled | None:
     """A stored model has the better solvers, so it is built unless it is clearly slower, or turns out too large."""
     if not generated.suits_objective:
         return stored.build()
     if _is_quicker_generated(stored, generated):
-        return generated.build()
+        return None
     try:
-        compiled = stored.build_unless(lambda sizes: _is_outgrown(stored, generated, sizes))
+        return stored.build_unless(lambda sizes: _is_outgrown(stored, generated, sizes))
     except LimitError as error:
         if error.diagnostics[0].code not in _NO_ROOM or generated.refusal or not generated.fits_memory:
             raise
-        compiled = None
-    return compiled or generated.build()
+    return None
 
 
 def _is_quicker_generated(stored: StoredBuilder, generated: GeneratedBuilder) -> bool:

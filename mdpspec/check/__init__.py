@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 
-from mdpspec.check.context import Context
+from mdpspec.check.context import Context, EvaluateRows
 from mdpspec.check.diagnose import runtime_errors
 from mdpspec.check.lower.program import ProgramLowering
 from mdpspec.check.lower.tables import ReadTable
 from mdpspec.check.outlines import Definition, Outline, definitions_of
-from mdpspec.check.resolve.free_names import declared_symbols
+from mdpspec.check.resolve.free_names import arguments_of_law, declared_symbols
 from mdpspec.check.resolve.names import Names
 from mdpspec.diagnostics import LimitError, SpecError
 from mdpspec.ir.program import Program
@@ -20,7 +20,7 @@ from mdpspec.runtime.gc import gc_paused
 from mdpspec.syntax.ast.expressions import Expression
 from mdpspec.syntax.ast.spec import Spec
 
-__all__ = ["Definition", "Outline", "check", "declared_symbols", "outline"]
+__all__ = ["Definition", "Outline", "arguments_of_law", "check", "declared_symbols", "outline"]
 
 _FRAMES = 10_000  # room for functions that call each other about a thousand deep
 
@@ -32,19 +32,23 @@ def check(
     objective: str | None = None,
     read_table: ReadTable,
     limits: Limits | None = None,
+    evaluate_rows: EvaluateRows | None = None,
+    opened: Container[str] = (),
 ) -> Program:
     """The spec with its parameters fixed and one objective chosen.
 
-    In an override a bare name is a symbol. `read_table` gives the text of a path as the spec writes it.
+    In an override a bare name is a symbol. `read_table` gives the text of a path as the spec writes it, and
+    `evaluate_rows` makes passes over long tables fast. The numbers of the `opened` parameters are not fixed after all:
+    the program reads them from locals.
     """
     with _checking():
-        context = Context(Names(spec), limits or Limits())
-        return ProgramLowering(spec, overrides or {}, objective, read_table, context).program()
+        context = Context(Names(spec), limits or Limits(), evaluate_rows)
+        return ProgramLowering(spec, overrides or {}, objective, read_table, context, opened).program()
 
 
-def outline(spec: Spec, read_table: ReadTable, limits: Limits) -> Outline:
+def outline(spec: Spec, read_table: ReadTable, limits: Limits, evaluate_rows: EvaluateRows | None = None) -> Outline:
     """What an editor shows of the spec, at its default parameters and objective, however wrong it is."""
-    context = Context(Names(spec), limits, keeps_values=True)
+    context = Context(Names(spec), limits, evaluate_rows, keeps_values=True)
     try:
         with _checking():
             diagnostics = ProgramLowering(spec, {}, None, read_table, context).program().warnings

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+
+import numpy as np
 
 from mdpspec.check.diagnose import static_errors
 from mdpspec.check.diagnose.likely_causes import LikelyCauses
@@ -14,12 +16,20 @@ from mdpspec.check.partial_eval.values import Symbols, Value
 from mdpspec.check.resolve.names import Names
 from mdpspec.check.unroll_budget import Budget
 from mdpspec.diagnostics import Diagnostic, Span, SpecError
+from mdpspec.ir.expressions import Expr, Local
 from mdpspec.limits import Limits
+
+# Evaluates expressions for every value of one integer. It gives a column for each, and flags where any of them faults.
+EvaluateRows = Callable[[Sequence[Expr], Local], tuple[list[np.ndarray], np.ndarray]]
 
 
 class Context:
-    def __init__(self, names: Names, limits: Limits, keeps_values: bool = False) -> None:
+    def __init__(
+        self, names: Names, limits: Limits, evaluate_rows: EvaluateRows | None = None, keeps_values: bool = False
+    ) -> None:
         self.names = names
+        self.evaluate_rows = evaluate_rows
+        self.open_numbers: set[Expr] = set()  # the locals that stand for parameters whose values are left open
         self.budget = Budget(limits)
         self.symbols = Symbols()
         self.joins = Joins()
@@ -55,3 +65,15 @@ class Context:
             yield
         except SpecError as error:
             self.recover(error, span)
+
+    @contextmanager
+    def trying(self) -> Iterator[list[Diagnostic]]:
+        """Collect the mistakes of a block in the list that is yielded, and do not report them."""
+        found: list[Diagnostic] = []
+        earlier, self.mistakes = self.mistakes, {}
+        try:
+            with self.reporting(None):
+                yield found
+        finally:
+            found += self.mistakes.values()
+            self.mistakes = earlier

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from mdpspec.diagnostics import Diagnostic, Span
 from mdpspec.ir.expressions import Expr, Local
+from mdpspec.ir.parameter_laws import ParameterLaw
 from mdpspec.ir.statements import Pay, Statement
 from mdpspec.tensors.names import Kind, Shape, Variable
 
@@ -149,6 +150,9 @@ class Parameter:
     value: Any
     choices: range | tuple[Any, ...] | None = None  # what `verify` explores, or
     interval: tuple[float, float] | None = None  # the same for a range of reals
+    law: ParameterLaw | None = None  # of one that is uncertain, and has not been set
+    # If its value is left open, the locals through which the program reads its numbers: see `ir.open_parameters`.
+    cells: tuple[Local, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

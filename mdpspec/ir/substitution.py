@@ -1,14 +1,30 @@
-"""Replaces parts of an expression."""
+"""Replaces parts of an expression, or of all those in a program."""
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import assert_never
+from typing import Any, TypeVar, assert_never, cast
 
-from mdpspec.ir.expressions import Apply, Const, Current, Expr, Find, Local, Lookup, Next, ReadLaw, Require, Snap
-from mdpspec.ir.traversal import operands_of
+from mdpspec.ir.expressions import (
+    Apply,
+    Const,
+    Current,
+    Expr,
+    Find,
+    Local,
+    Lookup,
+    Next,
+    ReadLaw,
+    Require,
+    Scalar,
+    Snap,
+)
+from mdpspec.ir.traversal import holds_expressions, operands_of
 from mdpspec.support.dag import fold
+
+Part = TypeVar("Part")
 
 
 def substitute(root: Expr, known: dict[Expr, Expr]) -> Expr:
@@ -41,3 +57,19 @@ def with_parts(expression: Expr, new: Sequence[Expr]) -> Expr:
             return replace(expression, arguments=tuple(new[: len(expression.arguments)]), at=new[-1])
         case _:
             assert_never(expression)
+
+
+def rewritten(part: Part, known: dict[Expr, Expr]) -> Part:
+    """Substitute in every expression of a program, or of any part of one. What does not change is shared."""
+    node: Any = part
+    if isinstance(node, Scalar):
+        return cast(Part, substitute(cast(Expr, node), known))
+    if type(node) is tuple:
+        items = tuple(rewritten(item, known) for item in node)
+        return part if all(map(operator.is_, items, node)) else cast(Part, items)
+    if isinstance(node, dict):
+        return cast(Part, {name: rewritten(item, known) for name, item in node.items()})
+    if not holds_expressions(node):
+        return part
+    changed = {name: new for name, old in vars(node).items() if (new := rewritten(old, known)) is not old}
+    return replace(node, **changed) if changed else part

@@ -3,9 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import assert_never
+from typing import assert_never, cast
 
-from mdpspec.ir.expressions import Apply, Const, Current, Expr, Find, Local, Lookup, Next, ReadLaw, Require, Snap
+from mdpspec.ir.expressions import (
+    Apply,
+    Const,
+    Current,
+    Expr,
+    Find,
+    Local,
+    Lookup,
+    Next,
+    ReadLaw,
+    Require,
+    Scalar,
+    Snap,
+)
+from mdpspec.ir.program import Parameter, Program
 from mdpspec.ir.statements import After, If, Race, Statement
 from mdpspec.support.dag import post_order
 
@@ -52,3 +66,20 @@ def statements_in(body: Iterable[Statement]) -> Iterator[Statement]:
             yield from statements_in(statement.otherwise)
         elif isinstance(statement, After):
             yield from statements_in(statement.body)
+
+
+def holds_expressions(part: object) -> bool:
+    """Tell whether it is a program, or one of the declarations, statements and laws that a program is made of."""
+    return type(part).__module__ in (Program.__module__, If.__module__) and not isinstance(part, Parameter)
+
+
+def expressions_in(part: object, holder: object = None, field: str = "") -> Iterator[tuple[object, str, Expr]]:
+    """Yield each outermost expression of a program's part, after the object and the name of the field that hold it."""
+    if isinstance(part, Scalar):
+        yield holder, field, cast(Expr, part)
+    elif type(part) is tuple or isinstance(part, dict):
+        for item in part.values() if isinstance(part, dict) else part:
+            yield from expressions_in(item, holder, field)
+    elif holds_expressions(part):
+        for name, item in vars(part).items():
+            yield from expressions_in(item, part, name)

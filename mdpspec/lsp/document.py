@@ -9,6 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from mdpspec.api.model_source import row_evaluator
 from mdpspec.check import Definition, Outline, outline
 from mdpspec.check.builtins import signatures
 from mdpspec.diagnostics import Diagnostic, MdpError, Source, Span
@@ -44,7 +45,7 @@ class Document:
         self._spec: Spec | None = None
         try:
             self._spec = parse(source, limits)
-            found = outline(self._spec, self._read_table, limits)
+            found = outline(self._spec, self._read_table, limits, row_evaluator(limits))
         except MdpError as error:
             found = Outline(error.diagnostics, ())
         self.definitions = tuple(self._as_written(each) for each in found.definitions)

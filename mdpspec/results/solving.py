@@ -24,9 +24,14 @@ from mdpspec.tensors.policy import Policy
 def answer_of(model: StoredModel, options: Options, given: Policy | None = None) -> Answer:
     """Find the optimum, or the values of the `given` policy."""
     validate(options, model.horizon)
+    is_plain_optimum = given is None and model.horizon is None and options.method == "auto" and not options.is_textbook
+    warm_start, states = model.warm_start if is_plain_optimum else None, model.compiled.states.keys
     with model.locating():
-        answer = solve(model.compiled.tensors, solver_options(model, options), given)
+        guess = warm_start.guess(states) if warm_start else None
+        answer = solve(model.compiled.tensors, solver_options(model, options), given, guess=guess)
         _expect_start_value(model, answer)
+    if warm_start:
+        warm_start.remember(states, answer)
     return answer
 
 

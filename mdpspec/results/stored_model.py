@@ -12,6 +12,7 @@ from mdpspec.diagnostics import Diagnostic
 from mdpspec.results.built_model import BuiltModel, Ids, as_array
 from mdpspec.results.state_names import Pattern, StateNames
 from mdpspec.results.states import States
+from mdpspec.results.warm_start import WarmStart
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.compiled import Compiled
 from mdpspec.tensors.graph import Criterion, Floats, Offsets
@@ -20,6 +21,7 @@ from mdpspec.tensors.graph import Criterion, Floats, Offsets
 @dataclass(frozen=True, eq=False)
 class StoredModel(BuiltModel):
     compiled: Compiled
+    warm_start: WarmStart | None = None  # shared with the models of other parameter values
 
     @cached_property
     def states(self) -> States:
@@ -77,7 +79,7 @@ class StoredModel(BuiltModel):
 
     def __getstate__(self) -> dict[str, Any]:
         """A program holds closures, so it is checked again where the model arrives."""
-        return {field.name: getattr(self, field.name) for field in fields(self)} | {"program": None}
+        return {field.name: getattr(self, field.name) for field in fields(self)} | {"program": None, "warm_start": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, program=state["builds"] and state["builds"].program)

@@ -28,10 +28,14 @@ DEFAULTS = Options()
 
 
 def solve(
-    tensors: Tensors, options: Options = DEFAULTS, policy: Policy | None = None, tuning: Tuning = TUNED
+    tensors: Tensors,
+    options: Options = DEFAULTS,
+    policy: Policy | None = None,
+    tuning: Tuning = TUNED,
+    guess: Floats | None = None,
 ) -> Answer:
-    """Find the optimal values and policy, or the values of a given `policy`."""
-    return PreparedModel(tensors, policy, tuning, is_reused=False).solve(options)
+    """Find the optimal values and policy, or the values of a given `policy`. The search may start from a `guess`."""
+    return PreparedModel(tensors, policy, tuning, is_reused=False).solve(options, guess=guess)
 
 
 def settled(tensors: Tensors, options: Options, policy: Policy | None, rough: Answer) -> Answer:

@@ -55,8 +55,12 @@ class _Guess(NamedTuple):
     fits: bool  # whether the separator also divides the rows below, which it does not if this is a title with a comma
 
 
-def read_csv(source: Source, expected: Sequence[str]) -> CsvFile:
-    """The header is the row with the most of the `expected` names; the caller reports those that are missing."""
+def read_csv(source: Source, expected: Sequence[str], are_keys: bool = True) -> CsvFile:
+    """The header is the row with the most of the `expected` names; the caller reports those that are missing.
+
+    Only if those columns `are_keys` does a row that leaves them blank count as a second line of the header.
+    """
+    keys = expected if are_keys else ()
     source = Source(source.name, composed(source.text))
     beginning = Source(source.name, source.text[:_SEARCHED])
     guess = max((_guess(beginning, separator, expected) for separator in _USUAL_MARKS), key=lambda each: each.score)
@@ -64,12 +68,12 @@ def read_csv(source: Source, expected: Sequence[str]) -> CsvFile:
         from mdpspec.support.aligned_columns import aligned_table
 
         if aligned := aligned_table(source, expected, guess.score.matches, guess.fits):
-            return _table(source, aligned.rows(), aligned.place, expected, None, aligned.span)
+            return _table(source, aligned.rows(), aligned.place, keys, None, aligned.span)
     return _table(
         source,
         _rows(source, guess.separator),
         guess.place,
-        expected,
+        keys,
         guess.separator,
         partial(_cell_span, source, guess.separator),
     )
@@ -89,13 +93,13 @@ def _first_rows(rows: Iterable[TextRow], count: int) -> list[TextRow]:
 
 
 def _table(
-    source: Source, rows: Iterator[TextRow], place: int, expected: Sequence[str], separator: str | None, span: CellSpan
+    source: Source, rows: Iterator[TextRow], place: int, keys: Sequence[str], separator: str | None, span: CellSpan
 ) -> CsvFile:
     first = _first_rows(rows, place + 2)
     if not first[place:]:
         hint: str | None = "its first row names the columns"
         raise SpecError(Diagnostic("csv-header", None, "the file is empty", hint, source=source))
-    header = header_at(first, place, expected)
+    header = header_at(first, place, keys)
     repeats = [cells for _, cells in header.rows]
     # One flat list holds a million rows in much less time and memory than a list for each.
     width = len(header.titles)

@@ -84,7 +84,7 @@ def _scores(rows: Sequence[Sequence[Written]], expected: Sequence[str]) -> Itera
         present = set(map(unpunctuated, words))
         matches: float = len(present.intersection(wanted))
         titles = len(words)
-        has_corner = below and filled[0] == below[0] + 1 and wanted[0] not in present and len(filled) >= widest
+        has_corner = below and filled[0] == below[0] + 1 and present.isdisjoint(wanted[:1]) and len(filled) >= widest
         if has_corner and not _names_groups(row, next_row):
             # A blank corner stands for the first name, and the headers beside it may be numbers.
             matches += 0.5

@@ -67,14 +67,14 @@ class Worksheet:
         """Only these take room, so a cell far from the others costs no more than any other."""
         return sorted(set().union(*self.cells.values()))
 
-    def table(self, expected: Sequence[str]) -> SheetTable:
-        """The header is the row with the most of the `expected` names; the caller reports those that are missing."""
+    def table(self, expected: Sequence[str], are_keys: bool = True) -> SheetTable:
+        """Find the header and the columns below it, as `read_csv` does."""
         source, used = _NoText(self.name, ""), self.used_columns
         first = list(islice(self._rows(used), HEADER_WITHIN))
         if not first:
             message, hint = f"the sheet `{self.title}` is empty", "its first row names the columns"
             raise SpecError(Diagnostic("csv-header", None, message, hint, source=source))
-        header = header_at(first, best_row(first, expected)[1], expected)
+        header = header_at(first, best_row(first, expected)[1], expected if are_keys else ())
         width = len(header.titles)
         repeats = [cells[:width] for _, cells in header.rows]
         below = ((line, cells) for line, cells in self._rows(used[:width]) if line > header.line)

@@ -12,7 +12,7 @@ from mdpspec.syntax.keywords import BEFORE_A_VALUE, DECLARATIONS, PAIRS, RESERVE
 
 BUILT_IN = (
     *("min", "max", "abs", "floor", "ceil", "round", "sqrt", "exp", "log", "clamp", "choose", "len", "sum", "product"),
-    *("any", "all", "argmin", "argmax", "mean", "pmf", "cdf", "quantile", "value", "q", "best"),
+    *("any", "all", "argmin", "argmax", "tally", "mean", "pmf", "cdf", "quantile", "value", "q", "best"),
     *("weighted", "uniform", "bernoulli", "binomial", "hypergeometric", "poisson", "geometric", "negative_binomial"),
     *("rounded_normal", "rounded_gamma", "multinomial", "normal", "lognormal", "tauchen", "rouwenhorst"),
     *("sin", "cos", "tan", "normal_cdf", "linspace", "geomspace", "expected", "double"),

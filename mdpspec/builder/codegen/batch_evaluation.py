@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
 from mdpspec.builder.codegen.jit import TieredJit
 from mdpspec.builder.codegen.llvm_ir import Function, Module, type_of
+from mdpspec.builder.symbolic.state_encoding import StateKeys
 from mdpspec.builder.symbolic.term import Term
 from mdpspec.builder.symbolic.transition_function import TransitionFunction
 from mdpspec.builder.tuning import Tuning
@@ -26,6 +28,13 @@ Given = Mapping[Local, np.ndarray | Number]
 Store = Callable[[int, Term], None]
 
 
+class Keyed(Protocol):
+    """Whatever has states, such as a `TransitionFunction`."""
+
+    @property
+    def keys(self) -> StateKeys: ...
+
+
 class RowFunction:
     """Native code that runs once for each key. It reads columns as the leaves `inputs`, and fills other columns.
 
@@ -35,7 +44,7 @@ class RowFunction:
 
     def __init__(
         self,
-        dynamics: TransitionFunction,
+        dynamics: Keyed,
         inputs: Sequence[Term],
         outputs: Sequence[type],
         write: Callable[[Function, Store], None],
@@ -86,7 +95,7 @@ class RowFunction:
 
 
 def term_columns(
-    dynamics: TransitionFunction, outputs: Sequence[Term], flags: Sequence[Term], inputs: Sequence[Term] = ()
+    dynamics: Keyed, outputs: Sequence[Term], flags: Sequence[Term], inputs: Sequence[Term] = ()
 ) -> Callable[..., list[np.ndarray]]:
     """A function from keys, and the inputs' columns, to a column for each output and then for each flag."""
     terms = [*outputs, *flags]

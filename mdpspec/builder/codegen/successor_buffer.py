@@ -42,6 +42,10 @@ class Probes:
                 with code.where(is_new, rarely=True):
                     code.store("i64", 1, flag)
 
+    def clear(self) -> None:
+        for flag in self._flags.values():
+            flag.value = 0
+
     def events(self) -> dict[Event, bool]:
         """Tell for each event whether it has happened in the states that were expanded."""
         return {event: bool(flag.value) for event, flag in self._flags.items()}

@@ -9,6 +9,7 @@ import numpy as np
 from mdpspec.builder.codegen.callbacks import HostCalls
 from mdpspec.builder.symbolic.if_conversion import SymbolicExecution
 from mdpspec.builder.symbolic.lower_expressions import ExpressionLowering
+from mdpspec.builder.symbolic.open_numbers import OpenNumbers
 from mdpspec.builder.symbolic.operators import Arithmetic
 from mdpspec.builder.symbolic.phases import StepExecution
 from mdpspec.builder.symbolic.state_encoding import KeySpace, StateKeys
@@ -40,6 +41,7 @@ class TransitionFunction:
         arithmetic = Arithmetic(self.terms, HostCalls(self.terms, limits.outcomes))
         self.lowering = ExpressionLowering(arithmetic, self.keys.values[program.time_expanded :])
         self.lowering.bind(program.step, self._clock[0] if program.time_expanded else self.terms.int_zero)
+        self.open_numbers = OpenNumbers(program, self.lowering)
         read = inputs_of(obstacle.condition for obstacle in program.obstacles)
         self._unread_by_obstacles = set(range(len(program.variables)))
         self._unread_by_obstacles -= {each.variable for each in read if isinstance(each, Current)}

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from mdpspec.check.diagnose import runtime_errors, static_errors, table_errors
 from mdpspec.check.partial_eval import decimals
@@ -30,8 +33,11 @@ from mdpspec.check.partial_eval.scalars import (
 )
 from mdpspec.check.partial_eval.values import (
     EXACT,
+    SCALARS,
     Array,
+    Distinct,
     Entries,
+    Extract,
     Faulting,
     Origin,
     Pool,
@@ -39,7 +45,10 @@ from mdpspec.check.partial_eval.values import (
     Value,
     first_faulting,
     fits,
+    leaves,
+    masks_of,
     sort_of,
+    sorts_in,
 )
 from mdpspec.check.unroll_budget import Budget
 from mdpspec.diagnostics import Span
@@ -74,14 +83,49 @@ def call_on_collection(name: str, argument: Value, span: Span | None, budget: Bu
         return source
     if name == "len":
         return length(source)
+    expect_repeats(name, source, span)
     entries = written_out(source, budget, span)
+    if name == "tally":
+        return _tally(entries, span)
     if name in ("argmin", "argmax"):
         return first_best(name, _labelled(source, entries), span)
     return _aggregate(name, entries, span)
 
 
+def expect_repeats(function: str, source: Value, span: Span | None) -> None:
+    """Refuse to count or add up the distinct values of a log's column, when its rows must have been meant."""
+    if isinstance(source, Distinct):
+        is_log = not source.sheet.key_names
+        if function == "tally" or (is_log and function in ("sum", "product", "uniform")):
+            raise table_errors.repeats_are_lost(function, source.sheet.name, source.column, span)
+
+
+def _tally(entries: Entries, span: Span | None) -> Value:
+    """Map each value to how often it occurs, in the order of first appearance."""
+    values = entries.keys
+    if Faulting in values.types and (faulting := first_faulting(*values.items)):
+        return faulting
+    if not all(sort in (None, *SCALARS) for sort in sorts_in(values.sort)):
+        raise static_errors.wrong_sort("each entry that `tally` counts", "constant", values.sort, None)
+    if not values.constant:
+        faulting = first_faulting(*leaves(tuple(values.items)))
+        if faulting is None:
+            raise static_errors.not_constant("each entry that `tally` counts", None)
+        return faulting
+    if entries.masks is None:
+        counted = Counter(values.items)
+        return Entries(Pool(list(counted)), Pool(list(counted.values())), span=span)
+    occurrences = defaultdict(list)
+    for mask, value in masked(entries):
+        occurrences[value].append(mask)
+    counts, masks = (list(map(combine, occurrences.values())) for combine in (add, any_of))
+    return Entries(Pool(list(occurrences)), Pool(counts), masks_of(masks), span)
+
+
 def _aggregate(name: str, entries: Entries, span: Span | None) -> Value:
     sort = _expect_items(name, entries.keys, "bool" if name in ("any", "all") else "real")
+    if name == "sum" and isinstance(entries, Extract) and entries.keys.types <= {bool, int, float}:
+        return _sum_of_plain_numbers(entries.keys, span)
     pairs = masked(entries)
     match name:
         case "any":
@@ -93,6 +137,14 @@ def _aggregate(name: str, entries: Entries, span: Span | None) -> Value:
         case "product":
             return widen(multiply([_where(mask, item, 1) for mask, item in pairs], span), sort)
     return extreme(name, entries, span)
+
+
+def _sum_of_plain_numbers(numbers: Pool, span: Span | None) -> Value:
+    """Add up a long column at once. Reals of each sign are kept apart, so that a sum that cancels is seen to."""
+    if numbers.sort != "real":
+        return operate("add", "int", [0, sum(numbers.all_of(int))], span)
+    column = np.array(numbers.items)
+    return add([float(column[column > 0].sum()), float(column[~(column > 0)].sum())], span)
 
 
 def _expect_items(name: str, items: Pool, wanted: str) -> Any:

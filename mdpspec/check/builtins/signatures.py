@@ -21,7 +21,7 @@ ON_NUMBERS = {
     "choose": ("n", "k"),
 }
 ON_COLLECTIONS = dict.fromkeys(
-    ("len", "min", "max", "sum", "product", "any", "all", "argmin", "argmax"), ("collection",)
+    ("len", "min", "max", "sum", "product", "any", "all", "argmin", "argmax", "tally"), ("collection",)
 )
 DISTRIBUTIONS = {
     "weighted": ("map",),
@@ -48,7 +48,7 @@ READINGS = {
 FUNCTIONS: dict[str, tuple[str, ...]] = {**ON_NUMBERS, **ON_COLLECTIONS, **DISTRIBUTIONS, **OVER_REALS, **READINGS}
 QUERIES = ("value", "q", "best", "expected")
 # A call that fits an action of one of these names is that action, even in a `let`.
-YIELDING = {"sin", "cos", "tan", "normal_cdf", "double", "multinomial", "expected", *OVER_REALS}
+YIELDING = {"sin", "cos", "tan", "normal_cdf", "double", "multinomial", "expected", "tally", *OVER_REALS}
 CONSTANTS = {"pi": math.pi}
 
 

@@ -48,3 +48,10 @@ def shares_symbols(file: TableFile, column: int) -> str:
 
 def _read_as_symbols(file: TableFile, column: int, reason: str) -> str:
     return f"{file.title(column)} of {file.source.name} is read as symbols, since {reason}"
+
+
+def repeats_are_lost(function: str, table: str, column: str, span: Span | None) -> SpecError:
+    message = f"`{table}.{column}` has each different value only once, so `{function}` would ignore how often it occurs"
+    counted = f"row.{column} for row in {table}"
+    wanted = f"weighted(tally({counted}))" if function == "uniform" else f"{function}({counted})"
+    return SpecError(Diagnostic("distinct-values", span, message, f"write `{wanted}`"))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any, TypeVar
 
 from mdpspec.check.context import Context
@@ -40,6 +40,7 @@ class ProgramLowering:
         objective: str | None,
         read_table: ReadTable,
         context: Context,
+        opened: Container[str] = (),
     ) -> None:
         self._spec = spec
         self._nodes: dict[str, list[Any]] = defaultdict(list)
@@ -47,7 +48,7 @@ class ProgramLowering:
             self._nodes[node.kind].append(node)
         self._context = context
         self._chosen = objectives.choose(spec, objective, context)
-        self._constants = Constants(context, overrides, read_table)
+        self._constants = Constants(context, overrides, opened, read_table)
         self._parameters, self._layout = self._constants.settle()
         self._timings = {
             id(each): objectives.timing(each, self._constants, context) for each in self._nodes["objective"]

@@ -1,4 +1,4 @@
-"""A `table` declaration: a file as a map from keys to rows, and each row as a map from headers to cells."""
+"""A `table` declaration: a file as a list of rows, or a map from keys to rows. A row maps headers to cells."""
 
 from __future__ import annotations
 
@@ -48,19 +48,20 @@ class Tables:
         self._symbols = symbols
         self._budget = budget
 
-    def load(self, node: declarations.Table) -> Table:
+    def load(self, node: declarations.Table, columns_read: Sequence[str]) -> Table:
+        """The header is found by the names of the keys or, if there are none, of the columns that the spec reads."""
         try:
             contents = self._read(node.path, node.sheet)
         except OSError as error:
             raise table_errors.unreadable_table(node.path, error, node.span) from None
-        names = [word.text for word in node.keys]
-        file: TableFile = read_csv(contents, names) if isinstance(contents, Source) else contents.table(names)
+        read = partial(read_csv, contents) if isinstance(contents, Source) else contents.table
+        file: TableFile = read([word.text for word in node.keys] or columns_read, are_keys=bool(node.keys))
         file = file.without_footnotes()
         self._budget.check_size(len(file.lines), node.span)
         key_places = _key_places(node, file)
         sheet_of = partial(FileSheet, node, key_places, self._symbols, self._budget, self.doubts)
-        sheet = sheet_of(body := file.without_totals(key_places[0]))
-        if body is not file and not key_places[1:]:
+        sheet = sheet_of(body := file.without_totals(key_places[0] if key_places else 0))
+        if body is not file and len(key_places) == 1:
             sheet.totals[file.columns[key_places[0]][-1]] = sheet_of(file).table
         return sheet.table
 
@@ -93,8 +94,9 @@ class FileSheet:
         self._data_places = [at for at, title in enumerate(file.header) if title and at not in keys_and_copies]
         self._picked: dict[object, tuple[Entries, Pool]] = {}
         self._keyed: dict[object, Table] = {}
-        keys = self._keys([self._columns[place] for place in self._key_places])
-        self.table = Table(keys, Pool([Row(self, place) for place in range(len(keys))]), span=node.span, sheet=self)
+        rows = Pool([Row(self, place) for place in range(len(file.lines))])
+        parts = (self._keys([self._columns[place] for place in key_places]), rows) if key_places else (rows, None)
+        self.table = Table(parts[0], parts[1], span=node.span, sheet=self)
 
     def column(self, name: str) -> Pool | None:
         place = self._key_places[self.key_names.index(name)] if name in self.key_names else self._file.find(name)
@@ -223,7 +225,7 @@ class FileSheet:
 
 def _key_places(node: declarations.Table, file: TableFile) -> list[int]:
     places = [file.find_key(word.text) for word in node.keys]
-    if places[0] is None:
+    if places and places[0] is None:
         places[0] = file.unnamed_first
     if missing := [word for word, place in zip(node.keys, places, strict=True) if place is None]:
         raise SpecError(

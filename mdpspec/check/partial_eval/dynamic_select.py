@@ -31,6 +31,7 @@ from mdpspec.check.partial_eval.values import (
     Collection,
     Distribution,
     Entries,
+    Extract,
     Family,
     Faulting,
     Interval,
@@ -329,7 +330,7 @@ def masked(entries: Entries) -> Iterator[tuple[Value, Value]]:
 def written_out(entries: Collection, budget: Budget, span: Span | None) -> Entries:
     """Every entry that the collection may have, for something that is done with each."""
     unrolled = unroll(entries)
-    if not isinstance(entries, Interval):
+    if not isinstance(entries, Interval | Extract):
         budget.charge(len(unrolled.keys), span)
     return unrolled
 

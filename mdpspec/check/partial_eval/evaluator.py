@@ -13,7 +13,7 @@ from mdpspec.check.context import Context
 from mdpspec.check.diagnose import static_errors
 from mdpspec.check.diagnose.symbol_domains import check_domains
 from mdpspec.check.lower.state_variables import StateEnvironment
-from mdpspec.check.partial_eval import lists, operators
+from mdpspec.check.partial_eval import lists, operators, table_passes
 from mdpspec.check.partial_eval.destructuring import bind
 from mdpspec.check.partial_eval.dynamic_select import branch, collection, masked, pool_of, written_out
 from mdpspec.check.partial_eval.indexing import as_keys, index
@@ -306,6 +306,8 @@ class Evaluator:
     def _comprehension(self, node: syntax.Comprehension, scope: Scope, reader: str = "") -> Entries:
         """A list or a map. `reader` is the function that takes it: `argmin` gets a map from the loops' names."""
         labelled = reader in ("argmin", "argmax")
+        if not labelled and (extract := table_passes.extract(node, scope, self.value, self.context)):
+            return extract
         self.costs.foresee(node, scope, reader)
         masks, keys, values, scope = [], [], [], dict(scope)
         for place, mask in enumerate(self._rounds(node.loops, scope, True, [node.value] if reader == "any" else [])):
@@ -375,6 +377,7 @@ class Evaluator:
 
     def _builtin(self, name: str, arguments: Sequence[Value], span: Span | None) -> Value:
         if name in signatures.DISTRIBUTIONS:
+            functions.expect_repeats(name, arguments[0], span)
             return distributions.make_distribution(name, arguments, span, self._budget)
         if name in signatures.OVER_REALS:
             return reals.call(name, arguments, span, self._budget)

@@ -83,7 +83,7 @@ def contains(entries: Collection | Faulting, key: Value) -> Value:
         return entries
     if faulting := first_faulting(*leaves(key)):
         return faulting
-    if isinstance(entries, Table):
+    if isinstance(entries, Table) and entries.values:
         entries = entries.sheet.keyed_for(key)
         entries, key = by_bands(entries, key) or (entries, key)
     if isinstance(entries, Interval):

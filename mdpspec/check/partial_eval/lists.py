@@ -25,7 +25,7 @@ _LISTS = (Entries, Interval, Slice)
 
 def are_joined(operands: Sequence[Value]) -> bool:
     """Whether `+` joins these. Between arrays it could as well mean adding, so there it means neither."""
-    return any(type(operand) in _LISTS and not is_map(operand) for operand in operands)
+    return any(isinstance(operand, _LISTS) and not is_map(operand) for operand in operands)
 
 
 def join(operands: Sequence[Value], spans: Sequence[Span | None], span: Span | None, budget: Budget) -> Value:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Container, Sequence
 from mdpspec.check.partial_eval.destructuring import bind
 from mdpspec.check.partial_eval.integer_ranges import members_of, most_members
 from mdpspec.check.partial_eval.loop_narrowing import may_narrow
+from mdpspec.check.partial_eval.table_passes import is_long_table
 from mdpspec.check.partial_eval.values import UNKNOWN, Entries, Faulting, Interval, Scope, Value
 from mdpspec.check.unroll_budget import Budget
 from mdpspec.syntax.ast.expressions import Comprehension, Expression, Loop
@@ -79,6 +80,8 @@ class LoopCosts:
     def _rounds(self, source: Value) -> tuple[int, Sequence[Value]]:
         """How many there are, and the members where they are known. One that is too long has an error of its own."""
         self._unknown_sources += isinstance(source, Faulting)
+        if is_long_table(source):
+            return 0, ()  # it may be gone through in one native pass
         if isinstance(source, Entries) and not source.masks:
             return len(source.keys), source.keys.items
         if isinstance(source, Interval) and (rounds := most_members(source)) <= self._budget.limits.collection:

@@ -27,11 +27,13 @@ from mdpspec.check.partial_eval.values import (
     NUMBERS,
     Act,
     Array,
+    Distinct,
     Entries,
     Faulting,
     Interval,
     Pool,
     Row,
+    Sheet,
     Table,
     Value,
     comparable,
@@ -126,8 +128,8 @@ def column(target: Value, name: Word) -> Value:
     cells = target.sheet.column(name.text)
     if cells is None:
         raise SpecError(static_errors.no_such_column(target.sheet.path, name.text, target.sheet.header, name.span))
-    return select(cells, target.place) if isinstance(target, Row) else cells.derive(_distinct)
+    return select(cells, target.place) if isinstance(target, Row) else cells.derive(_distinct, target.sheet, name.text)
 
 
-def _distinct(cells: Pool) -> Value:
-    return first_faulting(*cells.items) or Entries(Pool(list(cells.places)))
+def _distinct(cells: Pool, sheet: Sheet, name: str) -> Value:
+    return first_faulting(*cells.items) or Distinct(Pool(list(cells.places)), sheet=sheet, column=name)

@@ -318,9 +318,22 @@ class Sheet(Protocol):
 
 @dataclass(eq=False)
 class Table(Entries):
-    """A map from keys to rows."""
+    """A map from keys to rows, or a list of rows if it has no keys."""
 
     sheet: Sheet = field(kw_only=True)
+
+
+@dataclass(eq=False)
+class Distinct(Entries):
+    """The different values in a column, as `table.column` gives them."""
+
+    sheet: Sheet = field(kw_only=True)
+    column: str = field(kw_only=True)
+
+
+@dataclass(eq=False)
+class Extract(Entries):
+    """Constants from a pass over a long table. The pass was charged to the budget, so reading them is not."""
 
 
 @dataclass(eq=False, slots=True)
@@ -377,7 +390,7 @@ Scope = dict[str, Value]  # the local names
 _CONSTANTS = {bool: "bool", int: "int", float: "real", Computed: "real", Symbol: "symbol"}
 _SORTS: dict[type, Sort] = {
     **_CONSTANTS,
-    **dict.fromkeys((Interval, Entries, Table, Slice, Array), "collection"),
+    **dict.fromkeys((Interval, Entries, Table, Distinct, Extract, Slice, Array), "collection"),
     Distribution: "distribution",
     Multinomial: "distribution",
     Mixture: "distribution",

@@ -47,6 +47,7 @@ class Uses:
     assigned: list[tuple[syntax.Name, statements.Assign | statements.DrawArray, Slot]] = field(default_factory=list)
     mistakes: list[Diagnostic] = field(default_factory=list)
     terms: list[syntax.Word] = field(default_factory=list)  # the names of its rewards, costs and measures
+    columns: list[str] = field(default_factory=list)  # that it reads of any table, as in `row.cost`
     has_time: bool = False
 
 
@@ -66,6 +67,11 @@ def parts_of(target: syntax.Expression) -> Iterator[syntax.Expression]:
         yield target
 
 
+def arguments_of_law(law: syntax.Expression | None) -> list[syntax.Expression]:
+    """List the expressions in a parameter's distribution. Its own name and its keywords are no names of the spec."""
+    return [*law.arguments, *(value for _, value in law.changes)] if law and law.kind == "call" else []
+
+
 class Walker:
     def __init__(self, states: Container[str], given: Iterable[str] = ()) -> None:
         self.uses = Uses()
@@ -77,7 +83,7 @@ class Walker:
     def declaration(self, node: declarations.Declaration) -> Uses:
         match node.kind:
             case "param":
-                self._in("constant", node.value, node.explored)
+                self._in("constant", node.value, node.explored, *arguments_of_law(node.law))
             case "table":
                 pass
             case "state":
@@ -273,6 +279,7 @@ class Walker:
             case "index":
                 self._each([node.target, *node.indices])
             case "column":
+                self.uses.columns.append(node.name.text)
                 self._expression(node.target)
             case "map":
                 self._map(node)

@@ -50,6 +50,7 @@ class Names(SymbolTable):
         self._shared_by_events: dict[int, list[str]] = {}
         self.uses = [(node, Walker(self.states, self._shared(node)).declaration(node)) for node in spec.declarations]
         self.terms = tuple(dict.fromkeys(word.text for _, uses in self.uses for word in uses.terms))
+        self.columns = tuple(dict.fromkeys(name for _, uses in self.uses for name in uses.columns))
         self.has_time = any(uses.has_time for _, uses in self.uses)
         self._declare_symbols()
         # A `report` reads the count of each event whose name means nothing else there.
@@ -65,6 +66,12 @@ class Names(SymbolTable):
     def shared_arguments(self, event: declarations.Event) -> list[str]:
         """Those of its actions' arguments that an event reads."""
         return self._shared_by_events[id(event)]
+
+    def parameters_behind(self, expressions: Iterable[syntax.Expression]) -> frozenset[str]:
+        """Find the parameters that some constant expressions read, directly or through other definitions."""
+        mentioned = {_written(use.node) for each in expressions for use in Walker(()).expression(each).free}
+        needed = {each for name in mentioned for each in self.dependencies.in_order(name, lambda _: False)}
+        return frozenset(name for name in needed if name in self.declared and self.declared[name].kind == "param")
 
     def unused(self) -> Iterator[Diagnostic]:
         objectives = (node for node, _ in self.uses if node.kind == "objective")

@@ -11,12 +11,12 @@ from mdpspec.syntax.ast.statements import Payment, Statement
 
 
 def _paid_at_once(payment: Payment) -> Payment:
-    require(payment.noun != "measure" and not payment.per_time, "this takes a reward or a cost, with no `per time`")
+    require(not payment.per_time, "this is paid at once, and has no `per time`")
     return payment
 
 
 def _unconditional(payment: Payment) -> Payment:
-    require(not payment.when, "this reward or cost has no `when`")
+    require(payment.noun != "measure" and not payment.when, "this takes a reward or a cost, with no `when`")
     return payment
 
 
@@ -27,8 +27,14 @@ UnconditionalSum = Annotated[LumpSum, AfterValidator(_unconditional)]
 class Param(Node):
     kind: Literal["param"] = "param"
     name: Word
-    value: Expression
+    value: Expression | None = None  # without one, the default is the mean of the law
     explored: Expression | None = None
+    law: Expression | None = None  # what follows `~`
+
+    @model_validator(mode="after")
+    def _check_default(self) -> Self:
+        require(bool(self.value or self.law), "a parameter needs a default or a distribution")
+        return self
 
 
 class Let(Node):
@@ -41,7 +47,7 @@ class Let(Node):
 class Table(Node):
     kind: Literal["table"] = "table"
     name: Word
-    keys: tuple[Word, ...] = Field(min_length=1)
+    keys: tuple[Word, ...] = ()  # without any, the table is a list of rows
     path: FilePath
     sheet: Text | None = None  # of a workbook
 

@@ -268,7 +268,13 @@ class SpecBuilder(StatementBuilder):
         return _node(children, kind="title", text=name.text if name.type == "NAME" else _unquoted(name))
 
     def param(self, children: Children) -> Tree:
-        return _whole(children, kind="param", name=_word(children[1]), value=children[3])
+        return _whole(children, kind="param", name=_word(children[1]))
+
+    def default(self, children: Children) -> Tree:
+        return _part(children, value=children[1])
+
+    def law(self, children: Children) -> Tree:
+        return _part(children, law=children[1])
 
     def explored(self, children: Children) -> Tree:
         return _part(children, explored=children[1])
@@ -328,6 +334,8 @@ class SpecBuilder(StatementBuilder):
     def lump_sum(self, children: Children) -> Tree:
         payment = self.payment(children)
         return _part([payment], payment=payment)
+
+    final_measure = lump_sum
 
     def terminal(self, children: Children) -> Tree:
         return _whole(children, kind="terminal", condition=children[1])

@@ -11,7 +11,7 @@ from mdpspec.syntax.printer.layout import Piece, Run, tight
 
 Level = IntEnum("Level", "CONDITIONAL OR AND NOT COMPARISON RANGE SUM PRODUCT SIGNED POWER PRIMARY")
 
-_FOLDS = {"min", "max", "sum", "product", "any", "all", "argmin", "argmax"}  # these read best without `[...]`
+_FOLDS = {"min", "max", "sum", "product", "any", "all", "argmin", "argmax", "tally"}  # which need no `[...]`
 _BRACKETS = {"tuple": "()", "list": "[]", "braces": "{}"}
 
 

@@ -46,14 +46,15 @@ def _head(node: d.Declaration) -> Piece:
     """A declaration up to its body."""
     match node:
         case d.Param():
-            value = printed(node.value, Level.PRIMARY if shows_in(node.value) else Level.CONDITIONAL)
-            return tight(f"param {node.name.text} = ", value, _clause("in", node.explored))
+            default, law = _before_in("=", node.value), _before_in("~", node.law)
+            return tight(f"param {node.name.text}", default, law, _clause("in", node.explored))
         case d.Let():
             parameters = "" if node.parameters is None else f"({_names(node.parameters)})"
             return tight(f"let {node.name.text}{parameters} = ", printed(node.value))
         case d.Table():
             sheet = "" if node.sheet is None else f" sheet {quoted(node.sheet)}"
-            return f"table {node.name.text}[{_names(node.keys)}] from {quoted(node.path)}{sheet}"
+            keys = f"[{_names(node.keys)}]" if node.keys else ""
+            return f"table {node.name.text}{keys} from {quoted(node.path)}{sheet}"
         case d.State():
             return tight("state ", _variable(node, "on" if node.gridded else "in"))
         case d.Start():
@@ -116,6 +117,11 @@ def _names(words: Sequence[Word]) -> str:
 
 def _clause(keyword: str, expression: Expression | None) -> Piece:
     return tight(f" {keyword} ", printed(expression)) if expression else ""
+
+
+def _before_in(sign: str, part: Expression | None) -> Piece:
+    """A part of a `param` needs parentheses if it has an `in`, which would otherwise begin the explored values."""
+    return tight(f" {sign} ", printed(part, Level.PRIMARY if shows_in(part) else Level.CONDITIONAL)) if part else ""
 
 
 def _payment(node: s.Payment) -> Piece:

@@ -1,0 +1,72 @@
+"""A program that leaves some parameters open reads their numbers from locals. This gives those locals their values."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mdpspec.ir.expressions import Current, Expr, Local, Lookup, Number
+from mdpspec.ir.operators import constant
+from mdpspec.ir.program import Parameter, Program
+from mdpspec.ir.statements import Draw, Even, Set
+from mdpspec.ir.substitution import rewritten
+from mdpspec.tensors.names import Variable
+
+POINT = "(point)"  # no spec can write this name
+
+
+def numbers_in(value: Any) -> Sequence[Number]:
+    """List the numbers of a parameter's value in the order of its cells."""
+    return list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else [value]
+
+
+def at_point(program: Program, values: Mapping[str, Any]) -> Program:
+    """Return the ordinary program in which the open parameters have these values."""
+    parameters = dict(program.parameters)
+    numbers: dict[Expr, Expr] = {}
+    for name, value in values.items():
+        cells = parameters[name].cells
+        value = float(value) if isinstance(value, int) and cells[0].real else value
+        parameters[name] = replace(parameters[name], value=value, cells=())
+        numbers.update(zip(cells, map(constant, numbers_in(value)), strict=True))
+    return replace(rewritten(program, numbers), parameters=parameters)
+
+
+def over_points(program: Program, values: Mapping[str, Sequence[Any]]) -> Program:
+    """Return one program that holds the models of many points side by side.
+
+    The point's number is one more variable, the last, which never changes. Each open number is a table over it, and a
+    start draws it evenly. What is read of a single model's answer, such as a `report`, is left out.
+    """
+    count, variable = len(next(iter(values.values()))), len(program.variables)
+    columns = {cell: column for name in values for cell, column in _columns(program.parameters[name], values[name])}
+
+    def tables_over(point: Expr) -> dict[Expr, Expr]:
+        return {
+            cell: Lookup(cell.real, column.min().item(), column.max().item(), column, point)
+            for cell, column in columns.items()
+        }
+
+    start = program.start
+    if start is not None:
+        point = Local(False, 0, count - 1, POINT)
+        drawn = Draw(point, Even(constant(count)), None, POINT, "int", (point,))
+        start = (drawn, Set(variable, point, None), *rewritten(start, tables_over(point)))
+    time = program.time and replace(program.time, paths=None)
+    steps = replace(program, start=None, time=time, properties={}, shown={}, reports={})
+    return replace(
+        rewritten(steps, tables_over(Current(False, 0, count - 1, variable))),
+        parameters={name: replace(each, cells=()) for name, each in program.parameters.items()},
+        variables=(*program.variables, Variable(POINT, "int", range(count))),
+        variable_spans=(*program.variable_spans, None),
+        start=start,
+    )
+
+
+def _columns(parameter: Parameter, values: Sequence[Any]) -> list[tuple[Local, np.ndarray]]:
+    rows = list(map(numbers_in, values)) if isinstance(values[0], dict) else values
+    table = np.array(rows, float if parameter.cells[0].real else np.int64).reshape(len(values), -1)
+    return list(zip(parameter.cells, np.ascontiguousarray(table.T), strict=True))
