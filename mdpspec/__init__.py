@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mdpspec.api.model import Model, SpecWarning, load, loads
     from mdpspec.api.solution import Solution
+    from mdpspec.comparison import compare
     from mdpspec.diagnostics import LimitError, MdpError, SpecError, ToleranceError, UsageError
     from mdpspec.interop.arrays.load import from_arrays
     from mdpspec.interop.gymnasium.load import from_gymnasium
     from mdpspec.interop.prism import import_prism
     from mdpspec.limits import Limits
-    from mdpspec.parameter_sweep import sweep
+    from mdpspec.parameter_sweep import breakeven, sweep
 
 __all__ = [
     "LimitError",
@@ -23,6 +24,8 @@ __all__ = [
     "SpecWarning",
     "ToleranceError",
     "UsageError",
+    "breakeven",
+    "compare",
     "from_arrays",
     "from_gymnasium",
     "import_prism",
@@ -40,7 +43,8 @@ _HOMES = {
     "limits": ("Limits",),
     "api.model": ("Model", "SpecWarning", "load", "loads"),
     "api.solution": ("Solution",),
-    "parameter_sweep": ("sweep",),
+    "parameter_sweep": ("breakeven", "sweep"),
+    "comparison": ("compare",),
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

@@ -182,6 +182,11 @@ def amending(amend: Callable[[Diagnostic], Diagnostic]) -> Iterator[None]:
         raise
 
 
+def noting(note: str) -> AbstractContextManager[None]:
+    """Add a note to any error that leaves the block."""
+    return amending(lambda diagnostic: replace(diagnostic, notes=(*diagnostic.notes, note)))
+
+
 def in_source(source: Source | None) -> AbstractContextManager[None]:
     """Gives the errors of a pass their file."""
     return amending(lambda diagnostic: diagnostic.within(source))

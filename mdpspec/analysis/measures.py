@@ -70,6 +70,10 @@ def figures_of(found: Mapping[str, Estimate]) -> dict[str, float | None]:
     return ByName({name: estimate.figure for name, estimate in found.items()})
 
 
+def errors_of(found: Mapping[str, Estimate]) -> dict[str, float]:
+    return ByName({name: estimate.error for name, estimate in found.items()})
+
+
 @np.errstate(invalid="ignore")  # both infinities may be risked
 def _totals(result: Result, terms: Sequence[str], ids: Offsets | range) -> list[Bounded | str]:
     """Those of a lottery are the means over its tickets."""

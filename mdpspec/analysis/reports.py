@@ -12,11 +12,11 @@ from mdpspec.ir.program import Program, Report
 
 
 def reported(program: Program | None, terms: Mapping[str, Estimate]) -> dict[str, Estimate]:
-    """Each error is an estimate: the sum of what moving one term by its own error does."""
-    return {name: _estimate(report, terms) for name, report in program.reports.items()} if program else {}
+    return {name: estimate_of(report, terms) for name, report in program.reports.items()} if program else {}
 
 
-def _estimate(report: Report, terms: Mapping[str, Estimate]) -> Estimate:
+def estimate_of(report: Report, terms: Mapping[str, Estimate]) -> Estimate:
+    """The error is an estimate: the sum of what moving one term by its own error does."""
     figures = {}
     for name in report.terms:
         if (figure := terms[name].figure) is None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from mdpspec.analysis.answer_lints import answer_warnings
 from mdpspec.analysis.loss import Loss, loss_of
-from mdpspec.analysis.measures import Estimates, estimates, figures_of, statuses
+from mdpspec.analysis.measures import Estimates, errors_of, estimates, figures_of, statuses
 from mdpspec.analysis.occupancy import Occupancy, occupancy_of
 from mdpspec.analysis.q_values import action_numbers, q_table
 from mdpspec.analysis.reports import reported
@@ -167,6 +167,11 @@ class Solution:
     def measures(self) -> dict[str, float | None]:
         """Each named term from the start; with no start, where all states agree. `None` where there is no figure."""
         return figures_of(self._terms.measures)
+
+    @property
+    def measure_error_bounds(self) -> dict[str, float]:
+        """The proved bound on the error of each figure of `measures`."""
+        return errors_of(self._terms.measures)
 
     @property
     def events(self) -> dict[str, float | None]:

@@ -29,6 +29,10 @@ class Variants:
         self._closed: set[str] = set()  # the parameters that have proved to be needed as constants
         self._kept: dict[Hashable, tuple[ModelSource, Reused]] = {}  # the source keeps the `id` of its spec unique
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Native code cannot be pickled, so another process starts afresh."""
+        return Variants, ()
+
     def builds(self, model_source: ModelSource, changed: Collection[str]) -> Builds:
         """`changed` names the overrides that have just been given, and so are likely to change again."""
         reused, values = self.opened(model_source, changed)

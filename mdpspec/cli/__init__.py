@@ -22,6 +22,7 @@ COMMANDS = {
     "simulate": ("simulate", "Run seeded episodes."),
     "distribution": ("distribution", "Give the exact distribution of an expression of the state."),
     "sweep": ("sweep", "Solve over a grid of parameter values."),
+    "compare": ("compare", "Compare strategies by their cost and effect."),
     "tradeoff": ("tradeoff", "Find the Pareto front of two to four totals."),
     "compile": ("compile", "Write the model as JSON, tensors, a table, PRISM or a graph."),
     "import": ("import_prism", "Turn a PRISM model into a spec."),

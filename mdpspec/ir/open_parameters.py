@@ -25,14 +25,25 @@ def numbers_in(value: Any) -> Sequence[Number]:
 
 def at_point(program: Program, values: Mapping[str, Any]) -> Program:
     """Return the ordinary program in which the open parameters have these values."""
-    parameters = dict(program.parameters)
+    fixed = {
+        name: replace(program.parameters[name], value=_typed(program.parameters[name], value), cells=())
+        for name, value in values.items()
+    }
+    return replace(rewritten(program, constants_at(program, values)), parameters={**program.parameters, **fixed})
+
+
+def constants_at(program: Program, values: Mapping[str, Any]) -> dict[Expr, Expr]:
+    """Map the cells of the open parameters to the constants that these values put there."""
     numbers: dict[Expr, Expr] = {}
     for name, value in values.items():
-        cells = parameters[name].cells
-        value = float(value) if isinstance(value, int) and cells[0].real else value
-        parameters[name] = replace(parameters[name], value=value, cells=())
-        numbers.update(zip(cells, map(constant, numbers_in(value)), strict=True))
-    return replace(rewritten(program, numbers), parameters=parameters)
+        parameter = program.parameters[name]
+        numbers.update(zip(parameter.cells, map(constant, numbers_in(_typed(parameter, value))), strict=True))
+    return numbers
+
+
+def _typed(parameter: Parameter, value: Any) -> Any:
+    """A parameter that has a law is a real, even if it is given a whole number."""
+    return float(value) if isinstance(value, int) and parameter.cells[0].real else value
 
 
 def over_points(program: Program, values: Mapping[str, Sequence[Any]]) -> Program:

@@ -11,15 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from mdpspec.parameter_sweep.named_choices import NamedChoices, picked
 from mdpspec.results.result import Result
 from mdpspec.results.stored_result import StoredResult
 from mdpspec.solve import stages
-from mdpspec.support.caching import cached_property
-from mdpspec.tensors.answer import Choices
 from mdpspec.tensors.graph import Flags, Offsets
 from mdpspec.tensors.names import show_state
 from mdpspec.tensors.policy import certain
-from mdpspec.tensors.tables import StateTable
 from mdpspec.tensors.visits import visited, visited_next
 
 
@@ -27,7 +25,7 @@ from mdpspec.tensors.visits import visited, visited_next
 class Decisions:
     """Compressed, so that they travel and keep cheaply, and compare by their bytes."""
 
-    choices: bytes  # a `_Choices`, which most points of a sweep share
+    choices: bytes  # a `NamedChoices`, which most points of a sweep share
     flags: bytes  # for each step, the best choices and the states that count
 
     @staticmethod
@@ -35,14 +33,14 @@ class Decisions:
         """Keep the decisions of some states, at the result's step."""
         choices = result.choices(states)
         flags = [_bits(choices.best, np.ones(len(states), bool))]
-        return Decisions(_packed(_Choices.of(result, states, choices)), _packed(flags))
+        return Decisions(_packed(NamedChoices.of(result, states, choices)), _packed(flags))
 
     @staticmethod
     def where_visited(result: StoredResult) -> Decisions:
         """Keep the decisions of all states and steps. With a start, only those count that the policy visits."""
         every = np.arange(result.model.compiled.tensors.states)
         return Decisions(
-            _packed(_Choices.of(result, every, result.choices(every))), _packed(list(_visited_flags(result)))
+            _packed(NamedChoices.of(result, every, result.choices(every))), _packed(list(_visited_flags(result)))
         )
 
 
@@ -72,53 +70,8 @@ def changes(line: Sequence[Decisions]) -> Iterator[Change | None]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Choices:
-    """Some states of a model and their choices, by name, since another point's model may number them otherwise."""
-
-    states: StateTable
-    offered: np.ndarray  # how many choices each has
-    actions: np.ndarray  # of each choice, as a place in `labels`
-    labels: tuple[str, ...]
-
-    @staticmethod
-    def of(result: Result, states: Offsets, choices: Choices) -> _Choices:
-        table, actions = result.model.named(states).table, result.model.actions
-        labels = tuple(map(actions.label, range(len(actions))))
-        variables = tuple(map(replace, table.variables))  # without what they have cached
-        return _Choices(
-            StateTable(variables, table.symbols, table.keys), np.diff(choices.first), choices.action, labels
-        )
-
-    @cached_property
-    def owners(self) -> Offsets:
-        return np.repeat(np.arange(len(self.offered)), self.offered)
-
-    def states_with(self, flags: Flags) -> Flags:
-        return np.bincount(self.owners[flags], minlength=len(self.offered)) > 0
-
-    def labels_of(self, flags: Flags, state: int) -> tuple[str, ...]:
-        return tuple(self.labels[action] for action in self.actions[flags & (self.owners == state)])
-
-    def places_in(self, other: _Choices) -> tuple[Offsets, Offsets]:
-        """Find the index of each state and each choice in another model, or -1 where that model lacks it."""
-        ours, theirs = self.states, other.states
-        if [(v.name, v.kind) for v in ours.variables] != [(v.name, v.kind) for v in theirs.variables]:
-            return np.full(len(ours), -1), np.full(len(self.actions), -1)
-        symbols = _places_of(ours.symbols, theirs.symbols)
-        columns = [ours.column(place) for place in range(len(ours.variables))]
-        kinds = [variable.kind for variable in ours.variables]
-        states = theirs.find([symbols[c] if kind == "symbol" else c for kind, c in zip(kinds, columns, strict=True)])
-        actions = _places_of(self.labels, other.labels)[self.actions]
-        known = other.owners * len(other.labels) + other.actions
-        wanted = np.where(actions < 0, -1, states[self.owners] * len(other.labels) + actions)
-        order = np.append(np.argsort(known), -1)
-        found = order[known.searchsorted(wanted, sorter=order[:-1])]
-        return states, np.where(np.append(known, -1)[found] == wanted, found, -1)
-
-
-@dataclass(frozen=True, eq=False)
 class _Carried:
-    choices: _Choices
+    choices: NamedChoices
     steps: list[bytes]
 
     @staticmethod
@@ -128,20 +81,18 @@ class _Carried:
     def meeting(self, new: _Carried, is_same_model: bool) -> tuple[_Carried, Change | None]:
         """Compare with the next point. Return the actions that are still best, and what has changed."""
         ours, theirs = self.choices, new.choices
-        states, choices = np.arange(len(theirs.offered)), np.arange(len(theirs.actions))
-        if not is_same_model:
-            states, choices = theirs.places_in(ours)
+        states, choices = theirs.places_in(ours)
         steps, change, count = list(new.steps), None, 0
         for step in range(min(len(self.steps), len(new.steps))):
             if is_same_model and self.steps[step] == new.steps[step]:
                 continue
             stood, counted = self._flags(step)
             best, counts = new._flags(step)
-            common = best & _picked(stood, choices)
+            common = best & picked(stood, choices)
             keeps = theirs.states_with(common)
             steps[step] = _bits(np.where(keeps[theirs.owners], common, best), counts)
-            acts_in_both = theirs.states_with(best) & _picked(ours.states_with(stood), states)
-            changed = np.flatnonzero(acts_in_both & ~keeps & (counts | _picked(counted, states)))
+            acts_in_both = theirs.states_with(best) & picked(ours.states_with(stood), states)
+            changed = np.flatnonzero(acts_in_both & ~keeps & (counts | picked(counted, states)))
             if len(changed) and not count:
                 state = changed[0]
                 named = ({"step": step} if len(steps) > 1 else {}) | theirs.states.state(state)
@@ -170,16 +121,6 @@ def _visited_flags(result: StoredResult) -> Iterator[bytes]:
         best, chosen = (np.unpackbits(bits, count=tensors.choices).view(np.bool_) for bits in packed)
         yield _bits(best, now)
         now = visited_next(tensors, chosen if result.given is None else best, now)
-
-
-def _picked(flags: Flags, places: Offsets) -> Flags:
-    """False at the place -1."""
-    return np.append(flags, False)[places]
-
-
-def _places_of(texts: Sequence[str], others: Sequence[str]) -> Offsets:
-    places = {text: place for place, text in enumerate(others)}
-    return np.array([places.get(text, -1) for text in texts], np.int64)
 
 
 def _bits(best: Flags, counts: Flags) -> bytes:

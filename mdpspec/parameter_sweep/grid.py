@@ -5,9 +5,8 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -30,8 +29,7 @@ _FORMS = "write `P=0.1..0.9:9` for evenly spaced values, `N=0..100 by 5`, `N=1..
 Shown = bool | int | float | str
 
 
-@dataclass(frozen=True)
-class Level:
+class Level(NamedTuple):
     given: Any  # a Python value or an expression
     shown: Shown
 
@@ -42,8 +40,19 @@ def levels_of(model: Model, vary: Mapping[str, Any]) -> dict[str, list[Level]]:
         expect_parameter(model, name)
         if values is None:
             values = _declared(name, model.program.parameters[name])
-        found[name] = _levels(name, _written(model, name, values) if isinstance(values, str) else values)
+        found[name] = listed_levels(model, name, values)
     return found
+
+
+def listed_levels(model: Model, name: str, values: Any) -> list[Level]:
+    """Read a list of values, or a text such as "0.1..0.9:9". Messages call them `name`."""
+    return _levels(name, _written(model, name, values) if isinstance(values, str) else values)
+
+
+def ends_of(text: str) -> tuple[float, float] | None:
+    """Read a range that says nothing of the values within it, such as "0..10"."""
+    found = _RANGE.fullmatch(text)
+    return (float(found[1]), float(found[2])) if found and not (found[3] or found[4]) else None
 
 
 def expect_parameter(model: Model, name: str) -> None:

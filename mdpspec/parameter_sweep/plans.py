@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mdpspec.parameter_sweep.grid import Level, Shown, limit_points
-from mdpspec.parameter_sweep.laws import Law
+from mdpspec.parameter_sweep.draws import Draws
+from mdpspec.parameter_sweep.grid import Level, Shown, limit_points, shown_value
 
 Levels = Mapping[str, Sequence[Level]]
 
@@ -22,13 +22,11 @@ class Plan:
     levels: Mapping[str, list[Shown]]  # of the parameters that are varied
     points: Sequence[Mapping[str, Level]]  # what each one overrides
     lines: Sequence[tuple[str, Sequence[int]]]  # a parameter, and points that differ only in it, in its order
-    laws: Sequence[Law] = ()
-    samples: int = 1
-    seed: int = 0
+    draws: Draws | None = None
 
     @property
     def names(self) -> list[str]:
-        return [*self.levels, *(law.parameter for law in self.laws)]
+        return [*self.levels, *(self.draws.names if self.draws else ())]
 
 
 def every_combination(levels: Levels) -> Plan:
@@ -56,13 +54,15 @@ def one_at_a_time(levels: Levels, defaults: Mapping[str, Shown]) -> Plan:
     return Plan("each", _shown(levels), points, lines)
 
 
-def drawn(levels: Levels, laws: Sequence[Law], samples: int, seed: int) -> Plan:
+def drawn(levels: Levels, draws: Draws) -> Plan:
     """Each combination of the varied parameters gets the same draws, which change fastest."""
-    limit_points(math.prod(map(len, levels.values())) * samples)
-    columns = [[Level(value, value) for value in law.sample(samples, seed)] for law in laws]
-    draws = [dict(zip((law.parameter for law in laws), row, strict=True)) for row in zip(*columns, strict=True)]
-    points = [combination | draw for combination, draw in product(_combinations(levels), draws)]
-    return Plan("draw", _shown(levels), points, _lines(levels, samples), laws, samples, seed)
+    limit_points(math.prod(map(len, levels.values())) * draws.samples)
+    points = []
+    for combination in _combinations(levels):
+        columns = draws.columns({name: level.given for name, level in combination.items()})
+        drawn_levels = ([Level(value, shown_value(value)) for value in column] for column in columns.values())
+        points += [combination | dict(zip(columns, row, strict=True)) for row in zip(*drawn_levels, strict=True)]
+    return Plan("draw", _shown(levels), points, _lines(levels, draws.samples), draws)
 
 
 def _shown(levels: Levels) -> dict[str, list[Shown]]:

@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from mdpspec.analysis.grouping import mixtures
-from mdpspec.analysis.measures import estimates, figures_of
+from mdpspec.analysis.measures import errors_of, estimates, figures_of
 from mdpspec.analysis.reports import reported
 from mdpspec.analysis.rules import rules
 from mdpspec.api.model import Model
 from mdpspec.api.model_source import ModelSource
 from mdpspec.api.solution import Solution
+from mdpspec.api.variants import Variants
 from mdpspec.constraints.answer import ConstraintStatus
 from mdpspec.diagnostics import Diagnostic, LimitError, MdpError
 from mdpspec.parameter_sweep.decisions import Decisions
@@ -60,6 +61,7 @@ class Outcome:
     chances: Mapping[str, float] = field(default_factory=dict)  # of each action, where the action is drawn
     constraints: tuple[ConstraintStatus, ...] = ()
     measures: Mapping[str, float | None] = field(default_factory=dict)
+    measure_error_bounds: Mapping[str, float] = field(default_factory=dict)
     reports: Mapping[str, float | None] = field(default_factory=dict)
     rules: tuple[str, ...] = ()
     is_from_start: bool = False
@@ -83,28 +85,37 @@ class Task:
     model_source: ModelSource
     at: tuple[Pattern, ...]
     options: Mapping[str, Any]  # of `Model.solve`
-    gives_rules: bool
-    gives_decisions: bool
-    echoed: tuple[str, ...]  # parameters whose defaults may follow those that a point sets
+    gives_rules: bool = False
+    gives_decisions: bool = False
+    gives_actions: bool = True
+    echoed: tuple[str, ...] = ()  # parameters whose defaults may follow those that a point sets
+    variants: Variants = field(default_factory=Variants)
+
+    def model_at(self, parameters: Mapping[str, Any]) -> Model:
+        return Model(self.variants.builds(self.model_source.given(parameters), parameters))
 
     def solve(self, parameters: Mapping[str, Any]) -> Solved:
+        """Return an error as the point's outcome."""
         try:
-            model = Model(self.model_source.given(parameters))
-            for pattern in self.at:  # a slip should not wait for the solver
-                model.built_for(self.options["engine"]).matching(pattern)
-            solution = model.solve(**self.options)
-            result = solution.result
-            outcome = replace(
-                self._figures(solution),
-                constraints=solution.constraints,
-                rules=self._rules(result) if self.gives_rules else (),
-                parameters={name: shown_value(model.parameters[name]) for name in self.echoed},
-                warnings=tuple(warning.render() for warning in (*result.model.warnings, *solution.warnings)),
-                has_transitions=result.model.sizes[1] is not None,
-            )
-            return outcome, self._decisions(result) if self.gives_decisions and result.model.has_actions else None
+            return self.solve_or_raise(parameters)
         except (MdpError, MemoryError) as error:
             return Outcome(failure=Failure.of(error)), None
+
+    def solve_or_raise(self, parameters: Mapping[str, Any]) -> Solved:
+        model = self.model_at(parameters)
+        for pattern in self.at:  # a slip should not wait for the solver
+            model.built_for(self.options["engine"]).matching(pattern)
+        solution = model.solve(**self.options)
+        result = solution.result
+        outcome = replace(
+            self._figures(solution),
+            constraints=solution.constraints,
+            rules=self._rules(result) if self.gives_rules else (),
+            parameters={name: shown_value(model.parameters[name]) for name in self.echoed},
+            warnings=tuple(warning.render() for warning in (*result.model.warnings, *solution.warnings)),
+            has_transitions=result.model.sizes[1] is not None,
+        )
+        return outcome, self._decisions(result) if self.gives_decisions and result.model.has_actions else None
 
     def _figures(self, solution: Solution) -> Outcome:
         """Report the states that `at` names or, where their values differ, the start."""
@@ -117,9 +128,9 @@ class Task:
         if len(ids) == 1 or np.max(values - errors) <= np.min(values + errors):
             return _in_states(result, ids)
         if has_start and self.at:
-            return replace(_from_start(solution.at_step(0)), **_decision(result, ids))
+            return replace(_from_start(solution.at_step(0)), **decision_in(result, ids))
         if self.gives_rules or self.at:
-            return Outcome(**_decision(result, ids))
+            return Outcome(**decision_in(result, ids))
         raise wrong_call("several-states", f"{len(ids):,} states match, and their values differ", NAME_A_STATE)
 
     def _rules(self, result: Result) -> tuple[str, ...]:
@@ -154,9 +165,10 @@ def _from_start(solution: Solution) -> Outcome:
         solution.start,
         solution.start_error_bound,
         measures=solution.measures,
+        measure_error_bounds=solution.measure_error_bounds,
         reports=solution.reports,
         is_from_start=True,
-        **_decision(solution.result, solution.result.model.start[0]),
+        **decision_in(solution.result, solution.result.model.start[0]),
     )
 
 
@@ -171,12 +183,13 @@ def _in_states(result: Result, ids: Offsets) -> Outcome:
         mean(lambda each: each.values(ids)),
         mean(lambda each: each.errors(ids)),
         measures=figures_of(terms.measures),
+        measure_error_bounds=errors_of(terms.measures),
         reports=figures_of(reported(result.model.program, terms.by_name)),
-        **_decision(result, ids),
+        **decision_in(result, ids),
     )
 
 
-def _decision(result: Result, ids: Offsets) -> dict[str, Any]:
+def decision_in(result: Result, ids: Offsets) -> dict[str, Any]:
     """Find the actions that are best in all the states, and their chances if all draw them alike."""
     choices, actions = result.choices(ids), result.model.actions
     acts = choices.chosen >= 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mdpspec.parameter_sweep.rows import SweepRows
@@ -43,10 +44,10 @@ class Sweep(SweepRows):
 
     def to_json(self) -> dict[str, Any]:
         plan = self.plan
-        draws = {
-            "draws": list(map(str, plan.laws)),
-            "samples": plan.samples,
-            "seed": plan.seed,
+        draws = plan.draws and {
+            "draws": plan.draws.texts,
+            "samples": plan.draws.samples,
+            "seed": plan.draws.seed,
             "summaries": list(map(asdict, self.summaries)),
         }
         return plain(
@@ -57,14 +58,19 @@ class Sweep(SweepRows):
                 "policy": self.policy,
                 "points": len(plan.points),
                 "interrupted": self.interrupted,
-                **(draws if plan.laws else {}),
+                **(draws or {}),
                 "rows": [{"parameters": row.parameters} | asdict(row) for row in self.rows],
             }
         )
 
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        """The files that were read, and so must not be written over."""
+        return self.plan.draws.inputs if self.plan.draws else self.model.inputs
+
     def save(self, path: PathLike) -> None:
         """Writes `.csv` or `.json`."""
-        save_records(path, self.columns, self.to_json, self.model.inputs)
+        save_records(path, self.columns, self.to_json, self.inputs)
 
     def to_frame(self) -> pandas.DataFrame:
         require("frames", "a data frame")

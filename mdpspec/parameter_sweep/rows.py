@@ -104,14 +104,14 @@ class SweepRows:
     def summaries(self) -> list[Summary]:
         """With drawn parameters, one for each combination of the varied ones."""
         plan = self.plan
-        if not plan.laws:
+        if not plan.draws:
             return []
         cells = [
             (
                 {name: plan.points[first][name].shown for name in plan.levels},
-                [self.results.get(place) for place in range(first, first + plan.samples)],
+                [self.results.get(place) for place in range(first, first + plan.draws.samples)],
             )
-            for first in range(0, len(plan.points), plan.samples)
+            for first in range(0, len(plan.points), plan.draws.samples)
         ]
         return summaries(cells, self.sign, next(map(len, plan.levels.values()), 1))
 

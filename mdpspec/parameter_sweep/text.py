@@ -31,8 +31,8 @@ def describe(sweep: SweepRows, with_rows: bool = True) -> str:
         f"{sweep.model.name}: {sweep.model.objective}",
         "; ".join([done + f", {failed:,} failed" * bool(failed), *sweep.remarks]),
     ]
-    if plan.laws:
-        lines.append(f"{count(plan.samples, 'draw')} with seed {plan.seed}: {', '.join(map(str, plan.laws))}")
+    if plan.draws:
+        lines.append(f"{plan.draws.heading}: {', '.join(plan.draws.texts)}")
         blocks = [*map(_summary_lines, sweep.summaries), *_common_rules(rows)]
     else:
         if sweep.policy and (best := sweep.best):

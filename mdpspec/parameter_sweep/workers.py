@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
+from mdpspec.parameter_sweep.batches import in_batches
 from mdpspec.parameter_sweep.point import Failure, Outcome, Solved, Task, solve_packed
 from mdpspec.runtime.threads import thread_count
 from mdpspec.support.optional_imports import require
@@ -26,9 +27,14 @@ Points = Mapping[int, Mapping[str, Any]]
 Finished = Generator[tuple[int, Solved], None, None]
 
 
+def solve_points(task: Task, points: Points, jobs: int | None, scheduler: str | None) -> Finished:
+    return on_cluster(task, points, scheduler) if scheduler else on_this_machine(task, points, jobs)
+
+
 def on_this_machine(task: Task, points: Points, jobs: int | None) -> Finished:
     """Unless `jobs` is given, processes are started only once the points so far show that they will pay."""
     left, most = dict(points), jobs or thread_count()
+    yield from in_batches(task, left)
     if jobs in (None, 1):
         yield from _in_this_process(task, left, may_leave=most > 1)
     while left:

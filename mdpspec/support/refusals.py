@@ -41,6 +41,13 @@ CONSTRAINTS_IN_ARRAYS = Refusal(
     "{} would ignore the objective's `subject to`",
     "pick an objective without `subject to`, or use `transitions` and `rewards` with `measures`",
 )
+CONSTRAINTS_AT_BREAKEVEN = Refusal(
+    "constraints",
+    ("sweep --breakeven",),
+    "needs-no-constraints",
+    "under `subject to` the chances of the actions shift gradually, so there is no break-even value",
+    "use `--vary`, which shows the chances",
+)
 TIME_IN_ARRAYS = Refusal(
     "time",
     ("for_quantecon", "for_mdptoolbox"),
@@ -53,6 +60,13 @@ FRONT_IN_REAL_TIME = Refusal(
     ("tradeoff",),
     "real-horizon",
     "a front cannot be found under a horizon in real time",
+    "cut time into steps",
+)
+BREAKEVEN_IN_REAL_TIME = Refusal(
+    "real horizon",
+    ("sweep --breakeven",),
+    "real-horizon",
+    "break-even values cannot be found under a horizon in real time",
     "cut time into steps",
 )
 Q_IN_REAL_TIME = Refusal(
@@ -71,23 +85,29 @@ STEP_IN_TIME = Refusal(
 )
 NO_TRANSITIONS = Refusal(
     "generated",
-    ("--policy FILE", "--plot", "--report", "--loss", "--occupancy"),
+    ("--policy FILE", "--plot", "--report", "--loss", "--occupancy", "sweep --breakeven"),
     "engine",
     "{} needs stored transitions, and the generated engine has none",
     "leave one of the two out, or use `--engine stored`",
 )
 NO_SPEC = Refusal(
-    "arrays", ("to_gymnasium", "sweep"), "no-spec", "this needs a spec, and the model was made from arrays", None
+    "arrays",
+    ("to_gymnasium", "sweep", "compare", "breakeven"),
+    "no-spec",
+    "this needs a spec, and the model was made from arrays",
+    None,
 )
 NO_PROPERTY = Refusal("constraints", ("compile .prism",), "no-export", "the PRISM export has no property for {}", None)
 
 REFUSALS = (
     CONSTRAINTS_IN_AN_ENVIRONMENT,
     CONSTRAINTS_IN_ARRAYS,
+    CONSTRAINTS_AT_BREAKEVEN,
     NO_PROPERTY,
     TIME_IN_ARRAYS,
     STEP_IN_TIME,
     FRONT_IN_REAL_TIME,
+    BREAKEVEN_IN_REAL_TIME,
     Q_IN_REAL_TIME,
     NO_TRANSITIONS,
     NO_SPEC,

@@ -116,6 +116,10 @@ class TableFile(ABC, Generic[Content]):
         line = self.lines[row]
         return self._at(code, line, column, f"row {line}, {self.title(column)}: {message}", hint)
 
+    def header_mistake(self, code: str, column: int, message: str, hint: str | None = None) -> Diagnostic:
+        """An error about the title of a column."""
+        return self._at(code, self.header_line, column, message, hint)
+
     def unreadable(self, row: int, column: int, cell: Unreadable) -> Diagnostic:
         """The error for using a cell that is empty or gives no number."""
         text = self.columns[column][row]
@@ -152,7 +156,7 @@ class TableFile(ABC, Generic[Content]):
             hint = f"put the name of its group first, as in `{first}` or `{second}`"
         elif self.header[one] != self.header[other]:
             hint += f', or pick one by its whole header, as in `table[key]["{self.header[one]}"]`'
-        return self._at("csv-header", self.header_line, other, message, hint)
+        return self.header_mistake("csv-header", other, message, hint)
 
     @cached_property
     def _titles(self) -> list[str]:

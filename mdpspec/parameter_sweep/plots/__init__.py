@@ -18,8 +18,8 @@ def plot(sweep: SweepRows) -> Figure:
         raise wrong_call("nothing-to-draw", "no point has a value to draw", "name the state to report with `--at`")
     figure = {"grid": draw_grid, "each": draw_tornado, "draw": draw_spreads}[plan.kind](sweep)
     remarks = sweep.remarks
-    if plan.laws:
-        remarks.append(f"{count(plan.samples, 'draw')} of {', '.join(law.parameter for law in plan.laws)}")
+    if plan.draws:
+        remarks.append(f"{count(plan.draws.samples, 'draw')} of {', '.join(plan.draws.names)}")
     if failed := sum(outcome.failure is not None for outcome in outcomes):
         remarks.append(f"{failed:,} of {len(outcomes):,} points failed")
     assert sweep.model.model_source

@@ -1,0 +1,31 @@
+"""Which strategy is best at a willingness to pay, how sure that is, and what certainty would be worth."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from mdpspec.tensors.answer import Bounded
+from mdpspec.tensors.graph import Flags, Floats
+
+
+@dataclass(frozen=True)
+class Threshold:
+    wtp: float  # the willingness to pay for one unit of effect
+    best: str  # the strategy with the best mean net benefit; the first, among equals
+    best_share: Mapping[str, float]  # of the draws in which each strategy is best; tied ones split a draw
+    evpi: float  # the expected value of perfect information, in units of cost
+
+
+def at_threshold(wtp: float, names: Sequence[str], cost: Bounded, effect: Bounded) -> Threshold:
+    """The arrays have a row for each strategy and a column for each draw."""
+    benefits, errors = wtp * effect.values - cost.values, wtp * effect.errors + cost.errors
+    wins = _may_be_greatest(benefits, errors)
+    best = int(_may_be_greatest(benefits.mean(axis=1), errors.mean(axis=1)).argmax())
+    shares = (wins / wins.sum(axis=0)).mean(axis=1)
+    regrets = (benefits.max(axis=0) - benefits[best]) * ~wins[best]
+    return Threshold(wtp, names[best], dict(zip(names, shares.tolist(), strict=True)), float(regrets.mean()))
+
+
+def _may_be_greatest(values: Floats, errors: Floats) -> Flags:
+    return values + errors >= (values - errors).max(axis=0)

@@ -1,0 +1,88 @@
+"""A comparison of strategies, with the forms in which a user may take it away."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from mdpspec.comparison.figures import Figures
+from mdpspec.comparison.text import describe
+from mdpspec.ir.open_parameters import numbers_in
+from mdpspec.parameter_sweep.draws_table import headers_of
+from mdpspec.report.json_text import plain
+from mdpspec.report.records import save_records
+from mdpspec.report.rows import joined
+from mdpspec.support.files import PathLike
+from mdpspec.support.optional_imports import require
+from mdpspec.support.wording import suggest, wrong_call
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.figure import Figure
+
+
+class Comparison(Figures):
+    """What `compare` returns. Its tables are `strategies` and `thresholds`."""
+
+    def columns(self) -> dict[str, list[Any]]:
+        """A row for each draw and strategy that has been solved, with the values of the drawn parameters."""
+        draws, strategies = np.nonzero(~np.isnan(self.costs.values.T))
+        parameters: dict[str, Any] = {}
+        for name, column in self.drawn[0].items() if self.drawn else ():
+            numbers = np.array([list(map(numbers_in, columns[name])) for columns in self.drawn])[strategies, draws]
+            parameters.update(zip(headers_of(name, column[0]), numbers.T.tolist(), strict=True))
+        tables: list[dict[str, Any]] = [
+            {self.over or "policy": [self.names[each] for each in strategies.tolist()]},
+            {self.cost: self.costs.values[strategies, draws].tolist()},
+            {self.effect: self.effects.values[strategies, draws].tolist()},
+            {"draw": (draws + 1).tolist()},
+            parameters,
+        ]
+        return dict(joined(*tables))  # type: ignore[arg-type]
+
+    def to_json(self) -> dict[str, Any]:
+        draws = self.draws and {"draws": self.draws.texts, "samples": self.draws.samples, "seed": self.draws.seed}
+        return plain(
+            {
+                "ok": True,
+                "name": self.model.name,
+                "objective": self.model.objective,
+                "cost": self.cost,
+                "effect": self.effect,
+                **(draws or {}),
+                "strategies": list(map(asdict, self.strategies)),
+                "thresholds": list(map(asdict, self.thresholds)),
+            }
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Write a `.csv` with a row for each draw and strategy, or the tables as `.json`."""
+        save_records(path, self.columns, self.to_json, self.inputs)
+
+    def to_frame(self, table: Literal["strategies", "thresholds", "draws"] = "strategies") -> pandas.DataFrame:
+        """Return a row for each strategy, for each willingness to pay, or for each draw and strategy."""
+        require("frames", "a data frame")
+        import pandas
+
+        match table:
+            case "strategies":
+                return pandas.DataFrame(map(asdict, self.strategies))
+            case "thresholds":
+                return pandas.json_normalize(list(map(asdict, self.thresholds)))
+            case "draws":
+                return pandas.DataFrame(self.columns())
+        raise wrong_call(
+            "bad-option", f"there is no table `{table}`", suggest(table, ["strategies", "thresholds", "draws"])
+        )
+
+    def plot(self) -> Figure:
+        """Draw the cost-effectiveness plane and, with `wtp`, the acceptability curves and the value of information."""
+        require("plot", "a plot")
+        from mdpspec.comparison.plot import draw_comparison
+
+        return draw_comparison(self)
+
+    def __repr__(self) -> str:
+        return describe(self)
