@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 import click
+from click.core import ParameterSource
 
 from mdpspec.cli.many_points import by_name, draw_options, worker_options
 from mdpspec.cli.shared import PICTURES, Settings, engine_option, output_option, print_json, save_figure, shared_options
@@ -98,8 +99,9 @@ def _find_breakevens(
     spec: str, assignment: str, output: Path | None, settings: Settings, engine: str, **options: Any
 ) -> None:
     own = {name: options.pop(name) for name in ("at", "step", "tol", "method")}
+    source_of = click.get_current_context().get_parameter_source
     for option in command.params:
-        if options.get(option.name or "") not in (None, (), False):
+        if option.name in options and source_of(option.name) is not ParameterSource.DEFAULT:
             raise wrong_call("bad-option", f"`--breakeven` does not go with `{option.opts[0]}`")
     if engine == "generated":
         raise refusals.NO_TRANSITIONS.of("`--breakeven`")

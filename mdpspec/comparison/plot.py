@@ -57,7 +57,7 @@ def _acceptability(axes: Axes, found: Figures, colours: dict[str, str]) -> list[
         axes.plot(found.wtps, [100 * each.best_share[name] for each in thresholds], ".-", color=colours[name])
     chosen = [100 * each.best_share[each.best] for each in thresholds]
     rings = axes.plot(found.wtps, chosen, "o", markerfacecolor="none", markeredgecolor=INK, markersize=7)[0]
-    axes.set(title="Acceptability", ylabel="% of draws in which it is best", ylim=(-4, 104))
+    axes.set(title="Acceptability", ylabel="best in % of draws", ylim=(-4, 104))
     return [(rings, "best mean net benefit")]
 
 

@@ -8,6 +8,7 @@ parameter, so a policy that is optimal at both ends is optimal between them. Oth
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,6 +18,8 @@ import numpy as np
 from mdpspec.parameter_sweep.named_choices import NamedChoices, picked
 from mdpspec.results.state_names import StateNames
 from mdpspec.tensors.graph import Flags, Floats, Offsets
+
+GUESSES = 5  # every so many splits the interval is halved, so that poor guesses cannot slow the search for long
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +61,7 @@ class Search:
         self._width_at = width_at
         self.last = probe(start)
         self.carried = self.last.best
+        self._foreseen = math.inf  # where the last two probes suggest that the next change lies
 
     def carried_labels(self, state: int) -> tuple[str, ...]:
         return self.last.choices.labels_of(self.carried, state)
@@ -70,9 +74,10 @@ class Search:
             width = self._width_at(max(abs(left), abs(right)))
             crossings = self._crossings(ahead[-1], step)
             if len(step.changed) and right - left > width:
-                # Every third split halves the interval, so a curved Q-value cannot slow the search for long.
                 guesses += 1
-                split = crossings.min() if guesses % 3 else left / 2 + right / 2
+                split = self._foreseen - width / 4 if self._foreseen < right else crossings.min()
+                if guesses % GUESSES == 0:
+                    split = left / 2 + right / 2
                 ahead.append(self._probe(min(max(float(split), left + width / 2), right - width / 2)))
                 continue
             probe = ahead.pop()
@@ -80,6 +85,7 @@ class Search:
                 if state < len(probe.names.table):
                     before, after = self.carried_labels(step.states[state]), probe.choices.labels_of(probe.best, state)
                     yield Switch(at, right - left, probe.names.state(state), before, after)
+            self._foreseen = math.inf if len(step.changed) else self._next_crossing(probe, step)
             self.last, self.carried = probe, step.carried
             guesses = 0 if len(step.changed) else guesses
 
@@ -104,6 +110,14 @@ class Search:
         share = lead_before / (lead_before - lead_after)
         share = np.where(np.isfinite(lead_before - lead_after) & np.isfinite(share), np.clip(share, 0, 1), 0.5)
         return self.last.at + share * (probe.at - self.last.at)
+
+    @np.errstate(all="ignore")
+    def _next_crossing(self, probe: Probe, step: _Step) -> float:
+        """Extrapolate to where another action first catches up with a carried one. That is exact for linear rewards."""
+        leaders = _first_flagged(probe.choices, step.carried)[probe.choices.owners]
+        lead_before, lead = (q[leaders] - q for q in (np.append(self.last.q, np.nan)[step.choices], probe.q))
+        distances = lead / (lead_before - lead) * (probe.at - self.last.at)
+        return probe.at + float(distances.min(initial=math.inf, where=~probe.best & (distances > 0)))
 
 
 def _first_flagged(choices: NamedChoices, flags: Flags) -> Offsets:

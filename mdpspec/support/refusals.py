@@ -92,7 +92,7 @@ NO_TRANSITIONS = Refusal(
 )
 NO_SPEC = Refusal(
     "arrays",
-    ("to_gymnasium", "sweep", "compare", "breakeven"),
+    ("to_gymnasium", "with_parameters", "sweep", "compare"),
     "no-spec",
     "this needs a spec, and the model was made from arrays",
     None,

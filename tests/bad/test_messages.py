@@ -27,6 +27,7 @@ NAMES = sorted(path.stem for path in HERE.glob("*.mdp"))
 _MAKERS = re.compile(r"Diagnostic|_?error|_?warning|mistake|_at|_Undefined|refusal")
 # Every file of the package is searched, but for those whose messages `solve` never prints.
 _OTHER_COMMANDS = {
+    "comparison": "tests/sweep covers it",
     "interop": "tests/prism and tests/interop cover imports and exports",
     "parameter_sweep": "tests/sweep covers it",
     "verify": "tests/verify covers it",

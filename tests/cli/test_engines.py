@@ -106,7 +106,7 @@ def test_auto_stores_the_transitions_where_the_bounds_do_not_close(monkeypatch):
     def decline(*_, **__):
         raise ToleranceError(Diagnostic("tolerance", None, "too slow"))
 
-    monkeypatch.setattr("mdpspec.builder.engine._by_the_better", lambda stored, generated: generated.build())
+    monkeypatch.setattr("mdpspec.builder.engine._stored_if_better", lambda stored, generated: None)
     assert mdpspec.loads(CLIMB).solve().result.model.sizes[1] is None
     monkeypatch.setattr("mdpspec.results.generated_result.solve_generated", decline)
     assert mdpspec.loads(CLIMB).solve().start == 4

@@ -57,7 +57,7 @@ def test_limits_end_with_status_3():
 
 
 def test_memory_that_runs_out_is_a_limit(monkeypatch):
-    def exhaust(*_):
+    def exhaust(*_, **__):
         raise MemoryError
 
     monkeypatch.setattr("mdpspec.results.solving.solve", exhaust)

@@ -75,6 +75,8 @@ FEATURES = {
     "average": walk("maximize average reward"),
     "until": Feature(walk("minimize cost until x == 4", pay="(x + 1)").text.replace("reward", "cost")),
     "probability": walk("maximize probability reach x == 4 avoid x == 0"),
+    "final measure": walk("maximize reward horizon 5", more="final measure calm: x"),
+    "uncertain parameter": walk("maximize reward discount 0.9", pay="x * PAY", more="param PAY ~ gamma(mean=2, sd=1)"),
     "grid": Feature(GRID),
     "time, discount": queue("minimize cost discount 0.9", ["time"]),
     "time, average": queue("minimize average cost", ["time"]),

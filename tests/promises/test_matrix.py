@@ -31,7 +31,7 @@ class Cell:
             Path("spec.mdp").write_text(feature.text)
 
     def command(self, name, *options):
-        engine = ["--engine", self.feature.engine] * (name in ("solve", "simulate", "explain", "sweep"))
+        engine = ["--engine", self.feature.engine] * (name in ("solve", "simulate", "explain", "sweep", "compare"))
         result = run(name, "spec.mdp", *options, *engine, "--json")
         data = json.loads(result.stdout)
         if result.exit_code == 2:
@@ -111,6 +111,35 @@ def swept(cell):
     assert row.value == cell.start
 
 
+def compared(cell):
+    options = {"over": "UNIT=1.0,2.0", "cost": "calm", "effect": "calm", "engine": cell.feature.engine}
+    try:
+        found = mdpspec.compare(cell.model, **options)
+    except mdpspec.SpecError as error:
+        assert error.diagnostics[0].code == "no-figure" and not np.isfinite(cell.wanted.measures["calm"])
+    else:
+        assert found.costs.values[0, 0] == approx(cell.wanted.measures["calm"], rel=1e-5)
+
+
+def reused(cell):
+    for unit in (4.0, 1.0):
+        solution = cell.model.with_parameters({"UNIT": unit}).solve(engine=cell.feature.engine)
+    assert_same_answer(cell.wanted, solution)
+
+
+def drawn(cell):
+    if not cell.feature.text:
+        pytest.skip("`sweep` has the refusal")
+    rows = mdpspec.sweep(cell.model, draws={"UNIT": [1.0, 2.0] * 16}, engine=cell.feature.engine, jobs=1).rows
+    assert (rows[-2].value, rows[-2].action) == (cell.start, cell.wanted.result.start_action or rows[0].action)
+
+
+def broken_even(cell):
+    """A change of unit changes no decision."""
+    found = cell.command("sweep", "--breakeven", "UNIT=1..2")["breakevens"]
+    assert found and not any(each["changes"] for each in found)
+
+
 def solved(*options, key=None):
     def consumer(cell):
         data = cell.command("solve", *options)
@@ -160,6 +189,9 @@ IN_PYTHON = {
     "to_gymnasium": played,
     "tradeoff": traded,
     "sweep": swept,
+    "sweep --draws": drawn,
+    "compare": compared,
+    "with_parameters": reused,
 }
 COMMANDS = {
     "--all": solved("--all", "--measures", key="measures"),
@@ -173,6 +205,7 @@ COMMANDS = {
     "the command explain": succeeds("explain"),
     "the command simulate": succeeds("simulate", "-n", "20"),
     "the command sweep": succeeds("sweep", "--vary", "UNIT=1.0,2.0", "--rules"),
+    "sweep --breakeven": broken_even,
     "the command verify": succeeds("verify", "--examples", "0"),
     **{f"compile {suffix}": compiled(suffix) for suffix in (".json", ".npz", ".csv", ".dot", ".prism")},
 }

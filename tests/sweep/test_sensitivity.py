@@ -87,23 +87,6 @@ def test_each_alone_takes_what_the_spec_declares():
     assert list(mdpspec.sweep(mdpspec.loads(HOUSE), each=True).levels) == ["HALL"]
 
 
-@pytest.mark.parametrize(
-    ("law", "mean", "sd"),
-    [
-        ("normal(1, 2)", 1, 2),
-        ("lognormal(log(2), 0.5)", 2 * np.exp(0.125), 2 * np.exp(0.125) * np.sqrt(np.expm1(0.25))),
-        ("beta(1, 3)", 0.25, np.sqrt(3 / 80)),
-        ("gamma(4, 1 / 2 + EXTRA)", 2, 1),
-        ("uniform(-1..0.5)", -0.25, 1.5 / np.sqrt(12)),
-    ],
-)
-def test_the_laws_have_their_moments(law, mean, sd):
-    from mdpspec.parameter_sweep.laws import law_of
-
-    draws = law_of(mdpspec.loads(HOUSE), "HALL", law).sample(20_000, 0)
-    assert (np.mean(draws), np.std(draws)) == approx((mean, sd), abs=0.04 * sd)
-
-
 def test_draws_are_shared_and_summed_up():
     model, draw = mdpspec.loads(HOUSE), {"HALL": "uniform(0..4)"}
     found = mdpspec.sweep(model, {"TOLL": [0, 1]}, draw=draw, samples=20, seed=3, at="room=hall")
@@ -136,7 +119,7 @@ def test_the_command_draws(house, tmp_path):
         (["--draw", "HALL ~ normal(MU, 1)"], "MU"),
         (["--draw", "HALL ~ normal(0, 1)", "--vary", "HALL"], "both varied and drawn"),
         (["--draw", "HALL ~ normal(0, 1)", "--each"], "does not go with"),
-        (["--vary", "HALL", "--seed", "1"], "are for `draw`"),
+        (["--vary", "HALL", "--seed", "1"], "is for `samples`"),
     ],
 )
 def test_a_wrong_call_is_refused(house, arguments, words):

@@ -98,8 +98,8 @@ def tamper(monkeypatch):
     """Changes the answers of the default method, and leaves other methods and the evaluation of policies alone."""
 
     def plant(change):
-        def solve(tensors, options, weights=None):
-            answer = honest(tensors, options, weights)
+        def solve(tensors, options, weights=None, guess=None):
+            answer = honest(tensors, options, weights, guess=guess)
             return change(answer, tensors) if weights is None and options.method == "auto" else answer
 
         honest = mdpspec.results.solving.solve

@@ -95,8 +95,8 @@ def test_claims_that_fail_name_the_first_state_and_both_sides(claim, x, told):
     ],
 )
 def test_a_claim_fails_only_where_the_bounds_show_it(monkeypatch, form, centre):
-    def blurred(*arguments):
-        answer = honest(*arguments)
+    def blurred(*arguments, **keywords):
+        answer = honest(*arguments, **keywords)
         return replace(answer, values=answer.values + 0.009, errors=np.full(6, 0.01))
 
     honest = mdpspec.results.solving.solve

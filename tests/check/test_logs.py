@@ -1,0 +1,81 @@
+"""Tables without keys, `tally`, and the native pass over a long table."""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import mdpspec
+
+PASSES = [
+    ("sum(row.after for row in log if row.before == 1)", lambda rows: sum(a for b, a, _, _ in rows if b == 1)),
+    ("tally(row.after for row in log)[2]", lambda rows: Counter(a for _, a, _, _ in rows)[2]),
+    ("tally((row.before, row.kind) for row in log)[(0, wet)]", lambda rows: sum(r[::2] == (0, "wet") for r in rows)),
+    (
+        "tally(row.kind for row in log if row.hours > 0.5)[dry]",
+        lambda rows: sum(r[2] == "dry" and r[3] > 0.5 for r in rows),
+    ),
+    ("sum(row.hours * 2 for row in log)", lambda rows: sum(2 * r[3] for r in rows)),
+    ("max(row.after - row.before for row in log)", lambda rows: max(a - b for b, a, _, _ in rows)),
+    ("sum(1 for row in log if row.hours + 0.1 >= 0.8)", lambda rows: sum(r[3] >= 0.7 for r in rows)),
+    ("sum(6 / row.before for row in log if row.before > 0)", lambda rows: sum(6 / r[0] for r in rows if r[0])),
+    ("sum(r.after for r in [row for row in log if row.before < 3])", lambda rows: sum(r[1] for r in rows if r[0] < 3)),
+    ("len(log)", len),
+    ("len(log.after)", lambda rows: len({a for _, a, _, _ in rows})),
+    ("sum(row.after for row in log if row.before == s)", lambda rows: sum(a for b, a, _, _ in rows if b == 2)),
+]
+
+
+@pytest.fixture(params=[40, 900], ids=["written out", "native"])
+def rows(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng, count = np.random.default_rng(0), request.param
+    columns = [*rng.integers(0, 4, (2, count)), rng.choice(["wet", "dry"], count), rng.integers(0, 10, count) / 10]
+    found = list(zip(*(column.tolist() for column in columns), strict=True))
+    Path("log.csv").write_text("\n".join(["before,after,kind,hours", *(",".join(map(str, row)) for row in found)]))
+    return found
+
+
+def value_of(expression, **parameters):
+    text = f"""table log from "log.csv"
+        param _LEAST = 0.0; state kind in {{wet, dry}}; state s in 2..3; start {{ s = 2; kind = wet }}
+        reward {expression}
+        expect reward horizon 1"""
+    return mdpspec.loads(text).with_parameters(parameters).solve().start
+
+
+@pytest.mark.filterwarnings("ignore::mdpspec.SpecWarning")
+@pytest.mark.parametrize(("expression", "wanted"), PASSES, ids=range(len(PASSES)))
+def test_a_pass_gives_what_python_gives(rows, expression, wanted):
+    assert value_of(expression) == approx(wanted(rows))
+
+
+@pytest.mark.filterwarnings("ignore::mdpspec.SpecWarning")
+def test_a_pass_may_read_a_parameter_that_is_varied(rows):
+    assert value_of("sum(1 for row in log if row.hours > _LEAST)", _LEAST=0.45) == sum(r[3] > 0.45 for r in rows)
+
+
+@pytest.mark.filterwarnings("ignore::mdpspec.SpecWarning")
+@pytest.mark.parametrize(
+    ("expression", "words"),
+    [
+        ("sum(row.aftr for row in log)", "did you mean `after`"),
+        ("sum(1 / row.before for row in log)", "zero"),
+        ("tally(log.after)[1]", "only once"),
+        ("sum(log.hours)", "only once"),
+    ],
+)
+def test_a_mistake_in_a_pass_is_named(rows, expression, words):
+    with pytest.raises(mdpspec.SpecError, match=words):
+        value_of(expression)
+
+
+@pytest.mark.filterwarnings("ignore::mdpspec.SpecWarning")
+def test_a_blank_cell_is_an_error_only_where_it_is_used(rows):
+    with open("log.csv", "a") as file:
+        file.write("\n7,,wet,0.5\n")
+    assert value_of("sum(row.after for row in log if row.before < 7)") == sum(r[1] for r in rows)
+    with pytest.raises(mdpspec.SpecError, match=f"log.csv:{len(rows) + 2}"):
+        value_of("sum(row.after for row in log)")
