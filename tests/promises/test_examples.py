@@ -189,3 +189,14 @@ def test_a_lottery_is_read_whatever_the_order_of_its_columns(tmp_path):
 def test_the_bias_is_found_in_a_unit_whose_square_is_no_double(unit):
     model = FEATURES["average"].model
     assert_same_answer(model().solve(), model(unit).solve(engine="generated"), unit)
+
+
+def test_the_bias_in_continuous_time_has_a_mean_of_0_over_time():
+    """Up for a quarter of the time, so the bias is -1/16 and 3/16: the integral of the chance to be up, less 1/4."""
+    solution = mdpspec.loads("""
+        state up in bool
+        event mend rate 1 when not up { up' = true }
+        event fail rate 3 when up { up' = false }
+        reward 1 per time when up
+        expect average reward""").solve()
+    assert list(solution.to_frame()["bias"]) == approx([-1 / 16, 3 / 16])

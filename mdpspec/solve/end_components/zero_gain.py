@@ -50,7 +50,7 @@ def best_stay(
     problem: ShortestPathProblem, mecs: EndComponents, potential: Floats, request: Request, allowed_error: float
 ) -> tuple[Stay, Flags]:
     """Staying is worth the long-run mean of `-potential`. Also gives the choices that make the most of it."""
-    heights = np.where(problem.is_step, -potential[problem.analysis.owner], 0.0)
+    heights = -potential[problem.analysis.owner] * problem.time  # a gain is a mean over time, and not over steps
     gains, _ = best_gains(
         problem.with_rewards(heights),
         mecs,
