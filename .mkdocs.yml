@@ -48,6 +48,7 @@ nav:
       - Constraints and trade-offs: constraints.md
       - Plots, reports and simulation: results.md
       - Sweeps: sweeps.md
+      - Comparing strategies: comparing.md
       - Checking a model: verify.md
       - Long runs, clusters and GPUs: parallel.md
       - Python: python.md

@@ -101,6 +101,11 @@ def test_the_links_of_a_page_lead_somewhere(path):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
+def test_the_guide_to_comparing_shows_the_example_that_ships():
+    [shown] = (block for block in blocks_of((ROOT / "docs/comparing.md").read_text("utf-8")) if block.language == "mdp")
+    assert (ROOT / "specs" / shown.title).read_text("utf-8").endswith(shown.text)
+
+
 @pytest.mark.parametrize(
     ("shown", "expected"),
     [("a  b\nc 12", True), ("a ...\nc 1...", True), ("...\nc 12\n...", True), ("a b", False), ("...c...b...", False)],

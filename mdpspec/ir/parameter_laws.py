@@ -75,6 +75,7 @@ class ParameterLaw:
     arguments: tuple[float, ...]
     keys: tuple[Any, ...] | None = None  # of a Dirichlet that was given a map
     reads: frozenset[str] = frozenset()  # the parameters that the arguments were worked out from
+    stated_mean: float | None = None  # as `mean=` gave it, since the arguments give it back only with rounding
 
     def __str__(self) -> str:
         names = FAMILIES[self.family].arguments if self.family in FAMILIES else list(map(show, self.keys or ()))
@@ -84,6 +85,8 @@ class ParameterLaw:
 
     @property
     def mean(self) -> Any:
+        if self.stated_mean is not None:
+            return self.stated_mean
         if self.family in FAMILIES:
             return FAMILIES[self.family].mean(*self.arguments)
         total = math.fsum(self.arguments)

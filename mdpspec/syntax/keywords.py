@@ -10,7 +10,7 @@ DECLARATIONS = (
 )
 OBJECTIVE_CLAUSES = ("until", "reach", "avoid", "horizon", "discount")
 BEFORE_A_VALUE = (*OBJECTIVE_CLAUSES, "from", "sheet", "on", "during", "rate", "duration", "average", "probability")
-PAIRS = (("per", "time"), ("subject", "to"))
+PAIRS = (("per", "time"), ("subject", "to"), ("final", "measure"))
 KEYWORDS = RESERVED.union(DECLARATIONS, BEFORE_A_VALUE, *PAIRS)
 LARGEST_INTEGER = 2**63 - 1
 

@@ -35,6 +35,10 @@ class MdpLexer(RegexLexer):
 
     tokens: ClassVar = {
         "root": [
+            *(
+                (rf"([ \t]*)({first})([ \t]+)({second})\b", bygroups(*[Whitespace, Keyword] * 2))
+                for first, second in PAIRS
+            ),
             (rf"(?:^|(?<=;))([ \t]*)({_any_of(DECLARATIONS)}){_NOT_USED_AS_NAME}", bygroups(Whitespace, Keyword)),
             (r"\n|[^\S\n]+", Whitespace),
             (r"#.*", Comment.Single),
@@ -47,7 +51,6 @@ class MdpLexer(RegexLexer):
             (_any_of(["and", "or", "not", "in"]), Operator.Word),
             (_any_of(RESERVED), Keyword),
             (_any_of(["maximize", "minimize", "expect"]) + _NOT_USED_AS_NAME, Keyword),
-            *((rf"({first})([ \t]+)({second})\b", bygroups(Keyword, Whitespace, Keyword)) for first, second in PAIRS),
             (_any_of(BEFORE_A_VALUE) + _VALUE_FOLLOWS, Keyword),
             (_any_of(BUILT_IN) + r"(?=\s*\()", Name.Builtin),
             (rf"{_NAME}'", Name.Variable),

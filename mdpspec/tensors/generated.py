@@ -143,3 +143,4 @@ class Generated:
     unexplored: Offsets  # indices of states that are first reached as the horizon runs out, as in `Tensors`
     reads_step: bool = False  # whether the backup differs from step to step
     has_one_sign: bool = False  # True only if the objective's payments are all at least 0, or all at most 0
+    has_one_action: bool = False  # True only for a Markov chain

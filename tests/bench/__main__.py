@@ -18,6 +18,7 @@ from tests.bench import (
     builder_routes,
     constraints,
     economics,
+    from_data,
     generated,
     hard,
     hunt,
@@ -56,7 +57,7 @@ def publish(name, text):
 
 
 def main():
-    all_races = [*races.RACES, *economics.RACES, *generated.RACES]
+    all_races = [*races.RACES, *economics.RACES, *generated.RACES, *from_data.RACES]
     tables = {
         "races": (races.HEADER, lambda only: (row for race in all_races if only in race.__name__ for row in race())),
         "prism": (races.PRISM_HEADER, lambda only: races.prism(options.prism.absolute(), only)),
@@ -65,6 +66,8 @@ def main():
         "constraints": (races.HEADER, constraints.rows),
         "sizes": (generated.SIZES_HEADER, generated.sizes),
         "parallel": (parallel.HEADER, parallel.rows),
+        "logs": (from_data.LOGS_HEADER, from_data.logs),
+        "points": (from_data.POINTS_HEADER, from_data.points),
         "hunt": (hunt.HEADER, hunt.table),
     }
     # These steer the work on mdpspec itself. They are run only when named, and only printed.

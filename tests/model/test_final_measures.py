@@ -4,6 +4,7 @@ import pytest
 from pytest import approx
 
 import mdpspec
+from tests.results.helpers import run
 
 DECAY = """
 state s in {well, ill, dead}
@@ -27,15 +28,17 @@ def test_a_final_measure_counts_where_the_horizon_runs_out_and_not_in_the_value(
 
 
 def test_a_final_measure_is_simulated_saved_and_constrained(tmp_path):
-    model = mdpspec.loads("""
+    text = """
         state n in 0..3; start { n = 0 }
         action save { n' = min(n + 1, 3) }; action spend { reward 1 }
         final measure kept: n
-        maximize reward horizon 3 subject to kept >= 2""")
+        maximize reward horizon 3 subject to kept >= 2"""
+    model = mdpspec.loads(text)
     solution = model.solve()
     assert (solution.start, solution.measures["kept"]) == approx((1, 2))
     assert model.simulate(solution, episodes=200, seed=0).measures["kept"].mean() == approx(2, abs=0.3)
-    model.save(tmp_path / "m.json")
+    (tmp_path / "m.mdp").write_text(text)
+    assert run("compile", str(tmp_path / "m.mdp"), "-o", str(tmp_path / "m.json")).exit_code == 0
     assert mdpspec.load(tmp_path / "m.json").solve().measures["kept"] == approx(2)
 
 

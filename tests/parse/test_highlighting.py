@@ -25,6 +25,7 @@ action a when discount > 1; rule {
 terminal horizon > 1 cost 1
 obstacle outside
 final reward 1
+final measure left: 1
 state w on [1, 2]
 after a when on and rate - 1 > 0 {
   duration 2 * duration

@@ -130,8 +130,10 @@ def reused(cell):
 def drawn(cell):
     if not cell.feature.text:
         pytest.skip("`sweep` has the refusal")
-    rows = mdpspec.sweep(cell.model, draws={"UNIT": [1.0, 2.0] * 16}, engine=cell.feature.engine, jobs=1).rows
-    assert (rows[-2].value, rows[-2].action) == (cell.start, cell.wanted.result.start_action or rows[0].action)
+    model, options = mdpspec.loads(cell.feature.text), {"engine": cell.feature.engine, "jobs": 1}
+    [alone] = mdpspec.sweep(model, draws={"UNIT": [1.0]}, **options).rows
+    row = mdpspec.sweep(model, draws={"UNIT": [1.0, 2.0] * 16}, **options).rows[-2]
+    assert (row.value, row.action) == (cell.start, alone.action)
 
 
 def broken_even(cell):

@@ -11,7 +11,8 @@ from tests.results.helpers import run
 def echo(declarations, **terms):
     """A spec whose measures are the given expressions."""
     measures = "\n".join(f"measure {name}: {term}" for name, term in terms.items())
-    return f"{declarations}\nstate s in {{well, ill, dead}}\nstart {{ s = well }}\n{measures}\ncost 1\nexpect cost horizon 1"
+    states = "state s in {well, ill, dead}\nstart { s = well }"
+    return f"{declarations}\n{states}\n{measures}\ncost 1\nexpect cost horizon 1"
 
 
 def drawn(model, name="p", **options):
@@ -60,6 +61,10 @@ def test_set_fixes_a_parameter_and_draw_replaces_its_law():
     found = mdpspec.sweep(mdpspec.loads(text), draw={"P": "uniform(5..6)"}, samples=4).rows
     assert all(5 < row.measures["p"] < 6 and 1 < row.measures["q"] < 2 for row in found)
     assert len({row.measures["q"] for row in found}) == 4
+
+
+def test_a_stated_mean_is_the_default_to_the_last_digit():
+    assert mdpspec.loads(echo("param P ~ gamma(mean=6000, sd=900)", p="P")).parameters == {"P": 6000}
 
 
 def test_without_samples_a_sweep_draws_nothing():

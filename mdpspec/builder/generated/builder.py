@@ -119,6 +119,7 @@ class GeneratedBuilder:
             self._unexplored,
             program.time_expanded,
             all(amount.low >= 0 for amount in amounts) or all(amount.high <= 0 for amount in amounts),
+            dynamics.labels.offsets[-1] == 1,
         )
         labels = np.arange(dynamics.labels.offsets[-1], dtype=np.uint64)[:, None]
         actions = action_table(dynamics, labels, np.zeros(0, np.int32))

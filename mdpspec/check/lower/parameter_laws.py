@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from mdpspec.diagnostics import Diagnostic, Span, SpecError
-from mdpspec.ir.parameter_laws import DIRICHLET, FAMILIES, Pair, ParameterLaw
+from mdpspec.ir.parameter_laws import DIRICHLET, FAMILIES, ParameterLaw
 from mdpspec.support.wording import suggest
 from mdpspec.syntax.ast.expressions import Call, Expression
 from mdpspec.syntax.printer import expression_text
@@ -28,7 +28,7 @@ def lower_law(node: Expression, constant: Constant, reads: frozenset[str]) -> Pa
     if name not in FAMILIES:
         hint = suggest(name, [*FAMILIES, DIRICHLET])
         raise _bad_law(node.function.span, f"a parameter cannot be drawn from `{name}`", hint)
-    law = ParameterLaw(name, _arguments(node, constant), reads=reads)
+    law = replace(_of_one_real(node, constant), reads=reads)
     if not FAMILIES[name].is_legal(*law.arguments):
         raise _bad_law(node.span, f"`{law}` needs {FAMILIES[name].needs}")
     if not all(map(math.isfinite, (*law.arguments, law.mean))):
@@ -36,7 +36,7 @@ def lower_law(node: Expression, constant: Constant, reads: frozenset[str]) -> Pa
     return law
 
 
-def _arguments(node: Call, constant: Constant) -> Pair:
+def _of_one_real(node: Call, constant: Constant) -> ParameterLaw:
     name, positional = node.function.text, node.arguments
     family = FAMILIES[name]
     if name == "uniform" and len(positional) == 1 and positional[0].kind == "range" and not positional[0].by:
@@ -46,10 +46,10 @@ def _arguments(node: Call, constant: Constant) -> Pair:
     given = dict(zip(names, values, strict=False))
     if len(values) == 2 and all(type(value) in (int, float) for value in values):
         if given.keys() == set(family.arguments):
-            return float(given[family.arguments[0]]), float(given[family.arguments[1]])
+            return ParameterLaw(name, tuple(float(given[each]) for each in family.arguments))
         if given.keys() == set(_MOMENTS) and family.from_moments:
             _check_moments(name, given["mean"], given["sd"], node.span)
-            return family.from_moments(given["mean"], given["sd"])
+            return ParameterLaw(name, family.from_moments(given["mean"], given["sd"]), stated_mean=float(given["mean"]))
     other_form = ", or else `mean=` and `sd=`" * bool(family.from_moments)
     raise _bad_law(node.span, f"`{name}` takes two numbers: {' and '.join(family.arguments)}{other_form}", _EXAMPLES)
 

@@ -93,7 +93,10 @@ class HorizonAnswer(GeneratedAnswer):
         sizes = np.array([largest(total) for total in totals])
         # Before `_earliest` the policy is stationary, and its totals take steps of their own to settle.
         settling = max(self.iterations, steps_that_matter(criterion, self._horizon, 1.0, None))
-        last, policy = max(earliest, self._earliest - settling), None
+        last = max(earliest, self._earliest - settling)
+        # The search for each step's policy costs more than the totals do, and a chain has no need of it.
+        is_chain = self._generated.has_one_action
+        policy = np.zeros(self._generated.box.size, np.int32) if is_chain else None
 
         def bounded(total: Floats, size: float, step: int) -> Bounded:
             error = error_by_sizes(self._rounding, self._horizon - step, size)
@@ -103,7 +106,8 @@ class HorizonAnswer(GeneratedAnswer):
 
         yield [bounded(total, size, self._horizon) for total, size in zip(totals, sizes, strict=True)]
         for step in self._stages.steps_back(self._horizon, last):
-            policy = self.policy(step) if policy is None or step >= self._earliest else policy
+            if policy is None or (step >= self._earliest and not is_chain):
+                policy = self.policy(step)
             for place, term in enumerate(terms):
                 bellman.follow(totals[place], spare, policy, term, step)
                 totals[place], spare = self._with_unknowns(spare), totals[place]
