@@ -79,3 +79,27 @@ def test_a_blank_cell_is_an_error_only_where_it_is_used(rows):
     assert value_of("sum(row.after for row in log if row.before < 7)") == sum(r[1] for r in rows)
     with pytest.raises(mdpspec.SpecError, match=f"log.csv:{len(rows) + 2}"):
         value_of("sum(row.after for row in log)")
+
+
+@pytest.mark.parametrize("cell", ["Wet", "wet.", "ｗｅｔ"])
+@pytest.mark.parametrize("wanted", ["wet", '"wet"'])
+def test_a_cell_that_is_spelt_otherwise_is_not_left_out_in_silence(rows, cell, wanted):
+    Path("log.csv").write_text(f"{Path('log.csv').read_text()}\n0,0,{cell},0.5", encoding="utf-8")
+    with pytest.raises(mdpspec.SpecError, match=f"row {len(rows) + 2}, column `kind`: .* would not count as `wet`"):
+        value_of(f"sum(1 for row in log if row.kind == {wanted})")
+
+
+def test_spellings_that_the_spec_tells_apart_are_counted_apart(rows):
+    Path("log.csv").write_text(f"{Path('log.csv').read_text()}\n0,0,Wet,0.5")
+    assert value_of('sum(1 for row in log if row.kind == "Wet")') == 1
+
+
+@pytest.mark.parametrize(
+    "use",
+    ["sum({})", "product({})", "max({})", "len([{}])", "[{}][0]", "tally({})[1]", "mean(uniform([{}]))"],
+)
+def test_a_blank_cell_in_a_condition_is_an_error(rows, use):
+    header, *lines = Path("log.csv").read_text().splitlines()
+    Path("log.csv").write_text("\n".join([header, ",0,wet,0.5", *lines]))
+    with pytest.raises(mdpspec.SpecError, match=r"log\.csv:2:1"):
+        value_of(use.format("1 for row in log if row.before == 1"))

@@ -124,7 +124,12 @@ def _tally(entries: Entries, span: Span | None) -> Value:
 
 def _aggregate(name: str, entries: Entries, span: Span | None) -> Value:
     sort = _expect_items(name, entries.keys, "bool" if name in ("any", "all") else "real")
-    if name == "sum" and isinstance(entries, Extract) and entries.keys.types <= {bool, int, float}:
+    if (
+        name == "sum"
+        and isinstance(entries, Extract)
+        and not entries.masks
+        and entries.keys.types <= {bool, int, float}
+    ):
         return _sum_of_plain_numbers(entries.keys, span)
     pairs = masked(entries)
     match name:

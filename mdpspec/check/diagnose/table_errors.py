@@ -38,6 +38,12 @@ def holds_a_word(file: TableFile, column: int, row: int) -> str:
     return _read_as_symbols(file, column, f"{cell}, which is not a number")
 
 
+def spelt_otherwise(file: TableFile, row: int, column: int, spelling: str) -> Diagnostic:
+    text = file.columns[column][row]
+    hint = f'spell the two alike, or if they are different things, write `"{text}"` in the spec too'
+    return file.mistake("csv-spelling", row, column, f"`{text}` would not count as `{spelling}`", hint)
+
+
 def holds_twins(file: TableFile, column: int, one: str, other: str) -> str:
     return _read_as_symbols(file, column, f"the keys `{one}` and `{other}` would be the same number")
 

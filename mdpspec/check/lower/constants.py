@@ -32,7 +32,7 @@ class Constants:
 
     def __init__(self, context: Context, overrides: Overrides, opened: Container[str], read_table: ReadTable) -> None:
         self.values: dict[Any, Value] = {}
-        self.tables = Tables(read_table, context.symbols, context.budget)
+        self.tables = Tables(read_table, context.symbols, context.budget, context.names.texts)
         self._context = context
         self._overrides = overrides
         self._layout = Layout()

@@ -11,6 +11,7 @@ from mdpspec.check.partial_eval.values import Faulting, Pool, Symbol, Symbols, V
 from mdpspec.ir.interval_analysis import LARGEST, SMALLEST
 from mdpspec.support.cell_numbers import Unreadable
 from mdpspec.support.table_file import TableFile
+from mdpspec.support.table_headers import spaced
 
 _TRUTHS = {"true": True, "false": False}
 _MISSING = {"", "-", "–", "—", ".", "..", "?", "na", "n/a", "#n/a", "nan", "null"}
@@ -21,8 +22,12 @@ _COUNT = re.compile(r"0|-?[1-9][0-9]*")
 class Columns:
     """A column gets its type when it is first used, so that those that are not may hold anything."""
 
-    def __init__(self, file: TableFile, key_places: Sequence[int], symbols: Symbols, doubts: list[str]) -> None:
+    def __init__(
+        self, file: TableFile, key_places: Sequence[int], symbols: Symbols, doubts: list[str], spellings: set[str]
+    ) -> None:
         self._file = file
+        self._is_log = not key_places
+        self._spellings = spellings
         self._symbols = symbols
         self._doubts = doubts
         self._typed = {place: Pool(self._key_cells(place)) for place in key_places}
@@ -92,8 +97,18 @@ class Columns:
         if numeric < len(words) or self._names_keys([texts[row] for row in words] or texts):
             if numeric and words:
                 self._doubts.append(table_errors.holds_a_word(self._file, place, words[0]))
-            return self.as_symbols(place)
+            return self._without_near_misses(place) if self._is_log else self.as_symbols(place)
         return self._with_faults(place, of_one_type(numbers, is_key=False))
+
+    def _without_near_misses(self, place: int) -> list[Value]:
+        """Make `Mild` a fault where the spec has `mild`, since a count of `mild` would silently leave its row out."""
+        texts, cells = self._file.columns[place], self.as_symbols(place)
+        known = {_folded(text): text for text in sorted(self._spellings)}
+        meant = {text: known.get(_folded(text)) for text in set(texts) - self._spellings if text}
+        for row, text in enumerate(texts):
+            if spelling := meant.get(text):
+                cells[row] = Faulting(table_errors.spelt_otherwise(self._file, row, place, spelling))
+        return cells
 
     def _names_keys(self, texts: Sequence[str]) -> bool:
         """Whether the cells are keys that are symbols. Counts such as 1 and 2 may be so by chance."""
@@ -117,6 +132,10 @@ def of_one_type(cells: list[Any], is_key: bool) -> list[Any]:
     whole = float not in types or (is_key and all(number == int(number) for number in numbers))
     kind = int if whole and min(numbers, default=0) >= SMALLEST and max(numbers, default=0) <= LARGEST else float
     return cells if types == {kind} else [cell if type(cell) is Unreadable else kind(cell) for cell in cells]
+
+
+def _folded(text: str) -> str:
+    return spaced(text).rstrip(".,;")
 
 
 def _rows_without_a_number(numbers: Sequence[Any]) -> list[int]:

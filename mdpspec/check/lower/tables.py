@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -42,11 +42,12 @@ _BLANKS = {"", "-", "–", "—"}
 
 
 class Tables:
-    def __init__(self, read: ReadTable, symbols: Symbols, budget: Budget) -> None:
+    def __init__(self, read: ReadTable, symbols: Symbols, budget: Budget, texts: Iterable[str]) -> None:
         self.doubts: list[str] = []  # why columns with numbers in them hold symbols, which may explain a type error
         self._read = read
         self._symbols = symbols
         self._budget = budget
+        self._spellings = set(texts)  # the spec's own texts, and the keys of the tables that have been loaded
 
     def load(self, node: declarations.Table, columns_read: Sequence[str]) -> Table:
         """The header is found by the names of the keys or, if there are none, of the columns that the spec reads."""
@@ -59,7 +60,7 @@ class Tables:
         file = file.without_footnotes()
         self._budget.check_size(len(file.lines), node.span)
         key_places = _key_places(node, file)
-        sheet_of = partial(FileSheet, node, key_places, self._symbols, self._budget, self.doubts)
+        sheet_of = partial(FileSheet, node, key_places, self._symbols, self._budget, self.doubts, self._spellings)
         sheet = sheet_of(body := file.without_totals(key_places[0] if key_places else 0))
         if body is not file and len(key_places) == 1:
             sheet.totals[file.columns[key_places[0]][-1]] = sheet_of(file).table
@@ -76,6 +77,7 @@ class FileSheet:
         symbols: Symbols,
         budget: Budget,
         doubts: list[str],
+        spellings: set[str],
         file: TableFile,
     ) -> None:
         self.name = node.name.text
@@ -89,7 +91,8 @@ class FileSheet:
         self._symbols = symbols
         self._budget = budget
         self._key_places = key_places
-        self._columns = Columns(file, self._key_places, symbols, doubts)
+        self._columns = Columns(file, self._key_places, symbols, doubts, spellings)
+        spellings.update(self._columns.key_texts)
         keys_and_copies = {*key_places, *(copy for place in key_places for copy in file.copies_of(place))}
         self._data_places = [at for at, title in enumerate(file.header) if title and at not in keys_and_copies]
         self._picked: dict[object, tuple[Entries, Pool]] = {}

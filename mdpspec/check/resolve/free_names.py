@@ -48,6 +48,7 @@ class Uses:
     mistakes: list[Diagnostic] = field(default_factory=list)
     terms: list[syntax.Word] = field(default_factory=list)  # the names of its rewards, costs and measures
     columns: list[str] = field(default_factory=list)  # that it reads of any table, as in `row.cost`
+    texts: list[str] = field(default_factory=list)  # those in quotes
     has_time: bool = False
 
 
@@ -256,7 +257,10 @@ class Walker:
 
     def _expression(self, node: syntax.Expression) -> None:
         match node.kind:
-            case "constant" | "bool":
+            case "constant":
+                if isinstance(node.value, str):
+                    self.uses.texts.append(node.value)
+            case "bool":
                 pass
             case "name":
                 self._name(node)

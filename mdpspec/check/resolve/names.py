@@ -53,6 +53,7 @@ class Names(SymbolTable):
         self.columns = tuple(dict.fromkeys(name for _, uses in self.uses for name in uses.columns))
         self.has_time = any(uses.has_time for _, uses in self.uses)
         self._declare_symbols()
+        self.texts = {*self.symbols, *(text for _, uses in self.uses for text in uses.texts)}
         # A `report` reads the count of each event whose name means nothing else there.
         events = dict.fromkeys(node.name.text for node in spec.declarations if node.kind == "event")
         self.counted_events = tuple(name for name in events if not self._is_constant_or_term(name))
