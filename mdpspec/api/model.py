@@ -172,7 +172,7 @@ class Model:
         """
         model_source = self._written().model_source.given(parameters, objective)
         model = Model(self._variants.builds(model_source, list(map(composed, parameters))))
-        vars(model)["_variants"] = self._variants
+        model._variants = self._variants
         return model
 
     @cached_property

@@ -52,7 +52,7 @@ class Variants:
         key = id(model_source.spec), model_source.objective, frozenset(forms.items())
         if (kept := self._kept.get(key)) is None:
             if (program := self._open_program(model_source, values.keys())) is None:
-                return self.opened(model_source, ())
+                return self.opened(model_source, ())  # with more parameters in `_closed`, and so fewer values
             kept = model_source, Reused(program, model_source.limits)
             self._kept = dict([*self._kept.items(), (key, kept)][-_KEPT:])
         return kept[1], values
@@ -89,7 +89,7 @@ def numeric_value(given: Any) -> Any:
 
 
 def form_of(value: Any) -> Hashable:
-    """Say what another numeric value must have in common with this one, to fit the same open program."""
+    """Return the type of a number, the length of a list, or the keys of a map. One open program serves each form."""
     if isinstance(value, dict):
         return dict, *map(repr, value)
     return (list, len(value)) if isinstance(value, list) else type(value).__name__

@@ -265,7 +265,7 @@ class StoredBuilder:
             measures = Measures(program.terms, measures, lambda: measures_of(self._deferred(plans, keys)))
         actions = action_table(self.dynamics, finalized.labels, finalized.label)
         offered = [family.count > 0 for family in actions.families]
-        warnings = tuple(lints(program, Observed(offered, functions.probes.events(), stops.reached)))
+        warnings = tuple(lints(self.dynamics.program, Observed(offered, functions.probes.events(), stops.reached)))
         return Compiled(
             tensors, self._states(keys), actions, finalized.start, measures, program.time_expanded, warnings
         )

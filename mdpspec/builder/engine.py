@@ -44,6 +44,7 @@ class EngineChoice:
                 if engine == "stored":
                     return self._stored(stored, generated)
                 compiled = _stored_if_better(stored, generated) if engine == "auto" else None
+            # Nothing is compiled yet if the generated engine was asked for, or if `auto` has chosen it.
             if compiled is None and generated.refusal:
                 message = f"the generated engine cannot solve this spec, since {generated.refusal}"
                 raise UsageError(Diagnostic("engine", stored.program.objective.span, message, "leave `--engine` out"))

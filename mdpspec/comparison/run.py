@@ -32,13 +32,15 @@ from mdpspec.tensors.names import show, show_state
 
 THRESHOLDS = 21  # in a range of willingness to pay that does not say how many
 
+_THOUSANDS = re.compile(r"(?<![\d.])[1-9]\d{0,2},\d{3}(?!\d)")
+
 
 def compare(
     model: Model,
     *,
     cost: str,
     effect: str,
-    over: str | None = None,
+    over: str | Mapping[str, Any] | None = None,
     policies: str | Sequence[str] | None = None,
     wtp: str | float | Iterable[float] | None = None,
     samples: int | None = None,
@@ -54,8 +56,9 @@ def compare(
 ) -> Comparison:
     """Compare strategies by two named terms: the `cost`, of which less is better, and the `effect`, of which more is.
 
-    The strategies are the values of the parameter `over`, or the spec's named `policies`. `wtp` lists amounts that one
-    would pay for a unit of effect. The other keywords are those of `sweep`, and all strategies get the same draws.
+    The strategies are the values of the parameter `over`, or the spec's named `policies`. To pick some of the values,
+    write `over={"CARE": ["usual", "tablets"]}`. `wtp` lists amounts that one would pay for a unit of effect.
+    The other keywords are those of `sweep`, and all strategies get the same draws.
     If a draw fails or the run is interrupted, the rows that were finished are saved in the CSV file `keep`.
     """
     over, strategies = _strategies(model, over, policies)
@@ -94,22 +97,34 @@ class _Alternative(NamedTuple):
 
 
 def _strategies(
-    model: Model, over: str | None, policies: str | Sequence[str] | None
+    model: Model, over: str | Mapping[str, Any] | None, policies: str | Sequence[str] | None
 ) -> tuple[str | None, list[_Alternative]]:
     """Return the parameter whose values are the strategies, if there is one, and the strategies."""
     if bool(over) == bool(policies):
         hint = "give either `--over PARAMETER` or `--policies a,b,c`"
         raise wrong_call("bad-comparison", "the strategies are the values of one parameter, or named policies", hint)
+    parameter = None
     if over:
-        over, _, values = map(str.strip, composed(over).partition("="))
-        levels = levels_of(model, {over: values or None})[over]
-        found = [_Alternative(_name(level.shown), {over: level.given}, None) for level in levels]
+        parameter, values = _parameter_and_values(over)
+        levels = levels_of(model, {parameter: values})[parameter]
+        found = [_Alternative(_name(level.shown), {parameter: level.given}, None) for level in levels]
     else:
         names = policies.split(",") if isinstance(policies, str) else policies or ()
         found = [_Alternative(name, {}, name) for name in dict.fromkeys(composed(str(name)).strip() for name in names)]
     if len(found) < 2:
         raise wrong_call("bad-comparison", f"a comparison needs two strategies, and `{found[0].name}` is the only one")
-    return over or None, found
+    return parameter, found
+
+
+def _parameter_and_values(over: object) -> tuple[str, Any]:
+    """Read `CARE`, `CARE=usual,tablets` or `{"CARE": [...]}`. The values are None if they are left to the spec."""
+    if isinstance(over, str):
+        parameter, _, values = map(str.strip, composed(over).partition("="))
+        return parameter, values or None
+    if isinstance(over, Mapping) and len(over) == 1:
+        return next((composed(parameter), values) for parameter, values in over.items())
+    hint = 'write `over="CARE"` or `over={"CARE": ["usual", "tablets"]}`'
+    raise wrong_call("bad-comparison", "`over` must name one parameter", hint)
 
 
 def _name(value: Any) -> str:
@@ -129,8 +144,9 @@ def _term(model: Model, role: str, given: str) -> str:
 def _amounts(model: Model, wtp: Any) -> list[float]:
     if wtp is None:
         return []
-    if isinstance(wtp, str) and re.search(r"\d,0\d\d", wtp):
-        raise wrong_call("bad-option", f"`wtp` is `{wtp}`, where a comma parts two amounts", "write 50000 for 50,000")
+    if isinstance(wtp, str) and _THOUSANDS.search(wtp):
+        hint = "write 12500 for one amount, or put a space after the comma for two"
+        raise wrong_call("bad-option", f"in the `wtp` `{wtp}`, a comma may mark thousands or part two amounts", hint)
     if isinstance(wtp, str) and ends_of(wtp):
         wtp = f"{wtp}:{THRESHOLDS}"
     amounts: list[Any] = [level.shown for level in listed_levels(model, "wtp", [wtp] if isinstance(wtp, Real) else wtp)]

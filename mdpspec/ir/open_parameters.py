@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -81,3 +81,12 @@ def _columns(parameter: Parameter, values: Sequence[Any]) -> list[tuple[Local, n
     rows = list(map(numbers_in, values)) if isinstance(values[0], dict) else values
     table = np.array(rows, float if parameter.cells[0].real else np.int64).reshape(len(values), -1)
     return list(zip(parameter.cells, np.ascontiguousarray(table.T), strict=True))
+
+
+def differs_among_points(program: Program, inputs: Iterable[Expr]) -> bool:
+    """Tell whether one of these inputs is the cell of an open parameter, or the number of the point."""
+    cells = {cell for parameter in program.parameters.values() for cell in parameter.cells}
+    return any(
+        each in cells or (isinstance(each, Current) and program.variables[each.variable].name == POINT)
+        for each in inputs
+    )

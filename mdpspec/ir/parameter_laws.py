@@ -78,7 +78,8 @@ class ParameterLaw:
     stated_mean: float | None = None  # as `mean=` gave it, since the arguments give it back only with rounding
 
     def __str__(self) -> str:
-        names = FAMILIES[self.family].arguments if self.family in FAMILIES else list(map(show, self.keys or ()))
+        keys = [f"{show(key)}:" for key in self.keys or ()]
+        names = FAMILIES[self.family].arguments if self.family in FAMILIES else keys
         texts = [f"{value:g}" for value in self.arguments]
         named = [f"{name} {text}" for name, text in zip(names, texts, strict=False)]
         return f"{self.family}({', '.join(named or texts)})"

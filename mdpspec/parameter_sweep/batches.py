@@ -19,6 +19,7 @@ from mdpspec.diagnostics import MdpError
 from mdpspec.ir.open_parameters import constants_at, over_points
 from mdpspec.ir.program import Program
 from mdpspec.ir.substitution import rewritten
+from mdpspec.parameter_sweep.draws_table import Columns
 from mdpspec.parameter_sweep.point import Outcome, Solved, Task, decision_in
 from mdpspec.results.built_model import as_array
 from mdpspec.results.result import Result
@@ -31,7 +32,6 @@ SMALL_MODEL = 5_000  # choices and transitions; a larger model takes longer than
 BATCH_SIZE = 2**24  # choices and transitions of one batch
 
 Point = Mapping[str, Any]
-Columns = Mapping[str, Sequence[Any]]
 
 
 def in_batches(task: Task, left: dict[int, Point]) -> Iterator[tuple[int, Solved]]:
@@ -72,11 +72,13 @@ class _Batches:
 
     @staticmethod
     def of(task: Task, points: Sequence[Point]) -> _Batches | None:
+        """Return None unless the points differ only in numbers that can be left open, and the model is small."""
         columns = {name: column for name in points[0] if (column := _numbers([point[name] for point in points]))}
+        # The first point takes its numbers from the columns, in which an integer among reals has become a real.
         first = {**points[0], **{name: column[0] for name, column in columns.items()}}
         reused, opened = task.variants.opened(task.model_source.given(first), first)
-        others = (name for name in first if name not in opened or name not in columns)
-        if reused is None or any(point[name] != points[0][name] for name in others for point in points):
+        must_agree = (name for name in first if name not in opened or name not in columns)
+        if reused is None or any(point[name] != points[0][name] for name in must_agree for point in points):
             return None
         built = task.model_at(first).built_for()
         if not isinstance(built, StoredModel) or not _suits_batches(task, built):
@@ -84,6 +86,7 @@ class _Batches:
         graph = built.compiled.tensors.graph
         if (size := len(graph.first) + len(graph.row) + len(graph.column)) > SMALL_MODEL:
             return None
+        # An open parameter that these points do not set keeps one value in all of them.
         filled = {name: columns.get(name) or [value] * len(points) for name, value in opened.items()}
         return _Batches(task, points, reused.program, filled, BATCH_SIZE // size)
 
@@ -115,7 +118,7 @@ class _Batches:
         return None
 
     def _read(self, result: Result, columns: Columns) -> list[Outcome] | None:
-        model, is_from_start = result.model, _reports_the_start(self._task, result.model.start is not None)
+        model, is_from_start = result.model, self._task.reports_the_start(result.model.start is not None)
         ids, chances = model.start if is_from_start and model.start else _selected(self._task, result)
         points = model.named(ids).column(len(model.states.names) - 1)
         if not is_from_start and not np.array_equal(np.sort(points), np.arange(len(next(iter(columns.values()))))):
@@ -176,13 +179,9 @@ def _suits_batches(task: Task, built: StoredModel) -> bool:
     discount = program.time.discount if program.time else program.objective.discount
     if built.has_actions and policy is None and discount == 1 and built.horizon is None:
         return False  # which of two tied policies is reported then depends on the whole model
-    if _reports_the_start(task, built.start is not None):
+    if task.reports_the_start(built.start is not None):
         return True
     return len(task.at) == 1 and len(built.matching(task.at[0], task.options["step"])) == 1
-
-
-def _reports_the_start(task: Task, has_start: bool) -> bool:
-    return has_start and task.at in ((), ("start",)) and not task.options["step"]
 
 
 def _selected(task: Task, result: Result) -> tuple[Offsets, Floats]:

@@ -74,6 +74,8 @@ def draws_of(
     seed: int | None,
 ) -> Draws | None:
     """Settle what the options `draw`, `draws`, `samples` and `seed` ask for. Return None if nothing is to be drawn."""
+    if not isinstance(draw, Mapping | None):
+        raise wrong_call("bad-option", '`draw` maps parameters to laws, as in `{"P": "beta(2, 8)"}`')
     written = each_once("--draw", (draw or {}).items())
     expect_whole("samples", samples, 1)
     expect_whole("seed", seed, 0)
@@ -88,14 +90,14 @@ def draws_of(
     elif samples or written:
         declared = {name: each.law for name, each in model.program.parameters.items() if name not in varied}
         laws |= {name: law for name, law in declared.items() if law and name not in laws}
+    if samples is not None and not (laws or columns):
+        hint = "give a `param` a law, as in `param P ~ beta(2, 8)`, or use `--draw`"
+        raise wrong_call("bad-option", "there is nothing to sample, since no parameter is uncertain", hint)
+    if seed is not None and not laws:
+        raise wrong_call("bad-option", "`seed` is for `samples` or `draw`")
     if not (laws or columns):
-        if samples is not None:
-            hint = "give a `param` a law, as in `param P ~ beta(2, 8)`, or use `--draw`"
-            raise wrong_call("bad-option", "`samples` and `seed` are for `draw`, and no parameter is uncertain", hint)
-        if seed is not None:
-            raise wrong_call("bad-option", "`seed` is for `samples` or `draw`")
         return None
-    _expect_apart(laws, written, columns, varied)
+    _expect_apart(laws, columns, varied)
     limit_points(samples or SAMPLES)
     return Draws(model, samples or SAMPLES, seed or 0, laws, written, columns, file)
 
@@ -105,16 +107,15 @@ def expect_whole(name: str, given: int | None, least: int) -> None:
         raise wrong_call("bad-option", f"`{name}` must be a whole number from {least}, and is {given}")
 
 
-def _expect_apart(
-    laws: Mapping[str, ParameterLaw], written: Collection[str], columns: Collection[str], varied: Collection[str]
-) -> None:
+def _expect_apart(laws: Mapping[str, ParameterLaw], columns: Collection[str], varied: Collection[str]) -> None:
     for name in (*laws, *columns):
         if name in varied:
             raise wrong_call("bad-sweep", f"`{name}` is both varied and drawn")
         if name in laws and name in columns:
             raise wrong_call("bad-sweep", f"`{name}` is given both a law and a column of draws")
     for name, law in laws.items():
-        if name not in written and (others := sorted(law.reads.intersection(laws))):
+        # A law may read its own parameter's default, as `P ~ normal(P, 0.1)` does.
+        if others := sorted(law.reads.intersection([*laws, *columns]) - {name}):
             message = f"the law of `{name}` reads `{others[0]}`, which is drawn too, and laws are drawn independently"
             hint = "draw independent parameters and combine them in a `let`, or give correlated draws with `--draws`"
             raise wrong_call("bad-law", message, hint)

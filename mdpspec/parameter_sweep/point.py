@@ -117,11 +117,14 @@ class Task:
         )
         return outcome, self._decisions(result) if self.gives_decisions and result.model.has_actions else None
 
+    def reports_the_start(self, has_start: bool) -> bool:
+        return has_start and self.at in ((), ("start",)) and not self.options["step"]
+
     def _figures(self, solution: Solution) -> Outcome:
         """Report the states that `at` names or, where their values differ, the start."""
         result = solution.result
         has_start = result.model.start is not None
-        if has_start and self.at in ((), ("start",)) and not result.step:
+        if self.reports_the_start(has_start):
             return _from_start(solution)
         ids = self._selected(result)
         values, errors = result.values(ids), result.errors(ids)

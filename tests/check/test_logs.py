@@ -65,6 +65,9 @@ def test_a_pass_may_read_a_parameter_that_is_varied(rows):
         ("sum(1 / row.before for row in log)", "zero"),
         ("tally(log.after)[1]", "only once"),
         ("sum(log.hours)", "only once"),
+        ("sum(x for x in log.hours)", "only once"),
+        ("tally(x + 1 for x in log.after)[1]", "only once"),
+        ("mean(log.hours)", r"mean\(weighted\(tally"),
     ],
 )
 def test_a_mistake_in_a_pass_is_named(rows, expression, words):
@@ -103,3 +106,13 @@ def test_a_blank_cell_in_a_condition_is_an_error(rows, use):
     Path("log.csv").write_text("\n".join([header, ",0,wet,0.5", *lines]))
     with pytest.raises(mdpspec.SpecError, match=r"log\.csv:2:1"):
         value_of(use.format("1 for row in log if row.before == 1"))
+
+
+@pytest.mark.filterwarnings("ignore::mdpspec.SpecWarning")
+def test_a_tally_counts_reals_together_if_they_are_equal_as_decimals(rows):
+    wanted = Counter(round(hours + before / 10, 1) for before, _, _, hours in rows)
+    counts = "tally(row.hours + row.before / 10 for row in log)"
+    assert value_of(f"len({counts})") == len(wanted)
+    assert [value_of(f"{counts}[{key}]") for key in (0.3, 0.8)] == [wanted[0.3], wanted[0.8]]
+    assert value_of("len(tally((1, row.hours + row.before / 10) for row in log))") == len(wanted)
+    assert value_of("tally(0.3 - 0.1 for row in log)[0.2]") == len(rows)

@@ -146,7 +146,8 @@ def test_an_infinite_figure_is_refused():
         ([*CALL[:3], "PLAN=none", *CALL[4:]], "two strategies"),
         ([*CALL[:3], "RISK", *CALL[4:]], "no values"),
         ([*CALL, "--set", "PLAN=none"], "given twice"),
-        ([*CALL, "--wtp", "50,000"], "50000"),
+        ([*CALL, "--wtp", "50,000"], "thousands"),
+        ([*CALL, "--wtp", "12,500"], "thousands"),
         ([*CALL, "--wtp", "-1"], "from 0"),
         ([*CALL, "--samples", "1000000"], "limit"),
     ],
@@ -154,3 +155,14 @@ def test_an_infinite_figure_is_refused():
 def test_a_wrong_call_is_refused(arguments, words):
     result = run(*arguments)
     assert result.exit_code in (2, 3) and words in result.stderr
+
+
+def test_python_picks_strategies_as_sweep_picks_values():
+    model, terms = mdpspec.load(CALL[1]), {"cost": CALL[-3], "effect": CALL[-1]}
+    names = [each.name for each in mdpspec.compare(model, over="PLAN", **terms).strategies][:2]
+    found = mdpspec.compare(model, over={"PLAN": names}, wtp="12, 500", **terms)
+    assert [each.name for each in found.strategies] == names
+    assert [each.wtp for each in found.thresholds] == [12, 500]
+    for wrong in ({"over": names}, {"over": "PLAN", "draw": "RISK ~ beta(2, 8)"}):
+        with pytest.raises(mdpspec.UsageError, match="parameter"):
+            mdpspec.compare(model, **wrong, **terms)

@@ -138,3 +138,13 @@ def test_a_batch_solves_no_point_alone_but_those_beside_one_that_fails(monkeypat
     assert not alone
     rows = mdpspec.sweep(model, draws={"P": [*chances, -0.5]}).rows
     assert [bool(row.failure) for row in rows] == [False] * 500 + [True] and len(alone) < 64
+
+
+@pytest.mark.parametrize("count", [2, 40], ids=["one by one", "in a batch"])
+def test_a_payment_that_other_values_would_make_is_not_called_never_paid(count):
+    model = mdpspec.loads("""param P = 0.5
+        state s in 0..1; start { s = 0 }
+        rule { s' ~ bernoulli(P) }
+        cost s; cost 5 when P > 0.9
+        expect cost discount 0.9""")
+    assert not any(row.warnings for row in mdpspec.sweep(model, {"P": f"0.1..0.2:{count}"}).rows)

@@ -84,6 +84,14 @@ def test_a_law_may_not_read_a_parameter_that_is_drawn_too():
         mdpspec.sweep(model, samples=3)
 
 
+@pytest.mark.parametrize("others", [{"draw": {"MEAN": "normal(0, 1)"}}, {"draws": {"MEAN": [1.0, 2.0]}}])
+def test_a_law_of_the_caller_may_read_its_own_default_but_no_other_that_is_drawn(others):
+    model = mdpspec.loads(echo("param MEAN = 0.0\nparam P = 5.0", p="P + MEAN"))
+    assert drawn(model, draw={"P": "normal(P, 0.001)"}, samples=3) == approx(5, abs=0.01)
+    with pytest.raises(mdpspec.UsageError, match="`P` reads `MEAN`"):
+        mdpspec.sweep(model, **others | {"draw": {"P": "normal(MEAN, 1)", **others.get("draw", {})}})
+
+
 @pytest.mark.parametrize(
     ("declaration", "words"),
     [

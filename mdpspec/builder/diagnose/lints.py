@@ -9,6 +9,7 @@ from typing import NamedTuple, cast
 from mdpspec.builder.symbolic.step import Event, Pair
 from mdpspec.diagnostics import Diagnostic, Span
 from mdpspec.ir.expressions import Apply, Const, Current, Next
+from mdpspec.ir.open_parameters import differs_among_points
 from mdpspec.ir.program import Action, Program
 from mdpspec.ir.statements import Pay
 from mdpspec.ir.traversal import inputs_of, statements_in
@@ -94,6 +95,8 @@ def _silent_rewards(program: Program, offered: Sequence[bool], events: Events) -
     for span, pay in {each.span: each for each in statements if isinstance(each, Pay)}.items():
         if not events.get(("paid", span), True):
             read = inputs_of([pay.when or pay.amount])
+            if differs_among_points(program, read):
+                continue  # other values of the parameter may well make it paid
             kinds = set(map(type, read))
             hint = "its condition holds in no step of the model"
             if Current in kinds and Next not in kinds and (program.terminals or program.objective.goal):

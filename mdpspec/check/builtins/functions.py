@@ -35,6 +35,7 @@ from mdpspec.check.partial_eval.values import (
     EXACT,
     SCALARS,
     Array,
+    Computed,
     Distinct,
     Entries,
     Extract,
@@ -52,6 +53,8 @@ from mdpspec.check.partial_eval.values import (
 )
 from mdpspec.check.unroll_budget import Budget
 from mdpspec.diagnostics import Span
+
+_COUNTING = ("tally", "sum", "product", "uniform", "mean")
 
 
 def call_on_numbers(name: Any, arguments: Sequence[Value], span: Span | None) -> Value:
@@ -93,11 +96,16 @@ def call_on_collection(name: str, argument: Value, span: Span | None, budget: Bu
 
 
 def expect_repeats(function: str, source: Value, span: Span | None) -> None:
-    """Refuse to count or add up the distinct values of a log's column, when its rows must have been meant."""
-    if isinstance(source, Distinct):
-        is_log = not source.sheet.key_names
-        if function == "tally" or (is_log and function in ("sum", "product", "uniform")):
-            raise table_errors.repeats_are_lost(function, source.sheet.name, source.column, span)
+    """Refuse to count or add up the distinct values of a column, when its rows must have been meant."""
+    if isinstance(source, Distinct) and function == "tally":
+        raise table_errors.repeats_are_lost(function, source.sheet.name, source.column, span)
+    expect_rows(function, source, span)
+
+
+def expect_rows(function: str, source: Value, span: Span | None) -> None:
+    """Refuse a log's column as what a function goes through, if its result depends on how often a value occurs."""
+    if isinstance(source, Distinct) and not source.sheet.key_names and function in _COUNTING:
+        raise table_errors.repeats_are_lost(function, source.sheet.name, source.column, span)
 
 
 def _tally(entries: Entries, span: Span | None) -> Value:
@@ -112,14 +120,33 @@ def _tally(entries: Entries, span: Span | None) -> Value:
         if faulting is None:
             raise static_errors.not_constant("each entry that `tally` counts", None)
         return faulting
+    keys = _with_one_double_each(values.items)
     if entries.masks is None:
-        counted = Counter(values.items)
+        counted = Counter(keys)
         return Entries(Pool(list(counted)), Pool(list(counted.values())), span=span)
     occurrences = defaultdict(list)
-    for mask, value in masked(entries):
-        occurrences[value].append(mask)
+    for mask, key in zip(entries.masks.items, keys, strict=True):
+        occurrences[key].append(mask)
     counts, masks = (list(map(combine, occurrences.values())) for combine in (add, any_of))
     return Entries(Pool(list(occurrences)), Pool(counts), masks_of(masks), span)
+
+
+def _with_one_double_each(values: Sequence[Any]) -> Sequence[Any]:
+    """Replace reals that only rounding tells apart, such as `0.3 - 0.1` and `0.2`, by the one that is shortest."""
+    kinds = set(map(type, values))
+    if kinds == {tuple}:
+        return list(zip(*map(_with_one_double_each, zip(*values, strict=True)), strict=True))
+    if Computed not in kinds:
+        return values
+    groups: list[list[Any]] = []
+    for value in sorted(set(values)):
+        if groups and decimals.equal(groups[-1][-1], value) is True:
+            groups[-1].append(value)
+        else:
+            groups.append([value])
+    shortest = (min(group, key=lambda value: len(repr(float(value)))) for group in groups)
+    chosen = {value: best for group, best in zip(groups, shortest, strict=True) for value in group}
+    return [chosen[value] for value in values]
 
 
 def _aggregate(name: str, entries: Entries, span: Span | None) -> Value:

@@ -59,5 +59,6 @@ def _read_as_symbols(file: TableFile, column: int, reason: str) -> str:
 def repeats_are_lost(function: str, table: str, column: str, span: Span | None) -> SpecError:
     message = f"`{table}.{column}` has each different value only once, so `{function}` would ignore how often it occurs"
     counted = f"row.{column} for row in {table}"
-    wanted = f"weighted(tally({counted}))" if function == "uniform" else f"{function}({counted})"
+    law = f"weighted(tally({counted}))"
+    wanted = {"uniform": law, "mean": f"mean({law})"}.get(function, f"{function}({counted})")
     return SpecError(Diagnostic("distinct-values", span, message, f"write `{wanted}`"))

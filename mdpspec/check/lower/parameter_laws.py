@@ -71,6 +71,8 @@ def _dirichlet(node: Call, constant: Constant) -> ParameterLaw:
     if not isinstance(counts, list) or not all(type(count) in (int, float) for count in counts):
         hint = "write `dirichlet({well: 88, ill: 10, dead: 2})` or `dirichlet([88, 10, 2])`"
         raise _bad_law(node.span, "`dirichlet` takes one map or list of counts", hint)
+    if not counts:
+        raise _bad_law(node.span, "`dirichlet` is given no counts", "a `tally` is empty if no row meets its condition")
     if not 0 < sum(counts) < math.inf or min(counts) < 0:
         raise _bad_law(node.span, "the counts of `dirichlet` must be finite and 0 or more, and not all 0")
     return ParameterLaw(DIRICHLET, tuple(map(float, counts)), tuple(given) if isinstance(given, dict) else None)

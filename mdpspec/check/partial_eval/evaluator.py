@@ -363,6 +363,8 @@ class Evaluator:
             and first.kind == "comprehension"
             and not first.key
         ):
+            for column in (loop.source for loop in first.loops[:1] if loop.source.kind == "column"):
+                functions.expect_rows(name, self.value(column, scope), column.span)
             entries = self._comprehension(first, scope, name)
             if name in ("argmin", "argmax"):
                 return functions.first_best(name, entries, node.span)
@@ -382,6 +384,7 @@ class Evaluator:
         if name in signatures.OVER_REALS:
             return reals.call(name, arguments, span, self._budget)
         if name in signatures.READINGS:
+            functions.expect_repeats(name, arguments[0], span)
             at = arguments[1] if arguments[1:] else 0.0
             return readings.read(name, arguments[0], at, span, self._budget)
         if name in signatures.ON_NUMBERS or arguments[1:]:
