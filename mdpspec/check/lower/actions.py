@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mdpspec.check.lower.arguments import lower_argument
+from mdpspec.check.lower.arguments import loops_within, lower_argument
 from mdpspec.check.lower.statements import Bodies
 from mdpspec.check.lower.time.steps import TimedSteps
 from mdpspec.check.partial_eval.evaluator import Evaluator
@@ -52,11 +52,11 @@ class Actions:
             scope[argument.name.text] = UNKNOWN
             guards = [node.when] if node.when and argument is node.arguments[-1] else []
             with self._context.reporting(argument.domain.span):
-                lowered, scope[argument.name.text] = lower_argument(argument, self._evaluator, scope, guards)
-                arguments.append(lowered)
+                arguments.append(lower_argument(argument, self._evaluator, scope, guards))
+                scope[argument.name.text] = arguments[-1].value
                 self._context.see(argument.name.span, scope[argument.name.text])
         guard = expression_of(self._evaluator.condition(node.when, scope))
-        self._add(Action(node.name.text, tuple(arguments), guard, (), node.span), parts, scope)
+        self._add(Action(node.name.text, tuple(loops_within(guard, arguments)), guard, (), node.span), parts, scope)
 
     def _add(self, head: Action, parts: Sequence[Part], scope: Scope) -> None:
         ledger = self._time.ledger() if self._time else None

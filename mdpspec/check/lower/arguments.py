@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 from mdpspec.check.diagnose import runtime_errors, static_errors
+from mdpspec.check.lower import guard_bounds
 from mdpspec.check.lower.domains import axes_of
 from mdpspec.check.partial_eval.arrays import array_shape, indices_of, size_of
 from mdpspec.check.partial_eval.decimals import equal
@@ -54,6 +56,7 @@ from mdpspec.check.partial_eval.values import (
     sort_of,
     sorts_in,
 )
+from mdpspec.diagnostics import Span
 from mdpspec.ir.expressions import Expr, Local
 from mdpspec.ir.program import Argument
 from mdpspec.limits import Limits
@@ -64,19 +67,24 @@ _MOST_COMPARED = 32  # a longer list whose entries depend on the state keeps its
 _MOST_ERROR = 1e-9  # that a real argument is taken to have, where the bounds of its domain show no less
 
 
+class LoweredArgument(NamedTuple):
+    loop: Argument
+    value: Value  # what its name stands for
+    domains: Sequence[Collection | Faulting]  # of its cells
+
+
 def lower_argument(
     node: declarations.Argument, evaluator: Evaluator, scope: Scope, guards: Sequence[Expression]
-) -> tuple[Argument, Value]:
-    """The loop over an action's argument, and what its name stands for. Values that fail `guards` may be left out."""
+) -> LoweredArgument:
+    """Make the loop over an action's argument. Values that fail `guards` may be left out."""
     name, limits = node.name.text, evaluator.context.budget.limits
     axes = axes_of(node.indices, evaluator, scope, name)
     evaluator.context.budget.charge(size_of(axes), node.span)
     sources = _domains(node, axes, evaluator, scope, guards)
     choices = [source if isinstance(source, Faulting) else count(source) for source in sources]
     _refuse_many(choices, limits, node)
-    size = multiply(choices, node.domain.span)
-    counter = Local(False, 0, max(bounds_of(size)[1] - 1, 0), name)
-    picks = list(zip(sources, _digits(Residual("int", counter), choices), strict=True))
+    size, counter, places = _counted(name, choices, node.domain.span)
+    picks = list(zip(sources, places, strict=True))
     values = tuple(
         pool_of([source if isinstance(source, Faulting) else key_at(source, at) for source, at in picks]).items
     )
@@ -92,7 +100,34 @@ def lower_argument(
     unread = iter(cells)
     read = [_rebuild(value, unread, evaluator.context.symbols) for value in values]
     argument = Argument(name, shape, counter, expression_of(size), expression_of(keep), cells, scalars)
-    return argument, _whole(name, axes, read)
+    return LoweredArgument(argument, _whole(name, axes, read), sources)
+
+
+def loops_within(guard: Expr, arguments: Sequence[LoweredArgument]) -> Iterator[Argument]:
+    """Yield each argument's loop, without those integers that the guard's own bounds rule out."""
+    comparisons = guard_bounds.comparisons_in(guard) if arguments else []
+    unbound = {cell for argument in arguments for cell in argument.loop.cells}
+    for loop, _, domains in arguments:
+        ranges = [domain for domain in domains if isinstance(domain, Interval) and domain.by == 1]
+        if len(ranges) == len(domains):
+            pairs = zip(ranges, loop.cells, strict=True)
+            allowed = [guard_bounds.narrowed(domain, cell, comparisons, unbound) for domain, cell in pairs]
+            loop = loop if allowed == ranges else _over_ranges(loop, allowed)
+        unbound.difference_update(loop.cells)
+        yield loop
+
+
+def _over_ranges(loop: Argument, ranges: Sequence[Interval]) -> Argument:
+    size, counter, places = _counted(loop.name, list(map(count, ranges)), ranges[0].span)
+    values = tuple(expression_of(key_at(each, place)) for each, place in zip(ranges, places, strict=True))
+    return replace(loop, place=counter, count=expression_of(size), values=values)
+
+
+def _counted(name: str, choices: Sequence[Value], span: Span | None) -> tuple[Value, Local, list[Value]]:
+    """Number the combinations of so many choices for each cell. Return their count, a counter, and its digits."""
+    size = multiply(choices, span)
+    counter = Local(False, 0, max(bounds_of(size)[1] - 1, 0), name)
+    return size, counter, _digits(Residual("int", counter), choices)
 
 
 def each_argument(node: declarations.Argument, evaluator: Evaluator, scope: Scope) -> Iterator[tuple[Value, Value]]:
