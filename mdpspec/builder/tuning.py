@@ -31,7 +31,7 @@ class Tuning:
 
     # A table is indexed by the key itself where that takes at most so many slots for each key of room (large grids).
     direct_slots: int = 64
-    # So many waiting nodes are worth a second thread (PRISM's protocols).
+    # So many waiting nodes are worth more threads (PRISM's protocols).
     wide_frontier: int = 512
     # From so many known states on, flat steps are expanded in pieces of about so many choices and entries (queues).
     many_states: int = 2**14

@@ -62,7 +62,7 @@ def search(expanders: Expanders, store: Store, frontier: Frontier, budget: Budge
 
 @kernel
 def expand_ahead(expanders: Expanders, store: Store, batch: Batch, of_states: bool, begin: int, end: int) -> None:
-    """Fills a batch while another thread inserts the one before it."""
+    """Fill a batch while another thread inserts those before it."""
     _fill_batch(expanders, store, batch, of_states, begin, end)
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import call
 
 import numpy as np
 
@@ -11,19 +13,20 @@ from mdpspec.builder.codegen.successor_buffer import NO_ROOM
 from mdpspec.builder.codegen.successors import SuccessorFunctions
 from mdpspec.builder.explore import bfs, buffers, hash_table
 from mdpspec.builder.explore.bfs import Budget, Expanders
-from mdpspec.builder.explore.buffers import Frontier, Sizes, Store, empty_batch, empty_store, sizes_of
+from mdpspec.builder.explore.buffers import Batch, Frontier, Sizes, Store, empty_batch, empty_store, sizes_of
 from mdpspec.builder.explore.hash_table import MOST, Table, counter, empty_table, fixed_table
 from mdpspec.builder.tuning import Tuning
 from mdpspec.diagnostics import Diagnostic, LimitError
 from mdpspec.limits import Limits
 from mdpspec.runtime.memory_budget import MemoryBudget
-from mdpspec.runtime.threads import submit, thread_count
+from mdpspec.runtime.threads import parallel_map, thread_count
 from mdpspec.support import progress
 from mdpspec.tensors.packing import Keys
 
 _FIRST_ROOM = 2**9  # keys, choices and entries
 _FIRST_WORDS = 2**13  # that are inserted before the first look from Python; the looks then grow rarer
 _BATCH_WORDS = 2**17
+_BATCHES_AHEAD = 16  # that threads fill between two looks; a fixed number, so that the looks do not depend on the cores
 
 
 class Exploration:
@@ -46,7 +49,8 @@ class Exploration:
         else:
             states = fixed_table(all_keys, functions.states.box, tuning.direct_slots)
         self.store = empty_store(states, nodes, empty_table(functions.labels.words), len(functions.structures))
-        self._spare = empty_batch(_BATCH_WORDS)
+        self._filled: list[Batch] = []  # by other threads, in order, and waiting to be inserted
+        self._spare: list[Batch] = []
         seen = np.zeros(_BATCH_WORDS, np.int64)
         self._frontier = Frontier(empty_batch(_BATCH_WORDS), seen, depth=counter(), depth_end=states.size.copy())
         self._make_room(_FIRST_ROOM)
@@ -116,21 +120,50 @@ class Exploration:
             return self._search(expanders, Budget(depth, self._words, tuning.wide_frontier if may_overlap else MOST))
 
     def _overlap(self, expanders: Expanders, depth: int) -> bool:
-        """Inserts the batch in hand while a second thread fills the next, if enough nodes wait for that."""
-        store, batch = self.store, self._frontier.batch
-        of_states = bool(batch.of_states.item())
+        """Insert the batches in hand while other threads fill the next ones. Tell whether they filled any."""
+        in_hand, store, shares = self._filled, self.store, self._shares_ahead()
+        if not (in_hand or shares):
+            return False
+        of_states = bool(self._frontier.batch.of_states.item())
+        batches = [self._spare.pop() if self._spare else empty_batch(len(self._frontier.seen)) for _ in shares]
+        jobs = [
+            partial(bfs.expand_ahead, expanders, store, batch, of_states, share.start, share.stop)
+            for batch, share in zip(batches, shares, strict=True)
+        ]
+        parallel_map(call, [partial(self._insert, in_hand, expanders, depth), *jobs])
+        # States are numbered in the order of insertion, so nothing may follow a batch that stopped short of its share.
+        self._filled, next_node = [], shares[0].start if shares else 0
+        for batch in batches:
+            if batch.begin.item() == next_node < batch.end.item():
+                self._filled.append(batch)
+                next_node = batch.end.item()
+            else:
+                self._spare.append(batch)
+        return bool(self._filled)
+
+    def _shares_ahead(self) -> list[range]:
+        """Divide among some batches the nodes that wait to be expanded, if they are enough to be worth threads."""
+        store, last = self.store, (self._filled or [self._frontier.batch])[-1]
+        of_states = bool(last.of_states.item())
         expanded = store.counters.states_expanded if of_states else store.counters.nodes_expanded
-        begin = max(batch.end.item(), expanded.item())
+        begin = max(last.end.item(), expanded.item())
         end = (self._frontier.depth_end if of_states else store.nodes.size).item()
         if end - begin < self._tuning.wide_frontier:
-            return False
-        expanding = submit(bfs.expand_ahead, expanders, store, self._spare, of_states, begin, end)
-        try:
-            self._search(expanders, Budget(depth, words=0, waiting=MOST))
-        finally:
-            expanding.result()
-        self._frontier, self._spare = self._frontier._replace(batch=self._spare), batch
-        return bool(self._frontier.batch.end.item() > begin)
+            return []
+        # A share is to fill about half a batch, judging by the last one, so that it seldom overflows.
+        count = last.end.item() - last.begin.item()
+        length = max(count * len(last.words) // (2 * max(int(last.ends[count]), 1)), 1)
+        length = min(length, len(last.ends) - 1)
+        return [range(at, min(at + length, end)) for at in range(begin, end, length)[:_BATCHES_AHEAD]]
+
+    def _insert(self, batches: Sequence[Batch], expanders: Expanders, depth: int) -> None:
+        """Insert what is left of the frontier's own batch, and then these."""
+        no_expanding = Budget(depth, words=0, waiting=MOST)
+        self._search(expanders, no_expanding)
+        for batch in batches:
+            self._spare.append(self._frontier.batch)
+            self._frontier = self._frontier._replace(batch=batch)
+            self._search(expanders, no_expanding)
 
     def _search(self, expanders: Expanders, budget: Budget) -> int:
         while True:
@@ -169,7 +202,7 @@ class Exploration:
         if room // (1 + max(self.functions.states.words, self.functions.nodes.words)) > self._limits.outcomes:
             raise self._too_many_outcomes()
         self._frontier = self._frontier._replace(batch=empty_batch(4 * room), seen=np.zeros(4 * room, np.int64))
-        self._spare = empty_batch(4 * room)
+        self._spare.clear()
 
     def _too_many_outcomes(self) -> LimitError:
         hint = "draw from fewer values, or narrow an action's arguments"
