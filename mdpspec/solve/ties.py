@@ -43,10 +43,15 @@ def quickest_policy(
     declared = np.concatenate([flags_of(answer.policy, tensors.choices), of_draw_nodes])
     counter = _StepCounter(tensors, analysis, limits or Limits())
     with progress.timed("comparing the times of tied policies"):
-        if start is not None and _is_plainly_quick(tensors, counter, declared, optimal, start):
-            return answer.policy
+        if start is not None:
+            # What the declared policy reaches from the start is often a small part of the model.
+            declared &= per_choice(tensors.graph, visited_nodes(tensors, declared, start[0]))
+            if _is_plainly_quick(tensors, counter, declared, optimal, start):
+                return answer.policy
         stops, optimal = almost_surely_reach(analysis, analysis.ends, optimal, TUNED)
         shares = np.where(stops[: tensors.states], 1.0 if start is None else np.bincount(*start, tensors.states), 0.0)
+        if not shares.any():
+            return answer.policy
         declared_steps = counter.mean(declared, shares)[0]
         if declared_steps <= DAWDLING * shares[~tensors.is_terminal].sum():
             return answer.policy
@@ -60,10 +65,9 @@ def quickest_policy(
 def _is_plainly_quick(
     tensors: Tensors, counter: _StepCounter, declared: Flags, optimal: Flags, start: tuple[Offsets, Floats]
 ) -> bool:
-    """Compares it with the shortest path to an end. That reads only what the start reaches, often a small part."""
+    """Compare the declared policy with the shortest path to an end, which is quick to find."""
     states, chances = start
-    reached = declared & per_choice(tensors.graph, visited_nodes(tensors, declared, states))
-    steps = -chances @ counter.values(reached, FOR_EVER)[1][states]
+    steps = -chances @ counter.values(declared, FOR_EVER)[1][states]
     return bool(steps <= DAWDLING * shortest_way_to_stop(tensors, optimal, states))
 
 

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 
 from mdpspec.diagnostics import SpecError
+from mdpspec.support.caching import cached_property
 from mdpspec.tensors.graph import Criterion, Flags, Floats, Indices, Offsets
 
 Engine = Literal["auto", "stored", "generated"]
@@ -27,7 +28,7 @@ class Box:
     order: tuple[int, ...]  # the variables in a vector, slowest first
     block: int  # a range of indices that is backed up begins and ends at multiples of this
 
-    @property
+    @cached_property
     def size(self) -> int:
         return math.prod(self.sizes)
 
