@@ -13,7 +13,7 @@ _LIBRARIES = {
     "mpi": ("mpi4py",),
     "cuda": ("cupy",),
 }
-_PACKAGES = {"cupy": "cupy-cuda12x"}  # where the name to install is not the one to import
+_PACKAGES = {"cupy": "cupy-cuda13x"}  # where the name to install is not the one to import
 
 
 def require(extra: str, purpose: str) -> None:

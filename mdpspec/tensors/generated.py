@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from mdpspec.diagnostics import SpecError
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.graph import Criterion, Flags, Floats, Indices, Offsets
+
+if TYPE_CHECKING:
+    from mdpspec.runtime.gpu import Gpu
 
 Engine = Literal["auto", "stored", "generated"]
 
@@ -70,19 +74,6 @@ class GivenPolicy(NamedTuple):
     reads_step: bool
 
 
-class DeviceCode(NamedTuple):
-    """The backup for a GPU: a kernel `backup` whose parameters are all of 64 bits.
-
-    They are `values`, `out`, `policy` and `mask` (device addresses; the last is 0 without a mask), `step`,
-    `epoch` (1 at the first launch, and more at each later one), `workspaces` and `workers`.
-    Launch at least `workers` threads along x. They share out the blocks, and each uses `workspace_bytes` of
-    `workspaces`, which must begin as zeros.
-    """
-
-    ptx: str
-    workspace_bytes: int
-
-
 class Bellman(Protocol):
     """Generated operators on vectors over the box. They use all threads, and results do not depend on how many.
 
@@ -119,8 +110,11 @@ class Bellman(Protocol):
     def q_values(self, values: Floats, indices: Offsets, step: int = 0) -> QValues:
         """Return the Q-value of every choice of some states."""
 
-    def device_code(self, architecture: str) -> DeviceCode:
-        """Compile the backup for an architecture such as `sm_80`, or raise an `MdpError` that says why not."""
+    def on(self, gpu: Gpu) -> Bellman:
+        """Return these operators on a GPU, or raise an `MdpError` that says why they cannot run there.
+
+        Its `backup`, `first_reaching` and `follow` also take vectors that are on the GPU, and then copy nothing.
+        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,3 +139,12 @@ class Generated:
     reads_step: bool = False  # whether the backup differs from step to step
     has_one_sign: bool = False  # True only if the objective's payments are all at least 0, or all at most 0
     has_one_action: bool = False  # True only for a Markov chain
+    gpu: Gpu | None = None  # where `bellman` runs, unless that is the processor
+
+    def resident(self, vector: np.ndarray) -> np.ndarray:
+        """Return the vector where the backups run: itself on the processor, and a copy on a GPU."""
+        return self.gpu.put(vector) if self.gpu else vector
+
+    def computing(self) -> AbstractContextManager[None]:
+        """Span any work on resident vectors, so that a failure of the GPU is reported as one."""
+        return self.gpu.reporting() if self.gpu else nullcontext()

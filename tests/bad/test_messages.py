@@ -42,7 +42,6 @@ NEVER_SHOWN = {
     "bad-options": "the call causes it, and no spec",
     "output-is-input": "the call causes it, and no spec",
     "output-twice": "the call causes it, and no spec",
-    "device": "the call causes it, and no spec",
     "out-of-memory": "the machine causes it",
     "too-many-choices": "it takes billions of choices",
 }

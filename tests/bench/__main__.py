@@ -20,6 +20,7 @@ from tests.bench import (
     economics,
     from_data,
     generated,
+    gpu,
     hard,
     hunt,
     parallel,
@@ -33,10 +34,10 @@ PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
 PACKAGES = ["numpy", "scipy", "numba", "llvmlite", "stormpy", "quantecon", "mdpax", "dynaplex", "mdpsolver"]
 
 
-def machine():
+def machine(libraries=PACKAGES):
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
     memory = psutil.virtual_memory().total / 2**30
-    packages = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+    packages = ", ".join(f"{name} {version(name)}" for name in libraries)
     return (
         f"Measured on {datetime.date.today()}: {processor}, {thread_count()} cores, {memory:.0f} GiB,\n"
         f"Python {platform.python_version()}, {packages}."
@@ -70,8 +71,9 @@ def main():
         "points": (from_data.POINTS_HEADER, from_data.points),
         "hunt": (hunt.HEADER, hunt.table),
     }
-    # These steer the work on mdpspec itself. They are run only when named, and only printed.
+    # These are run only when named. The first needs a GPU. The rest steer the work on mdpspec, and are only printed.
     others = {
+        "gpu": (gpu.HEADER, gpu.rows),
         "hard": (hard.HEADER, hard.rows),
         "engines": (generated.ENGINES_HEADER, generated.engines),
         "builder-routes": (builder_routes.HEADER, builder_routes.rows),
@@ -95,6 +97,8 @@ def main():
         if name in tables and not options.only:
             publish(name, text)
             publish("machine", machine())
+        elif name == "gpu" and not options.only:
+            publish(name, f"{text}\n\n{machine(gpu.PACKAGES)}\nThe GPU is an {gpu.card()}.")
 
 
 if __name__ == "__main__":

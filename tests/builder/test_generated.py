@@ -226,23 +226,6 @@ def test_a_fault_is_a_nan_that_can_be_worded(text, code, state):
     assert (raised.value.diagnostics[0].code, raised.value.diagnostics[0].witness["state"]) == (code, state)
 
 
-def test_the_backup_lowers_to_ptx(products):
-    ptx, workspace_bytes = products[1].generated.bellman.device_code("sm_80")
-    assert ".entry backup(" in ptx
-    assert ".target sm_80" in ptx
-    assert ".extern" not in ptx
-    assert workspace_bytes > 0
-
-
-@pytest.mark.parametrize(
-    ("step", "named"), [("reward sin(n + 0.5)", "`sin`"), ("n' ~ binomial(n, 0.5)", "distribution")]
-)
-def test_what_a_gpu_lacks_is_refused_by_name(step, named):
-    boxed = build_for("generated", program_of(f"state n in 0..99\nrule {{ {step} }}\nexpect reward discount 0.5"))
-    with pytest.raises(UsageError, match=named):
-        boxed.generated.bellman.device_code("sm_80")
-
-
 @pytest.mark.parametrize(
     ("text", "reason"),
     [

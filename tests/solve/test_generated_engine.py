@@ -1,9 +1,7 @@
 """Solving by generated backups gives what solving the stored tensors does, within the two bounds."""
 
-import sys
 from dataclasses import replace
 from functools import cache
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,10 +11,9 @@ from mdpspec import LimitError, Limits, SpecError, ToleranceError, UsageError
 from mdpspec.builder import EngineChoice
 from mdpspec.solve import solve
 from mdpspec.solve.generated import Checkpoint, checkpoint, fixpoint, solve_generated, stages
-from mdpspec.solve.generated.cuda import on_gpu
 from mdpspec.solve.linalg import rre
 from mdpspec.tensors.answer import Bounded, Options
-from mdpspec.tensors.generated import DeviceCode, GivenPolicy
+from mdpspec.tensors.generated import GivenPolicy
 from mdpspec.tensors.policy import ByStep, Stationary
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdpspec.SpecWarning")
@@ -213,46 +210,3 @@ def test_a_file_that_is_not_this_runs_checkpoint_is_refused_and_kept(tmp_path):
         with pytest.raises(UsageError, match="the checkpoint"):
             solve_generated(generated, Options(), checkpoint=Checkpoint(path, model))
         assert path.read_bytes() == content
-
-
-class OnDevice(np.ndarray):
-    def set(self, array):
-        self[:] = array
-
-    def get(self, out):
-        out[:] = self
-
-
-def test_the_launcher_passes_what_the_device_code_asks_for(monkeypatch):
-    """CuPy is a stand-in here, whose kernel is the processor's backup."""
-    stored, generated, indices = both("terminals")
-    epochs = []
-
-    def launch(groups, threads, arguments):
-        values, out, policy, mask, step, epoch, workspaces, workers = arguments
-        assert groups[0] * threads[0] >= workers and workspaces.nbytes == 24 * workers
-        assert mask.tolist() == generated.mask.tolist()
-        epochs.append(epoch)
-        generated.bellman.backup(*map(np.asarray, (values, out)), np.asarray(policy), int(step))
-
-    def array(size, kind):
-        return np.zeros(size, kind).view(OnDevice)
-
-    device = SimpleNamespace(compute_capability="120", mem_info=(2**30, 2**30))
-    module = SimpleNamespace(get_function={"backup": launch}.get)
-    cupy = SimpleNamespace(empty=array, zeros=array, asarray=np.array, RawModule=lambda path: module, __spec__=True)
-    cupy.cuda = SimpleNamespace(Device=lambda: device)
-    monkeypatch.setitem(sys.modules, "cupy", cupy)
-    host = Counting(generated.bellman)
-    host.device_code = {"sm_90": DeviceCode("", 24)}.get
-    answer = solve_generated(on_gpu(replace(generated, bellman=host)), Options())
-    assert_agree(read(answer, indices), solve(stored.tensors))
-    assert answer.policy().tolist() == solve_generated(generated, Options()).policy().tolist()
-    assert not host.sweeps and epochs == list(range(1, len(epochs) + 1))
-
-
-@pytest.mark.parametrize("name", ["discount", "one sign"])
-def test_on_a_real_gpu(name):
-    pytest.importorskip("cupy")
-    stored, generated, indices = both(name)
-    assert_agree(read(solve_generated(on_gpu(generated), Options()), indices), solve(stored.tensors))

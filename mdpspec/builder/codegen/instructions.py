@@ -99,10 +99,11 @@ class Instructions:
     @contextmanager
     def skipped_on_exit(self) -> Iterator[None]:
         """A block from which `exit_if` goes to the block's end, and not out of the function."""
-        self._skips_to = end = self._fresh()
+        outer, end = self._skips_to, self._fresh()
+        self._skips_to = end
         with self._scope():
             yield
-        self._skips_to = None
+        self._skips_to = outer
         self.lines.append(f"br label %{end}\n{end}:")
 
     @contextmanager

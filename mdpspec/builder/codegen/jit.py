@@ -95,13 +95,13 @@ def _engine(text: str, optimised: bool) -> llvm.ExecutionEngine:
         machine = target_machine(int(optimised))
         parsed = llvm.parse_assembly(text)
         if optimised:
-            optimise(parsed, machine)
+            _optimise(parsed, machine)
         engine = llvm.create_mcjit_compiler(parsed, machine)
         engine.finalize_object()
         return engine
 
 
-def optimise(parsed: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
+def _optimise(parsed: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
     """Terms are simplified and hoisted already, so little is left but to keep variables in registers."""
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial, reduce
 from typing import Literal, assert_never
@@ -18,8 +18,8 @@ from mdpspec.support.dag import post_order
 from mdpspec.tensors.packing import WORD, Digit
 
 _TESTS = {"lt": ("slt", "olt"), "le": ("sle", "ole"), "eq": ("eq", "oeq")}
-_REAL_INSTRUCTIONS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "remainder": "frem"}
-_LIBRARY_NAMES = {"abs": "fabs", "whole": "floor"}
+_REAL_INSTRUCTIONS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
+_LIBRARY_NAMES = {"abs": "fabs", "whole": "floor", "remainder": "fmod"}
 _FLAGS = frozenset({*_TESTS, "not", "and", "or", "add overflows", "sub overflows", "mul overflows"})
 
 CACHED_ANSWERS = 2**16
@@ -28,14 +28,14 @@ ANSWERS_WORDS = CACHED_ANSWERS * ANSWER_WORDS
 
 
 class Module:
-    """Functions, and what their code points to. Columns stay where they are, unless the module `embeds_columns`."""
+    """Functions, and what their code points to. `address_of` tells where the code will find a column."""
 
-    def __init__(self, embeds_columns: bool = False) -> None:
+    def __init__(self, address_of: Callable[[Column], int] = lambda column: column.array.ctypes.data) -> None:
         self.functions: list[Function] = []
         self.declarations: dict[str, None] = {}
         self.host_calls: dict[HostCall, int] = {}
         self.columns: dict[Column, str] = {}
-        self._embeds_columns = embeds_columns
+        self._address_of = address_of
 
     @cached_property
     def answers(self) -> np.ndarray:
@@ -44,11 +44,7 @@ class Module:
 
     def pointer(self, column: Column) -> str:
         if column not in self.columns:
-            self.columns[column] = f"inttoptr (i64 {column.array.ctypes.data} to ptr)"
-            if self._embeds_columns:
-                self.columns[column] = name = f"@column{len(self.columns)}"
-                words = ", ".join(f"i64 {word}" for word in column.array.view(np.int64).tolist())
-                self.declarations[f"{name} = internal constant [{len(column.array)} x i64] [{words}]"] = None
+            self.columns[column] = f"inttoptr (i64 {self._address_of(column)} to ptr)"
         return self.columns[column]
 
     def function(self, name: str, *parameters: str) -> Function:
@@ -67,7 +63,7 @@ class Function(Instructions):
         super().__init__(name, parameters, module.declarations)
         self.module = module
         self.answers: str | None = None  # the address of the cache of host calls, where each thread has its own
-        self.definitions: dict[Term, Term] = {}  # of leaves, written when they are needed
+        self._definitions: dict[Term, Term] = {}
         self._values: dict[Term, str] = {}  # each in its natural type; a dict keeps the order for leaving blocks
         self._casts: dict[Term, str] = {}
 
@@ -91,7 +87,8 @@ class Function(Instructions):
         self._values[leaf] = value
 
     def define(self, definitions: Mapping[Term, Term]) -> None:
-        self.definitions.update(definitions)
+        """Give leaves their values, or other terms a replacement. Each is written when it is needed."""
+        self._definitions.update(definitions)
 
     def hoist(self, roots: Iterable[Term], pending: int) -> None:
         """Writes now whatever the roots need that reads none of the `pending` leaves."""
@@ -123,15 +120,17 @@ class Function(Instructions):
         return self._values[root]
 
     def _needs(self, term: Term) -> tuple[Term, ...]:
-        return (self.definitions[term],) if term.op == "leaf" else term.parts
+        return (self._definitions[term],) if term in self._definitions else term.parts
 
     def _write(self, term: Term) -> str:
+        if term in self._definitions:
+            return self.value(self._definitions[term])
         parts = term.parts
         match term.op:
             case "constant":
                 return literal(term)
             case "leaf":
-                return self.value(self.definitions[term])
+                raise KeyError(f"the leaf {term.data} has no value here")
             case "not":
                 return self.compute(f"xor i1 {self.flag(parts[0])}, true")
             case "and" | "or":
@@ -145,7 +144,7 @@ class Function(Instructions):
                 return self.chain(test, self._operands(term))
             case "sum":
                 return self._sum(term)
-            case "add" | "sub" | "mul" | "div" | "remainder":
+            case "add" | "sub" | "mul" | "div":
                 instruction = f"{_REAL_INSTRUCTIONS[term.op]} double" if term.real else "mul i64"
                 return self.chain(instruction, self._operands(term))
             case "neg":
@@ -156,8 +155,8 @@ class Function(Instructions):
                 return self._divide(term, *self._operands(term))
             case "abs" | "whole" | "sqrt" | "exp" | "log" | "pow":
                 return self._intrinsic(_LIBRARY_NAMES.get(term.op, term.op), self._operands(term))
-            case "expm1" | "sin" | "cos" | "tan" | "erfc":
-                return self._library(term.op, self.value(parts[0]))
+            case "expm1" | "sin" | "cos" | "tan" | "erfc" | "remainder":  # LLVM's `frem` is inexact on a GPU
+                return self._library(_LIBRARY_NAMES.get(term.op, term.op), self._operands(term))
             case "floor" | "ceil" | "round":
                 return self._to_integer(term, self._intrinsic(term.op, self._operands(term)))
             case "real":
@@ -199,9 +198,9 @@ class Function(Instructions):
     def _intrinsic(self, name: str, values: list[str]) -> str:
         return self.call("double", f"llvm.{name}.f64", *(("double", value) for value in values))
 
-    def _library(self, name: str, value: str) -> str:
-        self.module.declarations[f"declare double @{name}(double) nounwind"] = None
-        return self.call("double", name, ("double", value))
+    def _library(self, name: str, values: list[str]) -> str:
+        self.module.declarations[f"declare double @{name}({', '.join('double' for _ in values)}) nounwind"] = None
+        return self.call("double", name, *(("double", value) for value in values))
 
     def _to_integer(self, term: Term, whole: str) -> str:
         integer = self.call("i64", "llvm.fptosi.sat.i64.f64", ("double", whole))
