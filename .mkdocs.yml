@@ -50,7 +50,7 @@ nav:
       - Sweeps: sweeps.md
       - Comparing strategies: comparing.md
       - Checking a model: verify.md
-      - Long runs, clusters and GPUs: parallel.md
+      - Long runs and clusters: parallel.md
       - Python: python.md
       - Gymnasium, QuantEcon and arrays: ecosystem.md
       - PRISM and Storm: prism.md

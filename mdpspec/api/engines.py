@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Literal, get_args
+from typing import get_args
 
 from mdpspec.api.builds import Builds
 from mdpspec.diagnostics import LimitError, ToleranceError
@@ -16,8 +16,6 @@ from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.tensors.answer import Options
 from mdpspec.tensors.generated import Engine
 
-Device = Literal["cpu", "cuda"]
-
 
 def engine_for(engine: Engine, need: str | None) -> Engine:
     """`need` names something that reads stored transitions, if anything does."""
@@ -28,16 +26,12 @@ def engine_for(engine: Engine, need: str | None) -> Engine:
     return "stored" if need else engine
 
 
-def engine_with(engine: Engine, device: Device, has_checkpoint: bool, has_ranks: bool = False) -> Engine:
-    """Pick the generated engine if a GPU, several ranks or a checkpoint is asked for, since only it has them."""
-    if device not in get_args(Device):
-        raise wrong_call("bad-option", f"there is no device `{device}`", suggest(str(device), get_args(Device)))
-    asked = {"`--device cuda`": device == "cuda", "`--checkpoint`": has_checkpoint, "`--mpi`": has_ranks}
+def engine_with(engine: Engine, has_checkpoint: bool, has_ranks: bool = False) -> Engine:
+    """Pick the generated engine if several ranks or a checkpoint is asked for, since only it has them."""
+    asked = {"`--checkpoint`": has_checkpoint, "`--mpi`": has_ranks}
     wish = next((name for name, is_asked in asked.items() if is_asked), None)
     if wish and engine == "stored":
         raise wrong_call("engine", f"{wish} needs the generated engine", "leave out `--engine stored`")
-    if has_ranks and device == "cuda":
-        raise wrong_call("engine", "`--mpi` shares the work among processors, and not GPUs", "leave one of the two out")
     return "generated" if wish and engine == "auto" else engine
 
 
@@ -54,7 +48,7 @@ def need_of(options: Options, is_listed: bool, program: Program | None) -> str |
 
 
 def generated_result(
-    builds: Builds, engine: Engine, options: Options, policy: str | None, device: Device, checkpoint: PathLike | None
+    builds: Builds, engine: Engine, options: Options, policy: str | None, checkpoint: PathLike | None
 ) -> Result | None:
     """Return None where the stored engine is to be used after all."""
     model = builds.of(engine)
@@ -67,10 +61,6 @@ def generated_result(
     if checkpoint is not None:
         named_model = f"{builds.model_source.fingerprint()} {model.generated.box.order}"
         saved = Checkpoint(checkpoint, f"{named_model} {policy}" if policy else named_model)
-    if device == "cuda":
-        from mdpspec.solve.generated.cuda import on_gpu
-
-        model = model.running(on_gpu(model.generated))
     try:
         result = GeneratedResult.solving(model, options, policy, engine == "generated", saved)
         has_given_up = False

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from mdpspec.analysis.simulation.plan import EPISODES, Plan
 from mdpspec.api.builds import Builds, ignore
-from mdpspec.api.engines import Device, engine_for, engine_with, generated_result, need_of
+from mdpspec.api.engines import engine_for, engine_with, generated_result, need_of
 from mdpspec.api.model_source import ModelSource
 from mdpspec.api.solution import PolicyLike, Solution
 from mdpspec.diagnostics import Diagnostic, Source, amending
@@ -196,7 +196,6 @@ class Model:
         policy: PolicyLike | None = None,
         deterministic: bool = False,
         engine: Engine = "auto",
-        device: Device = "cpu",
         checkpoint: PathLike | None = None,
     ) -> Solution:
         """The optimal values and policy, or those of `policy`. The keywords are the options of `mdpspec solve`."""
@@ -207,10 +206,10 @@ class Model:
         if program and isinstance(policy, str) and policy in program.policies:
             named = policy
         need = need_of(options, policy is not None and named is None, program)
-        engine = engine_for(engine_with(engine, device, checkpoint is not None), need)
+        engine = engine_for(engine_with(engine, checkpoint is not None), need)
         files, result = policy_files(policy, from_policy), None
         if engine == "generated" or (engine == "auto" and program):
-            result = generated_result(self._written(), engine, options, named, device, checkpoint)
+            result = generated_result(self._written(), engine, options, named, checkpoint)
         if result is None and policy is not None:
             name = name_of(policy.result if isinstance(policy, Solution) else policy)
             result = StoredResult.following(

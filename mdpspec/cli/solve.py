@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 import click
 
-from mdpspec.api.engines import Device, engine_for, engine_with
+from mdpspec.api.engines import engine_for, engine_with
 from mdpspec.cli.mpi import mpi_option
 from mdpspec.cli.shared import (
     PICTURES,
@@ -45,7 +45,6 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[in
 @click.option("--step", type=int, metavar="K", help="With a horizon, the rows of this step.  [default: 0]")
 @click.option("--tol", default=Options.tol, show_default=True, help="The relative error that is allowed.")
 @click.option("--method", type=click.Choice(get_args(Method)), default="auto", show_default=True)
-@click.option("--device", type=click.Choice(get_args(Device)), default="cpu", help="Run generated backups on a GPU.")
 @mpi_option
 @click.option("--checkpoint", metavar="FILE", help="Save the values here every minute, and go on from them.")
 @click.option("--deterministic", is_flag=True, help="Under `subject to`, report a policy that never draws.")
@@ -102,7 +101,7 @@ def command(
         measures, occupancy = measures is not False, bool(occupancy)
     reported = ReportOptions(loss, occupancy, measures, events, bias, at_step=step is not None)
     asked = {"--plot": picture, "--report": report, "--loss": loss, "--occupancy": occupancy}
-    engine = engine_with(engine, options["device"], options["checkpoint"] is not None, world is not None)
+    engine = engine_with(engine, options["checkpoint"] is not None, world is not None)
     engine = engine_for(engine, next((f"`{name}`" for name, given in asked.items() if given), None))
     model = settings.compile(spec, engine)
     protect(model.inputs_with(options["policy"], options["from_policy"]), output, picture, report)

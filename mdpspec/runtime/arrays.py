@@ -6,7 +6,6 @@ import ctypes
 import mmap
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -41,16 +40,6 @@ def give_back() -> None:
     """Returns to the system what the C library has kept of smaller arrays, where it offers that."""
     with suppress(AttributeError, OSError, TypeError):
         ctypes.CDLL(None).malloc_trim(0)
-
-
-def is_on_host(array: np.ndarray) -> bool:
-    """Tell NumPy's arrays from a GPU's. Most of NumPy's functions accept both, so they share an annotation."""
-    return isinstance(array, np.ndarray)
-
-
-def on_host(array: Any) -> np.ndarray:
-    """Return one of NumPy's arrays as it is, and a copy of one that is on a GPU."""
-    return array if is_on_host(array) else array.get()
 
 
 def slices(count: int) -> Iterator[slice]:

@@ -11,14 +11,12 @@ _LIBRARIES = {
     "lsp": ("pygls",),
     "cluster": ("distributed",),
     "mpi": ("mpi4py",),
-    "cuda": ("cupy",),
 }
-_PACKAGES = {"cupy": "cupy-cuda13x"}  # where the name to install is not the one to import
 
 
 def require(extra: str, purpose: str) -> None:
     """Call this before importing the libraries of an extra. `purpose` reads as in "a plot"."""
     if missing := [library for library in _LIBRARIES[extra] if find_spec(library) is None]:
-        packages = " ".join(_PACKAGES.get(library, library) for library in missing)
+        packages = " ".join(missing)
         hint = f'run `pip install {packages}`, or in a clone of mdpspec `pip install ".[{extra}]"`'
         raise UsageError(Diagnostic("missing-library", None, f"{purpose} needs {' and '.join(missing)}", hint))

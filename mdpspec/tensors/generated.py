@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from mdpspec.diagnostics import SpecError
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.graph import Criterion, Flags, Floats, Indices, Offsets
-
-if TYPE_CHECKING:
-    from mdpspec.runtime.gpu import Gpu
 
 Engine = Literal["auto", "stored", "generated"]
 
@@ -110,12 +106,6 @@ class Bellman(Protocol):
     def q_values(self, values: Floats, indices: Offsets, step: int = 0) -> QValues:
         """Return the Q-value of every choice of some states."""
 
-    def on(self, gpu: Gpu) -> Bellman:
-        """Return these operators on a GPU, or raise an `MdpError` that says why they cannot run there.
-
-        Its `backup`, `first_reaching` and `follow` also take vectors that are on the GPU, and then copy nothing.
-        """
-
 
 @dataclass(frozen=True, eq=False)
 class Generated:
@@ -139,12 +129,3 @@ class Generated:
     reads_step: bool = False  # whether the backup differs from step to step
     has_one_sign: bool = False  # True only if the objective's payments are all at least 0, or all at most 0
     has_one_action: bool = False  # True only for a Markov chain
-    gpu: Gpu | None = None  # where `bellman` runs, unless that is the processor
-
-    def resident(self, vector: np.ndarray) -> np.ndarray:
-        """Return the vector where the backups run: itself on the processor, and a copy on a GPU."""
-        return self.gpu.put(vector) if self.gpu else vector
-
-    def computing(self) -> AbstractContextManager[None]:
-        """Span any work on resident vectors, so that a failure of the GPU is reported as one."""
-        return self.gpu.reporting() if self.gpu else nullcontext()

@@ -20,7 +20,6 @@ from tests.bench import (
     economics,
     from_data,
     generated,
-    gpu,
     hard,
     hunt,
     parallel,
@@ -34,10 +33,10 @@ PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
 PACKAGES = ["numpy", "scipy", "numba", "llvmlite", "stormpy", "quantecon", "mdpax", "dynaplex", "mdpsolver"]
 
 
-def machine(libraries=PACKAGES):
+def machine():
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
     memory = psutil.virtual_memory().total / 2**30
-    packages = ", ".join(f"{name} {version(name)}" for name in libraries)
+    packages = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     return (
         f"Measured on {datetime.date.today()}: {processor}, {thread_count()} cores, {memory:.0f} GiB,\n"
         f"Python {platform.python_version()}, {packages}."
@@ -71,9 +70,8 @@ def main():
         "points": (from_data.POINTS_HEADER, from_data.points),
         "hunt": (hunt.HEADER, hunt.table),
     }
-    # These are run only when named. The first needs a GPU. The rest steer the work on mdpspec, and are only printed.
+    # These steer the work on mdpspec itself. They are run only when named, and only printed.
     others = {
-        "gpu": (gpu.HEADER, gpu.rows),
         "hard": (hard.HEADER, hard.rows),
         "engines": (generated.ENGINES_HEADER, generated.engines),
         "builder-routes": (builder_routes.HEADER, builder_routes.rows),
@@ -97,8 +95,6 @@ def main():
         if name in tables and not options.only:
             publish(name, text)
             publish("machine", machine())
-        elif name == "gpu" and not options.only:
-            publish(name, f"{text}\n\n{machine(gpu.PACKAGES)}\nThe GPU is an {gpu.card()}.")
 
 
 if __name__ == "__main__":

@@ -113,12 +113,10 @@ def test_a_killed_run_goes_on_from_its_checkpoint():
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (["--device", "cuda"], "pip install cupy"),
         (["--checkpoint", "run.npz", "--engine", "stored"], "needs the generated engine"),
         (["--checkpoint", "no/such/run.npz"], "cannot be written"),
         (["--checkpoint", "m.mdp"], "some other kind of file"),
     ],
 )
-def test_what_cannot_be_done_is_refused(options, words, monkeypatch):
-    monkeypatch.setitem(sys.modules, "cupy", None)
+def test_what_cannot_be_done_is_refused(options, words):
     assert words in run("solve", saved(f"{SHOP}maximize reward discount 0.9"), *options, status=2).stderr

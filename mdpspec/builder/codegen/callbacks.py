@@ -5,7 +5,7 @@ Answers are cached natively, so the interpreter's one definition serves both eva
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 
 import numpy as np
@@ -16,8 +16,6 @@ from mdpspec.ir import distributions
 from mdpspec.ir.expressions import LawName, Number
 from mdpspec.ir.interval_analysis import ANY_REAL, Bounds
 
-Topic = tuple[str, ...]  # the name of an operator or a distribution, and then what is asked of it
-
 # A distribution in memory is its number of outcomes, the first of them, and then their probabilities.
 _NO_TABLE = np.array([1, 0, 0], np.int64)
 
@@ -25,15 +23,15 @@ _NO_TABLE = np.array([1, 0, 0], np.int64)
 class HostCalls:
     def __init__(self, terms: Terms, most_outcomes: int) -> None:
         self._terms, self.most_outcomes = terms, most_outcomes
-        self._calls: dict[Topic, HostCall] = {}
-        self._tables: dict[int, np.ndarray] = {0: _NO_TABLE}  # by their offsets from that one, in bytes
+        self._calls: dict[Hashable, HostCall] = {}
+        self._tables: list[np.ndarray] = []
 
-    def _call(self, topic: Topic, function: Callable[..., Number], parts: Sequence[Term], real: bool) -> Term:
-        call = self._calls.setdefault(topic, HostCall(topic[0], function, parts))
+    def _call(self, topic: Hashable, function: Callable[..., Number], parts: Sequence[Term], real: bool) -> Term:
+        call = self._calls.setdefault(topic, HostCall(function, parts))
         return self._terms.make("host call", parts, real, ANY_REAL if real else ANY_INTEGER, call)
 
     def value(
-        self, topic: Topic, function: Callable[..., Number], parts: Sequence[Term], real: bool
+        self, topic: Hashable, function: Callable[..., Number], parts: Sequence[Term], real: bool
     ) -> tuple[Term, Term]:
         """The function's result, and whether it faults."""
 
@@ -41,12 +39,8 @@ class HostCalls:
             function(*arguments)
             return 1
 
-        succeeded = self._call((*topic, "succeeds"), succeeds, parts, False)
+        succeeded = self._call((topic, "succeeds"), succeeds, parts, False)
         return self._call(topic, function, parts, real), self._terms.equal(succeeded, self._terms.false)
-
-    def table_at(self, offset: int) -> np.ndarray:
-        """Return the words of the distribution that a call has located. Illegal arguments locate the offset 0."""
-        return self._tables[offset]
 
     def distribution(self, name: LawName, arguments: Sequence[Term], place: Term) -> tuple[Term, Term, Term, Term]:
         """The number of outcomes, the outcome at `place`, its probability, and whether the arguments are illegal."""
@@ -56,11 +50,10 @@ class HostCalls:
         def locate(*values: float) -> int:
             first, probabilities = distributions.table(name, values, self.most_outcomes)
             table = np.concatenate([[len(probabilities), first], probabilities.view(np.int64)])
-            offset = int(table.ctypes.data - _NO_TABLE.ctypes.data)
-            self._tables[offset] = table  # as other threads may be doing
-            return offset
+            self._tables.append(table)  # as other threads may be doing
+            return int(table.ctypes.data - _NO_TABLE.ctypes.data)
 
-        offset = self._call((name,), locate, arguments, False)
+        offset = self._call(name, locate, arguments, False)
 
         def peek(word: Term, real: bool, bounds: Bounds) -> Term:
             return terms.make("peek", (offset, word), real, bounds, _NO_TABLE.ctypes.data)

@@ -99,11 +99,10 @@ class Instructions:
     @contextmanager
     def skipped_on_exit(self) -> Iterator[None]:
         """A block from which `exit_if` goes to the block's end, and not out of the function."""
-        outer, end = self._skips_to, self._fresh()
-        self._skips_to = end
+        self._skips_to = end = self._fresh()
         with self._scope():
             yield
-        self._skips_to = outer
+        self._skips_to = None
         self.lines.append(f"br label %{end}\n{end}:")
 
     @contextmanager

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial, reduce
 from typing import Literal, assert_never
@@ -18,8 +18,8 @@ from mdpspec.support.dag import post_order
 from mdpspec.tensors.packing import WORD, Digit
 
 _TESTS = {"lt": ("slt", "olt"), "le": ("sle", "ole"), "eq": ("eq", "oeq")}
-_REAL_INSTRUCTIONS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
-_LIBRARY_NAMES = {"abs": "fabs", "whole": "floor", "remainder": "fmod"}
+_REAL_INSTRUCTIONS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "remainder": "frem"}
+_LIBRARY_NAMES = {"abs": "fabs", "whole": "floor"}
 _FLAGS = frozenset({*_TESTS, "not", "and", "or", "add overflows", "sub overflows", "mul overflows"})
 
 CACHED_ANSWERS = 2**16
@@ -28,14 +28,13 @@ ANSWERS_WORDS = CACHED_ANSWERS * ANSWER_WORDS
 
 
 class Module:
-    """Functions, and what their code points to. `address_of` tells where the code will find a column."""
+    """Functions, and what their code points to."""
 
-    def __init__(self, address_of: Callable[[Column], int] = lambda column: column.array.ctypes.data) -> None:
+    def __init__(self) -> None:
         self.functions: list[Function] = []
         self.declarations: dict[str, None] = {}
         self.host_calls: dict[HostCall, int] = {}
         self.columns: dict[Column, str] = {}
-        self._address_of = address_of
 
     @cached_property
     def answers(self) -> np.ndarray:
@@ -44,7 +43,7 @@ class Module:
 
     def pointer(self, column: Column) -> str:
         if column not in self.columns:
-            self.columns[column] = f"inttoptr (i64 {self._address_of(column)} to ptr)"
+            self.columns[column] = f"inttoptr (i64 {column.array.ctypes.data} to ptr)"
         return self.columns[column]
 
     def function(self, name: str, *parameters: str) -> Function:
@@ -63,7 +62,7 @@ class Function(Instructions):
         super().__init__(name, parameters, module.declarations)
         self.module = module
         self.answers: str | None = None  # the address of the cache of host calls, where each thread has its own
-        self._definitions: dict[Term, Term] = {}
+        self.definitions: dict[Term, Term] = {}  # of leaves, written when they are needed
         self._values: dict[Term, str] = {}  # each in its natural type; a dict keeps the order for leaving blocks
         self._casts: dict[Term, str] = {}
 
@@ -87,8 +86,7 @@ class Function(Instructions):
         self._values[leaf] = value
 
     def define(self, definitions: Mapping[Term, Term]) -> None:
-        """Give leaves their values, or other terms a replacement. Each is written when it is needed."""
-        self._definitions.update(definitions)
+        self.definitions.update(definitions)
 
     def hoist(self, roots: Iterable[Term], pending: int) -> None:
         """Writes now whatever the roots need that reads none of the `pending` leaves."""
@@ -120,17 +118,15 @@ class Function(Instructions):
         return self._values[root]
 
     def _needs(self, term: Term) -> tuple[Term, ...]:
-        return (self._definitions[term],) if term in self._definitions else term.parts
+        return (self.definitions[term],) if term.op == "leaf" else term.parts
 
     def _write(self, term: Term) -> str:
-        if term in self._definitions:
-            return self.value(self._definitions[term])
         parts = term.parts
         match term.op:
             case "constant":
                 return literal(term)
             case "leaf":
-                raise KeyError(f"the leaf {term.data} has no value here")
+                return self.value(self.definitions[term])
             case "not":
                 return self.compute(f"xor i1 {self.flag(parts[0])}, true")
             case "and" | "or":
@@ -144,7 +140,7 @@ class Function(Instructions):
                 return self.chain(test, self._operands(term))
             case "sum":
                 return self._sum(term)
-            case "add" | "sub" | "mul" | "div":
+            case "add" | "sub" | "mul" | "div" | "remainder":
                 instruction = f"{_REAL_INSTRUCTIONS[term.op]} double" if term.real else "mul i64"
                 return self.chain(instruction, self._operands(term))
             case "neg":
@@ -155,8 +151,8 @@ class Function(Instructions):
                 return self._divide(term, *self._operands(term))
             case "abs" | "whole" | "sqrt" | "exp" | "log" | "pow":
                 return self._intrinsic(_LIBRARY_NAMES.get(term.op, term.op), self._operands(term))
-            case "expm1" | "sin" | "cos" | "tan" | "erfc" | "remainder":  # LLVM's `frem` is inexact on a GPU
-                return self._library(_LIBRARY_NAMES.get(term.op, term.op), self._operands(term))
+            case "expm1" | "sin" | "cos" | "tan" | "erfc":
+                return self._library(term.op, self.value(parts[0]))
             case "floor" | "ceil" | "round":
                 return self._to_integer(term, self._intrinsic(term.op, self._operands(term)))
             case "real":
@@ -198,9 +194,9 @@ class Function(Instructions):
     def _intrinsic(self, name: str, values: list[str]) -> str:
         return self.call("double", f"llvm.{name}.f64", *(("double", value) for value in values))
 
-    def _library(self, name: str, values: list[str]) -> str:
-        self.module.declarations[f"declare double @{name}({', '.join('double' for _ in values)}) nounwind"] = None
-        return self.call("double", name, *(("double", value) for value in values))
+    def _library(self, name: str, value: str) -> str:
+        self.module.declarations[f"declare double @{name}(double) nounwind"] = None
+        return self.call("double", name, ("double", value))
 
     def _to_integer(self, term: Term, whole: str) -> str:
         integer = self.call("i64", "llvm.fptosi.sat.i64.f64", ("double", whole))

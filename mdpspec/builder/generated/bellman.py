@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import time
-from copy import copy
 from dataclasses import replace
 from itertools import count
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mdpspec.builder.codegen.jit import TieredJit
 from mdpspec.builder.codegen.llvm_ir import Module
-from mdpspec.builder.generated.means import Objective, Source
+from mdpspec.builder.generated.means import Objective
 from mdpspec.builder.generated.plan import VECTOR
-from mdpspec.builder.generated.sweeps import Kind, write_sweep
+from mdpspec.builder.generated.sweeps import Kind, Source, write_sweep
 from mdpspec.builder.tuning import Tuning
 from mdpspec.limits import Limits
 from mdpspec.runtime.threads import parallel_map, thread_count
@@ -22,15 +20,10 @@ from mdpspec.support import progress
 from mdpspec.tensors.generated import QValues
 from mdpspec.tensors.graph import Criterion, Flags, Floats, Indices, Offsets
 
-if TYPE_CHECKING:
-    from mdpspec.builder.generated.device import GpuSweeps
-    from mdpspec.runtime.gpu import Gpu
-
 _BRIEF = 200e-6  # seconds of a sweep that are not worth waking a thread for
 _PIECE = 0.01  # seconds in one native call, so that threads finish together and Ctrl-C works
 _FIRST_PIECE = 2**12  # states in one call, until a sweep has been timed
 _LISTED = 2**14  # choices in one call
-_REPEATED = ("values", "greedy", "first", "follow")  # the kinds of sweep that a solve spends its time in
 
 
 class GeneratedBellman:
@@ -48,15 +41,14 @@ class GeneratedBellman:
         self._most_actions = sum(min(plan.family.most_actions, source.most_outcomes) for plan in source.plan.families)
         self._sweeps: dict[tuple[Kind, str | None], Sweep] = {}
         self._is_memory_limited = limits.memory is not None
-        self._gpu_sweeps: GpuSweeps | None = None
 
     def backup(
         self, values: Floats, out: Floats, policy: Indices | None = None, step: int = 0, part: range | None = None
     ) -> None:
-        self._run("values" if policy is None else "greedy", None, values, out, policy, step, part)
+        self._run(self._sweep("values" if policy is None else "greedy"), values, out, policy, step, part)
 
     def first_reaching(self, values: Floats, least: Floats, policy: Indices, step: int = 0) -> None:
-        self._run("first", None, values, least, policy, step, None)
+        self._run(self._sweep("first"), values, least, policy, step, None)
 
     def follow(
         self,
@@ -67,16 +59,16 @@ class GeneratedBellman:
         step: int = 0,
         part: range | None = None,
     ) -> None:
-        self._run("follow", term, values, out, policy, step, part)
+        self._run(self._sweep("follow", term), values, out, policy, step, part)
 
     def offers(self, policy: Indices, step: int = 0) -> bool:
         out = np.empty(self._box.size)
-        self._run("offered", None, None, out, policy, step, None)
+        self._run(self._sweep("offered"), None, out, policy, step, None)
         return not np.isnan(out).any()
 
     def final_values(self, term: str | None = None) -> Floats:
         out = np.empty(self._box.size)
-        self._run("final", term, None, out, None, self._criterion.horizon or 0, None)
+        self._run(self._sweep("final", term), None, out, None, self._criterion.horizon or 0, None)
         return out
 
     def q_values(self, values: Floats, indices: Offsets, step: int = 0) -> QValues:
@@ -99,13 +91,6 @@ class GeneratedBellman:
             listed = int(part[-1])
         return QValues(np.append(0, ends), np.concatenate(found_actions), np.concatenate(found_qs))
 
-    def on(self, gpu: Gpu) -> GeneratedBellman:
-        from mdpspec.builder.generated.device import GpuSweeps
-
-        moved = copy(self)
-        moved._gpu_sweeps = GpuSweeps(gpu, self._source, self._objective, self._mask)
-        return moved
-
     def _objective(self, term: str | None) -> Objective:
         return Objective(term, self._criterion.sign if term is None else 1.0, self._criterion.discount)
 
@@ -114,7 +99,7 @@ class GeneratedBellman:
             with progress.timed("generating the sweep `%s`", kind):
                 module = Module()
                 words = write_sweep(module, self._source, kind, self._objective(term))
-                tuning = self._tuning if kind in _REPEATED else Tuning()
+                tuning = self._tuning if kind in ("values", "greedy", "first", "follow") else Tuning()
                 self._sweeps[kind, term] = Sweep(TieredJit(module, tuning), words)
         sweep = self._sweeps[kind, term]
         if self._is_memory_limited:  # each kind's caches may be as large as several vectors
@@ -125,8 +110,7 @@ class GeneratedBellman:
 
     def _run(
         self,
-        kind: Kind,
-        term: str | None,
+        sweep: Sweep,
         values: Floats | None,
         out: Floats,
         policy: Indices | None,
@@ -139,27 +123,17 @@ class GeneratedBellman:
             raise ValueError(f"{part} is not made of whole blocks")
         if not 0 <= step <= self._source.step.high:
             raise ValueError(f"step {step} is beyond the horizon")
-        if self._gpu_sweeps and kind in _REPEATED:
-            assert values is not None and part is None
-            for vector, entries in ((values, np.float64), (out, np.float64), (policy, np.int32)):
-                self._check(vector, entries)
-            self._gpu_sweeps.run(kind, term, values, out, policy, step)
-            return
-        sweep = self._sweep(kind, term)
         context = self._address(values, np.float64), step, next(sweep.epochs)
         arrays = self._address(out, np.float64), self._address(policy, np.int32), self._address(self._mask, np.bool_)
         sweep.run(context, arrays, range(begin // box.block, end // box.block), box.block)
 
     def _address(self, vector: np.ndarray | None, kind: type) -> int:
-        self._check(vector, kind)
-        return 0 if vector is None else int(vector.ctypes.data)
-
-    def _check(self, vector: np.ndarray | None, kind: type) -> None:
-        """Generated code trusts its vectors, so they are checked here."""
+        """Generated code trusts it."""
         if vector is None:
-            return
+            return 0
         if vector.dtype != kind or vector.shape != (self._box.size,) or not vector.flags.c_contiguous:
             raise ValueError(f"a vector over the box has {self._box.size} contiguous entries of {kind.__name__}")
+        return int(vector.ctypes.data)
 
 
 class Sweep:

@@ -15,9 +15,9 @@ from mdpspec.builder.diagnose.replay import Witness
 from mdpspec.builder.explore.action_table import action_table
 from mdpspec.builder.explore.terminal_values import terminal_values
 from mdpspec.builder.generated.bellman import GeneratedBellman
-from mdpspec.builder.generated.means import Source
 from mdpspec.builder.generated.plan import MOST_NODES, BackupPlan, plan_backup
 from mdpspec.builder.generated.survey import Survey, Visit
+from mdpspec.builder.generated.sweeps import Source
 from mdpspec.builder.symbolic.reward_structures import named_totals
 from mdpspec.builder.symbolic.stopping import stopping
 from mdpspec.builder.symbolic.term import Term
@@ -135,8 +135,7 @@ class GeneratedBuilder:
 
     @cached_property
     def _source(self) -> Source:
-        is_masked, reads_step = self._mask is not None, self._program.time_expanded
-        return Source(self._dynamics, self._step, self.plan, is_masked, self._limits.outcomes, reads_step)
+        return Source(self._dynamics, self._step, self.plan, self._mask is not None, self._limits.outcomes)
 
     @cached_property
     def _bellman(self) -> GeneratedBellman:

@@ -1,39 +1,28 @@
-"""Writes the code for what a choice is worth: a mean over the outcomes of each stage of its step.
-
-The processor and a GPU share this arithmetic. They differ only in how they come by the nodes of the later stages.
-"""
+"""Writes the code for what a choice is worth: a mean over the outcomes of each stage, with the later ones cached."""
 
 from __future__ import annotations
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from mdpspec.builder.codegen.llvm_ir import Function, Module, real_literal
+from mdpspec.builder.codegen.llvm_ir import ANSWERS_WORDS, Function, Module, real_literal
 from mdpspec.builder.codegen.loops import Loops
 from mdpspec.builder.codegen.successor_buffer import Probes
-from mdpspec.builder.generated.plan import BackupPlan, Cache, FamilyPlan
+from mdpspec.builder.generated.plan import VECTOR, Cache, FamilyPlan
 from mdpspec.builder.symbolic.reward_structures import named_totals
 from mdpspec.builder.symbolic.step import Step
 from mdpspec.builder.symbolic.term import Term
-from mdpspec.builder.symbolic.transition_function import TransitionFunction
+from mdpspec.builder.symbolic.terms import Terms
 
 NAN = real_literal(math.nan)
 
+# What every function is given: the values that are backed up, the step's number, a number that is new in each backup,
+# and the thread's own memory. That holds the caches, and then the answers to host calls.
+CONTEXT = ("values", "step", "epoch", "workspace")
 
-class Source(NamedTuple):
-    """All that sweeps are written from."""
-
-    dynamics: TransitionFunction
-    step: Term
-    plan: BackupPlan
-    is_masked: bool
-    most_outcomes: int
-    reads_step: bool
-    probes: Probes | None = None  # only for a survey
-    look_ups: Mapping[Term, Term] = {}  # which replace calls of the C library, only on a GPU
+_UNROLLED = 4  # vectors in one turn of a loop over lanes
 
 
 class Objective(NamedTuple):
@@ -44,47 +33,98 @@ class Objective(NamedTuple):
     discount: float
 
 
-class Means(ABC):
-    def __init__(self, module: Module, source: Source, objective: Objective) -> None:
-        self.source = source
-        self.objective = objective
+class Means:
+    def __init__(
+        self,
+        module: Module,
+        families: Sequence[FamilyPlan],
+        terms: Terms,
+        step: Term,
+        objective: Objective,
+        most_outcomes: int,
+        probes: Probes | None,
+    ) -> None:
+        self._probes = probes
         self._module = module
-        self._terms = source.dynamics.terms
+        self._terms = terms
+        self._step = step
+        self._objective = objective
+        self._most_outcomes = most_outcomes
+        self._functions: dict[Cache, str] = {}  # which fill a line
+        self._offsets: dict[Cache, int] = {}
+        self._cache_words = 0
+        for cache in (cache for family in families for cache in family.caches):
+            self._offsets[cache] = self._cache_words
+            self._cache_words += -(-cache.lines * cache.line_words // VECTOR) * VECTOR
+        if (lanes := max((cache.width for cache in self._offsets), default=1)) > 1:
+            _write_add_lanes(module, lanes)
+        for family in families:
+            for number in reversed(range(1, len(family.stages))):
+                self._write_stage(family, number)
+
+    @property
+    def workspace_words(self) -> int:
+        """Once all code is written."""
+        return self._cache_words + ANSWERS_WORDS * bool(self._module.host_calls)
 
     def open(self, name: str, *parameters: str) -> Loops:
-        """Begin a function. A subclass puts its context before the parameters, with `values` and `step` in it."""
-        code = self._module.function(name, *parameters)
-        code.bind(self.source.step, "%step")
-        code.define(self.source.look_ups)
-        return Loops(code, self._terms, self.source.most_outcomes)
+        """Begins a function, whose first parameters are the context."""
+        code = self._module.function(name, *CONTEXT, *parameters)
+        code.bind(self._step, "%step")
+        code.answers = code.compute(f"add i64 %workspace, {8 * self._cache_words}")
+        return Loops(code, self._terms, self._most_outcomes)
 
     def amount(self, plan: FamilyPlan, number: int) -> Term:
-        (amount,) = named_totals(self._terms, [self.objective.name], plan.stages[number].step.results.payments)
-        return self._terms.times(self._terms.constant(self.objective.sign), amount)
+        (amount,) = named_totals(self._terms, [self._objective.name], plan.stages[number].step.results.payments)
+        return self._terms.times(self._terms.constant(self._objective.sign), amount)
 
     def q_value(self, loops: Loops, plan: FamilyPlan) -> str:
         """Write the code for the Q-value of the state and arguments that are currently bound."""
         code = loops.code
         reward, value = self._scalar_mean(loops, plan, 0)
-        discounted = code.compute(f"fmul double {value}, {real_literal(self.objective.discount)}")
+        discounted = code.compute(f"fmul double {value}, {real_literal(self._objective.discount)}")
         return code.compute(f"fadd double {reward}, {discounted}")
 
-    @abstractmethod
-    def _node(self, code: Function, cache: Cache, live: tuple[Term, ...]) -> tuple[str, str]:
-        """Return a pointer to the expected values of the node with these inputs, and its expected reward."""
+    def _write_stage(self, plan: FamilyPlan, number: int) -> None:
+        """A function that fills a node's line. The reward stays NaN if the stage faults."""
+        stage, cache = plan.stages[number], plan.caches[number - 1]
+        inputs = [f"live{place}" for place in range(len(stage.inputs))]
+        loops = self.open(f"stage_{len(self._functions)}", "line", *inputs)
+        code = loops.code
+        self._functions[cache] = code.name
+        for leaf, name in zip(stage.inputs, inputs, strict=True):
+            code.bind(leaf, f"%{name}")
+        line = code.word("%line", 0)
+        code.store("double", NAN, code.after(line, 1))
+        if cache.width == 1:
+            reward, value = self._scalar_mean(loops, plan, number)
+            code.store("double", value, code.after(line, cache.header))
+        else:
+            reward = self._mean_of_lanes(loops, plan, number, code.after(line, cache.header))
+        code.store("double", reward, code.after(line, 1))
+        code.finish(0)
 
     def _successor(self, code: Function, plan: FamilyPlan, number: int) -> tuple[str, str | None]:
         """A pointer to the values that an outcome of a stage leads to, and what is still to be paid on the way."""
         targets = plan.stages[number].step.results.targets
         if number == len(plan.caches):
             return code.word("%values", code.value(targets[0])), None
-        return self._node(code, plan.caches[number], targets)
+        cache = plan.caches[number]
+        line = self._line(code, cache, targets)
+        return code.after(line, cache.header), code.load("double", code.after(line, 1))
 
-    def _onward(self, loops: Loops, plan: FamilyPlan, number: int) -> tuple[str, str | None]:
-        """Return the value that an outcome leads to in the lane of the choice, and what is still to be paid."""
-        code = loops.code
-        values, later = self._successor(code, plan, number)
-        return code.load("double", code.after(values, code.value(plan.lane))), later
+    def _line(self, code: Function, cache: Cache, live: tuple[Term, ...]) -> str:
+        """The line of a node, which is worked out unless it is there already."""
+        function, offset = self._functions[cache], self._offsets[cache]
+        key = code.value(cache.key)
+        slot = key if cache.lines == cache.nodes else code.compute(f"urem i64 {key}, {cache.lines}")
+        line = code.after(code.word("%workspace", offset), code.compute(f"mul i64 {slot}, {cache.line_words}"))
+        tag = code.compute(f"add i64 {key}, {code.compute(f'mul i64 %epoch, {cache.nodes}')}")
+        with code.where(code.compute(f"icmp ne i64 {code.load('i64', line)}, {tag}"), rarely=True):
+            arguments = [*(f"%{name}" for name in CONTEXT), code.address(line), *map(code.value, live)]
+            code.call("i64", function, *(("i64", argument) for argument in arguments))
+            code.store("i64", tag, line)
+        return line
 
     def _scalar_mean(self, loops: Loops, plan: FamilyPlan, number: int) -> tuple[str, str]:
         """The expected reward from a stage on, and the expected value of the state that it reaches."""
@@ -93,18 +133,17 @@ class Means(ABC):
         with self._outcomes(loops, step, amount) as probability:
             self._add(code, paid, probability, amount)
             with code.where(code.flag(self._terms.negate(step.results.ended or self._terms.false))):
-                reached, later = self._onward(loops, plan, number)
+                values, later = self._successor(code, plan, number)
                 self._add(code, paid, probability, later)
-                self._add(code, value, probability, reached)
+                self._add(code, value, probability, code.load("double", code.after(values, code.value(plan.lane))))
         return code.load("double", paid), code.load("double", value)
 
-    def _mean_of_lanes(self, loops: Loops, plan: FamilyPlan, number: int, add: Callable[[str, str], None]) -> str:
-        """Return the expected reward. `add` is given a weight, and the address of values to add to the lanes' sums.
-
-        Outcomes in a row that lead to one place are added up first.
-        """
+    def _mean_of_lanes(self, loops: Loops, plan: FamilyPlan, number: int, sums: str) -> str:
+        """Fills `sums`, and gives the expected reward. Outcomes in a row that lead to one place are added up first."""
         code, step, amount = loops.code, plan.stages[number].step, self.amount(plan, number)
+        width = plan.caches[0].width
         key = step.results.targets[0] if number == len(plan.caches) else plan.caches[number].key
+        _each_vector(code, width, lambda kind, at: code.store_vector(kind, "zeroinitializer", code.after(sums, at)))
         paid = code.variable("double", "0.0")
         # The run of outcomes in hand: where they lead, the values and reward there, and their probability so far.
         last_key = code.variable("i64", "-1")
@@ -116,7 +155,9 @@ class Means(ABC):
             with code.where(code.compute(f"icmp sge i64 {code.load('i64', last_key)}, 0")):
                 total = code.load("double", weight)
                 self._add(code, paid, total, code.load("double", later))
-                add(total, code.load("i64", last_values))
+                bits = code.compute(f"bitcast double {total} to i64")
+                arguments = code.address(sums), code.load("i64", last_values), bits
+                code.call("i64", "add_lanes", *(("i64", argument) for argument in arguments))
 
         with self._outcomes(loops, step, amount) as probability:
             self._add(code, paid, probability, amount)
@@ -135,11 +176,42 @@ class Means(ABC):
     @contextmanager
     def _outcomes(self, loops: Loops, step: Step, amount: Term) -> Iterator[str]:
         with loops.outcomes(step.without_probes(), [amount]) as probability:
-            if self.source.probes:
-                self.source.probes.raise_flags(loops.code, step.results.probes)
+            if self._probes:
+                self._probes.raise_flags(loops.code, step.results.probes)
             yield probability
 
     def _add(self, code: Function, total: str, probability: str, amount: Term | str | None) -> None:
         if amount is not None and amount is not self._terms.zero:
             value = amount if isinstance(amount, str) else code.value(amount)
             code.update(total, "fadd double", code.compute(f"fmul double {probability}, {value}"))
+
+
+def _write_add_lanes(module: Module, width: int) -> None:
+    """`sums += weight * values`. Nothing is fused, so that every processor gives the same bits."""
+    code = module.function("add_lanes", "sums", "values", "weight")
+    sums, values = code.word("%sums", 0), code.word("%values", 0)
+    weight = code.compute("bitcast i64 %weight to double")
+
+    def add(kind: str, at: str | int) -> None:
+        first = code.compute(f"insertelement {kind} poison, double {weight}, i64 0")
+        places = kind.replace("double", "i32")
+        weights = code.compute(f"shufflevector {kind} {first}, {kind} poison, {places} zeroinitializer")
+        share = code.compute(f"fmul {kind} {weights}, {code.load_vector(kind, code.after(values, at))}")
+        target = code.after(sums, at)
+        code.store_vector(kind, code.compute(f"fadd {kind} {code.load_vector(kind, target)}, {share}"), target)
+
+    _each_vector(code, width, add)
+    code.finish(0)
+
+
+def _each_vector(code: Function, width: int, write: Callable[[str, str | int], None]) -> None:
+    """Covers so many lanes with vectors. `write` is given the type of each, and its first lane."""
+    turn = _UNROLLED * VECTOR
+    if width >= turn:
+        with code.loop(str(width // turn)) as index:
+            write(f"<{turn} x double>", code.compute(f"mul i64 {index}, {turn}"))
+    done = width - width % turn
+    while done < width:
+        length = 1 << (width - done).bit_length() - 1
+        write(f"<{length} x double>", done)
+        done += length

@@ -34,7 +34,6 @@ class Cache:
     """A line holds a node's tag, its expected reward, and from word `header` on its `width` expected values."""
 
     key: Term  # of the node that the stage before leads to
-    strides: tuple[int, ...]  # of the stage's inputs within a key
     nodes: int
     lines: int
     width: int
@@ -199,11 +198,10 @@ class _Planner:
         """A node's line is its key modulo the lines. Once the slowest variables change, no node of theirs returns."""
         slow = [kept[variable] for variable in visited if variable in kept]
         fixed = len(list(takewhile(kept.__contains__, visited)))
-        places = [*slow, *(place for place in range(len(live)) if place not in slow)]
-        key, nodes, strides = self._terms.int_zero, 1, [0] * len(live)
-        for place in reversed(places):
-            digit, strides[place] = live[place], nodes
+        digits = [live[place] for place in (*slow, *(place for place in range(len(live)) if place not in slow))]
+        key, nodes = self._terms.int_zero, 1
+        for digit in reversed(digits):
             key = self._terms.sum([(1, key), (nodes, digit)], -nodes * int(digit.low))
             nodes *= digit.size
-        tile = math.prod(live[place].size for place in places[fixed:])
-        return Cache(key, tuple(strides), nodes, min(tile, max(self._tuning.cache_words // (width + 2), 1)), width)
+        tile = math.prod(digit.size for digit in digits[fixed:])
+        return Cache(key, nodes, min(tile, max(self._tuning.cache_words // (width + 2), 1)), width)

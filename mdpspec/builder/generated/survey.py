@@ -11,8 +11,8 @@ from mdpspec.builder.codegen.llvm_ir import Module
 from mdpspec.builder.codegen.successor_buffer import Probes
 from mdpspec.builder.diagnose.lints import Observed, could_change
 from mdpspec.builder.generated.bellman import Sweep
-from mdpspec.builder.generated.means import Objective, Source
-from mdpspec.builder.generated.sweeps import write_sweep
+from mdpspec.builder.generated.means import Objective
+from mdpspec.builder.generated.sweeps import Source, write_sweep
 from mdpspec.builder.tuning import Tuning
 from mdpspec.support import progress
 from mdpspec.tensors.graph import Flags

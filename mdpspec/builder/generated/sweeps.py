@@ -8,16 +8,17 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Literal, assert_never
+from typing import Literal, NamedTuple, assert_never
 
 from mdpspec.builder.codegen.llvm_ir import Module, real_literal
 from mdpspec.builder.codegen.loops import FAULT
-from mdpspec.builder.generated.caches import CachedMeans
-from mdpspec.builder.generated.means import NAN, Means, Objective, Source
-from mdpspec.builder.generated.plan import FamilyPlan
+from mdpspec.builder.codegen.successor_buffer import Probes
+from mdpspec.builder.generated.means import NAN, Means, Objective
+from mdpspec.builder.generated.plan import BackupPlan, FamilyPlan
 from mdpspec.builder.symbolic.state_encoding import key_words
 from mdpspec.builder.symbolic.stopping import stopping
 from mdpspec.builder.symbolic.term import Term, reads_of
+from mdpspec.builder.symbolic.transition_function import TransitionFunction
 from mdpspec.tensors.packing import Digit
 
 # "values" writes the best Q-value of each state in some blocks, and "greedy" an action too. "follow" reads the action.
@@ -27,51 +28,58 @@ from mdpspec.tensors.packing import Digit
 # those states, and over each index the number written so far.
 # "survey" raises the source's probes, and in `policy` a flag for each action that is available somewhere.
 Kind = Literal["values", "greedy", "first", "follow", "offered", "final", "list", "survey"]
+PARAMETERS = ("out", "policy", "mask", "begin", "end")
 _WORST = real_literal(-math.inf)
 
 
+class Source(NamedTuple):
+    """All that sweeps are written from."""
+
+    dynamics: TransitionFunction
+    step: Term
+    plan: BackupPlan
+    is_masked: bool
+    most_outcomes: int
+    probes: Probes | None = None  # only for a survey
+
+
 def write_sweep(module: Module, source: Source, kind: Kind, objective: Objective) -> int:
-    """Write a sweep for the processor, and return the words of memory that each thread needs."""
-    families = () if kind in ("offered", "final") else source.plan.families
-    means = CachedMeans(module, source, objective, families)
-    SweepWriter(means, families).write(kind)
-    return means.workspace_words
+    """Gives the words of memory that each thread needs."""
+    writer = _SweepWriter(module, source, objective, has_steps=kind not in ("offered", "final"))
+    match kind:
+        case "values" | "greedy":
+            writer.sweep(lambda index: writer.best(index if kind == "greedy" else None), marks_idle=kind == "greedy")
+        case "first":
+            writer.sweep(writer.first_reaching, marks_idle=True)
+        case "survey":
+            writer.survey()
+        case "follow":
+            writer.sweep(writer.followed, marks_idle=False)
+        case "offered":
+            writer.sweep(writer.offered, marks_idle=False)
+        case "final":
+            writer.sweep(None, marks_idle=False)
+        case "list":
+            writer.listing()
+        case _:
+            assert_never(kind)
+    return writer.means.workspace_words
 
 
-class SweepWriter:
-    PARAMETERS: tuple[str, ...] = ("out", "policy", "mask", "begin", "end")
-
-    def __init__(self, means: Means, families: Sequence[FamilyPlan]) -> None:
-        """`families` are those whose steps the sweep takes."""
-        self._source = source = means.source
-        self._objective = means.objective
+class _SweepWriter:
+    def __init__(self, module: Module, source: Source, objective: Objective, has_steps: bool) -> None:
+        self._source = source
+        self._objective = objective
         self._keys = source.dynamics.keys
         self._terms = source.dynamics.terms
         self._stopping = stopping(source.dynamics)
-        self._families = families
-        self.means = means
-        self._loops = means.open("sweep", *self.PARAMETERS)
+        self._families = source.plan.families if has_steps else ()
+        self.means = Means(
+            module, self._families, self._terms, source.step, objective, source.most_outcomes, source.probes
+        )
+        self._loops = self.means.open("sweep", *PARAMETERS)
         self._code = self._loops.code
         self._bound = source.step.reads  # the leaves that have their values
-
-    def write(self, kind: Kind) -> None:
-        match kind:
-            case "values" | "greedy":
-                self.sweep(lambda index: self.best(index if kind == "greedy" else None), marks_idle=kind == "greedy")
-            case "first":
-                self.sweep(self.first_reaching, marks_idle=True)
-            case "survey":
-                self.survey()
-            case "follow":
-                self.sweep(self.followed, marks_idle=False)
-            case "offered":
-                self.sweep(self.offered, marks_idle=False)
-            case "final":
-                self.sweep(None, marks_idle=False)
-            case "list":
-                self.listing()
-            case _:
-                assert_never(kind)
 
     def sweep(self, acting: Callable[[str], str] | None, marks_idle: bool) -> None:
         """`acting` writes the value of the state with some index, where that is not terminal."""

@@ -188,7 +188,7 @@ class ExpressionLowering:
                 distributions.read(expression.reading, expression.law, given[:count], at, host_calls.most_outcomes)
             )
 
-        return host_calls.value((expression.law, expression.reading), read, values, True)
+        return host_calls.value((expression.reading, expression.law), read, values, True)
 
 
 def _compound_operands(expression: Expr) -> list[Expr]:

@@ -75,7 +75,7 @@ class Arithmetic:
 
     def _in_python(self, operator: Operator, real: bool, parts: Sequence[Term]) -> tuple[Term, Term]:
         """A rare operator, left to the interpreter's own definition."""
-        return self.host_calls.value((operator,), lambda *values: operators.apply(operator, real, values), parts, real)
+        return self.host_calls.value(operator, lambda *values: operators.apply(operator, real, values), parts, real)
 
     def _net(self, parts: Sequence[Term]) -> Term:
         terms = self.terms

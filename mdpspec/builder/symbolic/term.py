@@ -91,8 +91,7 @@ class HostCall:
 
     ARGUMENTS = 4
 
-    def __init__(self, name: str, function: Callable[..., Number], parts: Sequence[Term]) -> None:
-        self.name = name  # of the operator or the distribution, for messages
+    def __init__(self, function: Callable[..., Number], parts: Sequence[Term]) -> None:
         self._function = function
         self._layout = "".join("d" if part.real else "q" for part in parts)
 

@@ -38,8 +38,7 @@ class TransitionFunction:
         self.terms = Terms()
         self.keys = StateKeys(self.terms, variables_of(program))
         self._clock = self.keys.leaves[: program.time_expanded]
-        self.host_calls = HostCalls(self.terms, limits.outcomes)
-        arithmetic = Arithmetic(self.terms, self.host_calls)
+        arithmetic = Arithmetic(self.terms, HostCalls(self.terms, limits.outcomes))
         self.lowering = ExpressionLowering(arithmetic, self.keys.values[program.time_expanded :])
         self.lowering.bind(program.step, self._clock[0] if program.time_expanded else self.terms.int_zero)
         self.open_numbers = OpenNumbers(program, self.lowering)

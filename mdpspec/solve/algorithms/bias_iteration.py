@@ -39,7 +39,7 @@ def optimal_bias(operator: Operator, relative: Floats, converged: Converged, bud
     """Return the optimal bias and a policy that earns it, from the `relative` values that have `converged`."""
     budget.require_more(VECTORS * relative.nbytes, "finding the bias")
     with progress.timed("finding the bias"):
-        return _BiasIteration(operator, converged, Extrapolator.within(budget, relative)).run(relative)
+        return _BiasIteration(operator, converged, Extrapolator.within(budget, len(relative))).run(relative)
 
 
 def shortfall(operator: Operator, policy: Indices, values: Floats, gain: float) -> float:
@@ -81,8 +81,7 @@ class _BiasIteration:
     def _centred(self, policy: Indices, relative: Floats) -> Floats:
         """Turn a policy's relative values into its bias, whose long-run mean is 0 from every state."""
         states, means = self._operator.states, self._settled(self._carrying(policy), relative, self._tie)
-        spread = means[states].max() - means[states].min()
-        if spread <= self._tie:  # one constant adds no noise to the comparison of actions
+        if np.ptp(means[states]) <= self._tie:  # one constant adds no noise to the comparison of actions
             means[states] = means[states].mean()
         return relative - means
 
@@ -109,11 +108,11 @@ class _BiasIteration:
     def _carrying(self, policy: Indices) -> Callable[[Floats], Floats]:
         """Return the function that gives a vector's mean over the next state."""
         follow = self._operator.following(policy)
-        rewards = follow(np.zeros_like(policy, np.float64))
+        rewards = follow(np.zeros(len(policy)))
         return lambda values: follow(values) - rewards
 
     def _less_gain(self, policy: Indices) -> Callable[[Floats], Floats]:
-        follow, gains = self._operator.following(policy), np.zeros_like(policy, np.float64)
+        follow, gains = self._operator.following(policy), np.zeros(len(policy))
         gains[self._operator.states] = self._gain
         return lambda values: follow(values) - gains
 

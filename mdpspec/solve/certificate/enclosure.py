@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mdpspec.runtime.arrays import is_on_host, slices
+from mdpspec.runtime.arrays import slices
 from mdpspec.tensors.graph import Floats
 
 BELOW, ABOVE = -1.0, 1.0
@@ -27,7 +27,7 @@ def outward_backup(backup: Callable[[Floats], Floats], values: Floats, rounding:
 
 def moved(values: Floats, share: float) -> Floats:
     """Add a share of its own size to each value, in place."""
-    for part in slices(len(values)) if is_on_host(values) else [slice(None)]:
+    for part in slices(len(values)):
         values[part] += share * np.abs(values[part])
     return values
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from mdpspec.runtime.arrays import is_on_host, slices
+from mdpspec.runtime.arrays import slices
 from mdpspec.tensors.graph import Floats, Graph, Tensors
 
 EPSILON = 2.0**-52  # twice the relative error of one operation
@@ -13,8 +13,6 @@ UNDERFLOW = 1e-300  # more than underflow can lose in one backup
 
 def largest(numbers: Floats) -> float:
     """The greatest size among `numbers`, with NaN left out."""
-    if not is_on_host(numbers):  # CuPy has no `fmax.reduce`
-        return float(np.fmax(np.abs(numbers), 0.0).max())
     return float(max(np.fmax.reduce(numbers, initial=0.0), -np.fmin.reduce(numbers, initial=0.0)))
 
 

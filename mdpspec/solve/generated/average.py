@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from mdpspec.diagnostics import ToleranceError
-from mdpspec.runtime.arrays import on_host
 from mdpspec.solve.algorithms.bias_iteration import Bias, optimal_bias, shortfall
 from mdpspec.solve.algorithms.modified_policy_iteration import METHOD
 from mdpspec.solve.certificate.tolerance import NEGLIGIBLE
@@ -81,15 +80,14 @@ class AverageAnswer(GeneratedAnswer):
 
     @cached_property
     def _bias(self) -> tuple[Bias, Fixpoint]:
-        fixpoint, gain = self._fixpoint, self._fixpoint.converged.shift
+        fixpoint, operator = self._fixpoint, self._iteration.operator
         if fixpoint.greedy()[1]:  # some actions tie
             fixpoint = fixpoint.refined
-        with self._generated.computing():
-            operator, relative = self._iteration.resident_operator, self._generated.resident(fixpoint.values)
-            bias = optimal_bias(operator, relative, fixpoint.converged, fixpoint.budget())
-            if all(shortfall(operator, bias.policy, each, gain) > self._error for each in (relative, bias.values)):
-                raise not_closed("the policy with the best bias is not proved to earn them")
-            return Bias(on_host(bias.values), on_host(bias.policy), bias.tie), fixpoint
+        bias = optimal_bias(operator, fixpoint.values, fixpoint.converged, fixpoint.budget())
+        gain = self._fixpoint.converged.shift
+        if all(shortfall(operator, bias.policy, each, gain) > self._error for each in (fixpoint.values, bias.values)):
+            raise not_closed("the policy with the best bias is not proved to earn them")
+        return bias, fixpoint
 
 
 def _sharpened(fixpoint: Fixpoint) -> Fixpoint:

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpspec.runtime.arrays import is_on_host
 from mdpspec.runtime.kernels import kernel, unsigned
 from mdpspec.runtime.memory_budget import MemoryBudget
 from mdpspec.solve.algorithms.modified_policy_iteration import DAMPING
 from mdpspec.solve.algorithms.stored_backup import LONGEST_STEP
 from mdpspec.solve.certificate.macqueen import Change
-from mdpspec.solve.certificate.rounding import UNDERFLOW, change_rounding, largest, nested_rounding
+from mdpspec.solve.certificate.rounding import UNDERFLOW, change_rounding, nested_rounding
 from mdpspec.solve.generated.operator import Fixed
 from mdpspec.solve.linalg.rre import DEPTH, Extrapolator
 from mdpspec.support.caching import cached_property
@@ -48,20 +47,20 @@ class GeneratedBackup:
         fixed: Fixed | None,
         after_round: Callable[[], None],
     ) -> None:
-        """Take ownership of the resident vector `start`, and back it up at once."""
+        """Take ownership of the vector `start`, and back it up at once."""
         size = generated.box.size
         self.can_terminate = generated.can_terminate
         self.values = start
-        self.backed_up = np.empty_like(start)
+        self.backed_up = np.zeros(size)
         self._generated = generated
         self._budget = budget
-        self._fixed = fixed and fixed._replace(policy=generated.resident(fixed.policy))
+        self._fixed = fixed
         self._after_round = after_round
-        self._mask = WHOLE_BOX if generated.mask is None else generated.resident(generated.mask)
+        self._mask = WHOLE_BOX if generated.mask is None else generated.mask
         self._reference = 0 if generated.mask is None else int(np.argmax(generated.mask))
         self._pieces = chunks(0, size, size)
         # Where following a policy is no cheaper than a backup, each sweep is a backup, and so gives a bound.
-        self._policy = None if fixed or generated.has_lanes else np.empty_like(start, np.int32)
+        self._policy = None if fixed or generated.has_lanes else np.empty(size, np.int32)
         self._spans: list[float] = []  # of each measured change
         self._is_slow = False
         self.change = self._measured_backup()
@@ -97,7 +96,7 @@ class GeneratedBackup:
 
     @cached_property
     def _extrapolator(self) -> Extrapolator | None:
-        return Extrapolator.within(self._budget, self.values)
+        return Extrapolator.within(self._budget, len(self.values))
 
     def _back_up(self) -> None:
         if self._fixed:
@@ -107,11 +106,7 @@ class GeneratedBackup:
 
     def _measured_backup(self) -> Change:
         self._back_up()
-        vectors = self.values, self.backed_up, self._mask
-        if is_on_host(self.values):
-            pieces = [_Ranges(*each) for each in over(self._pieces, _measure, *vectors)]
-        else:
-            pieces = [_measure_on_gpu(*vectors)]
+        pieces = [_Ranges(*each) for each in over(self._pieces, _measure, self.values, self.backed_up, self._mask)]
         if faults := [piece.first_fault for piece in pieces if piece.first_fault >= 0]:
             raise self._generated.fault(faults[0], 0)
         low = min(piece.least_change for piece in pieces)
@@ -126,9 +121,7 @@ class GeneratedBackup:
     def _move(self) -> float:
         """Moves the values most of the way to their backup, so that cycles die out. Gives the length of the move."""
         common = 0.0 if self.can_terminate else self.backed_up[self._reference] - self.values[self._reference]
-        arguments = self.values, self.backed_up, self._mask, common
-        squares = sum(over(self._pieces, _relax, *arguments)) if is_on_host(self.values) else _relax_on_gpu(*arguments)
-        return float(np.sqrt(squares))
+        return float(np.sqrt(sum(over(self._pieces, _relax, self.values, self.backed_up, self._mask, common))))
 
     def _step(self) -> float:
         if self._policy is None:
@@ -151,7 +144,7 @@ def _measure(
     """The fields of `_Ranges`."""
     least_change = least = np.inf
     greatest_change = greatest = -np.inf
-    size = 0.0
+    largest = 0.0
     fault = -1
     for index in range(unsigned(low), high):
         if len(mask) == 0 or mask[index]:
@@ -161,10 +154,10 @@ def _measure(
             greatest_change = max(greatest_change, change)
             least = min(least, new)
             greatest = max(greatest, new)
-            size = max(size, abs(values[index]))
+            largest = max(largest, abs(values[index]))
             if new != new and fault < 0:
                 fault = index
-    return least_change, greatest_change, least, greatest, size, fault
+    return least_change, greatest_change, least, greatest, largest, fault
 
 
 @kernel
@@ -176,22 +169,3 @@ def _relax(values: Floats, backed_up: Floats, mask: Flags, common: float, low: i
             values[index] += move
             squares += move * move
     return squares
-
-
-# Kernels run only on the processor, so a GPU makes these two passes with array operations.
-
-
-def _measure_on_gpu(values: Floats, backed_up: Floats, mask: Flags) -> _Ranges:
-    new, old = (backed_up[mask], values[mask]) if len(mask) else (backed_up, values)
-    change = new - old
-    is_nan = np.isnan(backed_up)  # outside the mask, a backup is 0
-    fault = int(is_nan.argmax()) if is_nan.any() else -1
-    return _Ranges(float(change.min()), float(change.max()), float(new.min()), float(new.max()), largest(old), fault)
-
-
-def _relax_on_gpu(values: Floats, backed_up: Floats, mask: Flags, common: float) -> float:
-    move = DAMPING * (backed_up - values - common)
-    if len(mask):
-        move *= mask
-    values += move
-    return float((move * move).sum())

@@ -14,7 +14,6 @@ from zipfile import BadZipFile
 import numpy as np
 
 from mdpspec.diagnostics import UsageError
-from mdpspec.runtime.arrays import on_host
 from mdpspec.support import progress
 from mdpspec.support.files import PathLike, replacing
 from mdpspec.support.wording import wrong_call
@@ -57,7 +56,6 @@ class Checkpoint:
 
     def save(self, saved: Saved) -> None:
         """A checkpoint that cannot be written is no reason to lose the work, so that is only a warning."""
-        saved = saved._replace(values=on_host(saved.values))
         try:
             with progress.timed("saving the checkpoint"), replacing(self._path) as file:
                 np.savez(file, format=FORMAT, version=VERSION, model=self._model, **saved._asdict())

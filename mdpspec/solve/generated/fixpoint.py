@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mdpspec.diagnostics import Diagnostic, ToleranceError
-from mdpspec.runtime.arrays import on_host
 from mdpspec.runtime.memory_budget import MemoryBudget
 from mdpspec.solve.algorithms.modified_policy_iteration import Converged, ModifiedPolicyIteration
 from mdpspec.solve.certificate.rounding import largest
@@ -40,16 +39,8 @@ class Iteration:
     def operator(self) -> GeneratedOperator:
         return GeneratedOperator(self.generated, self.fixed)
 
-    @property
-    def resident_operator(self) -> GeneratedOperator:
-        return GeneratedOperator(self.generated, self.fixed, is_resident=True)
-
     def run(self, checkpoint: Checkpoint | None = None, earlier: Fixpoint | None = None) -> Fixpoint:
         """Iterate to the tolerance or, from an `earlier` fixpoint, for as long as progress is quick."""
-        with self.generated.computing():
-            return self._run(checkpoint, earlier)
-
-    def _run(self, checkpoint: Checkpoint | None, earlier: Fixpoint | None) -> Fixpoint:
         generated, size = self.generated, self.generated.box.size
         budget = MemoryBudget(self.options.limits, self.held)
         budget.require_more(
@@ -59,7 +50,6 @@ class Iteration:
         if earlier:
             saved = Saved(earlier.values.copy(), 0, earlier.floor)
         start = saved.values if saved else generated.bellman.final_values(self.fixed and self.fixed.term)
-        start = generated.resident(start)
 
         def progress() -> Saved:
             return Saved(backup.values, 0, floor)
@@ -80,7 +70,7 @@ class Iteration:
             converged = ModifiedPolicyIteration(backup, generated.criterion, tolerance, patience, is_exact).run()
         if not converged:
             raise not_closed("its bounds do not close, as when a model mixes slowly or has several closed classes")
-        return Fixpoint(self, on_host(backup.values), on_host(backup.backed_up), converged, floor, is_exact)
+        return Fixpoint(self, backup.values, backup.backed_up, converged, floor, is_exact)
 
     def for_term(self, fixed: Fixed, held: int) -> Iteration:
         return replace(self, fixed=fixed, held=held + fixed.policy.nbytes)
@@ -110,11 +100,8 @@ class Fixpoint:
 
     def greedy(self) -> tuple[Indices, bool]:
         """Return the policy of each state's first best action, and whether some other action ties with one."""
-        generated, converged = self.iteration.generated, self.converged
-        with generated.computing():
-            values, top = generated.resident(self.values), generated.resident(self.backed_up)
-            policy, rival = self.iteration.resident_operator.first_reaching(values, top - converged.allowance)
-            return on_host(policy), bool((rival >= top - converged.tie).any())
+        policy, rival = self.iteration.operator.first_reaching(self.values, self.backed_up - self.converged.allowance)
+        return policy, bool((rival >= self.backed_up - self.converged.tie).any())
 
     def greedy_rewards(self) -> Floats:
         """Return the expected reward of one step under the greedy policy, in each state."""

@@ -119,17 +119,10 @@ class HorizonAnswer(GeneratedAnswer):
 
     def _step_back(self, later: Floats, out: Floats, step: int) -> Floats:
         if self._given:
-            policy = self._given.at(step) if self._given.reads_step else self._resident_policy
-            self._generated.bellman.follow(later, out, policy, None, step)
+            self._operator(step).backup(later, out)
         else:
             self._generated.bellman.backup(later, out, None, step)
         return self._with_unknowns(out)
-
-    @cached_property
-    def _resident_policy(self) -> Indices:
-        """The given policy, where it is the same at every step."""
-        assert self._given
-        return self._generated.resident(self._given.at(0))
 
     def _with_unknowns(self, values: Floats) -> Floats:
         if len(self._generated.unexplored):

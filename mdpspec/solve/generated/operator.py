@@ -22,20 +22,15 @@ class Fixed(NamedTuple):
 
 
 class GeneratedOperator:
-    def __init__(
-        self, generated: Generated, fixed: Fixed | None = None, step: int = 0, is_resident: bool = False
-    ) -> None:
-        """If it `is_resident`, it takes and returns vectors that are where the backups run."""
-        place = generated.resident if is_resident else np.asarray
+    def __init__(self, generated: Generated, fixed: Fixed | None = None, step: int = 0) -> None:
         self.rounding = nested_rounding(generated.row_lengths)
-        self.states: Flags | slice = slice(None) if generated.mask is None else place(generated.mask)
-        self._fixed = fixed and fixed._replace(policy=place(fixed.policy))
-        self._bellman, self._step = generated.bellman, step
+        self.states: Flags | slice = slice(None) if generated.mask is None else generated.mask
+        self._bellman, self._fixed, self._step = generated.bellman, fixed, step
 
     def backup(self, values: Floats, out: Floats | None = None) -> Floats:
         if self._fixed:
             return self._follow(self._fixed.policy, values, out)
-        out = np.empty_like(values) if out is None else out
+        out = np.empty(len(values)) if out is None else out
         self._bellman.backup(values, out, None, self._step)
         return out
 
@@ -44,13 +39,13 @@ class GeneratedOperator:
 
     def first_reaching(self, values: Floats, least: Floats) -> Choice:
         if self._fixed:
-            return Choice(self._fixed.policy, np.full_like(values, -np.inf))
-        policy, rival = np.empty_like(values, np.int32), least.copy()
+            return Choice(self._fixed.policy, np.full(len(values), -np.inf))
+        policy, rival = np.empty(len(values), np.int32), least.copy()
         self._bellman.first_reaching(values, rival, policy, self._step)
         rival[policy < 0] = -np.inf
         return Choice(policy, rival)
 
     def _follow(self, policy: Indices, values: Floats, out: Floats | None = None) -> Floats:
-        out = np.empty_like(values) if out is None else out
+        out = np.empty(len(values)) if out is None else out
         self._bellman.follow(values, out, policy, self._fixed and self._fixed.term, self._step)
         return out

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpspec.runtime.arrays import on_host
 from mdpspec.runtime.memory_budget import MemoryBudget
 from mdpspec.solve.certificate.rounding import largest
 from mdpspec.solve.generated.checkpoint import Checkpoint, Saved
@@ -74,25 +73,22 @@ class Stages:
         return Stage(values, later.step - 1, largest(values) + self._generated.criterion.discount * later.sizes)
 
     def _go_back(self, stage: Stage, earliest: int, checkpoint: Checkpoint | None = None) -> dict[int, Stage]:
-        """Keep the `earliest` step, the next, which its choices read, and some evenly spaced others.
-
-        The values stay where the backups run, and only those that are kept are copied back from a GPU.
-        """
+        """Keep the `earliest` step, the next, which its choices read, and some evenly spaced others."""
         spacing = max(ceil((stage.step - earliest) / self._most_kept), 1)
         kept = {stage.step: stage} if stage.step <= earliest + 1 else {}
         spare = None
         is_kept = True  # the first stage is the caller's
         # The last save is of the step after the earliest, so that a run which resumes has the choices at hand too.
-        saving = checkpoint and checkpoint.saving_at_the_end(lambda: Saved(*kept.get(earliest + 1, stage)))
-        with self._generated.computing(), saving or nullcontext():
-            stage = stage._replace(values=self._generated.resident(stage.values))
+        with (
+            checkpoint.saving_at_the_end(lambda: Saved(*kept.get(earliest + 1, stage))) if checkpoint else nullcontext()
+        ):
             for step in self.steps_back(stage.step, earliest):
-                values = self._step_back(stage.values, np.empty_like(stage.values) if spare is None else spare, step)
+                values = self._step_back(stage.values, np.empty(len(stage.values)) if spare is None else spare, step)
                 spare = None if is_kept else stage.values
                 stage = self._before(stage, values)
                 is_kept = (step - earliest) % spacing == 0 or step == earliest + 1
                 if is_kept:
-                    kept[step] = stage._replace(values=on_host(stage.values))
+                    kept[step] = stage
                 if checkpoint:
                     checkpoint.offer(Saved(*stage))
         return kept

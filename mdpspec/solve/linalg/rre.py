@@ -9,7 +9,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mdpspec.runtime.arrays import is_on_host, on_host
 from mdpspec.runtime.kernels import Matrix, dot, kernel, unsigned
 from mdpspec.runtime.memory_budget import MemoryBudget
 from mdpspec.tensors.graph import Floats
@@ -22,7 +21,7 @@ UNWEIGHTED = np.empty(0)
 
 
 def norm(vector: Floats) -> float:
-    return float(np.sqrt(np.einsum("i,i", vector, vector) if is_on_host(vector) else (vector * vector).sum()))
+    return float(np.sqrt(np.einsum("i,i", vector, vector)))
 
 
 @kernel
@@ -80,12 +79,10 @@ class Extrapolator:
         self._pieces = chunks(0, size, 2 * size)
 
     @staticmethod
-    def within(budget: MemoryBudget, like: Floats) -> Extrapolator | None:
-        """Return one for vectors like this one, but only if its own vectors take little memory."""
-        needed = (DEPTH + 1) * like.nbytes
-        if needed > MOST_BYTES or not budget.allows(needed):
-            return None
-        return Extrapolator(len(like)) if is_on_host(like) else _GpuExtrapolator(like)
+    def within(budget: MemoryBudget, size: int) -> Extrapolator | None:
+        """Return one only if its vectors take little memory."""
+        needed = 8 * (DEPTH + 1) * size
+        return Extrapolator(size) if needed <= MOST_BYTES and budget.allows(needed) else None
 
     def run(
         self, step: Callable[[Floats], Floats], x: Floats, goal: float, weight: Floats = UNWEIGHTED
@@ -98,10 +95,10 @@ class Extrapolator:
         moves[0] = x
         for i in range(DEPTH):
             x = step(x)
-            length = np.sqrt(self._recorded(x, weight, i))
+            length = np.sqrt(sum(over(self._pieces, _record, x, weight, moves[i], moves[i + 1])))
             if not goal < length < np.inf:
                 return x, length
-        products = self._products()
+        products = np.sum(over(self._pieces, self._products), axis=0)
         if not np.isfinite(products).all():
             return x, length
         products += np.tril(products, -1).T
@@ -110,48 +107,12 @@ class Extrapolator:
         back[-1] = back.sum()
         if back @ products[-1] > DEPTH * products[-1, -1]:  # the fit takes a steady drift for a divergence
             return x, length
-        shorter = np.sqrt(self._jumped(mix, back, weight))
+        shorter = np.sqrt(sum(over(self._pieces, _jump, moves, mix, back, weight)))
         if not shorter < 0.8 * length:
             return x, length
         x[:] = moves[DEPTH]
         return x, shorter
 
-    def _recorded(self, x: Floats, weight: Floats, i: int) -> float:
-        return sum(over(self._pieces, _record, x, weight, self._moves[i], self._moves[i + 1]))
-
-    def _products(self) -> Floats:
-        def of_piece(low: int, high: int) -> Floats:
-            _multiply(self._moves, products := np.zeros((DEPTH, DEPTH)), low, high)
-            return products
-
-        return np.sum(over(self._pieces, of_piece), axis=0)
-
-    def _jumped(self, mix: np.ndarray, back: Floats, weight: Floats) -> float:
-        return sum(over(self._pieces, _jump, self._moves, mix, back, weight))
-
-
-class _GpuExtrapolator(Extrapolator):
-    """Makes the three passes over the vectors with array operations, since kernels run only on the processor."""
-
-    def __init__(self, like: Floats) -> None:
-        self._moves = np.zeros_like(like, shape=(DEPTH + 1, len(like)))
-
-    def _recorded(self, x: Floats, weight: Floats, i: int) -> float:
-        assert weight is UNWEIGHTED
-        self._moves[i] = move = x - self._moves[i]
-        self._moves[i + 1] = x
-        return float((move * move).sum())
-
-    def _products(self) -> Floats:
-        moves, products = self._moves, np.zeros_like(self._moves, shape=(DEPTH, DEPTH))
-        moves[: DEPTH - 1] -= moves[DEPTH - 1]
-        for i in range(DEPTH):
-            for j in range(i + 1):
-                products[i, j] = (moves[i] * moves[j]).sum()
-        return on_host(products)
-
-    def _jumped(self, mix: np.ndarray, back: Floats, weight: Floats) -> float:
-        moves = self._moves
-        moves[DEPTH] -= sum(moves[i] * float(share) for i, share in enumerate(back))
-        left = moves[DEPTH - 1] + sum(moves[i] * float(share) for i, share in enumerate(mix))
-        return float((left * left).sum())
+    def _products(self, low: int, high: int) -> Floats:
+        _multiply(self._moves, products := np.zeros((DEPTH, DEPTH)), low, high)
+        return products
