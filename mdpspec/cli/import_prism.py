@@ -7,16 +7,16 @@ from typing import Any
 
 import click
 
+from mdpspec.cli.prism_input import property_options, read_prism
 from mdpspec.cli.shared import Settings, output_option, print_json, shared_options
-from mdpspec.interop.prism import Imported, import_prism
+from mdpspec.interop.prism import Imported
 from mdpspec.support.files import protect, write_text
 from mdpspec.support.wording import wrong_call
 
 
 @click.command("import")
 @click.argument("model")
-@click.option("--property", "wanted", metavar="P", help="A formula, or the name or number of one in the file.")
-@click.option("--properties", metavar="FILE", help="Without --property, each supported one becomes an objective.")
+@property_options
 @output_option("-o", "--output", suffixes=(".mdp",), help="Write the spec here instead of printing it.")
 @shared_options
 def command(model: str, wanted: str | None, properties: str | None, output: Path | None, settings: Settings) -> None:
@@ -26,12 +26,10 @@ def command(model: str, wanted: str | None, properties: str | None, output: Path
     """
     if settings.objective:
         raise wrong_call("bad-call", "`import` takes no `--objective`", "pick a property with `--property`")
-    constants = {name.strip(): text for name, _, text in (each.partition("=") for each in settings.assignments)}
+    imported = read_prism(model, wanted, properties, settings)
+    specs = {"": imported, **imported.others}
     with settings.working():
-        imported = import_prism(model, wanted, properties, constants, settings.limits)
-        specs = {"": imported, **imported.others}
         texts = {structure: each.text for structure, each in specs.items()}
-    settings.warn(imported.warnings)
     paths = {name: output and output.with_suffix(f".{name}.mdp") if name else output for name in specs}
     protect(imported.files, *filter(None, paths.values()))
     for structure, path in paths.items():

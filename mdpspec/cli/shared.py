@@ -53,10 +53,10 @@ class Settings:
     def load(self, path: str) -> Model:
         return Model(self.model_source(path))
 
-    def compile(self, path: str, engine: Engine = "stored") -> Model:
-        """Loads and builds a model, showing progress and then its warnings."""
+    def compile(self, spec: str | ModelSource, engine: Engine = "stored") -> Model:
+        """Builds a model from a path or from what has been read, showing progress and then its warnings."""
         with self.working():
-            model = self.load(path)
+            model = self.load(spec) if isinstance(spec, str) else Model(spec)
             found = model.built_for(engine).warnings
         self.warn(found)
         return model

@@ -11,6 +11,7 @@ import click
 
 from mdpspec.api.engines import engine_for, engine_with
 from mdpspec.cli.mpi import mpi_option
+from mdpspec.cli.prism_input import is_prism, prism_model_source, property_options
 from mdpspec.cli.shared import (
     PICTURES,
     Settings,
@@ -40,6 +41,7 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[in
 
 @click.command("solve")
 @click.argument("spec")
+@property_options
 @click.option("--policy", metavar="NAME|FILE.csv", help="Evaluate this policy, and not the optimum.")
 @click.option("--at", multiple=True, metavar="STATE", help="Only these rows: x=1,stock[2]=0, or start. Repeatable.")
 @click.option("--step", type=int, metavar="K", help="With a horizon, the rows of this step.  [default: 0]")
@@ -71,6 +73,8 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[in
 @shared_options
 def command(
     spec: str,
+    wanted: str | None,
+    properties: str | None,
     at: tuple[str, ...],
     step: int | None,
     everything: bool,
@@ -91,7 +95,10 @@ def command(
     settings: Settings,
     **options: Any,
 ) -> None:
-    """Find the optimal policy and values of SPEC, or evaluate a policy."""
+    """Find the optimal policy and values of SPEC, or evaluate a policy.
+
+    SPEC may also be a PRISM model, to whose constants --set gives values.
+    """
     if picture or report:
         require("plot", "a plot" if picture else "a report")
     if (plot_of or axes or plot_path or plot_sweeps) and not picture:
@@ -103,7 +110,8 @@ def command(
     asked = {"--plot": picture, "--report": report, "--loss": loss, "--occupancy": occupancy}
     engine = engine_with(engine, options["checkpoint"] is not None, world is not None)
     engine = engine_for(engine, next((f"`{name}`" for name, given in asked.items() if given), None))
-    model = settings.compile(spec, engine)
+    read = prism_model_source(spec, wanted, properties, settings) if is_prism(spec, wanted, properties) else spec
+    model = settings.compile(read, engine)
     protect(model.inputs_with(options["policy"], options["from_policy"]), output, picture, report)
     expect_states(model, engine, at)
     with settings.working():

@@ -4,7 +4,6 @@ import json
 import math
 import re
 import sys
-import tempfile
 from pathlib import Path
 
 from mdpspec.resources import SPECS
@@ -93,14 +92,19 @@ def large_cases(folder):
     return [case for case in json.loads((folder / "expected.json").read_text("utf-8")) if states_of(case) >= LARGE]
 
 
-def _as_processes(instance):
+def storm_command(instance):
     given = [str(instance["model"]), str(instance["properties"]), instance["name"], instance["constants"]]
-    theirs = whole_processes([sys.executable, "-c", STORM_PROCESS, json.dumps(given)])
+    return [sys.executable, "-c", STORM_PROCESS, json.dumps(given)]
+
+
+def our_command(instance):
+    asked = ["--properties", instance["properties"], "--property", instance["name"]]
     settings = [f"--set={key}={value}" for key, value in instance["constants"].items()]
-    with tempfile.TemporaryDirectory() as folder:
-        spec = Path(folder) / "imported.mdp"
-        importing = [COMMAND, "import", given[0], "--properties", given[1], "--property", given[2], *settings]
-        mine = whole_processes([*importing, "-o", spec], [COMMAND, "solve", spec, "--at", "start", "--json"])
+    return [COMMAND, "solve", instance["model"], *asked, *settings, "--at", "start", "--json"]
+
+
+def _as_processes(instance):
+    theirs, mine = whole_processes(storm_command(instance)), whole_processes(our_command(instance))
     return theirs._replace(result=theirs.result.split()[-1]), mine._replace(result=json.loads(mine.result)["start"])
 
 

@@ -4,12 +4,11 @@ import json
 import math
 import random
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench.races import STORM_PROCESS, instance_of, states_of
-from tests.bench.timing import COMMAND, fastest, seconds, whole_processes
+from tests.bench.races import instance_of, our_command, states_of, storm_command
+from tests.bench.timing import fastest, seconds, whole_processes
 
 LARGE = 90_000  # states
 LIMIT = 100  # seconds for Storm, so that the timed race takes about ten minutes
@@ -49,8 +48,7 @@ def listing(states, kind, commands, updates, variables, pays_each):
 
 def race(work, states, instance, limit, reference=None, agreement=1e-3):
     """A row and its ratio, from one run of each. Where Storm runs out of time, the limit stands for its time."""
-    given = [str(instance["model"]), str(instance["properties"]), instance["name"], instance["constants"]]
-    storm = [sys.executable, "-c", STORM_PROCESS, json.dumps(given)]
+    storm = storm_command(instance)
     try:
         theirs, done = fastest(
             lambda: subprocess.run(storm, capture_output=True, text=True, check=True, timeout=limit), within=0
@@ -58,11 +56,7 @@ def race(work, states, instance, limit, reference=None, agreement=1e-3):
         reference, over = float(done.stdout.split()[-1]) if reference is None else reference, ""
     except subprocess.TimeoutExpired:
         theirs, over = limit, "> "
-    settings = [f"--set={key}={value}" for key, value in instance["constants"].items()]
-    with tempfile.TemporaryDirectory() as folder:
-        spec = Path(folder) / "imported.mdp"
-        importing = [COMMAND, "import", given[0], "--properties", given[1], "--property", given[2], *settings]
-        mine = whole_processes([*importing, "-o", spec], [COMMAND, "solve", spec, "--at", "start", "--json"], within=0)
+    mine = whole_processes(our_command(instance), within=0)
     value = json.loads(mine.result)["start"]
     if reference is not None and not math.isclose(value, reference, rel_tol=agreement):
         raise SystemExit(f"{work}: the reference is {reference}, and we give {value}")

@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
+from mdpspec.api.model import Model
+from mdpspec.api.model_source import ModelSource
 from mdpspec.diagnostics import Diagnostic, Source, SpecError, printable
 from mdpspec.interop.prism.frontend.ast import Constant, Declaration, Definition, Place, Value
 from mdpspec.interop.prism.frontend.parser import parse
@@ -26,9 +28,6 @@ from mdpspec.support.files import PathLike, read_input
 from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.syntax.ast.spec import Spec
 from mdpspec.syntax.parse import unparse
-
-if TYPE_CHECKING:
-    from mdpspec.api.model import Model
 
 _DEFAULT_LIMITS = Limits()
 _STAND_IN = 'Pmax=? [ F "deadlock" ]'  # a spec needs an objective
@@ -59,16 +58,14 @@ class Imported:
         with gc_paused():
             return "".join(f"# {printable(note[:200])}\n" for note in notes) + unparse(self.spec)
 
+    @property
+    def model_source(self) -> ModelSource:
+        ignored = frozenset(_IGNORED)
+        return ModelSource(self.spec, self.source, Path.cwd(), self.limits, files=self.files, ignored=ignored)
+
     def model(self, objective: str | None = None, **parameters: Any) -> Model:
         """The spec as `mdpspec.load` would give it. Its errors point into the PRISM model."""
-        from mdpspec.api.model import Model
-        from mdpspec.api.model_source import ModelSource
-
-        return Model(
-            ModelSource(
-                self.spec, self.source, Path.cwd(), self.limits, files=self.files, ignored=frozenset(_IGNORED)
-            ).given(parameters, objective)
-        )
+        return Model(self.model_source.given(parameters, objective))
 
 
 def import_prism(

@@ -102,7 +102,7 @@ def resolve_system(model: Sequence[ast.Declaration], extra: Sequence[ast.Definit
         for module, renaming in modules.values()
         for variable in module.variables
     ]
-    scope = Scope([*definitions, *shared, *local, *extra])
+    scope = Scope([*definitions, *shared, *local, *extra], place.source)
     for definition in definitions:
         scope.lookup(definition)
     kind = _TYPES.get(model_type.text, model_type.text) if model_type else "mdp"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from mdpspec.diagnostics import did_you_mean
+from mdpspec.diagnostics import Source, did_you_mean
 from mdpspec.interop.prism.frontend import operators
 from mdpspec.interop.prism.frontend.ast import TEMPORAL, Constant, Definition, Formula, Label, Node, Type, Variable
 from mdpspec.interop.prism.frontend.pins import as_membership
@@ -17,7 +17,8 @@ from mdpspec.syntax.keywords import RESERVED
 class Scope:
     """Resolves expressions to terms."""
 
-    def __init__(self, declarations: Iterable[Definition | Variable]) -> None:
+    def __init__(self, declarations: Iterable[Definition | Variable], model: Source) -> None:
+        self._model = model
         self.terms = Terms()
         self.names = Names(RESERVED | BUILT_IN)
         self.declared: dict[str, Definition | Variable] = {}  # a label's name is in its quotes
@@ -51,6 +52,14 @@ class Scope:
         operator = "label" if isinstance(declaration, Label) else "name"
         return self.resolve(Node(operator, (), declaration.place, declaration.name))
 
+    def placed(self, term: Term, node: Node) -> Term:
+        """Note where a calculation is written. A spec has one source, so only places in the model can be kept."""
+        if term.kind in ("arithmetic", "call") and not term.place and node.place.source is self._model:
+            term.place = node.place
+            for operand in term.operands:  # `log` and `round` stand for several calculations
+                self.placed(operand, node)
+        return term
+
     def _parts(self, node: Node) -> Sequence[Node]:
         if node.operator in TEMPORAL:
             raise node.place.unsupported(f"LTL formulas, in which an operator such as `{node.operator}` is a part")
@@ -66,12 +75,12 @@ class Scope:
             case "literal":
                 return operators.literal(self.terms, node)
             case "call":
-                return operators.call(self.terms, node.text, parts, node.place)
+                return self.placed(operators.call(self.terms, node.text, parts, node.place), node)
             case "label" if node.text in self.built_in_labels:
                 return self.built_in_labels[node.text]()
             case "name" | "label":
                 return self._reference(node, parts)
-        return operators.operation(self.terms, node, parts)
+        return self.placed(operators.operation(self.terms, node, parts), node)
 
     def _reference(self, node: Node, parts: list[Term]) -> Term:
         key = _key(node.text, node.operator == "label")
@@ -122,9 +131,9 @@ class Renamed:
     def _combine(self, node: Node, parts: list[Term]) -> Term:
         terms = self.scope.terms
         if node.operator == "call":
-            return operators.call(terms, self.name(node.text), parts, node.place)
+            return self.scope.placed(operators.call(terms, self.name(node.text), parts, node.place), node)
         if node.operands:
-            return operators.operation(terms, node, parts)
+            return self.scope.placed(operators.operation(terms, node, parts), node)
         if not parts:
             text = self.name(node.text) if node.operator == "name" else node.text
             return self.scope.resolve(Node(node.operator, (), node.place, text))

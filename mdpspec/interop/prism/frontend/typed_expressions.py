@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Literal
 
-from mdpspec.interop.prism.frontend.ast import Constant, Type, Value
+from mdpspec.interop.prism.frontend.ast import Constant, Place, Type, Value
 from mdpspec.support.dag import fold, post_order
 
 Kind = Literal[
@@ -52,6 +52,7 @@ class Term:
     varies: bool  # with the state
     risky: bool  # it may fault in some states
     missing: Constant | None  # an undefined constant that it needs
+    place: Place | None = None  # where a calculation first stands in the model, for its faults to point at
 
 
 class Terms:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container
 from typing import Any, TypeVar
 
-from mdpspec.diagnostics import SpecError
+from mdpspec.diagnostics import Span, SpecError
 from mdpspec.interop.prism.frontend.ast import Constant
 from mdpspec.interop.prism.frontend.typed_expressions import Term
 from mdpspec.interop.prism.names import Names
@@ -27,8 +27,8 @@ def word(text: str) -> e.Word:
     return new(e.Word, text=text)
 
 
-def call(function: str, *arguments: e.Expression) -> e.Call:
-    return new(e.Call, function=word(function), arguments=arguments)
+def call(function: str, *arguments: e.Expression, span: Span | None = None) -> e.Call:
+    return new(e.Call, function=word(function), arguments=arguments, span=span)
 
 
 class Writer:
@@ -77,15 +77,16 @@ def _as_doubles(term: Term, operands: tuple[e.Expression, ...]) -> tuple[e.Expre
 
 
 def _expression(term: Term, operands: tuple[e.Expression, ...]) -> e.Expression:
+    span = term.place.span() if term.place else None
     match term.kind:
         case "arithmetic":
-            return new(e.Arithmetic, operators=term.detail, operands=operands)
+            return new(e.Arithmetic, operators=term.detail, operands=operands, span=span)
         case "comparison":
             return new(e.Comparison, operators=(term.detail,), operands=_as_doubles(term, operands))
         case "call" if term.detail in ("floor", "ceil"):
-            return call(term.detail, *_as_doubles(term, operands))
+            return call(term.detail, *_as_doubles(term, operands), span=span)
         case "call":
-            return call(term.detail, *operands)
+            return call(term.detail, *operands, span=span)
         case "if":
             arms = tuple(zip(operands[::2], operands[1::2], strict=False))
             return new(e.Conditional, branches=arms, otherwise=operands[-1])
