@@ -12,14 +12,11 @@ from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken
 from mdpspec.diagnostics import Source, SpecError
 from mdpspec.interop.prism.frontend import ast
 from mdpspec.interop.prism.frontend.ast import Node, Place
+from mdpspec.interop.prism.frontend.reading import Reading
 from mdpspec.syntax.parse.table_cache import load_parser
 
 Start = Literal["model", "definition", "property", "expression"]
 
-_LEVELS = ("=>", "<=>", "|", "&", "!", "= !=", "< <= >= >", "+ -", "* /", "%", "^", "negate")
-_PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators.split()}
-_FROM_THE_RIGHT = ("=>", "^")
-_LEAVES = {"NUMBER": "literal", "TRUE": "literal", "FALSE": "literal", "NAME": "name", "QUOTED": "label"}
 _OTHER_TYPES = {"ctmdp", "pta", "popta", "pomdp", "smg", "csg", "tsg", "tptg", "lts", "idtmc", "imdp", "ipomdp"}
 _OTHER_KEYWORDS = {
     "invariant": "the `invariant` of a timed automaton (`pta`)",
@@ -27,56 +24,15 @@ _OTHER_KEYWORDS = {
     "observable": "the `observable` of a `pomdp`",
     "player": "the `player` of a game",
 }
-_PLAIN_UPDATE = re.compile(r"([\d.][^:\s]*)\s*:\s*([^+]*\))")
-_PLAIN_ASSIGNMENT = re.compile(r"(\w+)' ?= ?(\d+)")
-
-Assignments = tuple[tuple[str, Node], ...]
-
-
-class _Reading:
-    """The text that is being parsed, and its expressions so far."""
-
-    def __init__(self, source: Source, begin: int) -> None:
-        self._source, self._begin = source, begin
-        self._nodes: dict[Any, Node] = {}
-        self._assignments: dict[str, Assignments] = {}
-
-    def place(self, offset: int, length: int) -> Place:
-        return Place(self._source, self._begin + offset, length)
-
-    def node(self, operator: str, operands: tuple[Node, ...], at: Token | Node, text: str = "") -> Node:
-        key = (operator, operands, text)
-        if (node := self._nodes.get(key)) is None:
-            node = self._nodes[key] = Node(operator, operands, at.place if isinstance(at, Node) else _place(at), text)
-        return node
-
-    def plain_assignments(self, text: str, at: Token | Node) -> Assignments:
-        if (found := self._assignments.get(text)) is None:
-            pairs = _PLAIN_ASSIGNMENT.findall(text)
-            found = self._assignments[text] = tuple((name, self.node("literal", (), at, n)) for name, n in pairs)
-        return found
-
-    def _fraction(self, text: str, at: Node) -> Node:
-        if "/" not in text:
-            return self.node("literal", (), at, text)
-        return self.node("/", tuple(self.node("literal", (), at, number) for number in text.split("/")), at)
-
-    def plain_updates(self, token: Token) -> list[ast.Update]:
-        at = Node("updates", (), _place(token))
-        return [
-            ast.Update(self._fraction(probability, at), self.plain_assignments(text, at))
-            for probability, text in _PLAIN_UPDATE.findall(token)
-        ]
-
 
 # Lark keeps one builder with its tables, for all texts and threads.
-_READING: ContextVar[_Reading] = ContextVar("reading")
+_READING: ContextVar[Reading] = ContextVar("reading")
 
 
 def parse(source: Source, start: Start, begin: int = 0, end: int | None = None) -> Any:
     """What the rule `start` makes of the text from `begin` to `end`."""
     text = source.text[begin:end]
-    before = _READING.set(_Reading(source, begin))
+    before = _READING.set(Reading(source, begin))
     try:
         return _parser().parse(text, start)
     except UnexpectedInput as error:
@@ -91,7 +47,7 @@ def _parser() -> Lark:
 
 
 def _place(token: Token) -> Place:
-    return _READING.get().place(token.start_pos or 0, len(token))
+    return _READING.get().place_of(token)
 
 
 def _syntax_error(error: UnexpectedInput, text: str) -> SpecError:
@@ -116,43 +72,21 @@ class _Builder(Transformer):
     """Lark calls these as it finishes each rule, so no tree is built and nothing recurses."""
 
     def operation(self, items: list[Token | Node]) -> Node:
-        """Groups a run of operands and operators by precedence."""
-        node = _READING.get().node
-        operands: list[Node] = []
-        waiting: list[tuple[str, Token]] = []
-        for item in items:
-            if isinstance(item, Node):
-                operands.append(item)
-            elif item.type in _LEAVES:
-                operands.append(node(_LEAVES[item.type], (), item, item.value.strip('"')))
-            elif item.type == "PREFIX":
-                waiting.append(("negate" if item.value == "-" else "!", item))
-            else:
-                level = _PRECEDENCE[item.value] + (item.value in _FROM_THE_RIGHT)
-                while waiting and _PRECEDENCE[waiting[-1][0]] >= level:
-                    self._apply(*waiting.pop(), operands)
-                waiting.append((item.value, item))
-        while waiting:
-            self._apply(*waiting.pop(), operands)
-        return operands[0]
-
-    def _apply(self, operator: str, token: Token, operands: list[Node]) -> None:
-        count = 1 if token.type == "PREFIX" else 2
-        operands[-count:] = [_READING.get().node(operator, tuple(operands[-count:]), token)]
+        return _READING.get().operation(items)
 
     def truth(self, items: list[Token]) -> Token:
         return items[0]
 
     def conditional(self, items: list[Node]) -> Node:
-        return _READING.get().node("?", tuple(items), items[0])
+        return _READING.get().node("?", tuple(items), items[0].place)
 
     def call(self, items: list[Any]) -> Node:
         function, *arguments = items
         if function in ("F", "G", "X"):
             raise _place(function).unsupported("LTL formulas with several temporal operators")
         if function == "func" and arguments[0].operator == "name":
-            return _READING.get().node("call", tuple(arguments[1:]), function, arguments[0].text)
-        return _READING.get().node("call", tuple(arguments), function, function.value)
+            return _READING.get().node("call", tuple(arguments[1:]), _place(function), arguments[0].text)
+        return _READING.get().node("call", tuple(arguments), _place(function), function.value)
 
     model = list
     range = tuple
@@ -210,16 +144,13 @@ class _Builder(Transformer):
         raise _place(items[0]).unsupported("intervals of probabilities (`idtmc`, `imdp`)")
 
     def certain(self, items: list[Any]) -> ast.Update:
-        return ast.Update(None, tuple(items))
+        return ast.Update(None, _READING.get().assignments(items))
 
     def uncertain(self, items: list[Any]) -> ast.Update:
-        return ast.Update(items[0], tuple(items[1:]))
+        return ast.Update(items[0], _READING.get().assignments(items[1:]))
 
     def assignment(self, items: list[Any]) -> tuple[str, Node]:
         return items[0][:-1].rstrip(), items[1]
-
-    def plain_assignment(self, items: list[Token]) -> tuple[str, Node]:
-        return _READING.get().plain_assignments(items[0].value, items[0])[0]
 
     def rewards(self, items: list[Any]) -> ast.Rewards:
         return ast.Rewards((items[0] or "").strip('"'), tuple(items[1:]))
