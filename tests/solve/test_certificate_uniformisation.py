@@ -9,7 +9,8 @@ from pytest import approx
 
 from mdpspec.solve.certificate import poisson, uniformisation
 from mdpspec.solve.certificate.poisson import PoissonWeights
-from mdpspec.solve.certificate.uniformisation import Series, Ticks, UniformisedChain
+from mdpspec.solve.certificate.ticks import tick, ticks_of
+from mdpspec.solve.certificate.uniformisation import Series, UniformisedChain
 from mdpspec.tensors.csr import SparseRows
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -78,6 +79,7 @@ CHAINS = {
     "cut off": ([[0.7, 0.3, 0], [0.45, 0.55, 0], [0, 0, 1]], [1, 0, 0]),
     "far": ([[0.5, 0.5, 0], [0, 0.5, 0.5], [0, 0, 1]], [0, 0, 1]),
     "dying": ([[0, 1], [0, 0]], [0, 1]),
+    "two slices": (np.diag([0.5] * 5 + [1]) + np.diag([0.5] * 5, 1), [0, 0, 0, 0, 0, 1]),
 }
 
 
@@ -89,7 +91,7 @@ def series_of(name, mean, accumulates, rounding=ULP):
         np.searchsorted(rows, np.arange(len(start) + 1)), columns.astype(np.int32), jumps[rows, columns]
     )
     leaks = matrix.sum(axis=1).min() < 0.9999
-    return Series(UniformisedChain(Ticks(sparse, np.diag(matrix).copy()), mean, rounding, leaks), start, accumulates)
+    return Series(UniformisedChain(ticks_of(sparse, np.diag(matrix).copy()), mean, rounding, leaks), start, accumulates)
 
 
 def exact_series(name, mean, accumulates, factor=1):
@@ -141,11 +143,25 @@ def test_a_series_allows_for_the_error_of_the_chain_itself(mean, terms, side):
 
 
 def test_pieces_give_what_the_whole_gives(monkeypatch):
-    whole = series_of("far", 9.0, True)
+    whole = series_of("two slices", 9.0, True)
     monkeypatch.setattr(uniformisation, "chunks", lambda low, high, work: [(low, 1), (1, high)])
-    pieces = series_of("far", 9.0, True)
+    pieces = series_of("two slices", 9.0, True)
     for series in (whole, pieces):
         series.advance(7)
         series.advance(4)
     assert pieces.estimate()[0].tolist() == whole.estimate()[0].tolist()
-    assert math.isclose(whole.estimate()[0][2], sum(PoissonWeights(9.0, True).between(0, 11)))
+    assert math.isclose(whole.estimate()[0][5], sum(PoissonWeights(9.0, True).between(0, 11)))
+
+
+@pytest.mark.parametrize("states", [0, 1, 3, 4, 5, 14])
+def test_a_tick_multiplies_by_rows_of_any_lengths(states):
+    rng = np.random.default_rng(states)
+    matrix = rng.integers(1, 9, (states, states)) * (rng.random((states, states)) < rng.random((states, 1))) / 128
+    stay, term, out, total = rng.integers(1, 9, (4, states)) / 8  # eighths, so that no sum is rounded
+    rows, columns = np.nonzero(matrix)
+    jumps = SparseRows(np.searchsorted(rows, np.arange(states + 1)), columns.astype(np.int32), matrix[rows, columns])
+    ticks, expected_total = ticks_of(jumps, stay), total + 2 * term
+    tick(ticks, np.array([2.0]), term, out, total, 0, ticks.slices)
+    assert out.tolist() == (stay * term + matrix @ term).tolist()
+    assert total.tolist() == expected_total.tolist()
+    assert ticks.longest_row == np.count_nonzero(matrix, axis=1).max(initial=0)

@@ -176,9 +176,7 @@ def test_a_slow_leak_is_extrapolated_beside_a_state_that_cannot_fail(monkeypatch
 
 
 def test_threads_give_what_one_piece_gives(monkeypatch):
-    tensors, timing, weights = next(
-        each for each in map(drawn, map(np.random.default_rng, range(99))) if each[1].horizon == 1
-    )
+    tensors, timing, weights = drawn(np.random.default_rng(13))  # its chain fills more than one slice of rows
     whole = solved(tensors, timing, weights)
     monkeypatch.setattr("mdpspec.solve.certificate.uniformisation.chunks", lambda _, high, work: [(0, 1), (1, high)])
     assert whole.iterations and solved(tensors, timing, weights).values.tolist() == whole.values.tolist()

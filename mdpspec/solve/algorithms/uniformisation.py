@@ -11,7 +11,8 @@ import numpy as np
 from mdpspec.diagnostics import LimitError
 from mdpspec.limits import Limits
 from mdpspec.solve.certificate.rounding import EPSILON
-from mdpspec.solve.certificate.uniformisation import Series, Ticks, UniformisedChain
+from mdpspec.solve.certificate.ticks import ticks_of
+from mdpspec.solve.certificate.uniformisation import Series, UniformisedChain
 from mdpspec.solve.reductions.waiting_chain import WaitingChain
 from mdpspec.support import progress
 from mdpspec.tensors.csr import SparseRows
@@ -46,7 +47,7 @@ def uniformised(
     waits_per_tick = waits / mean
     jumps = waiting.jumps.copy()
     jumps.data *= np.repeat(waits_per_tick, np.diff(jumps.indptr))
-    ticks = Ticks(_rows_of(jumps.T.tocsr() if forward else jumps), 1 - departures / mean)
+    ticks = ticks_of(_rows_of(jumps.T.tocsr() if forward else jumps), 1 - departures / mean)
     rounding = (waiting.rounding + 4 * EPSILON) * (1 + 1 / headroom)
     return UniformisedChain(ticks, mean, rounding, leaks=bool(forward or discounting or ending.any())), waits_per_tick
 

@@ -7,23 +7,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from mdpspec.runtime.kernels import kernel, unsigned
 from mdpspec.solve.certificate.poisson import PoissonWeights
 from mdpspec.solve.certificate.rounding import EPSILON, UNDERFLOW
-from mdpspec.tensors.csr import SparseRows
+from mdpspec.solve.certificate.ticks import Ticks, tick
 from mdpspec.tensors.graph import Floats
 from mdpspec.tensors.partition import chunks, over
-
-
-class Ticks(NamedTuple):
-    """P, the chain's move at one tick of a Poisson clock. A row that sums to less than 1 leaks."""
-
-    jumps: SparseRows  # to other states
-    stay: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +27,7 @@ class UniformisedChain:
     @property
     def work(self) -> int:
         """Of one tick."""
-        return len(self.ticks.jumps.column) + len(self.ticks.stay)
+        return self.ticks.jumps + len(self.ticks.stay)
 
 
 class Series:
@@ -49,9 +40,8 @@ class Series:
         self._term = np.array(start, np.float64)  # P^done x
         self._spare = np.empty(len(start))
         self._total = np.zeros(len(start))
-        self._pieces = chunks(0, len(start), chain.work)
-        longest = int(np.diff(chain.ticks.jumps.starts).max(initial=0))
-        self._tick_rounding = chain.rounding + (longest + 4) * EPSILON
+        self._pieces = chunks(0, chain.ticks.slices, chain.work)
+        self._tick_rounding = chain.rounding + (chain.ticks.longest_row + 4) * EPSILON
         self._largest_start = float(start.max(initial=0.0))
 
     @property
@@ -64,7 +54,7 @@ class Series:
         weights = self._weights.between(self.done, min(self.done + terms, edge))
         # Threads wait for each other after each tick. One piece needs no such pause.
         for run in [weights] if len(self._pieces) == 1 else weights.reshape(-1, 1):
-            over(self._pieces, _tick, self._chain.ticks, run, self._term, self._spare, self._total)
+            over(self._pieces, tick, self._chain.ticks, run, self._term, self._spare, self._total)
             if len(run) % 2:
                 self._term, self._spare = self._spare, self._term
         self.done += len(weights)
@@ -111,22 +101,5 @@ class Series:
         return errors
 
     def _ticked(self, vector: Floats) -> Floats:
-        over(self._pieces, _tick, self._chain.ticks, np.zeros(1), vector, self._spare, self._total)
+        over(self._pieces, tick, self._chain.ticks, np.zeros(1), vector, self._spare, self._total)
         return self._spare
-
-
-@kernel
-def _tick(ticks: Ticks, weights: Floats, term: Floats, out: Floats, total: Floats, low: int, high: int) -> None:
-    """For each weight, adds that much of the term to the total, and moves on to the next term, in the other array."""
-    starts, column, chance = ticks.jumps
-    for weight in weights:
-        k = unsigned(starts[low])
-        for state in range(unsigned(low), high):
-            mean = ticks.stay[state] * term[state]
-            while k < starts[state + 1]:
-                mean += chance[k] * term[unsigned(column[k])]
-                k = unsigned(k + 1)
-            out[state] = 0.0 if mean < UNDERFLOW / 2 else mean  # subnormal numbers are many times slower
-            if weight:
-                total[state] += weight * term[state]
-        term, out = out, term
