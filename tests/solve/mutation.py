@@ -34,6 +34,7 @@ TESTS = {
     "rounding": ["gains"],
     "induction": ["induction"],
     "poisson": ["uniformisation"],
+    "ticks": ["uniformisation"],
     "uniformisation": ["uniformisation"],
 }
 # Cosmic Ray swaps each operator for every other. One or two swaps of each are telling, and the rest only repeat them.
