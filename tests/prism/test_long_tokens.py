@@ -23,12 +23,19 @@ def tree(node):
         "- 2 ^ 3 ^ negate * 1e-3 - .5 / 2.5E+2 % e",
         "a + b * ( c - d - e ) * f + min ( g * 2 , h )",
         "a + max ( b , c ) - - d",
+        "( a = 1 ) & ( b + 2 > c ) | ( ( d ) ) & ! ( e )",
         "a < b ? c + 1 : d - 1",
     ],
 )
 def test_a_run_reads_as_its_words_do(words, gap):
     together, apart = (parse(Source("m", between.join(words.split())), "expression") for between in (gap, APART))
     assert tree(together) == tree(apart)
+
+
+def test_a_property_has_no_runs():
+    """`P>0` looks like one."""
+    negation = parse(Source("p", "!P>0 [ !y<=2 & -x=1 U !(x=2) ]"), "property")
+    assert negation.operands[0].query.path.operator == "U"
 
 
 def test_a_comment_may_part_a_function_from_its_arguments():

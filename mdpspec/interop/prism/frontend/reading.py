@@ -14,9 +14,10 @@ _LEVELS = ("=>", "<=>", "|", "&", "!", "= !=", "< <= >= >", "+ -", "* /", "%", "
 _PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators.split()}
 _FROM_THE_RIGHT = ("=>", "^")
 _PREFIXES = {"-": "negate", "!": "!"}
-# These only cut up text that the grammar has accepted. The groups of a word are named after the operators of leaves.
+# These only cut up text that the grammar has accepted. A leaf's kind is named after its `Node.operator`.
 _WORD = re.compile(
-    r'(?P<literal>[\d.]+(?:[eE][-+]?\d+)?|(?:true|false)\b)|(?P<name>\w+)|(?P<label>"[^"]*")|(?P<infix>[^\w\s.]+)'
+    r'(?P<literal>[\d.]+(?:[eE][-+]?\d+)?|(?:true|false)\b)|(?P<name>\w+)|(?P<label>"[^"]*")'
+    r"|\((?P<group>[^)]*)\)|(?P<infix>[^\w\s.(]+)"
 )
 _PLAIN_UPDATE = re.compile(r"([\d.][^:\s]*)\s*:\s*([^+]*\))")
 _PLAIN_ASSIGNMENT = re.compile(r"(\w+)' ?= ?(\d+)")
@@ -32,7 +33,7 @@ class Reading:
         self._source, self._begin = source, begin
         self._nodes: dict[Any, Node] = {}
         # Generated models repeat themselves, so what a token gave is kept by its text.
-        self._operations: dict[str, Node] = {}
+        self._runs: dict[str, Node] = {}
         self._assignments: dict[str, Assignments] = {}
 
     def place(self, offset: int, length: int) -> Place:
@@ -50,15 +51,8 @@ class Reading:
     def operation(self, items: list[Token | Node]) -> Node:
         """Group a run of operands and operators by precedence."""
         first = items[0]
-        if len(items) > 1:
-            return self._grouped(items)
-        if isinstance(first, Node):
-            return first
-        if (node := self._operations.get(first.value)) is None:
-            node = self._operations[first.value] = self._grouped(items)
-        return node
-
-    def _grouped(self, items: list[Token | Node]) -> Node:
+        if len(items) == 1:
+            return first if isinstance(first, Node) else self._run(first.value, first.start_pos or 0)
         operands: list[Node] = []
         waiting: list[_Operator] = []
         for item in items:
@@ -67,23 +61,37 @@ class Reading:
             elif item.type == "PREFIX":
                 waiting.append((_PREFIXES[item.value], item.start_pos or 0))
             else:
-                self._take_words(item, operands, waiting)
-        while waiting:
-            self._apply(*waiting.pop(), operands)
-        return operands[0]
+                self._take_words(item.value, item.start_pos or 0, operands, waiting)
+        return self._finish(operands, waiting)
 
-    def _take_words(self, token: Token, operands: list[Node], waiting: list[_Operator]) -> None:
-        begin = token.start_pos or 0
-        for word in _WORD.finditer(token):
-            kind, text, offset = word.lastgroup or "", word[0], begin + word.start()
+    def _run(self, text: str, begin: int) -> Node:
+        """Read a text that is a whole operation."""
+        if (node := self._runs.get(text)) is None:
+            operands: list[Node] = []
+            waiting: list[_Operator] = []
+            self._take_words(text, begin, operands, waiting)
+            node = self._runs[text] = self._finish(operands, waiting)
+        return node
+
+    def _take_words(self, words: str, begin: int, operands: list[Node], waiting: list[_Operator]) -> None:
+        for word in _WORD.finditer(words):
+            kind = word.lastgroup or ""
+            text, offset = word[kind], begin + word.start(kind)
             if kind == "infix":
                 level = _PRECEDENCE[text] + (text in _FROM_THE_RIGHT)
                 while waiting and _PRECEDENCE[waiting[-1][0]] >= level:
                     self._apply(*waiting.pop(), operands)
                 waiting.append((text, offset))
+            elif kind == "group":
+                operands.append(self._run(text, offset))
             else:
                 key = (kind, (), text.strip('"'))
                 operands.append(self._nodes.get(key) or self.node(kind, (), self.place(offset, len(text)), key[2]))
+
+    def _finish(self, operands: list[Node], waiting: list[_Operator]) -> Node:
+        while waiting:
+            self._apply(*waiting.pop(), operands)
+        return operands[0]
 
     def _apply(self, operator: str, offset: int, operands: list[Node]) -> None:
         count = 1 if operator in ("negate", "!") else 2
