@@ -5,6 +5,7 @@ import logging
 import numpy as np
 import pytest
 
+import mdpspec
 from mdpspec.diagnostics import LimitError
 from mdpspec.limits import Limits
 from mdpspec.solve import PreparedModel, schedule, solve
@@ -71,3 +72,18 @@ def test_a_discount_cuts_a_huge_horizon_short():
     assert abs(answer.values[0] - 1 / (1 - 0.99)) <= answer.errors[0] + 1e-13
     assert answer.iterations < 10_000
     assert [schedule(tensors, solve(tensors).iterations)(step)[0] for step in (0, 10**12 - 1)] == [0, 1]
+
+
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_a_mean_over_time_takes_few_rounds_in_any_unit_of_time(unit):
+    """Long waits make the rate of stopping tiny, which once hid that only the discount wears down a common error."""
+    events = "\n".join(
+        f"event up_{x} rate 1 / {unit} when {x} < 6 {{ {x}' = {x} + 1 }}\n"
+        f"event down_{x} rate {x} / {unit} when {x} > 0 {{ {x}' = {x} - 1 }}"
+        for x in "abcd"
+    )
+    states = "\n".join(f"state {x} in 0..6" for x in "abcd")
+    solution = mdpspec.loads(f"{states}\n{events}\nreward a per time\nexpect average reward").solve()
+    weights = 1 / np.cumprod([1, 1, 2, 3, 4, 5, 6])
+    assert solution.values[0] == pytest.approx(weights @ np.arange(7) / weights.sum(), rel=1e-9)
+    assert solution.answer.iterations < 10

@@ -84,7 +84,10 @@ class Component:
         self.model, has_exit = copy_submodel(whole, nodes, self._position, self._budget)
         rows = self.model.choices.rows
         self.pattern = rows.starts[self.model.first], rows.column  # what each node reads under any policy
-        self.is_closed = not has_exit and self.stopping >= LEAST_STOPPING
+        # With durations, `stopping` is a rate whose size depends on the unit of time. Only the search for gains poses
+        # such problems, and it centres the rewards, so the values stay small enough for any stopping to show.
+        has_durations = len(whole.equations.duration) > 0
+        self.is_closed = not has_exit and (self.stopping > 0 if has_durations else self.stopping >= LEAST_STOPPING)
         self.values = whole.values[nodes]
         self.rule = whole.rule._replace(scale=whole.rule.scale[nodes]) if len(whole.rule.scale) else whole.rule
         self.stripes = RedBlackStripes(*self.pattern, self.tuning)
