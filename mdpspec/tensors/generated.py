@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 
 from mdpspec.diagnostics import SpecError
+from mdpspec.runtime.kernels import Matrix
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.graph import Criterion, Flags, Floats, Indices, Offsets
 
@@ -82,6 +83,12 @@ class Bellman(Protocol):
         self, values: Floats, out: Floats, policy: Indices | None = None, step: int = 0, part: range | None = None
     ) -> None:
         """Write the best Q-values of the indices in `part`, or of all, and their actions. `out` is not `values`."""
+
+    def brief_backups(self) -> int:
+        """Tell how many backups are worth making in one call of `backups`. It is 1 unless each is very brief."""
+
+    def backups(self, values: Floats, step: int, count: int) -> Matrix[np.float64]:
+        """Return the values at `step` and the steps before it, a row for each. `values` are those of the next step."""
 
     def first_reaching(self, values: Floats, least: Floats, policy: Indices, step: int = 0) -> None:
         """Write the first action whose Q-value is at least `least`, and over `least` the best Q-value of the others."""

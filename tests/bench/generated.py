@@ -84,14 +84,16 @@ def two_products():
 
 
 def battery_year():
-    theirs = in_process(numpy_battery, {"HOURS": 2}, {"HOURS": 8760})
-    yield row("Battery, 8,760 hours", "NumPy", theirs, solved("battery_year.mdp", {"HOURS": 8760}))
+    for hours in (8760, 87_600):
+        theirs = in_process(numpy_battery, {"HOURS": 2}, {"HOURS": hours})
+        yield row(f"Battery, {hours:,} hours", "NumPy", theirs, solved("battery_year.mdp", {"HOURS": hours}))
 
 
 def airline():
-    size = {"SEATS": 100, "T": 750}
-    theirs = in_process(numpy_airline, {"SEATS": 2, "T": 2}, size)
-    yield row("Seats on two legs, 750 steps", "NumPy", theirs, solved("airline.mdp", size))
+    for size in ({"SEATS": 100, "T": 750}, {"SEATS": 215, "T": 1600}):
+        theirs = in_process(numpy_airline, {"SEATS": 2, "T": 2}, size)
+        work = f"{size['SEATS']} seats on two legs, {size['T']:,} steps"
+        yield row(work, "NumPy", theirs, solved("airline.mdp", size))
 
 
 RACES = [two_products, battery_year, airline]

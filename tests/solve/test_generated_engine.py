@@ -8,7 +8,7 @@ import pytest
 
 import mdpspec
 from mdpspec import LimitError, Limits, SpecError, ToleranceError, UsageError
-from mdpspec.builder import EngineChoice
+from mdpspec.builder import EngineChoice, Tuning
 from mdpspec.solve import solve
 from mdpspec.solve.generated import Checkpoint, checkpoint, fixpoint, solve_generated, stages
 from mdpspec.solve.linalg import rre
@@ -166,6 +166,9 @@ class Counting:
     def __getattr__(self, name):
         return getattr(self.bellman, name)
 
+    def brief_backups(self):
+        return 1
+
     def backup(self, *arguments):
         self.sweeps += 1
         if self.sweeps > self.most:
@@ -210,3 +213,26 @@ def test_a_file_that_is_not_this_runs_checkpoint_is_refused_and_kept(tmp_path):
         with pytest.raises(UsageError, match="the checkpoint"):
             solve_generated(generated, Options(), checkpoint=Checkpoint(path, model))
         assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize("paid", ["", "cost 0.1 * (step % 3) * charge"])
+@pytest.mark.parametrize("at_once", [2, 7])
+def test_several_steps_in_one_call_give_the_same_bits(paid, at_once, monkeypatch):
+    # The price is drawn in a cached stage, which must be worked out afresh at each step.
+    text = f"""state charge in 0..7
+        state price in 0..4
+        action move(up in -charge..7 - charge) {{
+          charge' = charge + up; price' ~ binomial(4, 0.3); reward -up * price
+          {paid}
+        }}
+        maximize reward discount 0.999 horizon 200"""
+    generated = EngineChoice(mdpspec.loads(text).program, tuning=Tuning("always")).build("generated").generated
+    one_by_one = solve_generated(replace(generated, bellman=Counting(generated.bellman)), Options())
+    counts, backups = [], generated.bellman.backups
+    monkeypatch.setattr(generated.bellman, "brief_backups", lambda: at_once)
+    monkeypatch.setattr(generated.bellman, "backups", lambda *call: counts.append(call[2]) or backups(*call))
+    together = solve_generated(generated, Options())
+    assert max(counts) == at_once
+    for step in (0, 1, 77, 199):
+        assert together.values(slice(None), step).tolist() == one_by_one.values(slice(None), step).tolist()
+        assert together.error_bound(step) == one_by_one.error_bound(step)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import replace
-from itertools import count
+from itertools import count, islice
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from mdpspec.builder.generated.plan import VECTOR
 from mdpspec.builder.generated.sweeps import Kind, Source, write_sweep
 from mdpspec.builder.tuning import Tuning
 from mdpspec.limits import Limits
+from mdpspec.runtime.kernels import Matrix
 from mdpspec.runtime.threads import parallel_map, thread_count
 from mdpspec.support import progress
 from mdpspec.tensors.generated import QValues
@@ -23,6 +24,7 @@ from mdpspec.tensors.graph import Criterion, Flags, Floats, Indices, Offsets
 _BRIEF = 200e-6  # seconds of a sweep that are not worth waking a thread for
 _PIECE = 0.01  # seconds in one native call, so that threads finish together and Ctrl-C works
 _FIRST_PIECE = 2**12  # states in one call, until a sweep has been timed
+_CACHED = 2**16  # values of several steps in one call, which then stay in the processor's cache
 _LISTED = 2**14  # choices in one call
 
 
@@ -46,6 +48,22 @@ class GeneratedBellman:
         self, values: Floats, out: Floats, policy: Indices | None = None, step: int = 0, part: range | None = None
     ) -> None:
         self._run(self._sweep("values" if policy is None else "greedy"), values, out, policy, step, part)
+
+    def brief_backups(self) -> int:
+        sweep = self._sweeps.get(("values", None))
+        seconds = sweep.seconds_for(self._box.size // self._box.block) if sweep else None
+        if seconds is None or seconds >= _BRIEF:
+            return 1
+        return max(min(int(_PIECE / max(seconds, 1e-6)), _CACHED // self._box.size), 1)
+
+    def backups(self, values: Floats, step: int, count: int) -> Matrix[np.float64]:
+        if not 0 < count <= step + 1 <= self._source.step.high + 1:
+            raise ValueError(f"{count} steps back from step {step} leave the horizon")
+        sweep, rows = self._sweep("values"), np.empty((count + 1, self._box.size))
+        rows[0] = values
+        mask, blocks = self._address(self._mask, np.bool_), self._box.size // self._box.block
+        sweep.run_steps(rows.ctypes.data, step, mask, count, blocks)
+        return rows[1:]
 
     def first_reaching(self, values: Floats, least: Floats, policy: Indices, step: int = 0) -> None:
         self._run(self._sweep("first"), values, least, policy, step, None)
@@ -146,6 +164,10 @@ class Sweep:
         self._idle: list[tuple[np.ndarray, int]] = []  # each with the address of its first whole cache line
         self._seconds_per_block: float | None = None
 
+    def seconds_for(self, blocks: int) -> float | None:
+        """Estimate one thread's time for so many blocks from the last run, if there was one."""
+        return None if self._seconds_per_block is None else self._seconds_per_block * blocks
+
     def run(self, context: tuple[int, ...], parameters: tuple[int, ...], blocks: range, block: int) -> None:
         """Run the sweep over some blocks. Their division among threads changes no result, so timing may decide it."""
 
@@ -154,10 +176,9 @@ class Sweep:
             self.call(context, (*parameters, piece.start, piece.stop))
             return time.thread_time() - began
 
-        if self._seconds_per_block is None:
+        if (seconds := self.seconds_for(len(blocks))) is None:
             pieces = len(blocks) * block // _FIRST_PIECE
         else:
-            seconds = self._seconds_per_block * len(blocks)
             pieces = 1 if seconds < _BRIEF else max(thread_count(), int(seconds / _PIECE))
         if pieces <= 1:
             seconds = timed(blocks)
@@ -166,18 +187,25 @@ class Sweep:
             seconds = sum(parallel_map(timed, (blocks[at : at + length] for at in range(0, len(blocks), length))))
         self._seconds_per_block = seconds / max(len(blocks), 1)
 
+    def run_steps(self, rows: int, step: int, mask: int, count: int, blocks: int) -> None:
+        """Sweep all the `blocks` at so many steps in one call. `rows` and `mask` are addresses."""
+        first_epoch, *_ = islice(self.epochs, count)
+        began = time.thread_time()
+        self.call((rows, step, first_epoch), (mask, count), "steps_back")
+        self._seconds_per_block = (time.thread_time() - began) / (count * blocks)
+
     def release(self) -> None:
         """Free the workspaces that no thread is using."""
         self._idle.clear()
 
-    def call(self, context: tuple[int, ...], parameters: tuple[int, ...]) -> int:
+    def call(self, context: tuple[int, ...], parameters: tuple[int, ...], name: str = "sweep") -> int:
         """A workspace is not used again after an interruption, which may have left it wrong answers."""
         try:
             workspace = self._idle.pop()
         except IndexError:
             memory = np.zeros(self._words + VECTOR, np.int64)
             workspace = memory, memory.ctypes.data + -memory.ctypes.data % (8 * VECTOR)
-        with self._jit.running("sweep") as (function,):
+        with self._jit.running(name) as (function,):
             result = function(*context, workspace[1], *parameters)
         self._idle.append(workspace)
         return int(result)

@@ -1,6 +1,6 @@
 """Writes the loops over the states, and what each kind of sweep does with a state's choices.
 
-Each module has one function `sweep`. It takes the context, then the parameters below, and works from `begin` to `end`.
+Each module has a function `sweep`. It takes the context, then the parameters below, and works from `begin` to `end`.
 """
 
 from __future__ import annotations
@@ -13,12 +13,13 @@ from typing import Literal, NamedTuple, assert_never
 from mdpspec.builder.codegen.llvm_ir import Module, real_literal
 from mdpspec.builder.codegen.loops import FAULT
 from mdpspec.builder.codegen.successor_buffer import Probes
-from mdpspec.builder.generated.means import NAN, Means, Objective
+from mdpspec.builder.generated.means import CONTEXT, NAN, Means, Objective
 from mdpspec.builder.generated.plan import BackupPlan, FamilyPlan
 from mdpspec.builder.symbolic.state_encoding import key_words
 from mdpspec.builder.symbolic.stopping import stopping
 from mdpspec.builder.symbolic.term import Term, reads_of
 from mdpspec.builder.symbolic.transition_function import TransitionFunction
+from mdpspec.tensors.generated import Box
 from mdpspec.tensors.packing import Digit
 
 # "values" writes the best Q-value of each state in some blocks, and "greedy" an action too. "follow" reads the action.
@@ -63,7 +64,21 @@ def write_sweep(module: Module, source: Source, kind: Kind, objective: Objective
             writer.listing()
         case _:
             assert_never(kind)
+    if kind == "values":
+        _write_steps_back(module, source.plan.box)
     return writer.means.workspace_words
+
+
+def _write_steps_back(module: Module, box: Box) -> None:
+    """Write `steps_back`, which sweeps `count` times. In memory, each backup follows the vector that it reads."""
+    code = module.function("steps_back", *CONTEXT, "mask", "count")
+    with code.loop("%count") as turn:
+        later = code.compute(f"add i64 %values, {code.compute(f'mul i64 {turn}, {8 * box.size}')}")
+        step, epoch = code.compute(f"sub i64 %step, {turn}"), code.compute(f"add i64 %epoch, {turn}")
+        out = code.compute(f"add i64 {later}, {8 * box.size}")
+        arguments = later, step, epoch, "%workspace", out, "0", "%mask", "0", str(box.size // box.block)
+        code.call("i64", "sweep", *(("i64", argument) for argument in arguments))
+    code.finish(0)
 
 
 class _SweepWriter:

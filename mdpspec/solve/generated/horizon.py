@@ -39,7 +39,8 @@ class HorizonAnswer(GeneratedAnswer):
         self._horizon = self._earliest = generated.criterion.horizon
         self._options = options
         self._rounding = nested_rounding(generated.row_lengths)
-        self._stages = Stages(generated, self._step_back, MemoryBudget(options.limits))
+        is_plain = given is None and not len(generated.unexplored)
+        self._stages = Stages(generated, self._step_back, MemoryBudget(options.limits), is_plain)
         self._first_change = self._change_in_the_last_step()
         self.iterations, values = 0, None
         while self.iterations < (

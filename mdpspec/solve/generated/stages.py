@@ -29,11 +29,13 @@ class Stage(NamedTuple):
 
 
 class Stages:
-    def __init__(self, generated: Generated, step_back: StepBack, budget: MemoryBudget) -> None:
+    def __init__(self, generated: Generated, step_back: StepBack, budget: MemoryBudget, is_plain: bool = False) -> None:
+        """`is_plain` says that a step back is nothing but a backup, so that several can be made in one call."""
         assert generated.criterion.horizon is not None
         size = generated.box.size
         self._generated = generated
         self._step_back = step_back
+        self._is_plain = is_plain
         self._horizon = generated.criterion.horizon
         self._most_kept = max(min(isqrt(self._horizon), KEPT_BYTES // (8 * size)), 1)
         budget.require_more(8 * size * (self._most_kept + 3), f"solving for {size:,} states")
@@ -61,10 +63,8 @@ class Stages:
         return self._before(Stage(np.empty(0), self._horizon + 1, 0.0), self._generated.bellman.final_values())
 
     def steps_back(self, latest: int, earliest: int) -> Iterator[int]:
-        period = max(REPORT_WORK // self._generated.box.size, 1)
         for step in reversed(range(earliest, latest)):
-            if step % period == 0:
-                progress.report(f"solving: step {self._horizon - step:,} of {self._horizon:,}")
+            self._report(step)
             yield step
 
     def _before(self, later: Stage, values: Floats) -> Stage:
@@ -76,19 +76,44 @@ class Stages:
         """Keep the `earliest` step, the next, which its choices read, and some evenly spaced others."""
         spacing = max(ceil((stage.step - earliest) / self._most_kept), 1)
         kept = {stage.step: stage} if stage.step <= earliest + 1 else {}
-        spare = None
-        is_kept = True  # the first stage is the caller's
         # The last save is of the step after the earliest, so that a run which resumes has the choices at hand too.
         with (
             checkpoint.saving_at_the_end(lambda: Saved(*kept.get(earliest + 1, stage))) if checkpoint else nullcontext()
         ):
-            for step in self.steps_back(stage.step, earliest):
-                values = self._step_back(stage.values, np.empty(len(stage.values)) if spare is None else spare, step)
-                spare = None if is_kept else stage.values
-                stage = self._before(stage, values)
-                is_kept = (step - earliest) % spacing == 0 or step == earliest + 1
-                if is_kept:
-                    kept[step] = stage
-                if checkpoint:
-                    checkpoint.offer(Saved(*stage))
+            wanted = {*range(earliest, stage.step, spacing), earliest + 1}
+            for step in sorted((each for each in wanted if each < stage.step), reverse=True):
+                for reached in self._towards(stage, step):
+                    stage = reached
+                    if checkpoint:
+                        checkpoint.offer(Saved(*stage))
+                kept[step] = stage
         return kept
+
+    def _towards(self, first: Stage, step: int) -> Iterator[Stage]:
+        """Yield some stages on the way to `step`, and that one. Each but the last is soon written over."""
+        stage, spare = first, None
+        while stage.step > step:
+            later = stage
+            count = min(self._generated.bellman.brief_backups(), later.step - step) if self._is_plain else 1
+            if count > 1:
+                stage = self._several_before(later, count)
+            else:
+                out = np.empty(len(later.values)) if spare is None else spare
+                stage = self._before(later, self._step_back(later.values, out, later.step - 1))
+            spare = None if later is first else later.values
+            self._report(stage.step, count)
+            yield stage
+
+    def _several_before(self, later: Stage, count: int) -> Stage:
+        """Give the same bits as going back one step at a time, without Python's overhead for each."""
+        rows, sizes = self._generated.bellman.backups(later.values, later.step - 1, count), 0.0
+        if not self._generated.has_one_sign:
+            sizes, discount = later.sizes, self._generated.criterion.discount
+            for size in np.fmax.reduce(np.abs(rows), axis=1, initial=0.0).tolist():
+                sizes = size + discount * sizes
+        return Stage(rows[-1].copy(), later.step - count, sizes)
+
+    def _report(self, step: int, count: int = 1) -> None:
+        """Report progress now and then. The last `count` steps have led to this one."""
+        if step % max(REPORT_WORK // self._generated.box.size, 1) < count:
+            progress.report(f"solving: step {self._horizon - step:,} of {self._horizon:,}")
