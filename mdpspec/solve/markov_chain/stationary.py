@@ -15,12 +15,15 @@ from mdpspec.solve.linalg.system import FixedPointSystem
 from mdpspec.solve.reductions.flatten import CsrArray
 from mdpspec.solve.tuning import Tuning
 from mdpspec.tensors.csr import SparseRows
-from mdpspec.tensors.graph import Floats, Indices
+from mdpspec.tensors.graph import Floats, Indices, Offsets
 
 SLIGHT_STOP = 1e-40  # far below the rate at which a chain mixes; GTH does not mind how far
 SWEEPS = 4  # in each step of an extrapolation
+HELD = 0.2  # the share of a closed chain's mass that a sweep leaves where it was
 MOST_CYCLES = 300
 ACCURACY = 1e-12  # of the last step, beside the largest entry
+
+Relax = Callable[[int, Floats], Floats]  # makes so many sweeps, in place
 
 
 def closed_classes(matrix: CsrArray) -> Indices:
@@ -47,55 +50,87 @@ class BalanceSolver:
 
     def visits(self, matrix: CsrArray, stop: Floats, start: Floats) -> Floats:
         """Solves `x = start + x @ matrix`, for a chain that ends. Each row sums to `1 - stop`."""
-        transposed = FixedPointSystem(_rows_of(matrix.T), start, stop)
-        step = partial(RedBlackStripes(*transposed.rows[:2], self._tuning).relax, transposed, SWEEPS)
-        is_entered = np.diff(transposed.rows.starts) > 0
-        guess = np.maximum(start, self._guess(len(start)) * is_entered)
-        self._last = self._solve(FixedPointSystem(_rows_of(matrix), start, stop), step, guess)
+        guess = np.maximum(start, self._guess(len(start)))
+        self._last = self._solve(matrix, start, stop, np.flatnonzero(start), guess, is_closed=False)
         return self._last
 
     def stationary(self, matrix: CsrArray, label: Indices) -> Floats:
         """The long-run share of each node within its closed class."""
         members = np.flatnonzero(label >= 0)
-        inner = matrix[members][:, members]
-        entering = inner.T.tocsr()
         member_label = label[members]
 
         def normalised(x: Floats) -> Floats:
             return x / np.bincount(member_label, x)[member_label]
 
-        def lazy_steps(x: Floats) -> Floats:
-            for _ in range(SWEEPS):
-                x = 0.2 * x + 0.8 * (entering @ x)
-            return x
-
-        even = normalised(np.ones(len(members)))
-        system = FixedPointSystem(_rows_of(inner), even, np.full(len(members), SLIGHT_STOP))
+        even, stop = normalised(np.ones(len(members))), np.full(len(members), SLIGHT_STOP)
+        roots = np.unique(member_label, return_index=True)[1]
         guess = normalised(self._guess(len(label))[members] + SLIGHT_STOP)
         self._last = np.zeros(len(label))
-        self._last[members] = normalised(self._solve(system, lazy_steps, guess))
+        inner = matrix[members][:, members]
+        self._last[members] = normalised(self._solve(inner, even, stop, roots, guess, is_closed=True))
         return self._last
 
     def _guess(self, size: int) -> Floats:
         """A policy that draws adds nodes after the others."""
         return np.pad(self._last[:size], (0, max(0, size - len(self._last))))
 
-    def _solve(self, system: FixedPointSystem, step: Callable[[Floats], Floats], x: Floats) -> Floats:
-        """By steps from `x`, or by the system's factors once those are the cheaper way."""
+    def _solve(
+        self, matrix: CsrArray, start: Floats, stop: Floats, roots: Offsets, guess: Floats, is_closed: bool
+    ) -> Floats:
+        """Solve by sweeps from `guess`, or by factors once those are the cheaper way.
+
+        Only the nodes that `roots` lead to are visited. If the chain `is_closed`, each class lacks a factor.
+        """
+        system = FixedPointSystem(_rows_of(matrix), start, stop)
         factoriser = Factoriser(self._budget, thrift=1.0)
-        if self._has_factored or len(x) <= self._tuning.small_nodes:
+        if self._has_factored or len(guess) <= self._tuning.small_nodes:
             factoriser.insist()
-        extrapolator = Extrapolator(len(x))
-        for cycle in range(MOST_CYCLES):
-            if factors := factoriser.factors(system, None, system.rows[:2]):
-                self._has_factored |= cycle > 0 and len(system.rows.column) > len(x)  # of a chain that reaches far
-                return factors.solve(system.constant, is_transposed=True)
+        if factors := factoriser.factors(system, None, system.rows[:2]):
+            return factors.solve(start, is_transposed=True)
+
+        order = _breadth_first(matrix, roots)
+        entering = np.zeros(len(order)) if is_closed else start[order]
+        inflow = FixedPointSystem(_rows_of(matrix[order][:, order].T), entering, stop[order])
+        relax = partial(RedBlackStripes(*inflow.rows[:2], self._tuning).relax, inflow)
+        step = partial(_lazy_sweeps if is_closed else _sweeps, relax)
+        x, extrapolator = guess[order], Extrapolator(len(order))
+        for _ in range(MOST_CYCLES):
             goal = self._accuracy * x.max(initial=0.0)
             x, length = extrapolator.run(step, x, goal)
             if length <= goal:
                 break
-            factoriser.count_sweeps(DEPTH * SWEEPS * (len(system.rows.column) + 2 * len(x)))
-        return np.maximum(0.0, x)
+            factoriser.count_sweeps(DEPTH * SWEEPS * (len(inflow.rows.column) + 2 * len(x)))
+            if factors := factoriser.factors(system, None, system.rows[:2]):
+                self._has_factored |= len(system.rows.column) > len(guess)  # of a chain that reaches far
+                return factors.solve(start, is_transposed=True)
+        return np.bincount(order, np.maximum(0.0, x), len(guess)).astype(np.float64, copy=False)
+
+
+def _breadth_first(matrix: CsrArray, roots: Offsets) -> Indices:
+    """List the nodes that `roots` lead to, the nearest first.
+
+    A sweep in this order carries the mass once round a periodic chain, however long its period. In the order of the
+    nodes' numbers it might take only one step, since all the draw nodes come after all the states.
+    """
+    from scipy import sparse
+    from scipy.sparse.csgraph import breadth_first_order
+
+    source = matrix.shape[0]  # is one more node, which leads to the roots
+    starts, column = np.append(matrix.indptr, matrix.nnz + len(roots)), np.append(matrix.indices, roots)
+    links = sparse.csr_array((np.ones(len(column)), column, starts), shape=(source + 1, source + 1))
+    return breadth_first_order(links, source, return_predecessors=False)[1:]
+
+
+def _sweeps(relax: Relax, x: Floats) -> Floats:
+    return relax(SWEEPS, x)
+
+
+def _lazy_sweeps(relax: Relax, x: Floats) -> Floats:
+    """Hold back a share of each sweep, since the sweeps of a closed chain may themselves go round in a cycle."""
+    for _ in range(SWEEPS):
+        held = HELD * x
+        x = held + (1 - HELD) * relax(1, x)
+    return x
 
 
 def _rows_of(matrix: CsrArray) -> SparseRows:
