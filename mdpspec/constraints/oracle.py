@@ -12,6 +12,7 @@ from mdpspec.constraints import errors
 from mdpspec.constraints.axes import ROUNDING, Axis, counting, floor_of, losses, maximising, paying, weighted_sum
 from mdpspec.constraints.flows import FlowMeter
 from mdpspec.constraints.policies import Schedule
+from mdpspec.constraints.warm_starts import WarmStarts
 from mdpspec.diagnostics import ToleranceError
 from mdpspec.solve import PreparedModel, stages
 from mdpspec.solve.tuning import TUNED
@@ -27,6 +28,8 @@ EVALUATION = 0.05  # the share of the tolerance that a policy's figures may be o
 TIE_BREAK = 0.01  # the share of the tolerance that stands in for a weight of 0
 # No ties are listed from these solves, so only a model that costs nothing is solved to its last digits.
 TUNING = replace(TUNED, exact_transitions=3_000)
+# A policy is factored only once, which then serves the values and the errors of every axis. So that is done far sooner.
+EVALUATING = replace(TUNING, sweeps_before_factoring=0.25)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +61,7 @@ class Reply:
 
 
 class Oracle:
-    """Each solve starts from the last, and so does each evaluation of an axis."""
+    """Each solve starts from those with the nearest weights, and each evaluation of an axis starts from the last."""
 
     def __init__(self, compiled: Compiled, axes: Sequence[Axis], options: Options, proves: bool = True) -> None:
         """If `proves` is false, a column's figures come from the policy's flow, which gives them all in one pass."""
@@ -73,7 +76,7 @@ class Oracle:
         self._tensors = maximising(compiled.tensors)
         self._prepared = PreparedModel(self._tensors, tuning=TUNING)
         self._offsets = np.array([axis.offset for axis in axes])
-        self._last: Floats | None = None  # values, or a bias, in the units of the weights
+        self._warm_starts = WarmStarts(self._tensors.states)
         self._guesses: list[Floats | None] = [None] * len(axes)
 
     def units(self, figures: Floats) -> Floats:
@@ -103,8 +106,8 @@ class Oracle:
 
     def any_finite(self) -> Column:
         """Find any policy that has a finite total on each axis."""
-        policy, value, _ = self._solve(losses(self.axes), self.tol, None, is_proved=False)
-        if not np.isfinite(value):
+        policy, answer = self._solve(losses(self.axes), self.tol, None, is_proved=False)
+        if not np.isfinite(self._at_start(answer)[0]):
             raise errors.nothing_finite()
         return self.proved(policy)
 
@@ -118,7 +121,7 @@ class Oracle:
 
     def evaluate(self, policy: Policy, share: float = EVALUATION) -> tuple[Floats, Floats]:
         """A policy's figures with their proved errors, to a `share` of the tolerance."""
-        prepared = PreparedModel(self.meter.tensors, policy, TUNING)
+        prepared = PreparedModel(self.meter.tensors, policy, EVALUATING)
         figures, bounds = self._offsets.copy(), np.zeros(len(self.axes))
         for place, axis in enumerate(self.axes):
             scale = min(1.0, axis.unit / floor_of(axis.rewards))  # brings the solver's floor down to the unit
@@ -136,7 +139,11 @@ class Oracle:
         totals = np.zeros(len(weights)) if rival is None else rival.figures - self._offsets
         size = float(weights @ self.units(totals))
         rewards = weighted_sum([axis.rewards for axis in self.axes], weights / size)
-        policy, value, error = self._solve(rewards, min(accuracy / size, 1e-2), size, is_proved)
+        guess = self._warm_starts.guess(weights / size, self.units(totals))
+        policy, answer = self._solve(rewards, min(accuracy / size, 1e-2), guess, is_proved)
+        if not self._tensors.criterion.horizon:
+            self._warm_starts.add(weights / size, _guess_from(answer))
+        value, error = self._at_start(answer)
         if value == -np.inf:
             raise errors.nothing_finite()
         if value == np.inf:
@@ -150,26 +157,22 @@ class Oracle:
             column = self.proved(policy)
         return Reply(weights, value, error, is_proved, column)
 
-    def _solve(
-        self, rewards: Rewards, tol: float, size: float | None, is_proved: bool
-    ) -> tuple[Schedule, float, float]:
+    def _solve(self, rewards: Rewards, tol: float, guess: Floats | None, is_proved: bool) -> tuple[Schedule, Answer]:
         self.solves += 1
         progress.report(f"weighing the terms: solve {self.solves}")
         tensors = self._tensors
         if not tensors.criterion.horizon:
-            guess = None if size is None or self._last is None else self._last / size
             if is_proved:
                 answer = self._as_closely_as_can_be(self._prepared, tol, rewards, guess)
             else:
                 answer = self._prepared.solve(replace(self._options, tol=max(tol, FINEST)), rewards, guess, is_proved)
-            self._last = None if size is None else size * _guess_from(answer)
-            return Schedule(tensors, Schedule.row(tensors, answer.policy)[None]), *self._at_start(answer)
+            return Schedule(tensors, Schedule.row(tensors, answer.policy)[None]), answer
         rows = []
         for answer in stages(
             paying(tensors, rewards), self._options
         ):  # backward induction is exact, whatever the tolerance
             rows.append(Schedule.row(tensors, answer.policy))
-        return Schedule(tensors, np.array(rows[::-1])), *self._at_start(answer)
+        return Schedule(tensors, np.array(rows[::-1])), answer
 
     def _as_closely_as_can_be(
         self, prepared: PreparedModel, tol: float, rewards: Rewards, guess: Floats | None

@@ -7,6 +7,7 @@ import numpy as np
 from mdpspec.runtime.memory_budget import MemoryBudget
 from mdpspec.solve.algorithms.gauss_seidel import Sweep
 from mdpspec.solve.algorithms.submodel import copy_submodel, sweep_submodel
+from mdpspec.solve.algorithms.sweep_order import better_key
 from mdpspec.solve.linalg.gauss_seidel import TILE, RedBlackStripes
 from mdpspec.solve.linalg.system import FixedPointSystem
 from mdpspec.solve.tuning import Tuning
@@ -66,14 +67,22 @@ class Component:
                 break
         return None
 
-    def sort_by_value(self) -> None:
-        progress.logger.info("sorting %d nodes by value", self.size)
+    def reorder(self, system: FixedPointSystem, may_use_values: bool) -> bool:
+        """Sort the nodes if another order suits a policy's `system` far better, and tell whether that was done.
+
+        The model's own numbering is preferred to the values, since it tends to suit other policies and rewards too.
+        """
+        keys = [self._nodes, -self._nodes, *[self.values] * may_use_values]
+        if (key := better_key(system, keys, self.tuning)) is None:
+            return False
+        progress.logger.info("sorting %d nodes by %s", self.size, "value" if key is self.values else "number")
         self.copy_out()
-        order = np.argsort(-self.values)
+        order = np.argsort(-key)
         self._nodes[:] = self._nodes[order]
         self._first_ranks = self._first_ranks[order]
         del self.model, self.pattern  # so that two copies are never held at once
         self._copy_in()
+        return True
 
     def copy_out(self) -> None:
         self._whole.values[self._nodes] = self.values

@@ -11,7 +11,6 @@ from mdpspec.solve.algorithms.gauss_seidel import FINEST
 from mdpspec.solve.algorithms.iterative_evaluation import IterativeEvaluation
 from mdpspec.solve.algorithms.policy_iteration import iterate_policies
 from mdpspec.solve.algorithms.submodel import CHASING_SWEEPS, Reach, chase_switches
-from mdpspec.solve.algorithms.sweep_order import is_better_by_value
 from mdpspec.solve.linalg.core import CoreFactors
 from mdpspec.solve.linalg.factoring import Factoriser
 from mdpspec.solve.linalg.gauss_seidel import TILE
@@ -21,11 +20,17 @@ from mdpspec.tensors.answer import Method
 from mdpspec.tensors.graph import Floats, Indices
 
 MOST_ROUNDS = 400
+STALE_ROUND = 5  # in which exact policy iteration, if it has not settled, checks the order of its sweeps
 DAWDLING = 1e13  # steps
 
 
-def solve_component(component: Component, factoriser: Factoriser, method: Method, patience: int) -> tuple[Method, int]:
-    """Gives the method that it took, and its iterations. `patience` is the plain sweeps to try first."""
+def solve_component(
+    component: Component, factoriser: Factoriser, method: Method, patience: int, is_guessed: bool
+) -> tuple[Method, int]:
+    """Gives the method that it took, and its iterations. `patience` is the plain sweeps to try first.
+
+    If the values were guessed by the caller, the search starts from their greedy policy.
+    """
     if method == "value-iteration":
         return method, component.iterate_values(MOST_SWEEPS) or MOST_SWEEPS
     if not factoriser.is_in_use:  # if it is, the policy that is held is a good one, and quick to evaluate
@@ -33,21 +38,29 @@ def solve_component(component: Component, factoriser: Factoriser, method: Method
             return "value-iteration", sweeps
         if component.sweep() <= 1 and component.rule.is_for_errors:
             return "value-iteration", 1
-    steps = _Steps(component, factoriser)
+    elif is_guessed:
+        component.sweep()
+    steps = _Steps(component, factoriser, is_guessed and factoriser.is_in_use)
     rounds = iterate_policies(steps, MOST_ROUNDS)
     return "policy-iteration" if isinstance(steps.phase, _ExactPhase) else "modified-policy-iteration", rounds
 
 
 class _Steps:
-    def __init__(self, component: Component, factoriser: Factoriser) -> None:
+    def __init__(self, component: Component, factoriser: Factoriser, is_guessed: bool) -> None:
         self._component = component
         self._factoriser = factoriser
+        self._is_guessed = is_guessed
         self.phase: _RoughPhase | _ExactPhase | None = None
 
     def evaluate(self, round_number: int) -> None:
         component = self._component
         progress.report(f"solving {component.size:,} nodes: round {round_number}")
         system = component.system(component.model.policy)
+        # An order by the values of earlier rewards can be so poor that each round carries an improvement only one step.
+        if round_number == STALE_ROUND and isinstance(self.phase, _ExactPhase) and component.reorder(system, False):
+            self._factoriser.forget_plans()
+            self.phase = _ExactPhase(component, self._factoriser)
+            system = component.system(component.model.policy)
         factors = self._factors(component.model.policy, system)
         if factors is None:
             if not isinstance(self.phase, _RoughPhase):
@@ -56,7 +69,8 @@ class _Steps:
 
         values = factors.solve(system.constant)
         if not isinstance(self.phase, _ExactPhase):
-            dawdles = self.phase is not None and not factors.solve(np.ones(component.size)).max() <= DAWDLING
+            is_rough = self._is_guessed or self.phase is not None
+            dawdles = is_rough and not factors.solve(np.ones(component.size)).max() <= DAWDLING
             self.phase = _ExactPhase(component, self._factoriser)
             if dawdles:
                 del factors  # which makes room for the next
@@ -98,8 +112,7 @@ class _RoughPhase:
 
     def evaluate(self, system: FixedPointSystem, round_number: int) -> None:
         component = self._component
-        if round_number >= self._next_sort and is_better_by_value(system, component.values, component.tuning):
-            component.sort_by_value()
+        if round_number >= self._next_sort and component.reorder(system, may_use_values=True):
             self._factoriser.forget_plans()
             self._evaluation = self._new_evaluation()
             self._next_sort = round_number + 1 + round_number // 4

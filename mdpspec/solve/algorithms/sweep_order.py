@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
+from numpy.typing import NDArray
 
 from mdpspec.runtime.kernels import kernel, prefetch
 from mdpspec.solve.certificate.check import advantages
@@ -43,14 +46,20 @@ def back_edges(graph: Graph, nodes: Indices, position: Indices) -> float:
     return float(chance[is_later].sum() / len(sample))
 
 
-def is_better_by_value(system: FixedPointSystem, values: Floats, tuning: Tuning) -> bool:
-    """Whether, in a sample, far less of a policy's flow leads to lower values than to later unknowns."""
-    sample = np.arange(0, len(values), len(values) // 1999 + 1)
+def better_key(system: FixedPointSystem, keys: Sequence[NDArray], tuning: Tuning) -> NDArray | None:
+    """Find a key to sort by, the greatest first, that leaves far less of a policy's flow leading to later unknowns.
+
+    The flow is sampled. An earlier one of `keys` is kept unless a later one is far better still.
+    """
+    sample = np.arange(0, len(system.stop), len(system.stop) // 1999 + 1)
     starts, targets, chance = rows_at(system.rows, sample)
     sources = np.repeat(sample, np.diff(starts))
-    to_later = chance[targets > sources].sum()
-    to_lower = chance[values[targets] <= values[sources]].sum()
-    return bool(to_lower < tuning.reordering_gain * to_later and to_later > FEW_LATER * len(sample))
+    best, to_later = None, chance[targets > sources].sum()
+    for key in keys:
+        to_lower = chance[key[targets] <= key[sources]].sum()
+        if to_lower < tuning.reordering_gain * to_later and to_later > FEW_LATER * len(sample):
+            best, to_later = key, to_lower
+    return best
 
 
 def by_level(problem: ShortestPathProblem, sccs: Sccs, large: float) -> tuple[Sccs, Indices]:

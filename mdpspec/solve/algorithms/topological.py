@@ -86,8 +86,12 @@ class TopologicalSolver:
         rule: StoppingRule,
         method: Method = "auto",
         log: RunLog | None = None,
+        is_guessed: bool = False,
     ) -> None:
-        """Improves `values` until a sweep leaves every node settled, or gives up."""
+        """Improves `values` until a sweep leaves every node settled, or gives up.
+
+        If `values` are guessed, their greedy policy is taken to be a better start than the last run's policy.
+        """
         log = log or RunLog()
         if not rule.is_for_errors:
             self._policy_for_errors = None
@@ -104,7 +108,7 @@ class TopologicalSolver:
             log.note("value-iteration", sweeps)
             if is_stuck:
                 groups = self._groups_from(scc)
-                for run in parallel_map(lambda group: self._solve_together(sweep, group, method), groups):
+                for run in parallel_map(lambda group: self._solve_together(sweep, group, method, is_guessed), groups):
                     log.note(*run)
                 scc = groups[-1].stop
 
@@ -125,7 +129,7 @@ class TopologicalSolver:
         last = first + 1 if self._levels is None else int(self._levels.searchsorted(self._levels[first], "right"))
         return [range(scc, scc + 1) for scc in range(first, last)]
 
-    def _solve_together(self, sweep: Sweep, group: range, method: Method) -> tuple[str, int]:
+    def _solve_together(self, sweep: Sweep, group: range, method: Method, is_guessed: bool) -> tuple[str, int]:
         order, starts = self.sccs
         nodes = order[starts[group.start] : starts[group.stop]]
         if len(group) > 1:
@@ -138,7 +142,7 @@ class TopologicalSolver:
         patience = 0 if self.factored[nodes[0]] or self.is_small else self._patience.get(group.start, 0)
         with progress.timed("%s on a component of %d nodes", method, len(nodes)):
             component = Component(sweep, nodes, self._position, self._budget, self._tuning)
-            run = solve_component(component, factoriser, method, patience)
+            run = solve_component(component, factoriser, method, patience, is_guessed)
             component.copy_out()
         if factoriser.is_in_use:
             self.factored[nodes] = True

@@ -1,0 +1,44 @@
+"""Guesses the values for new weights, by interpolating between those of earlier solves. No guess is trusted."""
+
+from __future__ import annotations
+
+from collections import deque
+
+import numpy as np
+from scipy.optimize import nnls
+
+from mdpspec.tensors.graph import Floats
+
+MOST_BYTES = 2**26  # of the values that are kept
+MOST_SOLVES = 200
+NEARNESS = 1e-2  # how much a mixture's distance counts against it, beside its failure to give the weights
+
+
+class WarmStarts:
+    """The optimal values are piecewise linear in the weights, so those of the nearest solves all round mix well.
+
+    The last solve alone is a poor start, since a search jumps from one end of the front to the other.
+    """
+
+    def __init__(self, states: int) -> None:
+        room = min(MOST_SOLVES, max(1, MOST_BYTES // (8 * states)))
+        self._solves: deque[tuple[Floats, Floats]] = deque(maxlen=room)
+
+    def add(self, weights: Floats, values: Floats) -> None:
+        """`values` may be a bias. Those that are infinite are left to the solver's analysis of the graph."""
+        self._solves.append((weights, np.where(np.isfinite(values), values, 0.0)))
+
+    def guess(self, weights: Floats, units: Floats) -> Floats | None:
+        """Mix the solves whose weights surround these most closely. `units` are the sizes of the axes."""
+        if not self._solves:
+            return None
+        known = np.array([solved * units for solved, _ in self._solves])
+        sizes, size = np.abs(known).sum(axis=1), np.abs(weights) @ units
+        known, wanted = known / sizes[:, None], weights * units / size
+        # Among the mixtures that give the wanted weights, the least squared distance picks a Delaunay simplex.
+        distances = NEARNESS * np.square(known - wanted).sum(axis=1)
+        shares = nnls(np.vstack([known.T, distances]), np.append(wanted, 0.0))[0]
+        if not shares.any():
+            return None
+        shares *= size / sizes / shares.sum()
+        return np.sum([shares[place] * self._solves[place][1] for place in np.flatnonzero(shares)], axis=0)
