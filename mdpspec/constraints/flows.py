@@ -6,13 +6,15 @@ None of this is proved: a policy that is made from flows is evaluated by the sol
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
+from hashlib import sha256
 from typing import NamedTuple
 
 import numpy as np
 
 from mdpspec.constraints.axes import Axis
-from mdpspec.solve.markov_chain.occupancy import VisitCounter, distributions
+from mdpspec.solve.markov_chain.occupancy import VisitCounter, Visits, distributions
 from mdpspec.tensors.answer import Options
 from mdpspec.tensors.graph import Floats, Offsets, Tensors
 from mdpspec.tensors.policy import Policy
@@ -20,6 +22,7 @@ from mdpspec.tensors.segments import per_choice
 
 ACCURACY = 1e-5  # of the last step towards a flow, as a share of the tolerance
 FINEST = 1e-13
+REMEMBERED = 4  # flows
 NO_CELLS = np.zeros(0, np.int64)
 
 
@@ -37,6 +40,13 @@ class FlowMeter:
         # A total counts the steps of a loop, even if they take no time.
         counted = tensors if tensors.criterion.kind == "average" else replace(tensors, timing=None)
         self._counter = VisitCounter(counted, start, options.limits, accuracy=max(FINEST, ACCURACY * options.tol))
+        self._counted: dict[bytes, Visits] = {}  # by the digest of a policy's weights, the latest last
+
+    def on(self, axes: Sequence[Axis]) -> FlowMeter:
+        """Return a meter for other axes, which shares the flows that this one has found."""
+        meter = copy(self)
+        meter.axes = axes
+        return meter
 
     def flow(self, policy: Policy, cells: Offsets = NO_CELLS) -> Flow:
         offsets = np.array([axis.offset for axis in self.axes])
@@ -44,7 +54,7 @@ class FlowMeter:
             figures, passing = self._within_horizon(policy, cells)
             return Flow(offsets + figures, passing, np.zeros(len(cells)))
         weights = policy.at()
-        passing, recurring = self._counter.count(weights)
+        passing, recurring = self._visits(weights)
         if self.tensors.criterion.kind == "average":
             figures = self._paid(weights, recurring)
         else:
@@ -55,7 +65,16 @@ class FlowMeter:
 
     def loop_figures(self, policy: Policy) -> Floats:
         """Return the long-run mean of each axis per step of the policy."""
-        return self._paid(policy.at(), self._counter.count(policy.at()).recurring)
+        return self._paid(policy.at(), self._visits(policy.at()).recurring)
+
+    def _visits(self, weights: Floats) -> Visits:
+        """The last few policies are asked for again, when they are mixed and when their totals are sized."""
+        taken = np.flatnonzero(weights > 0)
+        key = sha256(taken.tobytes() + weights[taken].tobytes()).digest()
+        self._counted[key] = visits = self._counted.pop(key, None) or self._counter.count(weights)
+        if len(self._counted) > REMEMBERED:
+            del self._counted[next(iter(self._counted))]
+        return visits
 
     def _within_horizon(self, policy: Policy, cells: Offsets) -> tuple[Floats, Floats]:
         criterion = self.tensors.criterion

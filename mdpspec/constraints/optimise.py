@@ -12,7 +12,7 @@ import numpy as np
 
 from mdpspec.constraints import errors
 from mdpspec.constraints.answer import Constrained, ConstraintStatus, Deterministic
-from mdpspec.constraints.axes import LEAST_CHANCE, condition_axis, counting, objective_axis, size_axes
+from mdpspec.constraints.axes import LEAST_CHANCE, condition_axis, objective_axis, size_axes
 from mdpspec.constraints.flows import FlowMeter
 from mdpspec.constraints.generation import Generation, Optimum
 from mdpspec.constraints.oracle import EVALUATION, Column, Oracle
@@ -55,10 +55,9 @@ def solve_constrained(
     Tolerances are relative to totals that only the answer shows. If those turn out to be far smaller than was
     guessed, the search is repeated in their units.
     """
-    assert compiled.start
     sign = compiled.tensors.criterion.sign
     axes = [objective_axis(compiled.tensors, sign), *(condition_axis(compiled, each) for each in conditions)]
-    sizes = FlowMeter(counting(compiled.tensors), compiled.start, size_axes(compiled, conditions), options)
+    sizing = size_axes(compiled, conditions)
     solves = 0
     for _ in range(MOST_RESCALINGS):
         generation = Generation(Oracle(compiled, axes, options, proves=False))
@@ -66,6 +65,7 @@ def solve_constrained(
         column = _deterministic(generation, found, insists=deterministic)
         solves += generation.oracle.solves
         units = np.array([axis.unit for axis in axes])
+        sizes = generation.oracle.meter.on(sizing)
         totals = _sizes_under(sizes, found)
         needed = _needed_units(totals, units, found, error, options.tol)
         is_close = column is not None and (column.figures[1:] < column.errors[1:]).any()

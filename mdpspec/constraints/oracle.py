@@ -27,7 +27,8 @@ FLOW_ERROR = 1e-11
 EVALUATION = 0.05  # the share of the tolerance that a policy's figures may be off by
 TIE_BREAK = 0.01  # the share of the tolerance that stands in for a weight of 0
 # No ties are listed from these solves, so only a model that costs nothing is solved to its last digits.
-TUNING = replace(TUNED, exact_transitions=3_000)
+# Once one solve has turned to factors, all later ones use them, and each factors about ten times (tandem queues).
+TUNING = replace(TUNED, exact_transitions=3_000, sweeps_before_factoring=10)
 # A policy is factored only once, which then serves the values and the errors of every axis. So that is done far sooner.
 EVALUATING = replace(TUNING, sweeps_before_factoring=0.25)
 
@@ -71,7 +72,7 @@ class Oracle:
         self.solves = 0
         self._proves = proves
         self.meter = FlowMeter(counting(compiled.tensors), compiled.start, axes, options)
-        self._options = Options(options.tol, options.method, limits=options.limits, values_only=True, least_size=1.0)
+        self._options = Options(options.tol, options.method, limits=options.limits, values_only=True)
         self._start = compiled.start
         self._tensors = maximising(compiled.tensors)
         self._prepared = PreparedModel(self._tensors, tuning=TUNING)
@@ -106,7 +107,8 @@ class Oracle:
 
     def any_finite(self) -> Column:
         """Find any policy that has a finite total on each axis."""
-        policy, answer = self._solve(losses(self.axes), self.tol, None, is_proved=False)
+        rewards = losses(self.axes)
+        policy, answer = self._solve(rewards, self._options_for(self.tol, floor_of(rewards)), None, is_proved=False)
         if not np.isfinite(self._at_start(answer)[0]):
             raise errors.nothing_finite()
         return self.proved(policy)
@@ -126,7 +128,8 @@ class Oracle:
         for place, axis in enumerate(self.axes):
             scale = min(1.0, axis.unit / floor_of(axis.rewards))  # brings the solver's floor down to the unit
             rewards = axis.rewards if scale == 1 else weighted_sum([axis.rewards], [1 / scale])
-            answer = self._as_closely_as_can_be(prepared, share * self.tol, rewards, self._guesses[place])
+            options = self._options_for(share * self.tol, floor_of(rewards))
+            answer = self._as_closely_as_can_be(prepared, options, rewards, self._guesses[place])
             self._guesses[place] = _guess_from(answer)
             value, error = self._at_start(answer)
             figures[place] += scale * value
@@ -140,7 +143,10 @@ class Oracle:
         size = float(weights @ self.units(totals))
         rewards = weighted_sum([axis.rewards for axis in self.axes], weights / size)
         guess = self._warm_starts.guess(weights / size, self.units(totals))
-        policy, answer = self._solve(rewards, min(accuracy / size, 1e-2), guess, is_proved)
+        # Only the start counts, where the sum is now about 1, so a proof need not be closer in states that are worth
+        # less. Without a proof, nothing else would keep the search going until the start is right.
+        options = self._options_for(min(accuracy / size, 1e-2), least_size=1.0 if is_proved else floor_of(rewards))
+        policy, answer = self._solve(rewards, options, guess, is_proved)
         if not self._tensors.criterion.horizon:
             self._warm_starts.add(weights / size, _guess_from(answer))
         value, error = self._at_start(answer)
@@ -157,30 +163,33 @@ class Oracle:
             column = self.proved(policy)
         return Reply(weights, value, error, is_proved, column)
 
-    def _solve(self, rewards: Rewards, tol: float, guess: Floats | None, is_proved: bool) -> tuple[Schedule, Answer]:
+    def _solve(self, rewards: Rewards, options: Options, guess: Floats | None, is_proved: bool) -> tuple[Schedule, Answer]:
         self.solves += 1
         progress.report(f"weighing the terms: solve {self.solves}")
         tensors = self._tensors
         if not tensors.criterion.horizon:
             if is_proved:
-                answer = self._as_closely_as_can_be(self._prepared, tol, rewards, guess)
+                answer = self._as_closely_as_can_be(self._prepared, options, rewards, guess)
             else:
-                answer = self._prepared.solve(replace(self._options, tol=max(tol, FINEST)), rewards, guess, is_proved)
+                answer = self._prepared.solve(options, rewards, guess, is_proved)
             return Schedule(tensors, Schedule.row(tensors, answer.policy)[None]), answer
         rows = []
         for answer in stages(
-            paying(tensors, rewards), self._options
+            paying(tensors, rewards), replace(options, tol=self.tol)
         ):  # backward induction is exact, whatever the tolerance
             rows.append(Schedule.row(tensors, answer.policy))
         return Schedule(tensors, np.array(rows[::-1])), answer
 
     def _as_closely_as_can_be(
-        self, prepared: PreparedModel, tol: float, rewards: Rewards, guess: Floats | None
+        self, prepared: PreparedModel, options: Options, rewards: Rewards, guess: Floats | None
     ) -> Answer:
         """The answer's own errors count in the end, so a miss of the finer tolerance is no failure yet."""
         with suppress(ToleranceError):
-            return prepared.solve(replace(self._options, tol=max(tol, FINEST)), rewards, guess)
-        return prepared.solve(self._options, rewards, guess)
+            return prepared.solve(options, rewards, guess)
+        return prepared.solve(replace(options, tol=self.tol), rewards, guess)
+
+    def _options_for(self, tol: float, least_size: float) -> Options:
+        return replace(self._options, tol=max(tol, FINEST), least_size=least_size)
 
     def _at_start(self, answer: Answer) -> tuple[float, float]:
         states, chances = self._start

@@ -39,9 +39,12 @@ class Component:
         """The one that it began with."""
         return self.model.first[:-1] + self._first_ranks
 
+    @property
+    def has_choices(self) -> bool:
+        return len(self.model.choices.stop) != self.size
+
     def system(self, policy: Indices) -> FixedPointSystem:
-        choices = self.model.choices
-        return choices if len(choices.stop) == self.size else choices.taking(policy)
+        return self.model.choices.taking(policy) if self.has_choices else self.model.choices
 
     def sweep(self, is_local: bool = False) -> float:
         """Returns the worst move over the move that is allowed. A local sweep skips the tiles that had settled."""

@@ -34,6 +34,8 @@ def solve_component(
     if method == "value-iteration":
         return method, component.iterate_values(MOST_SWEEPS) or MOST_SWEEPS
     if not factoriser.is_in_use:  # if it is, the policy that is held is a good one, and quick to evaluate
+        if is_guessed and component.has_choices:  # factors would not have spared the sweeps for earlier rewards
+            factoriser.forget_sweeps()
         if method == "auto" and patience and (sweeps := component.iterate_values(patience)):
             return "value-iteration", sweeps
         if component.sweep() <= 1 and component.rule.is_for_errors:

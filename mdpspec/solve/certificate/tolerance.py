@@ -30,7 +30,7 @@ class Tolerance:
         if tensors.criterion.is_chance:
             return cls(relative, 0.0)
         paid = [tensors.reward] if tensors.criterion.kind == "average" else tensors.payments
-        return cls(relative, min(1.0, max(map(largest, paid))), aimed_floor)
+        return cls(relative, max(aimed_floor, min(1.0, max(map(largest, paid)))), aimed_floor)
 
     @property
     def sharp(self) -> Tolerance:

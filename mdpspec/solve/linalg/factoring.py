@@ -60,6 +60,11 @@ class Factoriser:
         self._swept += work
         self._still_to_come = inf if self._swept == inf else still_to_come
 
+    def forget_sweeps(self) -> None:
+        """Give sweeps a fresh allowance, unless it has been told to insist."""
+        if self._swept < inf:
+            self._swept = 0.0
+
     def insist(self) -> None:
         """From now on it factors whatever can be factored."""
         self._swept = self._still_to_come = inf
