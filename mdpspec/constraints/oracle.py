@@ -12,6 +12,7 @@ from mdpspec.constraints import errors
 from mdpspec.constraints.axes import ROUNDING, Axis, counting, floor_of, losses, maximising, paying, weighted_sum
 from mdpspec.constraints.flows import FlowMeter
 from mdpspec.constraints.policies import Schedule
+from mdpspec.constraints.scope import Scope
 from mdpspec.constraints.warm_starts import WarmStarts
 from mdpspec.diagnostics import ToleranceError
 from mdpspec.solve import PreparedModel, stages
@@ -77,6 +78,7 @@ class Oracle:
         self._tensors = maximising(compiled.tensors)
         self._prepared = PreparedModel(self._tensors, tuning=TUNING)
         self._offsets = np.array([axis.offset for axis in axes])
+        self._scope = Scope(self.meter.tensors, compiled.start[0], axes)
         self._warm_starts = WarmStarts(self._tensors.states)
         self._guesses: list[Floats | None] = [None] * len(axes)
 
@@ -123,7 +125,7 @@ class Oracle:
 
     def evaluate(self, policy: Policy, share: float = EVALUATION) -> tuple[Floats, Floats]:
         """A policy's figures with their proved errors, to a `share` of the tolerance."""
-        prepared = PreparedModel(self.meter.tensors, policy, EVALUATING)
+        prepared = PreparedModel(self.meter.tensors, self._scope.cut(policy), EVALUATING)
         figures, bounds = self._offsets.copy(), np.zeros(len(self.axes))
         for place, axis in enumerate(self.axes):
             scale = min(1.0, axis.unit / floor_of(axis.rewards))  # brings the solver's floor down to the unit
