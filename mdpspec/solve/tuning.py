@@ -20,6 +20,9 @@ class Tuning:
     rounds_with_short_rows: int = 2
     rounds_with_long_rows: int = 4
     rounds_with_draw_nodes: int = 10
+    # From this period, a model is swept in the order of its cycle. A synchronous backup moves only one step round it
+    # (a reservoir, week by week).
+    long_period: float = 20
     # From rows of this length, action elimination pays (random arrays).
     action_elimination_row: float = 5
 

@@ -11,6 +11,7 @@ from mdpspec.solve.algorithms import sweep_order
 from mdpspec.solve.algorithms.component import MOST_SWEEPS, Component
 from mdpspec.solve.algorithms.component_policy_iteration import solve_component
 from mdpspec.solve.algorithms.gauss_seidel import FINEST, StoppingRule, Sweep, settle, sweep_nodes
+from mdpspec.solve.graph.period import cyclic_order
 from mdpspec.solve.graph.scc import Sccs, find_sccs
 from mdpspec.solve.linalg.factoring import Factoriser
 from mdpspec.solve.problem import ShortestPathProblem
@@ -164,6 +165,10 @@ class TopologicalSolver:
             return self._tuning.patience
         nodes[:] = self._ranked(nodes)
         self._start_from_proper_policy(sweep, nodes)
+        equations, least_period = sweep.equations, self._tuning.long_period
+        cyclic = cyclic_order(equations.graph, equations.states, equations.allowed, nodes, self._position, least_period)
+        if cyclic is not None:
+            nodes[:] = cyclic
         return 0
 
     @cached_property

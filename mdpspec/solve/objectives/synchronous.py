@@ -1,6 +1,6 @@
 """Synchronous backups in threads, for large models that mix quickly.
 
-It gives up when progress is slow, which leaves the model to the next solver.
+It gives up when progress is slow, or a long period shows that it will be, which leaves the model to the next solver.
 """
 
 from __future__ import annotations
@@ -16,15 +16,17 @@ from mdpspec.solve.algorithms.stored_backup import StoredBackup
 from mdpspec.solve.algorithms.stored_operator import StoredOperator
 from mdpspec.solve.certificate.enclosure import BELOW, guessed_bound
 from mdpspec.solve.certificate.rounding import UNDERFLOW
+from mdpspec.solve.graph.period import cyclic_order
 from mdpspec.solve.graph.termination import can_terminate
 from mdpspec.solve.problem import Bounds
 from mdpspec.solve.request import Request
 from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.graph import Tensors
-from mdpspec.tensors.partition import entries_per_choice, has_at_most
+from mdpspec.tensors.partition import entries_per_choice, has_at_most, work_of
 from mdpspec.tensors.segments import first_flagged, flags_of, per_choice
 
 STATE_BYTES, NODE_BYTES = 128, 24  # of its vectors
+COPY_BYTES = 64  # that solving by components takes at most, for each entry that a sweep reads
 
 
 def refusal(tensors: Tensors, request: Request) -> str | None:
@@ -46,6 +48,8 @@ def solve_synchronously(tensors: Tensors, request: Request) -> Answer | None:
     if (stops := can_terminate(tensors)) and is_average:  # the gains may then differ
         return None
     if not request.budget.allows(STATE_BYTES * tensors.states + NODE_BYTES * tensors.nodes + 10 * tensors.choices):
+        return None
+    if _is_better_swept_in_cycles(tensors, request):
         return None
     start = criterion.sign * tensors.terminal_value
     if request.guess is not None:
@@ -74,6 +78,19 @@ def solve_synchronously(tensors: Tensors, request: Request) -> Answer | None:
     if np.count_nonzero(answer.best) == np.count_nonzero(answer.policy >= 0):
         return answer
     return request.leaving_open(answer, answer.best > backup.near_best(converged.exact_tie))
+
+
+def _is_better_swept_in_cycles(tensors: Tensors, request: Request) -> bool:
+    """Tell whether most of the model has a long period, and the next solver has room for its copy of the model."""
+    graph, least_period = tensors.graph, request.tuning.long_period
+    if not tensors.criterion.stopping * least_period < 1:  # the discount wears an error down within one period
+        return False
+    nodes = np.flatnonzero(graph.first[:-1] < graph.first[1:]).astype(np.int32)
+    allowed, depth = np.ones(len(graph.row), np.bool_), np.zeros(tensors.nodes, np.int32)
+    order = cyclic_order(graph, tensors.states, allowed, nodes, depth, least_period)
+    if order is None or 2 * len(order) < len(nodes):
+        return False
+    return request.budget.allows(COPY_BYTES * work_of(graph, 0, tensors.nodes))
 
 
 def _has_open_decisions(backup: StoredBackup, converged: Converged, is_average: bool) -> bool:
