@@ -165,7 +165,9 @@ class Oracle:
             column = self.proved(policy)
         return Reply(weights, value, error, is_proved, column)
 
-    def _solve(self, rewards: Rewards, options: Options, guess: Floats | None, is_proved: bool) -> tuple[Schedule, Answer]:
+    def _solve(
+        self, rewards: Rewards, options: Options, guess: Floats | None, is_proved: bool
+    ) -> tuple[Schedule, Answer]:
         self.solves += 1
         progress.report(f"weighing the terms: solve {self.solves}")
         tensors = self._tensors

@@ -6,7 +6,6 @@ from scipy import sparse
 
 from mdpspec.solve import solve
 from mdpspec.solve.algorithms import sweep_order
-from mdpspec.solve.algorithms.component import Component
 from mdpspec.solve.algorithms.iterative_evaluation import IterativeEvaluation
 from mdpspec.solve.bellman import Bellman
 from mdpspec.solve.linalg.gauss_seidel import RedBlackStripes
@@ -75,14 +74,15 @@ def test_ties_are_listed_though_choices_are_skipped(calls, objective):
     assert 2_000 <= first.sum() < 2_020
 
 
-def test_a_block_is_sorted_by_value_where_the_policy_flows_that_way(calls):
-    random, index, sorting = np.random.default_rng(0), np.arange(60_000), calls(Component, "sort_by_value")
+def test_a_block_is_sorted_by_value_where_the_policy_flows_that_way(caplog):
+    caplog.set_level("INFO", "mdpspec")
+    random, index = np.random.default_rng(0), np.arange(60_000)
     targets = (index[:, None, None] + random.integers(-200, 200, (60_000, 3, 2))).clip(0, 59_999)
     targets[:, 0, 0] = np.maximum(index - 1, 0)
     cost, home = random.integers(1, 60, (60_000, 3)), index == 0
     tensors = uniform_tensors(targets, [0.995, 0.005], cost, home, "until", False, home)
     assert_earned(tensors, solve(tensors))
-    assert sorting
+    assert "sorting 59999 nodes by value" in caplog.text
 
 
 def test_a_narrow_ring_is_eliminated_though_the_order_of_its_sweeps_hides_that():

@@ -59,7 +59,8 @@ class _Steps:
         progress.report(f"solving {component.size:,} nodes: round {round_number}")
         system = component.system(component.model.policy)
         # An order by the values of earlier rewards can be so poor that each round carries an improvement only one step.
-        if round_number == STALE_ROUND and isinstance(self.phase, _ExactPhase) and component.reorder(system, False):
+        is_dragging = round_number == STALE_ROUND and isinstance(self.phase, _ExactPhase)
+        if is_dragging and component.reorder(system, may_use_values=False):
             self._factoriser.forget_plans()
             self.phase = _ExactPhase(component, self._factoriser)
             system = component.system(component.model.policy)

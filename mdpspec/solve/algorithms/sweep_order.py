@@ -14,7 +14,7 @@ from mdpspec.solve.linalg.system import FixedPointSystem
 from mdpspec.solve.problem import Equations, ShortestPathProblem
 from mdpspec.solve.tuning import Tuning
 from mdpspec.tensors.csr import choice_rows, offsets_of, rows_at
-from mdpspec.tensors.graph import Flags, Floats, Graph, Indices
+from mdpspec.tensors.graph import Flags, Graph, Indices
 from mdpspec.tensors.rows import choices_of, entries_of, target_of
 from mdpspec.tensors.segments import greatest
 

@@ -27,6 +27,7 @@ class Tolerance:
 
     @classmethod
     def of(cls, tensors: Tensors, relative: float, aimed_floor: float = 0.0) -> Tolerance:
+        """The floor is the largest reward, capped at 1, unless the caller aims at a higher one."""
         if tensors.criterion.is_chance:
             return cls(relative, 0.0)
         paid = [tensors.reward] if tensors.criterion.kind == "average" else tensors.payments

@@ -22,7 +22,9 @@ def search_values(problem: ShortestPathProblem, solver: TopologicalSolver, reque
     is_sharp = request.is_proved and not request.is_estimate and not request.tolerance.sharp.floor
     floor = 0.0 if is_sharp and problem.has_one_sign else request.tolerance.floor
     with progress.timed("searching for values"):
-        solver.run(problem, values, StoppingRule(aim, aim * floor), request.method, request.log, request.guess is not None)
+        solver.run(
+            problem, values, StoppingRule(aim, aim * floor), request.method, request.log, request.guess is not None
+        )
         if is_sharp and (is_tiny := solver.live & (np.abs(values) < floor * aim / request.tolerance.relative)).any():
             values[is_tiny] = 0.0  # they are mostly noise, which would take long to fade
             solver.run(problem, values, StoppingRule(aim), request.method, request.log)
