@@ -75,7 +75,7 @@ class Component:
 
         The model's own numbering is preferred to the values, since it tends to suit other policies and rewards too.
         """
-        keys = [self._nodes, -self._nodes, *[self.values] * may_use_values]
+        keys: list[np.ndarray] = [self._nodes, -self._nodes, *[self.values] * may_use_values]
         if (key := better_key(system, keys, self.tuning)) is None:
             return False
         progress.logger.info("sorting %d nodes by %s", self.size, "value" if key is self.values else "number")
