@@ -31,7 +31,7 @@ TIE_BREAK = 0.01  # the share of the tolerance that stands in for a weight of 0
 # Once one solve has turned to factors, all later ones use them, and each factors about ten times (tandem queues).
 TUNING = replace(TUNED, exact_transitions=3_000, sweeps_before_factoring=10)
 # A policy is factored only once, which then serves the values and the errors of every axis. So that is done far sooner.
-EVALUATING = replace(TUNING, sweeps_before_factoring=0.25)
+EVALUATING = replace(TUNING, sweeps_before_factoring=0.1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,7 +37,10 @@ class WarmStarts:
         known, wanted = known / sizes[:, None], weights * units / size
         # Among the mixtures that give the wanted weights, the least squared distance picks a Delaunay simplex.
         distances = NEARNESS * np.square(known - wanted).sum(axis=1)
-        shares = nnls(np.vstack([known.T, distances]), np.append(wanted, 0.0))[0]
+        try:
+            shares = nnls(np.vstack([known.T, distances]), np.append(wanted, 0.0))[0]
+        except RuntimeError:  # it can cycle among weights that all but coincide, and then the nearest will do
+            shares = np.eye(len(known))[np.argmin(distances)]
         if not shares.any():
             return None
         shares *= size / sizes / shares.sum()
