@@ -69,6 +69,17 @@ def test_both_ways_of_solving(shape, is_trimmed):
     assert factors.solve(right, is_transposed=True) == pytest.approx(spsolve(whole.T, right), abs=1e-11)
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+def test_branches_that_are_factored_apart_give_the_same_digits(shape, monkeypatch):
+    system = linked(SHAPES[shape])[1]
+    fronts = fronts_for(system)
+    whole = Factors(fronts, system).solve(system.constant)
+    monkeypatch.setattr("mdpspec.solve.linalg.gth.BRANCH_WORK", 1)
+    monkeypatch.setattr("mdpspec.solve.linalg.gth.MOST_BRANCHES", 1e9)
+    assert np.array_equal(Factors(fronts, system).solve(system.constant), whole)
+    assert fronts.branches(0, len(fronts.children), 1) or "lattice" not in shape
+
+
 def test_no_digit_is_lost_however_long_the_chain_takes():
     """A walk that drifts away from its only exit takes about 3 ** 100 steps."""
     size = 100

@@ -9,7 +9,7 @@ import numpy as np
 from mdpspec.runtime.kernels import kernel
 from mdpspec.solve.linalg.dissection import Adjacency, Dissection
 from mdpspec.tensors.csr import offsets_of
-from mdpspec.tensors.graph import Indices, Offsets
+from mdpspec.tensors.graph import Floats, Indices, Offsets
 
 
 class Fronts(NamedTuple):
@@ -32,15 +32,36 @@ class Fronts(NamedTuple):
     @property
     def work(self) -> float:
         """Of factoring, in entries of a sweep."""
+        return float(self.work_of_each.sum())
+
+    @property
+    def work_of_each(self) -> Floats:
         pivots = np.diff(self.starts).astype(np.float64)
         border = np.diff(self.border_starts)
         multiplications = pivots * (pivots**2 / 3 + border * (pivots + border))
-        return float(np.sum(multiplications / 6 + 2 * (pivots + border) ** 2 + 60 * pivots))
+        return multiplications / 6 + 2 * (pivots + border) ** 2 + 60 * pivots
 
     @property
     def bytes(self) -> int:
-        """That factoring takes."""
-        return 8 * (int(self.factor_starts[-1]) + self.deepest + (self.widest + 1) ** 2)
+        """That factoring takes. Branches that are factored side by side each have a stack and a matrix."""
+        return 8 * (int(self.factor_starts[-1]) + 2 * (self.deepest + (self.widest + 1) ** 2))
+
+    def branches(self, low: int, high: int, least_work: float) -> list[tuple[int, int]]:
+        """Cut the start of a range of fronts into two that do not depend on each other, if both have enough work.
+
+        The range must take nothing from the stack that was there before it. The same then holds of both branches.
+        """
+        children = self.children[low:high]
+        leaves_change = np.diff(self.border_starts[low : high + 1]) > 0
+        beneath = np.cumsum(leaves_change - children) - leaves_change  # changes that a front leaves on the stack
+        at_bottom = np.flatnonzero(beneath == 0)
+        joins = np.flatnonzero(children[at_bottom] > 1)
+        if not len(joins):
+            return []
+        # The last front that joins the bottom change with others. Its first child is the one before it at the bottom.
+        cut, join = low + int(at_bottom[joins[-1] - 1]) + 1, low + int(at_bottom[joins[-1]])
+        work = self.work_of_each
+        return [(low, cut), (cut, join)] if min(work[low:cut].sum(), work[cut:join].sum()) >= least_work else []
 
 
 def fronts_of(links: Adjacency, dissection: Dissection) -> Fronts:

@@ -7,16 +7,21 @@ of that time, which is enough to keep policy iteration from ever settling.
 
 from __future__ import annotations
 
+from functools import partial
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
 from mdpspec.runtime.kernels import dot, inline, kernel, unsigned
+from mdpspec.runtime.threads import parallel_map
 from mdpspec.solve.linalg.fronts import Fronts
 from mdpspec.solve.linalg.system import FixedPointSystem
 from mdpspec.tensors.graph import Floats, Indices, Offsets
 
 LEAST_PIVOT = 1e-100  # a policy that never stops is taken to stop with this chance, so that its values are finite
+BRANCH_WORK = 5e6  # the least that is worth a thread
+MOST_BRANCHES = 8
 
 
 class _Entries(NamedTuple):
@@ -46,22 +51,44 @@ class Factors:
         row, column = np.empty((2, weights), np.int32)
         entries = _Entries(np.zeros(count + 2, np.int64), row, column, np.empty(weights))
         _sort_by_front(system, fronts.turn, front_of, entries)
-        space = _Workspace(
-            np.empty(fronts.widest * (fronts.widest + 1)),
-            np.empty(size, np.int32),
-            np.empty(fronts.widest + 1, np.int32),
-            np.empty(fronts.deepest),
-            np.empty(count, np.int32),
-        )
         self._fronts = fronts
         self._factors = np.empty(fronts.factor_starts[-1])
-        _factor(fronts, entries, system.stop[fronts.order], space, self._factors)
+        work = fronts.work
+        least_work = max(BRANCH_WORK, work / MOST_BRANCHES) if work > 2 * BRANCH_WORK else inf
+        self._factor_range(entries, system.stop[fronts.order], least_work, (0, count))
 
     def solve(self, constant: Floats, is_transposed: bool = False) -> Floats:
         """The values, for `x = constant + rows @ x`; transposed, the visits, for `x = constant + x @ rows`."""
         x = constant[self._fronts.order]
         _substitute(self._fronts, self._factors, x, np.empty(self._fronts.widest), is_transposed)
         return x[self._fronts.turn]
+
+    def _factor_range(
+        self, entries: _Entries, stop: Floats, least_work: float, bounds: tuple[int, int]
+    ) -> tuple[Floats, Indices]:
+        """Factor a range of fronts, its branches in threads. Return the changes that it leaves, and whose they are.
+
+        Every sum is taken in the same order however the range is cut, so the factors do not depend on the threads.
+        """
+        fronts, (low, high) = self._fronts, bounds
+        branches = fronts.branches(low, high, least_work) if least_work < inf else []
+        left = parallel_map(partial(self._factor_range, entries, stop, least_work), branches)
+        space = _Workspace(
+            np.empty(fronts.widest * (fronts.widest + 1)),
+            np.empty(len(stop), np.int32),
+            np.empty(fronts.widest + 1, np.int32),
+            np.empty(fronts.deepest),
+            np.empty(len(fronts.children), np.int32),
+        )
+        top = depth = 0
+        while left:
+            changes, owners = left.pop(0)
+            space.stack[depth : depth + len(changes)] = changes
+            space.stacked[top : top + len(owners)] = owners
+            top, depth = top + len(owners), depth + len(changes)
+        rest = branches[-1][1] if branches else low
+        top, depth = _factor(fronts, entries, stop, space, self._factors, rest, high, top, depth)
+        return space.stack[:depth].copy(), space.stacked[:top].copy()
 
 
 @kernel
@@ -148,10 +175,20 @@ def _take_up(space: _Workspace, width: int, border: Indices, update: Floats) -> 
 
 
 @kernel
-def _factor(fronts: Fronts, entries: _Entries, stop: Floats, space: _Workspace, factors: Floats) -> None:
+def _factor(
+    fronts: Fronts,
+    entries: _Entries,
+    stop: Floats,
+    space: _Workspace,
+    factors: Floats,
+    begin: int,
+    end: int,
+    top: int,
+    depth: int,
+) -> tuple[int, int]:
+    """The stack holds `top` changes, in `depth` entries. Return those two numbers as the fronts leave them."""
     slot = space.slot
-    top = depth = 0
-    for front in range(len(fronts.children)):
+    for front in range(begin, end):
         low = fronts.starts[front]
         pivots = fronts.starts[front + 1] - low
         border = fronts.border[fronts.border_starts[front] : fronts.border_starts[front + 1]]
@@ -191,6 +228,7 @@ def _factor(fronts: Fronts, entries: _Entries, stop: Floats, space: _Workspace, 
         if len(border):
             space.stacked[top] = front
             top += 1
+    return top, depth
 
 
 @inline
