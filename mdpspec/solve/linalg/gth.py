@@ -46,7 +46,7 @@ class Factors:
 
     def __init__(self, fronts: Fronts, system: FixedPointSystem) -> None:
         """The system may read only what the fronts were made for."""
-        size, count, weights = len(fronts.order), len(fronts.children), len(system.rows.column)
+        count, weights = len(fronts.children), len(system.rows.column)
         front_of = np.repeat(np.arange(count, dtype=np.int32), np.diff(fronts.starts))
         row, column = np.empty((2, weights), np.int32)
         entries = _Entries(np.zeros(count + 2, np.int64), row, column, np.empty(weights))
