@@ -113,13 +113,19 @@ def _optimum(
     least_slacks = _least_slacks(generation, conditions)
     try:
         optimum = generation.optimum(least_slacks)
-        return optimum, *_proved(compiled, generation, optimum)
+        found, error = _proved(compiled, generation, optimum)
     except ToleranceError:
         for condition, counted, unit in zip(conditions, np.eye(len(conditions)), generation.units, strict=True):
             widest = float(generation.widest(counted, enough=1.0)[0] @ counted)
             if widest <= generation.oracle.tol * unit:
                 raise errors.barely_met(condition, widest) from None
         raise
+    # If the loosening alone is worth more than the tolerance, this is not the optimum of the conditions as written.
+    forgiven = -least_slacks * optimum.prices
+    if forgiven.sum() > generation.oracle.tol * generation.oracle.units(found.figures)[0]:
+        place = int(np.argmax(forgiven))
+        raise errors.barely_met(conditions[place], float(least_slacks[place]))
+    return optimum, found, error
 
 
 def _least_slacks(generation: Generation, conditions: Sequence[Condition]) -> Floats:
