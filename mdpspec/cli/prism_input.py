@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 import click
 
 from mdpspec.api.model_source import ModelSource
-from mdpspec.cli.shared import Command, Settings
+from mdpspec.cli.shared import PRISM_SUFFIXES, Command, Settings
 from mdpspec.support.wording import suggest, wrong_call
 
 if TYPE_CHECKING:
     from mdpspec.interop.prism import Imported
 
-_PRISM_SUFFIXES = (".prism", ".pm", ".nm", ".sm", ".ma")
 _SPEC_SUFFIXES = (".mdp", ".json")
 
 
@@ -33,7 +32,7 @@ def is_prism(path: str, wanted: str | None, properties: str | None) -> bool:
     if option and suffix in _SPEC_SUFFIXES:
         hint = "a spec states its own objective; pick one of several with `--objective`"
         raise wrong_call("bad-call", f"`{option}` is for a PRISM model, and `{path}` is a spec", hint)
-    return bool(option) or suffix in _PRISM_SUFFIXES
+    return bool(option) or suffix in PRISM_SUFFIXES
 
 
 def read_prism(path: str, wanted: str | None, properties: str | None, settings: Settings) -> Imported:

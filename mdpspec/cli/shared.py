@@ -34,6 +34,7 @@ PICTURES = (".png", ".svg", ".pdf")
 
 _LIMITS = [limit.name.replace("_", "-") for limit in fields(Limits)]
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+PRISM_SUFFIXES = (".prism", ".pm", ".nm", ".sm", ".ma")
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,9 @@ class Settings:
     _status: StatusLine = field(default_factory=StatusLine)
 
     def model_source(self, path: str) -> ModelSource:
+        if Path(path).suffix.lower() in PRISM_SUFFIXES:
+            hint = f"make a spec of it first, with `mdpspec import {path} --property ... -o FILE.mdp`"
+            raise wrong_call("bad-call", f"`{path}` is a PRISM model, which only `solve` and `import` read", hint)
         return ModelSource.from_file(path, self.limits).given(self.overrides, self.objective).discounted(self.discount)
 
     def load(self, path: str) -> Model:

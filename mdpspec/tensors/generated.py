@@ -84,7 +84,7 @@ class Bellman(Protocol):
     ) -> None:
         """Write the best Q-values of the indices in `part`, or of all, and their actions. `out` is not `values`."""
 
-    def brief_backups(self) -> int:
+    def backups_per_call(self) -> int:
         """Tell how many backups are worth making in one call of `backups`. It is 1 unless each is very brief."""
 
     def backups(self, values: Floats, step: int, count: int) -> Matrix[np.float64]:

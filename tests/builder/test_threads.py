@@ -22,6 +22,16 @@ action go(hop in 1..(if x == 17 then 30 else 2)) {
 maximize reward discount 0.9
 """
 
+# One state overflows a whole batch, so the batches are widened in the middle of a level.
+WIDENING = """
+state s in 0..4999
+state u in 0..3
+start { s ~ uniform(0..99); u = 0 }
+action few(j in 0..2) { d ~ uniform(0..3); s' = (s * 7 + j + d) % 5000; u' ~ uniform(0..3); reward s % 5 }
+action many(k in 0..400) when s % 1000 == 503 { d ~ uniform(0..5); s' = (s * k + d) % 5000; reward k % 3 }
+maximize reward discount 0.9
+"""
+
 
 @pytest.fixture
 def shares(monkeypatch):
@@ -33,15 +43,18 @@ def shares(monkeypatch):
         expand_ahead(*arguments)
 
     monkeypatch.setattr(driver, "_BATCH_WORDS", 512)
+    monkeypatch.setattr(driver, "_WORDS_AHEAD", 2**14)
     monkeypatch.setattr(bfs, "expand_ahead", noting)
     return found
 
 
+@pytest.mark.parametrize("text", [SPREADING, WIDENING], ids=["spreading", "widening"])
 @pytest.mark.parametrize("factoring", ["never", "always"])
-def test_the_model_is_the_same_on_any_number_of_threads(factoring, shares, monkeypatch):
+def test_the_model_is_the_same_on_any_number_of_threads(text, factoring, shares, monkeypatch):
+
     def built(threads):
         monkeypatch.setenv("MDPSPEC_THREADS", threads)
-        tensors = build(program_of(SPREADING), tuning=Tuning(factoring, wide_frontier=4)).tensors
+        tensors = build(program_of(text), tuning=Tuning(factoring, wide_frontier=4)).tensors
         return [array for array in (*tensors.graph, tensors.reward) if isinstance(array, np.ndarray)]
 
     alone = built("1")

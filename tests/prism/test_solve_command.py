@@ -106,3 +106,9 @@ def test_the_properties_file_is_not_written_over():
 def test_errors_point_into_the_model(right, wrong, line):
     Path("retry.prism").write_text(MODEL.replace(right, wrong))
     assert f"retry.prism:{line}:" in run("solve", "retry.prism", *GIVEN, "--property", "1", status=1).stderr
+
+
+@pytest.mark.parametrize("command", ["check", "simulate", "verify"])
+def test_other_commands_say_to_import_the_model(command, tmp_path):
+    (model := tmp_path / "coin.nm").write_text("mdp\nmodule m\n x : bool;\n [] true -> true;\nendmodule")
+    assert "mdpspec import" in run(command, str(model), status=2).stderr

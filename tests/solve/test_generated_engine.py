@@ -166,7 +166,7 @@ class Counting:
     def __getattr__(self, name):
         return getattr(self.bellman, name)
 
-    def brief_backups(self):
+    def backups_per_call(self):
         return 1
 
     def backup(self, *arguments):
@@ -229,7 +229,7 @@ def test_several_steps_in_one_call_give_the_same_bits(paid, at_once, monkeypatch
     generated = EngineChoice(mdpspec.loads(text).program, tuning=Tuning("always")).build("generated").generated
     one_by_one = solve_generated(replace(generated, bellman=Counting(generated.bellman)), Options())
     counts, backups = [], generated.bellman.backups
-    monkeypatch.setattr(generated.bellman, "brief_backups", lambda: at_once)
+    monkeypatch.setattr(generated.bellman, "backups_per_call", lambda: at_once)
     monkeypatch.setattr(generated.bellman, "backups", lambda *call: counts.append(call[2]) or backups(*call))
     together = solve_generated(generated, Options())
     assert max(counts) == at_once

@@ -26,7 +26,8 @@ from mdpspec.tensors.packing import Keys
 _FIRST_ROOM = 2**9  # keys, choices and entries
 _FIRST_WORDS = 2**13  # that are inserted before the first look from Python; the looks then grow rarer
 _BATCH_WORDS = 2**17
-_BATCHES_AHEAD = 16  # that threads fill between two looks; a fixed number, so that the looks do not depend on the cores
+# Other threads fill batches of so many words in one round. It is fixed, so that no pause depends on the cores.
+_WORDS_AHEAD = 2**21
 
 
 class Exploration:
@@ -86,7 +87,7 @@ class Exploration:
     def take_store(self) -> Store:
         """Lets go of everything, so that the caller can free each array as soon as it is done with it."""
         store = self.store
-        del self.store, self._frontier, self._spare
+        del self.store, self._frontier, self._filled, self._spare
         return store
 
     def faulty_state(self) -> int | None:
@@ -120,9 +121,9 @@ class Exploration:
             return self._search(expanders, Budget(depth, self._words, tuning.wide_frontier if may_overlap else MOST))
 
     def _overlap(self, expanders: Expanders, depth: int) -> bool:
-        """Insert the batches in hand while other threads fill the next ones. Tell whether they filled any."""
-        in_hand, store, shares = self._filled, self.store, self._shares_ahead()
-        if not (in_hand or shares):
+        """Insert the filled batches while other threads fill the next ones. Tell whether they filled any."""
+        filled, store, shares = self._filled, self.store, self._shares_ahead()
+        if not (filled or shares):
             return False
         of_states = bool(self._frontier.batch.of_states.item())
         batches = [self._spare.pop() if self._spare else empty_batch(len(self._frontier.seen)) for _ in shares]
@@ -130,7 +131,7 @@ class Exploration:
             partial(bfs.expand_ahead, expanders, store, batch, of_states, share.start, share.stop)
             for batch, share in zip(batches, shares, strict=True)
         ]
-        parallel_map(call, [partial(self._insert, in_hand, expanders, depth), *jobs])
+        parallel_map(call, [partial(self._insert, filled, expanders, depth), *jobs])
         # States are numbered in the order of insertion, so nothing may follow a batch that stopped short of its share.
         self._filled, next_node = [], shares[0].start if shares else 0
         for batch in batches:
@@ -154,7 +155,8 @@ class Exploration:
         count = last.end.item() - last.begin.item()
         length = max(count * len(last.words) // (2 * max(int(last.ends[count]), 1)), 1)
         length = min(length, len(last.ends) - 1)
-        return [range(at, min(at + length, end)) for at in range(begin, end, length)[:_BATCHES_AHEAD]]
+        batches = max(_WORDS_AHEAD // len(last.words), 1)
+        return [range(at, min(at + length, end)) for at in range(begin, end, length)[:batches]]
 
     def _insert(self, batches: Sequence[Batch], expanders: Expanders, depth: int) -> None:
         """Insert what is left of the frontier's own batch, and then these."""
@@ -201,7 +203,9 @@ class Exploration:
         room = len(self._frontier.seen)
         if room // (1 + max(self.functions.states.words, self.functions.nodes.words)) > self._limits.outcomes:
             raise self._too_many_outcomes()
-        self._frontier = self._frontier._replace(batch=empty_batch(4 * room), seen=np.zeros(4 * room, np.int64))
+        # The new batch must still say whether states or draw nodes come next, or threads would take them out of turn.
+        batch = empty_batch(4 * room)._replace(of_states=self._frontier.batch.of_states)
+        self._frontier = self._frontier._replace(batch=batch, seen=np.zeros(4 * room, np.int64))
         self._spare.clear()
 
     def _too_many_outcomes(self) -> LimitError:

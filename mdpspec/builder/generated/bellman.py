@@ -49,7 +49,7 @@ class GeneratedBellman:
     ) -> None:
         self._run(self._sweep("values" if policy is None else "greedy"), values, out, policy, step, part)
 
-    def brief_backups(self) -> int:
+    def backups_per_call(self) -> int:
         sweep = self._sweeps.get(("values", None))
         seconds = sweep.seconds_for(self._box.size // self._box.block) if sweep else None
         if seconds is None or seconds >= _BRIEF:
@@ -191,7 +191,7 @@ class Sweep:
         """Sweep all the `blocks` at so many steps in one call. `rows` and `mask` are addresses."""
         first_epoch, *_ = islice(self.epochs, count)
         began = time.thread_time()
-        self.call((rows, step, first_epoch), (mask, count), "steps_back")
+        self.call((rows, step, first_epoch), (mask, count), "repeated_sweep")
         self._seconds_per_block = (time.thread_time() - began) / (count * blocks)
 
     def release(self) -> None:

@@ -65,13 +65,13 @@ def write_sweep(module: Module, source: Source, kind: Kind, objective: Objective
         case _:
             assert_never(kind)
     if kind == "values":
-        _write_steps_back(module, source.plan.box)
+        _write_repeated_sweep(module, source.plan.box)
     return writer.means.workspace_words
 
 
-def _write_steps_back(module: Module, box: Box) -> None:
-    """Write `steps_back`, which sweeps `count` times. In memory, each backup follows the vector that it reads."""
-    code = module.function("steps_back", *CONTEXT, "mask", "count")
+def _write_repeated_sweep(module: Module, box: Box) -> None:
+    """Write `repeated_sweep`, which sweeps `count` times. In memory, each backup follows the vector that it reads."""
+    code = module.function("repeated_sweep", *CONTEXT, "mask", "count")
     with code.loop("%count") as turn:
         later = code.compute(f"add i64 %values, {code.compute(f'mul i64 {turn}, {8 * box.size}')}")
         step, epoch = code.compute(f"sub i64 %step, {turn}"), code.compute(f"add i64 %epoch, {turn}")

@@ -94,7 +94,7 @@ class Stages:
         stage, spare = first, None
         while stage.step > step:
             later = stage
-            count = min(self._generated.bellman.brief_backups(), later.step - step) if self._is_plain else 1
+            count = min(self._generated.bellman.backups_per_call(), later.step - step) if self._is_plain else 1
             if count > 1:
                 stage = self._several_before(later, count)
             else:
@@ -108,7 +108,7 @@ class Stages:
         """Give the same bits as going back one step at a time, without Python's overhead for each."""
         rows, sizes = self._generated.bellman.backups(later.values, later.step - 1, count), 0.0
         if not self._generated.has_one_sign:
-            sizes, discount = later.sizes, self._generated.criterion.discount
+            sizes, discount = later.sizes, self._generated.criterion.discount  # as in `_before`, for all rows at once
             for size in np.fmax.reduce(np.abs(rows), axis=1, initial=0.0).tolist():
                 sizes = size + discount * sizes
         return Stage(rows[-1].copy(), later.step - count, sizes)
