@@ -32,7 +32,7 @@ from mdpspec.tensors.names import show, show_state
 
 THRESHOLDS = 21  # in a range of willingness to pay that does not say how many
 
-_THOUSANDS = re.compile(r"(?<![\d.])[1-9]\d{0,2},\d{3}(?!\d)")
+_THOUSANDS = re.compile(r"(?<![\d.])[1-9]\d{0,2},\d{3}(?!\d)|\d,0\d\d")
 
 
 def compare(

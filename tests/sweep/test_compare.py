@@ -148,6 +148,7 @@ def test_an_infinite_figure_is_refused():
         ([*CALL, "--set", "PLAN=none"], "given twice"),
         ([*CALL, "--wtp", "50,000"], "thousands"),
         ([*CALL, "--wtp", "12,500"], "thousands"),
+        ([*CALL, "--wtp", "1000,000"], "thousands"),
         ([*CALL, "--wtp", "-1"], "from 0"),
         ([*CALL, "--samples", "1000000"], "limit"),
     ],
