@@ -103,14 +103,15 @@ def command(
         require("plot", "a plot" if picture else "a report")
     if (plot_of or axes or plot_path or plot_sweeps) and not picture:
         raise wrong_call("bad-call", "`--plot-of`, `--axes`, `--plot-path` and `--plot-sweeps` need `--plot FILE`")
-    events = measures
+    is_imported = is_prism(spec, wanted, properties)
+    events = bool(measures) if is_imported else measures  # a property asks one question, and each count takes a solve
     if settings.json and not report:  # which keys a script finds should not depend on the model's size
         measures, occupancy = measures is not False, bool(occupancy)
     reported = ReportOptions(loss, occupancy, measures, events, bias, at_step=step is not None)
     asked = {"--plot": picture, "--report": report, "--loss": loss, "--occupancy": occupancy}
     engine = engine_with(engine, options["checkpoint"] is not None, world is not None)
     engine = engine_for(engine, next((f"`{name}`" for name, given in asked.items() if given), None))
-    read = prism_model_source(spec, wanted, properties, settings) if is_prism(spec, wanted, properties) else spec
+    read = prism_model_source(spec, wanted, properties, settings) if is_imported else spec
     model = settings.compile(read, engine)
     protect(model.inputs_with(options["policy"], options["from_policy"]), output, picture, report)
     expect_states(model, engine, at)

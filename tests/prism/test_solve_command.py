@@ -112,3 +112,10 @@ def test_errors_point_into_the_model(right, wrong, line):
 def test_other_commands_say_to_import_the_model(command, tmp_path):
     (model := tmp_path / "coin.nm").write_text("mdp\nmodule m\n x : bool;\n [] true -> true;\nendmodule")
     assert "mdpspec import" in run(command, str(model), status=2).stderr
+
+
+def test_the_events_of_a_chain_are_counted_only_on_request():
+    Path("decay.sm").write_text("ctmc module m n : [0..3] init 3; [split] n>0 -> 2*n : (n'=n-1); endmodule")
+    call = ["solve", "decay.sm", "--property", "P=? [ F n=0 ]"]
+    assert data(*call)["events"] == {"split": None}
+    assert data(*call, "--measures")["events"] == {"split": pytest.approx(3)}
