@@ -62,6 +62,8 @@ def main():
         "races": (races.HEADER, lambda only: (row for race in all_races if only in race.__name__ for row in race())),
         "prism": (races.PRISM_HEADER, lambda only: races.prism(options.prism.absolute(), only)),
         "timed": (storm_processes.HEADER, lambda only: storm_processes.timed(options.timed.absolute(), only)),
+        "families": (storm_processes.HEADER, lambda only: storm_processes.listed(options.families.absolute(), only)),
+        "files": (storm_processes.HEADER, lambda only: storm_processes.listed(options.files.absolute(), only)),
         "listings": (storm_processes.HEADER, storm_processes.listings),
         "constraints": (races.HEADER, constraints.rows),
         "sizes": (generated.SIZES_HEADER, generated.sizes),
@@ -86,6 +88,8 @@ def main():
     parser.add_argument("tables", nargs="*", help=f"by default {', '.join(tables)}; or {', '.join(others)}")
     parser.add_argument("--prism", type=Path, help="a folder of PRISM models, with their expected.json")
     parser.add_argument("--timed", type=Path, help="the same for models in continuous time")
+    parser.add_argument("--families", type=Path, help="the same for other families in continuous time, of any size")
+    parser.add_argument("--files", type=Path, help="the same for long files that a program wrote")
     parser.add_argument("--only", default="", help="print just the rows whose name holds this, and write nothing")
     options = parser.parse_args()
     compileall.compile_dir(Path(mdpspec.__file__).parent, quiet=1)  # as installing does

@@ -12,6 +12,7 @@ from tests.bench.timing import fastest, seconds, whole_processes
 
 LARGE = 90_000  # states
 LIMIT = 100  # seconds for Storm, so that the timed race takes about ten minutes
+REPEAT = 3  # seconds: a longer run is not repeated
 HEADER = ["Instance", "States", "Storm's time", "Our time", "Ratio"]
 WIDTH = 80  # of the listing over two variables
 SHAPES = {  # type, commands for each state, updates of a command, variables, whether each state has its own reward
@@ -47,16 +48,16 @@ def listing(states, kind, commands, updates, variables, pays_each):
 
 
 def race(work, states, instance, limit, reference=None, agreement=1e-3):
-    """A row and its ratio, from one run of each. Where Storm runs out of time, the limit stands for its time."""
+    """A row and its ratio. Where Storm runs out of time, the limit stands for its time."""
     storm = storm_command(instance)
     try:
         theirs, done = fastest(
-            lambda: subprocess.run(storm, capture_output=True, text=True, check=True, timeout=limit), within=0
+            lambda: subprocess.run(storm, capture_output=True, text=True, check=True, timeout=limit), within=REPEAT
         )
         reference, over = float(done.stdout.split()[-1]) if reference is None else reference, ""
     except subprocess.TimeoutExpired:
         theirs, over = limit, "> "
-    mine = whole_processes(our_command(instance), within=0)
+    mine = whole_processes(our_command(instance), within=REPEAT)
     value = json.loads(mine.result)["start"]
     if reference is not None and not math.isclose(value, reference, rel_tol=agreement):
         raise SystemExit(f"{work}: the reference is {reference}, and we give {value}")
@@ -76,14 +77,18 @@ def listings(only="", limit=LIMIT):
                 yield race(f"Listed {name}", states, instance, limit)[0]
 
 
-def timed(folder, only="", limit=LIMIT):
-    """The large instances that the folder's `expected.json` lists."""
+def listed(folder, only="", least_states=0, limit=LIMIT):
+    """The instances that the folder's `expected.json` lists. One without a `start` must agree with Storm."""
     ratios, over = [], ""
     for case in json.loads((folder / "expected.json").read_text("utf-8")):
-        work = f"{Path(case['model']).stem} {case['property']}"
-        if states_of(case) >= LARGE and only in work:
-            row, ratio = race(work, states_of(case), instance_of(folder, case), limit, case["start"], case["rel"])
+        work, states = f"{Path(case['model']).stem} {case['property']}", states_of(case)
+        if states >= least_states and only in work:
+            row, ratio = race(work, states, instance_of(folder, case), limit, case.get("start"), case["rel"])
             ratios.append(ratio)
             over = "> " if row[-1].startswith(">") else over
             yield row
     yield ["**Geometric mean**", "", "", "", f"**{over}{math.prod(ratios) ** (1 / len(ratios)):.1f}**"]
+
+
+def timed(folder, only=""):
+    return listed(folder, only, LARGE)
