@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from mdpspec.diagnostics import Diagnostic, SpecError, ToleranceError
 from mdpspec.ir.program import Condition
 
+_USE_A_GUARD = "if something must never happen, forbid the actions that risk it with `when`"
 _BETTER_POSED = "add a `discount` or a `horizon`, or ask for the `average`"
 
 
@@ -22,11 +23,10 @@ def cannot_be_met(conditions: Sequence[Condition], slacks: Sequence[float], toge
 
 def barely_met(condition: Condition, slack: float) -> SpecError:
     """No price can be proved for a condition that leaves no room, since the last step towards it is ever dearer."""
-    nearest = (
-        f"the nearest that a policy comes is {_level(condition, slack)}" if slack < 0 else "no policy has any slack"
-    )
-    message = f"`{condition.text}` can be met at best within the tolerance, and so has no proved optimum: {nearest}"
-    hint = "loosen it a little; a distribution with no upper end leaves some chance of every extreme"
+    message = f"`{condition.text}` leaves no room beyond the tolerance, so its optimum cannot be proved"
+    if slack < 0:
+        message += f": the nearest that a policy comes is {_level(condition, slack)}"
+    hint = f"loosen it a little; or, {_USE_A_GUARD}"
     return SpecError(Diagnostic("cannot-be-met", condition.span, message, hint))
 
 
@@ -58,7 +58,8 @@ def not_attained(value: float) -> ToleranceError:
 def tolerance_missed(value: float, error: float, tol: float) -> ToleranceError:
     found = f"the best bound is {value:.9g} +- {error:.2g}" if error < float("inf") else "no policy was found for it"
     message = f"cannot prove the optimum under the conditions to the tolerance {tol:g}: {found}"
-    return ToleranceError(Diagnostic("tolerance", None, message, "ask for less with `--tol`"))
+    hint = f"ask for less with `--tol`; or, {_USE_A_GUARD}"
+    return ToleranceError(Diagnostic("tolerance", None, message, hint))
 
 
 def _level(condition: Condition, slack: float) -> str:

@@ -50,7 +50,7 @@ def solve_and_prove(tensors: Tensors, request: Request) -> Answer:
             answer = solver.solve(tensors, request)
         if answer:
             return within_tolerance(tensors, answer, request.tolerance)
-        progress.logger.info("%s gave up", solver.name)
+        progress.logger.info("%s gave up, or did not suit the model", solver.name)
         request.memo.given_up.add(solver.name)
     raise AssertionError(f"no solver takes {tensors.criterion}")
 

@@ -93,7 +93,7 @@ def test_a_condition_on_a_tiny_rate_counts():
 
 
 def test_a_target_that_only_a_tail_misses_is_explained():
-    with pytest.raises(mdpspec.SpecError, match="at best within the tolerance"):
+    with pytest.raises(mdpspec.SpecError, match="leaves no room"):
         mdpspec.loads(load("fill_target").source.text.replace(">= TARGET", ">= 1")).solve()
 
 

@@ -48,10 +48,10 @@ def solve_component(
 
 
 class _Steps:
-    def __init__(self, component: Component, factoriser: Factoriser, is_guessed: bool) -> None:
+    def __init__(self, component: Component, factoriser: Factoriser, has_guess_and_factors: bool) -> None:
         self._component = component
         self._factoriser = factoriser
-        self._is_guessed = is_guessed
+        self._has_guess_and_factors = has_guess_and_factors
         self.phase: _RoughPhase | _ExactPhase | None = None
 
     def evaluate(self, round_number: int) -> None:
@@ -72,7 +72,7 @@ class _Steps:
 
         values = factors.solve(system.constant)
         if not isinstance(self.phase, _ExactPhase):
-            is_rough = self._is_guessed or self.phase is not None
+            is_rough = self._has_guess_and_factors or self.phase is not None
             dawdles = is_rough and not factors.solve(np.ones(component.size)).max() <= DAWDLING
             self.phase = _ExactPhase(component, self._factoriser)
             if dawdles:

@@ -11,6 +11,8 @@ from mdpspec.solve.linalg.dissection import Adjacency, Dissection
 from mdpspec.tensors.csr import offsets_of
 from mdpspec.tensors.graph import Floats, Indices, Offsets
 
+WORKSPACES = 4  # whole stacks and matrices that all the branches together may fill
+
 
 class Fronts(NamedTuple):
     """Unknowns are numbered by their turn. Front `f` eliminates the pivots `starts[f]:starts[f + 1]`.
@@ -43,12 +45,16 @@ class Fronts(NamedTuple):
 
     @property
     def bytes(self) -> int:
-        """That factoring takes. Branches that are factored side by side each have a stack and a matrix."""
-        return 8 * (int(self.factor_starts[-1]) + 2 * (self.deepest + (self.widest + 1) ** 2))
+        """The memory that factoring takes.
+
+        Branches that are factored side by side each have a stack and a matrix, but fill only a part of them.
+        """
+        return 8 * (int(self.factor_starts[-1]) + WORKSPACES * (self.deepest + (self.widest + 1) ** 2))
 
     def branches(self, low: int, high: int, least_work: float) -> list[tuple[int, int]]:
         """Cut the start of a range of fronts into two that do not depend on each other, if both have enough work.
 
+        A front's change is the update of its border's equations, which waits on the stack for the front's parent.
         The range must take nothing from the stack that was there before it. The same then holds of both branches.
         """
         children = self.children[low:high]

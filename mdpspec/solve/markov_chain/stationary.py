@@ -79,7 +79,7 @@ class BalanceSolver:
     ) -> Floats:
         """Solve by sweeps from `guess`, or by factors once those are the cheaper way.
 
-        Only the nodes that `roots` lead to are visited. If the chain `is_closed`, each class lacks a factor.
+        Only the nodes that `roots` lead to are visited. If the chain `is_closed`, each class is found only up to scale.
         """
         system = FixedPointSystem(_rows_of(matrix), start, stop)
         factoriser = Factoriser(self._budget, thrift=1.0)
