@@ -48,15 +48,18 @@ class Marginal:
 def marginal_of(step: int | None, figures: Figures, chances: Floats, symbols: tuple[str, ...]) -> Marginal:
     """`chances` are over the compiled states."""
     occupied = np.flatnonzero(~figures.empty & (chances > 0))
-    scalars, places = np.unique(figures.values[occupied], return_inverse=True)
-    if figures.kind == "real":
-        rounded = [float(f"{value:.{ALIKE_DIGITS}g}") + 0.0 for value in scalars.tolist()]
-        scalars, merged = np.unique(rounded, return_inverse=True)
-        places = merged[places]
+    outcomes = figures.values[occupied]
+    scalars, places = np.unique(alike_merged(outcomes) if figures.kind == "real" else outcomes, return_inverse=True)
     probabilities = np.bincount(places, chances[occupied]).astype(float)
     values = [decode(figures.kind, iter([scalar]), symbols) for scalar in scalars.tolist()]
     missing = 1 - float(probabilities.sum())
     return Marginal(step, figures.kind, values, probabilities, missing if missing > ROUNDING else 0.0)
+
+
+def alike_merged(reals: Floats) -> Floats:
+    """Round the reals, so that those which differ only by rounding errors become equal."""
+    distinct, places = np.unique(reals, return_inverse=True)
+    return np.array([float(f"{value:.{ALIKE_DIGITS}g}") + 0.0 for value in distinct.tolist()])[places]
 
 
 def long_run_shares(result: StoredResult, model: StoredModel) -> Floats:

@@ -4,20 +4,29 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from mdpspec.ir.interpreter.interpreter import Interpreter, Outcome, State
+from mdpspec.ir.program import Program
 from mdpspec.ir.time import FOR_EVER, event_term
+from mdpspec.limits import Limits
 from mdpspec.results.result import Result
+from mdpspec.results.state_names import StateNames
 from mdpspec.results.stored_model import StoredModel
-from mdpspec.tensors.answer import Choices
+from mdpspec.tensors.answer import Bounded, Choices
 from mdpspec.tensors.graph import Floats, Indices, Offsets
+from mdpspec.tensors.packing import Keys
 from mdpspec.tensors.successors import successors
+from mdpspec.tensors.tables import ActionTable
+
+if TYPE_CHECKING:
+    from mdpspec.analysis.off_grid.exact_result import ExactResult
 
 LIKELIEST = 3
 MOST_INTERPRETED = 30_000  # outcomes, of all of a state's actions together
@@ -55,7 +64,7 @@ class Explanation:
     step: int | None
     value: float
     error: float
-    actions: tuple[Alternative, ...]  # in declared order; none in a terminal state
+    actions: tuple[Alternative, ...]  # none in a terminal state
 
 
 def explain(result: Result, state: int) -> Explanation:
@@ -66,28 +75,60 @@ def explain(result: Result, state: int) -> Explanation:
         None if result.model.horizon is None else result.step,
         float(result.values(ids)[0]),
         float(result.errors(ids)[0]),
-        tuple(_alternatives(result, ids, choices)) if len(choices.action) else (),
+        tuple(_on_grid(result, ids, choices)) if len(choices.action) else (),
     )
 
 
-def _alternatives(result: Result, ids: Offsets, choices: Choices) -> Iterator[Alternative]:
-    model, rewards = result.model, result.rewards(ids)
-    has_values = model.real_horizon is None
-    values, errors = result.q_values(ids) if has_values else np.zeros((2, len(rewards)))
-    losses = _losses(values, model.criterion.maximize)
+def explain_off_grid(exact: ExactResult, keys: Keys, step: int) -> Explanation:
+    """Explain one exact state. Its actions are listed from the best to the worst."""
+    model, program = exact.model, exact.dynamics.program
+    (value,), (error,) = exact.values(keys, step)
+    alternatives: list[Alternative] = []
+    table = exact.dynamics.table(keys)
+    if not exact.is_terminal(keys, step)[0]:
+        actions, choices = exact.choices(keys, step)
+        (*_, means, _), q = exact.q_values(keys, step)
+        assert means
+        values = Bounded(q, np.full(len(q), exact.worths(keys, step).errors[0]))
+        durations = means.duration if model.time else np.ones(len(q))
+        names = StateNames(table, actions, program.time_expanded)
+        steps = partial(_interpreted, program, model.limits, names, step, choices.action, durations)
+        alternatives += _alternatives(exact.result, actions, choices, values, means.reward, steps)
+    state = dict(list(table.state(0).items())[program.time_expanded :])
+    ranked = sorted(alternatives, key=lambda action: (np.nan_to_num(action.loss or 0.0, nan=np.inf), not action.taken))
+    return Explanation(state, None if model.horizon is None else step, float(value), float(error), tuple(ranked))
+
+
+def _on_grid(result: Result, ids: Offsets, choices: Choices) -> Iterator[Alternative]:
+    rewards = result.rewards(ids)
+    values = result.q_values(ids) if result.model.real_horizon is None else Bounded(*np.zeros((2, len(rewards))))
+    steps = partial(_steps, result, ids, choices.action)
+    return _alternatives(result, result.model.actions, choices, values, rewards, steps)
+
+
+def _alternatives(
+    result: Result,
+    actions: ActionTable,
+    choices: Choices,
+    q_values: Bounded,
+    rewards: Floats,
+    steps_in_order: Callable[[Offsets], list[_Step]],
+) -> Iterator[Alternative]:
+    has_values, (values, errors) = result.model.real_horizon is None, q_values
+    losses = _losses(values, result.model.criterion.maximize)
     if not result.is_given and not result.is_textbook:
         losses[choices.best] = 0.0
-    steps = _steps(result, ids, choices.action, np.argsort(losses, kind="stable"))
+    steps, chances = steps_in_order(np.argsort(losses, kind="stable")), choices.weights
     for place, action in enumerate(choices.action.tolist()):
         yield Alternative(
-            model.actions.label(action) or None,
+            actions.label(action) or None,
             float(values[place]) if has_values else None,
             float(errors[place]),
             float(losses[place]) if has_values else None,
             float(rewards[place]),
             bool(choices.best[place]),
             bool(place == choices.chosen[0]),
-            float(place == choices.chosen[0] if choices.chances is None else choices.chances[place]),
+            float(chances[place]),
             *steps[place],
         )
 
@@ -114,7 +155,8 @@ def _steps(result: Result, ids: Offsets, actions: Indices, order: Offsets) -> li
         if not tensors.timing:
             return [_stored(model, choice) for choice in choices]
         durations = tensors.timing.duration[choices]
-    return _interpreted(result, ids, actions, durations, order)
+    assert model.program
+    return _interpreted(model.program, model.limits, model.named(ids), result.step, actions, durations, order)
 
 
 def _stored(model: StoredModel, choice: int) -> _Step:
@@ -127,20 +169,23 @@ def _stored(model: StoredModel, choice: int) -> _Step:
     return _Step(len(nodes), tuple(likeliest), 1.0, {})
 
 
-def _interpreted(result: Result, ids: Offsets, actions: Indices, durations: Floats, order: Offsets) -> list[_Step]:
-    """Run the best actions first, for as long as their outcomes are few."""
-    model = result.model
-    program = model.time.paths if model.time else model.program
-    assert program
-    interpreter, named = Interpreter(program, model.limits), model.named(ids)
+def _interpreted(
+    program: Program, limits: Limits, named: StateNames, step: int, actions: Indices, durations: Floats, order: Offsets
+) -> list[_Step]:
+    """Run the best actions of the one named state first, for as long as their outcomes are few."""
+    time = program.time
+    interpreter, events = (
+        Interpreter(time.paths if time and time.paths else program, limits),
+        time.events if time else (),
+    )
     state = named.table.scalars(0)[named.time_expanded :]
     steps, left = [_Step(None, (), duration, {}) for duration in durations.tolist()], MOST_INTERPRETED
     for place in order.tolist():
-        action = model.actions.locate(int(actions[place]))
-        outcomes = list(islice(interpreter.outcomes(state, action, result.step), left + 1))
+        action = named.actions.locate(int(actions[place]))
+        outcomes = list(islice(interpreter.outcomes(state, action, step), left + 1))
         if (left := left - len(outcomes)) < 0:
             break
-        steps[place] = _summed_up(outcomes, interpreter, model.events, steps[place].duration)
+        steps[place] = _summed_up(outcomes, interpreter, events, steps[place].duration)
     return steps
 
 

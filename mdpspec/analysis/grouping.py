@@ -6,7 +6,6 @@ import numpy as np
 
 from mdpspec.tensors.answer import Choices
 from mdpspec.tensors.graph import Flags, Offsets
-from mdpspec.tensors.policy import certain
 from mdpspec.tensors.tables import ActionTable
 
 
@@ -37,7 +36,7 @@ def groups(choices: Choices, flags: Flags, kinds: np.ndarray) -> tuple[Offsets, 
 
 def mixtures(choices: Choices, actions: ActionTable) -> tuple[Offsets, list[dict[str, float]]]:
     """Group states by the probability that the policy gives each action."""
-    weights = certain(choices.chosen, len(choices.action)) if choices.chances is None else choices.chances
+    weights = choices.weights
     kinds = ranks(np.searchsorted(np.unique(weights), weights) * len(actions) + choices.action)[1]
     places, found = groups(choices, weights > 0, kinds)
     return places, [{actions.label(choices.action[c]): float(weights[c]) for c in drawn} for drawn in found]

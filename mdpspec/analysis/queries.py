@@ -22,6 +22,7 @@ from mdpspec.results.stored_result import StoredResult, as_stored
 from mdpspec.solve import stages
 from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.graph import Flags, Floats, Offsets
+from mdpspec.tensors.partial_policy import where_defined
 from mdpspec.tensors.successors import spans
 
 Given = Mapping[Local, np.ndarray | Number]
@@ -57,7 +58,8 @@ def stages_of(result: StoredResult) -> Iterator[Stage]:
     following = replace(result.answer, values=tensors.final_value, errors=np.zeros(tensors.states))
     earlier = stages(tensors, result.options, result.given)
     for step in reversed(range(horizon)):
-        answer, options = next(earlier) if step else result.answer, replace(result.options, step=step)
+        answer = where_defined(next(earlier), result.given, step) if step else result.answer
+        options = replace(result.options, step=step)
         yield Stage(step, replace(result, options=options, rough=answer, answers_by_step={step + 1: following}))
         following = answer
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mdpspec.analysis.explain import Explanation, explain
+from mdpspec.analysis.explain import Explanation
 from mdpspec.report.explanation import explanation_text
 from mdpspec.results.result import Result
 
@@ -10,8 +10,8 @@ from mdpspec.results.result import Result
 class ShownExplanation(Explanation):
     _result: Result  # no field, so that `dataclasses.asdict` leaves it out
 
-    def __init__(self, result: Result, state: int) -> None:
-        vars(self).update(vars(explain(result, state)), _result=result)
+    def __init__(self, result: Result, explanation: Explanation) -> None:
+        vars(self).update(vars(explanation), _result=result)
 
     def text(self, everything: bool = False) -> str:
         return explanation_text(self._result, self, everything)

@@ -38,6 +38,7 @@ from mdpspec.tensors.policy import Ticket
 
 if TYPE_CHECKING:
     from mdpspec.analysis.simulation.summary import Simulation
+    from mdpspec.api.simplification import Simplification
     from mdpspec.api.tradeoff import Tradeoff
     from mdpspec.api.variants import Variants
     from mdpspec.interop.arrays.export import Matrices
@@ -212,8 +213,14 @@ class Model:
             result = generated_result(self._written(), engine, options, named, checkpoint)
         if result is None and policy is not None:
             name = name_of(policy.result if isinstance(policy, Solution) else policy)
+            is_listed = not isinstance(policy, str) or bool(policy_files(policy))
             result = StoredResult.following(
-                self.built, options, self.tickets(policy), policy_name=name, policy_files=files
+                self.built,
+                options,
+                self.tickets(policy),
+                policy_name=name,
+                policy_files=files,
+                is_policy_listed=is_listed,
             )
         solution = Solution(
             result or StoredResult.optimal(self.built, options, deterministic, policy_files=files), self.model_source
@@ -248,14 +255,16 @@ class Model:
         at: At = None,
         traced: int = 1,
         paths: bool = False,
+        on_grid: bool = False,
         tol: float = Options.tol,
         engine: Engine = "auto",
     ) -> Simulation:
         """Seeded episodes of the optimum or of a policy, from the start or from `at`.
 
-        The first `traced` are kept step by step; with `paths`, all are.
+        The first `traced` are kept step by step; with `paths`, all are. Episodes follow the spec's exact dynamics.
+        With `on_grid`, each value is split between grid points instead, as in the model that is solved.
         """
-        plan = Plan(episodes, steps, seed, at, traced, paths)
+        plan = Plan(episodes, steps, seed, at, traced, paths, on_grid)
         if isinstance(policy, Solution) and self._has_solved(policy):
             solution = policy.at_step(0)
         else:
@@ -281,6 +290,17 @@ class Model:
             (sense, name) for sense, names in senses.items() for name in ([names] if isinstance(names, str) else names)
         ]
         return tradeoff(self.built, aims, Options(tol, limits=self.limits), gap, at_most)
+
+    def simplify(
+        self, *, leaves: int | None = None, loss: float | None = None, tol: float = Options.tol
+    ) -> Simplification:
+        """Find a small decision tree: the best with at most so many `leaves`, or the smallest within a `loss`.
+
+        The loss is a share of the optimum's size, and 0.01 by default.
+        """
+        from mdpspec.api.simplification import simplify
+
+        return simplify(self._written(), leaves, loss, tol)
 
     def to_gymnasium(
         self,

@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from pydantic import ValidationError
 
-from mdpspec.check import arguments_of_law, check, declared_symbols
+from mdpspec.check import arguments_of_law, check, check_with_quantities, declared_symbols
 from mdpspec.check.context import EvaluateRows
 from mdpspec.diagnostics import Diagnostic, LimitError, Source, SpecError, UsageError, in_source
 from mdpspec.ir.expressions import Expr, Local
-from mdpspec.ir.program import Program
+from mdpspec.ir.program import Program, Quantity, Shown
 from mdpspec.limits import Limits
 from mdpspec.support.accents import composed, composed_name, decomposed
 from mdpspec.support.files import PathLike, read_input
@@ -135,6 +135,12 @@ class ModelSource:
             opened=opened,
         )
 
+    def check_with_quantities(self) -> tuple[Program, tuple[Quantity, ...]]:
+        limits = self.limits
+        return check_with_quantities(
+            self.spec, self.overrides, self.objective, self._table, limits, row_evaluator(limits)
+        )
+
     def observing(self, text: str) -> Program:
         """The program with one more `show`, called `OBSERVED`, of an expression that the caller wrote."""
         with blaming_the_call(text):
@@ -142,6 +148,16 @@ class ModelSource:
             show = Show(name=Word.model_construct(text=OBSERVED), value=value)
             spec = self.spec.model_copy(update={"declarations": (*self.spec.declarations, show)})
             return replace(self, spec=spec).check()
+
+    def observing_name(self, name: str) -> tuple[Program, Shown] | None:
+        """Return a program that shows the `show` or the `let` of this name, and that `show`. Otherwise, None."""
+        kinds = {
+            each.kind for each in self.spec.declarations if isinstance(each, Show | Let) and each.name.text == name
+        }
+        if not kinds:
+            return None
+        program = self.check() if "show" in kinds else self.observing(name)
+        return program, program.shown[name if "show" in kinds else OBSERVED]
 
     def settled(self, folder: PathLike, values: Mapping[str, Any]) -> Spec:
         """A spec that means the same with no overrides, when it is kept in `folder`.

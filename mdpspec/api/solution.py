@@ -34,11 +34,14 @@ from mdpspec.support.wording import count, wrong_call
 from mdpspec.tensors.answer import Answer, Choices
 from mdpspec.tensors.graph import Floats, Offsets
 from mdpspec.tensors.names import show_state
+from mdpspec.tensors.packing import Keys
+from mdpspec.tensors.tables import ActionTable
 
 if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
+    from mdpspec.analysis.off_grid.exact_result import ExactResult
     from mdpspec.api.distribution import Distribution
     from mdpspec.api.explanation import ShownExplanation
 
@@ -139,25 +142,42 @@ class Solution:
     def value(self, state: Pattern | None = None, /, **variables: Any) -> float:
         """Return a state's value. Between the points of a grid, it is interpolated linearly."""
         result, pattern = self._named(state, variables)
-        corners = result.model.states.corners(pattern)
-        return sum(weight * float(result.values(_only(result, corner))[0]) for corner, weight in corners) + 0.0
+        if (keys := self._off_grid(result, pattern)) is None:
+            return float(result.values(_only(result, pattern))[0]) + 0.0
+        with result.model.locating():
+            return float(self._exact.values(keys, result.step).values[0]) + 0.0
 
     def action(self, state: Pattern | None = None, /, **variables: Any) -> str | None:
-        """Return the action that is taken, or `None` where there is none. A policy that draws gives its likeliest."""
-        (action,) = self._choices(state, variables).taken
-        return self.result.model.actions.label(action) or None if action >= 0 else None
+        """Return the action that is taken, or `None` where there is none. A policy that draws gives its likeliest.
+
+        A variable that is declared with `on` may have any value between the ends of its grid.
+        """
+        actions, choices = self._choices(state, variables)
+        (action,) = choices.taken
+        return actions.label(action) or None if action >= 0 else None
 
     def best(self, state: Pattern | None = None, /, **variables: Any) -> list[str]:
         """List the actions that the bounds cannot tell from the optimum, or that a given policy may take."""
-        choices = self._choices(state, variables)
-        return list(filter(None, map(self.result.model.actions.label, choices.action[choices.best].tolist())))
+        actions, choices = self._choices(state, variables)
+        return list(filter(None, map(actions.label, choices.action[choices.best].tolist())))
 
     def explain(self, state: Pattern | None = None, /, **variables: Any) -> ShownExplanation:
         """Each action's value, loss, reward and likeliest next states."""
+        from mdpspec.analysis.explain import explain, explain_off_grid
         from mdpspec.api.explanation import ShownExplanation
 
         result, pattern = self._named(state, variables)
-        return ShownExplanation(result, int(_only(result, pattern)[0]))
+        if (keys := self._off_grid(result, pattern)) is None:
+            return ShownExplanation(result, explain(result, int(_only(result, pattern)[0])))
+        with result.model.locating():
+            return ShownExplanation(result, explain_off_grid(self._exact, keys, result.step))
+
+    @cached_property
+    def grid_error(self) -> float:
+        """How much the start's value changes when every second point of each grid is dropped. It is not a bound."""
+        from mdpspec.analysis.off_grid.grid_error import grid_error
+
+        return grid_error(self.result)
 
     @cached_property
     def _terms(self) -> Estimates:
@@ -234,7 +254,7 @@ class Solution:
         save(self._findings, path, at, every_step)
 
     def to_frame(self, at: At = None) -> pandas.DataFrame:
-        """Return a row for each state, with its variables, `value`, `action`, `best`, the bias and each `show`."""
+        """Return a row for each state, with the columns of a policy file."""
         require("frames", "a data frame")
         from mdpspec.report.frames import frame
 
@@ -251,14 +271,16 @@ class Solution:
     ) -> Figure:
         """`of` names a `show` to draw in place of the value. `path` adds the likeliest path from the start.
 
-        `axes` names the variables across and up, as in "x,y". Of a trace, `sweeps` picks those to draw.
+        `axes` names the variables, `let`s or `show`s across and up, as in "x,y". Of a trace, `sweeps` picks those to
+        draw.
         """
         require("plot", "a plot")
         from mdpspec.report.plots import plot
 
         result = as_stored(self.result)
         drawn = None if of is None else Findings(result).drawable(composed(of))
-        return plot(result, at, drawn, axes, path, sweeps=sweeps)
+        observe = self.model_source.observing_name if self.model_source else None
+        return plot(result, at, drawn, axes, path, sweeps=sweeps, observe=observe)
 
     def __str__(self) -> str:
         from mdpspec.report.solution.terminal import describe
@@ -282,9 +304,32 @@ class Solution:
     def _findings(self) -> Findings:
         return Findings(self.result, self._terms, self.warnings)
 
-    def _choices(self, state: Pattern | None, variables: dict[str, Any]) -> Choices:
+    @cached_property
+    def _exact(self) -> ExactResult:
+        from mdpspec.analysis.off_grid.exact_result import ExactResult
+
+        return ExactResult(self.result)
+
+    def _off_grid(self, result: Result, pattern: Pattern) -> Keys | None:
+        """Return the key of the one exact state that is meant, or None if the gridded model has that state."""
+        if not result.model.has_grid:
+            return None
+        from mdpspec.analysis.off_grid.states import off_grid_states
+
+        if (columns := off_grid_states(result.model, pattern, result.step)) is None:
+            return None
+        if len(columns[0]) > 1:
+            raise wrong_call("several-states", f"{len(columns[0]):,} states match", "give every variable a value")
+        return self._exact.keys(columns, result.step)
+
+    def _choices(self, state: Pattern | None, variables: dict[str, Any]) -> tuple[ActionTable, Choices]:
         result, pattern = self._named(state, variables)
-        return result.choices(_only(result, pattern))
+        if (keys := self._off_grid(result, pattern)) is None:
+            return result.model.actions, result.choices(_only(result, pattern))
+        with result.model.locating():
+            if self._exact.is_terminal(keys, result.step)[0]:
+                return result.model.actions, Choices.only(np.array([-1]))
+            return self._exact.choices(keys, result.step)
 
     def _named(self, state: Pattern | None, variables: dict[str, Any]) -> tuple[Result, Pattern]:
         """Return the result of the step that is meant, and the state, which is by default the start."""

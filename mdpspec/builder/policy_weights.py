@@ -22,30 +22,31 @@ from mdpspec.runtime.kernels import kernel
 from mdpspec.tensors.compiled import Compiled, CompiledGenerated
 from mdpspec.tensors.generated import GivenPolicy
 from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets
-from mdpspec.tensors.packing import sortable
-from mdpspec.tensors.policy import ByStep, Policy, Stationary
-from mdpspec.tensors.tables import ActionTable
+from mdpspec.tensors.partial_policy import Draft, completed
+from mdpspec.tensors.policy import Policy
+from mdpspec.tensors.tables import StateTable
 
 _Meant = list[tuple[Floats, Offsets]]  # for each option and state: its weight, and its choice or -1
 
 
 def policy_weights(program: Program, compiled: Compiled, name: str, options: Sequence[Option]) -> Policy:
     """Work out a spec's policy on a stored model."""
-    reads_step = not compiled.time_expanded and program.step in inputs_of(_expressions(options))
+    reads_step = not compiled.time_expanded and program.step in inputs_of(option_expressions(options))
     meaning = _meaning(program, compiled, options, [program.step] if reads_step else [])
-    acts = np.diff(compiled.tensors.graph.first[: len(compiled.states) + 1]) > 0
+    tensors = compiled.tensors
 
-    def at_step(step: int) -> Floats:
-        meant, wrong = meaning({program.step: step}, None, np.arange(len(acts)))
-        weights = np.zeros(compiled.tensors.choices)
+    def at_step(step: int) -> Draft:
+        meant, wrong = meaning({program.step: step}, None, np.arange(tensors.states))
+        weights = np.zeros(tensors.choices)
         for weight, choice in meant:
             wrong |= (weight != 0) & (choice < 0)
             weights[choice[choice >= 0]] += weight[choice >= 0]
-        if (wrong & acts).any():
-            _refuse(program, compiled, name, options, int((wrong & acts).argmax()), step)
-        return weights
+        return Draft(weights, wrong & ~tensors.is_terminal)
 
-    return ByStep(at_step, program.objective.horizon or 0) if reads_step else Stationary(at_step(0))
+    def refuse(wrong: Flags, step: int) -> NoReturn:
+        refuse_policy(program, compiled.states, name, options, int(wrong.argmax()), step)
+
+    return completed(compiled, at_step, reads_step, refuse)
 
 
 def generated_policy(program: Program, compiled: CompiledGenerated, options: Sequence[Option]) -> GivenPolicy | None:
@@ -54,8 +55,8 @@ def generated_policy(program: Program, compiled: CompiledGenerated, options: Seq
     Return None if it ever draws, faults or takes an unavailable action. A stored model must then judge it.
     """
     generated = compiled.generated
-    columns_of = compile_on_keys(program, _expressions(options), keys_hold_step=False, locals_=[program.step])
-    reads_step = program.time_expanded or program.step in inputs_of(_expressions(options))
+    columns_of = compile_on_keys(program, option_expressions(options), keys_hold_step=False, locals_=[program.step])
+    reads_step = program.time_expanded or program.step in inputs_of(option_expressions(options))
 
     @lru_cache(maxsize=1)
     def at_step(step: int) -> Indices | None:
@@ -66,7 +67,7 @@ def generated_policy(program: Program, compiled: CompiledGenerated, options: Seq
             remaining = iter(columns)
             for option in options:
                 is_certain = (next(remaining) == 1) & ~faulted
-                action = _actions(compiled.actions, option.action, [next(remaining) for _ in option.arguments])
+                action = compiled.actions.find(option.action, [next(remaining) for _ in option.arguments])
                 np.copyto(policy[part], action, "unsafe", where=is_certain)
         return policy if generated.bellman.offers(policy, step) else None
 
@@ -88,7 +89,8 @@ def compile_choices(
     return choices
 
 
-def _expressions(options: Sequence[Option]) -> list[Expr]:
+def option_expressions(options: Sequence[Option]) -> list[Expr]:
+    """List each option's weight and then its arguments, which are 0 where it is not meant."""
     expressions = []
     for option in options:
         is_meant = make("ne", False, [option.weight, constant(0.0)], None)
@@ -101,14 +103,14 @@ def _expressions(options: Sequence[Option]) -> list[Expr]:
 def _meaning(
     program: Program, compiled: Compiled, options: Sequence[Option], given_locals: Sequence[Local]
 ) -> Callable[[Given, Offsets | None, Offsets], tuple[_Meant, Flags]]:
-    columns_of = compile_expressions(program, _expressions(options), compiled.states, given_locals)
+    columns_of = compile_expressions(program, option_expressions(options), compiled.states, given_locals)
 
     def meaning(given: Given, rows: Offsets | None, at: Offsets) -> tuple[_Meant, Flags]:
         columns, faulted = columns_of(given, rows)
         meant, remaining = [], iter(columns)
         for option in options:
             weight = next(remaining)
-            action = _actions(compiled.actions, option.action, [next(remaining) for _ in option.arguments])
+            action = compiled.actions.find(option.action, [next(remaining) for _ in option.arguments])
             choice = np.full(len(weight), -1, np.int64)
             _find_choices(
                 np.where(weight != 0, action, -1), at, compiled.tensors.graph.first, compiled.actions.of_choice, choice
@@ -117,20 +119,6 @@ def _meaning(
         return meant, faulted
 
     return meaning
-
-
-def _actions(actions: ActionTable, number: int, arguments: Sequence[np.ndarray]) -> Offsets | int:
-    """The actions of one family with these arguments, or -1 for those that are nowhere available."""
-    family, first = actions.families[number], int(actions.first[number])
-    if not family.count or not arguments:
-        return first if family.count else -1
-    converted = [given.astype(cell.dtype) for given, cell in zip(arguments, family.cells, strict=True)]
-    known, wanted = (
-        sortable(np.stack([(c + 0).view(np.uint64) for c in cells], 1)) for cells in (family.cells, converted)
-    )
-    order = np.argsort(known)
-    found = order[np.minimum(np.searchsorted(known[order], wanted), family.count - 1)]
-    return np.where(known[found] == wanted, first + found, -1)
 
 
 @kernel
@@ -143,11 +131,13 @@ def _find_choices(action: Offsets, at: Offsets, first: Indices, of_choice: Indic
                     break
 
 
-def _refuse(
-    program: Program, compiled: Compiled, name: str, options: Sequence[Option], state: int, step: int
+def refuse_policy(
+    program: Program, states: StateTable, name: str, options: Sequence[Option], state: int, step: int
 ) -> NoReturn:
-    witness = Witness(program, Limits(), compiled.states, state)
-    interpreter, given = witness.interpreter, {program.step: witness.step if compiled.time_expanded else step}
+    """Raise the error of a policy that faults in a state, or takes an action that is not available there."""
+    witness = Witness(program, Limits(), states, state)
+    holds_step = len(states.variables) > len(program.variables)
+    interpreter, given = witness.interpreter, {program.step: witness.step if holds_step else step}
     with witness.placing():
         available = interpreter.actions(witness.state, given[program.step])
         meant = [option for option in options if value_of(option.weight, witness.state, given)]

@@ -14,13 +14,13 @@ from mdpspec.check.outlines import Definition, Outline, definitions_of
 from mdpspec.check.resolve.free_names import arguments_of_law, declared_symbols
 from mdpspec.check.resolve.names import Names
 from mdpspec.diagnostics import LimitError, SpecError
-from mdpspec.ir.program import Program
+from mdpspec.ir.program import Program, Quantity
 from mdpspec.limits import Limits
 from mdpspec.runtime.gc import gc_paused
 from mdpspec.syntax.ast.expressions import Expression
 from mdpspec.syntax.ast.spec import Spec
 
-__all__ = ["Definition", "Outline", "arguments_of_law", "check", "declared_symbols", "outline"]
+__all__ = ["Definition", "Outline", "arguments_of_law", "check", "check_with_quantities", "declared_symbols", "outline"]
 
 _FRAMES = 10_000  # room for functions that call each other about a thousand deep
 
@@ -44,6 +44,20 @@ def check(
     with _checking():
         context = Context(Names(spec), limits or Limits(), evaluate_rows)
         return ProgramLowering(spec, overrides or {}, objective, read_table, context, opened).program()
+
+
+def check_with_quantities(
+    spec: Spec,
+    overrides: Mapping[str, Expression],
+    objective: str | None,
+    read_table: ReadTable,
+    limits: Limits,
+    evaluate_rows: EvaluateRows,
+) -> tuple[Program, tuple[Quantity, ...]]:
+    """Check a spec as `check` does, and also list the scalars that a policy of that program can read."""
+    with _checking():
+        lowering = ProgramLowering(spec, overrides, objective, read_table, Context(Names(spec), limits, evaluate_rows))
+        return lowering.program(), lowering.quantities()
 
 
 def outline(spec: Spec, read_table: ReadTable, limits: Limits, evaluate_rows: EvaluateRows | None = None) -> Outline:

@@ -20,6 +20,7 @@ COMMANDS = {
     "explain": ("explain", "Compare the actions of one state."),
     "verify": ("verify", "Test the model and its properties over many parameter values."),
     "simulate": ("simulate", "Run seeded episodes."),
+    "simplify": ("simplify", "Find a small decision tree, and its exact loss."),
     "distribution": ("distribution", "Give the exact distribution of an expression of the state."),
     "sweep": ("sweep", "Solve over a grid of parameter values."),
     "compare": ("compare", "Compare strategies by their cost and effect."),

@@ -25,7 +25,8 @@ def command(
 ) -> None:
     """Show each action of one state of SPEC: its value, its loss against the best, its reward and where it leads."""
     model = settings.compile(spec, engine)
-    expect_states(model, engine, [at])
+    if not model.program.has_grid:  # on a grid, a state need not be one of the model's
+        expect_states(model, engine, [at])
     with settings.working():
         solution = model.solve(tol=tol, step=step, policy=policy, engine=engine)
         explanation, warnings = solution.explain(at), solution.warnings

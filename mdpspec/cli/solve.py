@@ -55,11 +55,12 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[in
 @click.option("--measures/--no-measures", default=None, help="Report the named rewards, costs and measures.")
 @click.option("--loss/--no-loss", default=None, help="Compare a policy with the optimum.  [default: if it is cheap]")
 @click.option("--occupancy/--no-occupancy", default=None, help="Show the visits to each state.")
+@click.option("--grid-error/--no-grid-error", default=None, help="Solve with half the grid too.  [default: if cheap]")
 @click.option("--bias", is_flag=True, help="In a large chain with time, find the constant in the bias too.")
 @output_option("-o", "--output", suffixes=(".csv", ".json"), help="Save the rows. The CSV can be given to --policy.")
 @output_option("--plot", "picture", suffixes=PICTURES, help="Draw the values and the policy.")
 @click.option("--plot-of", metavar="NAME", help="Draw this `show`, or the bias, in place of the value.")
-@click.option("--axes", metavar="X,Y", help="The variables to draw across and up; -Y runs down the page.")
+@click.option("--axes", metavar="X,Y", help="The variables, lets or shows to draw across and up; -Y runs down.")
 @click.option("--plot-path", is_flag=True, help="Draw the likeliest path from the start.")
 @click.option("--plot-sweeps", metavar="1,2,10", callback=_numbers, help="With --trace, the sweeps to draw.")
 @output_option("--report", suffixes=(".html",), help="Write a page that needs nothing else.")
@@ -82,6 +83,7 @@ def command(
     measures: bool | None,
     loss: bool | None,
     occupancy: bool | None,
+    grid_error: bool | None,
     bias: bool,
     output: Path | None,
     picture: Path | None,
@@ -107,7 +109,7 @@ def command(
     events = bool(measures) if is_imported else measures  # a property asks one question, and each count takes a solve
     if settings.json and not report:  # which keys a script finds should not depend on the model's size
         measures, occupancy = measures is not False, bool(occupancy)
-    reported = ReportOptions(loss, occupancy, measures, events, bias, at_step=step is not None)
+    reported = ReportOptions(loss, occupancy, measures, events, bias, at_step=step is not None, grid_error=grid_error)
     asked = {"--plot": picture, "--report": report, "--loss": loss, "--occupancy": occupancy}
     engine = engine_with(engine, options["checkpoint"] is not None, world is not None)
     engine = engine_for(engine, next((f"`{name}`" for name, given in asked.items() if given), None))
@@ -127,7 +129,8 @@ def command(
             from mdpspec.report.plots import plot
 
             drawn = findings.drawable(plot_of) if plot_of else None
-            figure = plot(as_stored(result), at or None, drawn, axes, plot_path, sweeps=plot_sweeps)
+            observe = model.model_source.observing_name if model.model_source else None
+            figure = plot(as_stored(result), at or None, drawn, axes, plot_path, sweeps=plot_sweeps, observe=observe)
             save_figure(figure, picture, result.inputs)
         if report:
             from mdpspec.report.html import page

@@ -24,6 +24,7 @@ class Argument:
     keep: Expr
     cells: tuple[Local, ...]  # one for each scalar of the shape; guards and bodies read these, never `place`
     values: tuple[Expr, ...]
+    cell_names: tuple[str, ...]  # as in `kept[1]`; the parts of a tuple are numbered from 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +124,16 @@ class Shown:
 
 
 @dataclass(frozen=True, eq=False)
+class Quantity:
+    """A scalar that a policy can read: a state variable, `step`, or a `let` that reads only those."""
+
+    name: str  # as in a policy file's header
+    text: str  # as a spec writes it
+    kind: Kind
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
 class Report:
     """A real figure that is worked out from the totals of named terms and the counts of events."""
 
@@ -180,6 +191,11 @@ class Program:
     shown: Mapping[str, Shown] = field(default_factory=dict)
     reports: Mapping[str, Report] = field(default_factory=dict)
     time: Time | None = None
+
+    @property
+    def has_grid(self) -> bool:
+        """Whether some variable is declared with `on`."""
+        return any(variable.gridded for variable in self.variables)
 
     @property
     def terms(self) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from mdpspec.parameter_sweep.spread import Summary
 from mdpspec.report.numbers import numbers, share, table
 from mdpspec.report.solution.cells import with_ties
 from mdpspec.report.solution.conditions import chances_text
-from mdpspec.support.wording import count
+from mdpspec.support.wording import ON_ITS_GRID, count
 from mdpspec.tensors.names import show, show_state
 
 MOST_MESSAGES = 3
@@ -28,7 +28,7 @@ def describe(sweep: SweepRows, with_rows: bool = True) -> str:
     done = count(points, "point") if len(rows) == points else f"{len(rows):,} of {points:,} points finished"
     failed = sum(row.failure is not None for row in rows)
     lines = [
-        f"{sweep.model.name}: {sweep.model.objective}",
+        f"{sweep.model.name}: {sweep.model.objective}{ON_ITS_GRID * sweep.model.program.has_grid}",
         "; ".join([done + f", {failed:,} failed" * bool(failed), *sweep.remarks]),
     ]
     if plan.draws:

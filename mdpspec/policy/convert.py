@@ -13,11 +13,11 @@ from mdpspec.policy.from_array import of_array
 from mdpspec.policy.from_python import of_function, of_mapping, of_solution
 from mdpspec.policy.listed import Decisions, policy_from
 from mdpspec.results.result import Result
+from mdpspec.results.solving import named_policy
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.results.stored_result import StoredResult
-from mdpspec.support.wording import suggest, wrong_call
-from mdpspec.tensors.graph import Floats, Tensors
-from mdpspec.tensors.policy import Policy, Stationary, Ticket
+from mdpspec.support.wording import wrong_call
+from mdpspec.tensors.policy import Ticket
 
 GivenByUser = str | os.PathLike[str] | Callable[[Any], Any] | Result | Mapping[Any, Any] | ArrayLike
 
@@ -66,19 +66,3 @@ def _from_pandas(given: Any) -> Mapping[Any, Any] | list[Any]:
     if len(by_state) < len(given):
         raise wrong_call("bad-policy", "the policy's index has a state twice")
     return list(by_state.values()) if type(given.index).__name__ == "RangeIndex" else by_state
-
-
-def named_policy(model: StoredModel, name: str) -> Policy:
-    if model.program and name in model.program.policies:
-        from mdpspec.builder import policy_weights
-
-        return policy_weights(model.program, model.compiled, name, model.program.policies[name].options)
-    if name == "uniform":
-        return Stationary(_uniform(model.compiled.tensors))
-    known = [*(model.program.policies if model.program else ()), "uniform"]
-    raise wrong_call("unknown-policy", f"there is no policy `{name}`", suggest(name, known))
-
-
-def _uniform(tensors: Tensors) -> Floats:
-    counts = np.diff(tensors.graph.first[: tensors.states + 1])
-    return 1.0 / np.repeat(counts, counts)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -12,9 +13,10 @@ from mdpspec.results.stored_model import StoredModel
 from mdpspec.support.accents import composed
 from mdpspec.support.caching import cached_property
 from mdpspec.support.wording import suggest
-from mdpspec.tensors.graph import Floats, Offsets
+from mdpspec.tensors.graph import Flags, Floats, Offsets
 from mdpspec.tensors.names import show_state
-from mdpspec.tensors.policy import ByStep, Policy, Stationary
+from mdpspec.tensors.partial_policy import Draft, completed
+from mdpspec.tensors.policy import Policy
 from mdpspec.tensors.successors import spans
 
 Mixture = Mapping[str, float]  # the probability of each action, by its label; empty where none is given
@@ -48,48 +50,73 @@ def policy_from(model: StoredModel, decisions: Decisions) -> Policy:
     return _Matcher(model, decisions).policy()
 
 
+class _Chosen(NamedTuple):
+    """What the rows of one step come to."""
+
+    step: int | None
+    choices: Offsets
+    shares: Floats
+    unlisted: Offsets  # the states that need a row and have none
+    wrong_states: Offsets  # those whose row names an action that is not available
+    wrong_rows: Offsets
+
+
 @dataclass(frozen=True, eq=False)
 class _Matcher:
     model: StoredModel
     decisions: Decisions
 
     def policy(self) -> Policy:
+        steps = self._steps()
+        reads_step = steps[0].step is not None
+
+        def refuse(lacking: Flags, step: int) -> NoReturn:
+            raise self._lacking(steps[step if reads_step else 0], lacking)
+
+        return completed(self.model.compiled, lambda step: self._draft(steps[step]), reads_step, refuse)
+
+    def _steps(self) -> list[_Chosen]:
+        """Match the rows of each step, or all rows at once if the policy does not depend on the step."""
         states, decisions, horizon = self.model.states, self.decisions, self.model.horizon
         rows = np.arange(len(decisions.codes))
         if states.compiled.time_expanded and decisions.steps is None:
             found = [states.find(decisions.columns, np.full(len(rows), step)) for step in range((horizon or 0) + 1)]
-            return Stationary(self._dense(*self._chosen(np.concatenate(found), np.tile(rows, len(found)))))
+            return [self._chosen(np.concatenate(found), np.tile(rows, len(found)))]
         found_once = states.find(decisions.columns, np.zeros_like(rows) if decisions.steps is None else decisions.steps)
         indices = np.broadcast_to(found_once, len(rows))
         if states.compiled.time_expanded or decisions.steps is None or not horizon:
-            return Stationary(self._dense(*self._chosen(indices, rows)))
+            return [self._chosen(indices, rows)]
         order = np.argsort(decisions.steps, kind="stable")
         groups = np.split(order, decisions.steps[order].searchsorted(range(horizon + 1)))[1:-1]
-        chosen = [self._chosen(indices[group], group, step) for step, group in enumerate(groups)]
-        return ByStep(lambda step: self._dense(*chosen[step]), horizon)
+        return [self._chosen(indices[group], group, step) for step, group in enumerate(groups)]
 
-    def _dense(self, choices: Offsets, shares: Floats) -> Floats:
-        return np.bincount(choices, shares, self.model.compiled.tensors.choices).astype(float)
+    def _draft(self, chosen: _Chosen) -> Draft:
+        tensors = self.model.compiled.tensors
+        lacking = np.zeros(tensors.states, np.bool_)
+        lacking[chosen.unlisted] = lacking[chosen.wrong_states] = True
+        return Draft(np.bincount(chosen.choices, chosen.shares, tensors.choices).astype(float), lacking)
 
-    def _chosen(self, indices: Offsets, rows: Offsets, step: int | None = None) -> tuple[Offsets, Floats]:
-        """The choices that some rows take, and their probabilities."""
+    def _chosen(self, indices: Offsets, rows: Offsets, step: int | None = None) -> _Chosen:
         starts, actions, shares = self._mixtures
         counts = np.diff(starts)[self.decisions.codes[rows]]
         kept = (indices >= 0) & ~self.model.states.terminal[indices] & (counts > 0)
         indices, rows, counts = indices[kept], rows[kept], counts[kept]
-        unlisted = self._unlisted(indices, rows, step)
+        excused, unlisted = self._unlisted(indices, rows, step)
         entries = spans(starts[self.decisions.codes[rows]], counts)
         keys, choices = self._choices
         wanted = np.repeat(indices, counts) * len(self.model.compiled.actions) + actions[entries]
         found = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
-        if (wrong := (keys[found] != wanted) | (actions[entries] < 0)).any():
-            culprit = np.repeat(np.arange(len(rows)), counts)[wrong.argmax()]
-            raise self._unavailable(indices[culprit], rows[culprit], step)
-        defaults = self.model.compiled.tensors.graph.first[unlisted]
-        return np.append(choices[found], defaults), np.append(shares[entries], np.ones(len(defaults)))
+        is_wrong = (keys[found] != wanted) | (actions[entries] < 0)
+        culprits = np.repeat(np.arange(len(rows)), counts)[is_wrong]
+        taken = np.append(choices[found[~is_wrong]], self.model.compiled.tensors.graph.first[excused])
+        chances = np.append(shares[entries[~is_wrong]], np.ones(len(excused)))
+        return _Chosen(step, taken, chances, unlisted, indices[culprits], rows[culprits])
 
-    def _unlisted(self, indices: Offsets, rows: Offsets, step: int | None) -> Offsets:
-        """The states that have no row and need none: there is one action, or the step cannot find the model there."""
+    def _unlisted(self, indices: Offsets, rows: Offsets, step: int | None) -> tuple[Offsets, Offsets]:
+        """List the states that have no row: those that need none, and the others.
+
+        A state needs none if it has one action, or if the step cannot find the model there.
+        """
         tensors = self.model.compiled.tensors
         listed = np.bincount(indices, minlength=tensors.states)
         if (listed > 1).any():
@@ -99,10 +126,15 @@ class _Matcher:
         lacking = (listed == 0) & (offered > 1)
         if lacking.any() and step is not None:
             lacking &= self.model.states.known_from <= step
-        if lacking.any():
-            others = f", nor for {lacking.sum() - 1:,} more states" if lacking.sum() > 1 else ""
-            raise self._error("policy-incomplete", f"has no action for {{state}}{others}", lacking.argmax(), step)
-        return np.flatnonzero((listed == 0) & (offered > 0))
+        return np.flatnonzero((listed == 0) & (offered > 0) & ~lacking), np.flatnonzero(lacking)
+
+    def _lacking(self, chosen: _Chosen, lacking: Flags) -> SpecError:
+        """Word the error for the first of the `lacking` states."""
+        if len(unlisted := chosen.unlisted[lacking[chosen.unlisted]]):
+            others = f", nor for {len(unlisted) - 1:,} more states" if len(unlisted) > 1 else ""
+            return self._error("policy-incomplete", f"has no action for {{state}}{others}", unlisted[0], chosen.step)
+        culprit = lacking[chosen.wrong_states].argmax()
+        return self._unavailable(chosen.wrong_states[culprit], chosen.wrong_rows[culprit], chosen.step)
 
     @cached_property
     def _choices(self) -> tuple[Offsets, Offsets]:

@@ -15,13 +15,14 @@ from mdpspec.diagnostics import printable
 from mdpspec.report.columns import Column, Table, csv_chunks
 from mdpspec.report.numbers import number, table
 from mdpspec.report.rows import is_ascii, joined, label_column, state_columns
-from mdpspec.support.wording import count
+from mdpspec.support.wording import ON_ITS_GRID, count
 from mdpspec.tensors.graph import Floats
 from mdpspec.tensors.names import show_state
 
 MOST_STEPS = 20  # of a trace that is not asked for in full
 MOST_TRACED_TERMS = 4
 _MISSED = ", outside the interval: by chance, or because a rare outcome was never drawn"
+_GRID_MATTERS = "; that is outside the interval, so try a finer grid"
 _ENDINGS = {
     "terminal": "stops in the terminal state",
     "goal": "reaches the goal in",
@@ -51,6 +52,7 @@ def as_data(simulation: Simulation) -> dict[str, Any]:
         "confidence": CONFIDENCE,
         "interval": simulation.interval,
         "exact": simulation.exact,
+        **({} if simulation.gridded is None else {"gridded": simulation.gridded}),
         "quantiles": simulation.quantiles,
         "measures": {name: _mean(figures) for name, figures in terms.items()},
         "measure_quantiles": {name: quantiles_of(figures) for name, figures in terms.items()},
@@ -92,12 +94,12 @@ def paths_table(simulation: Simulation) -> Table:
         "step": Column(with_last(paths.step, episodes.lengths[stopped])),
         **({"time": Column(with_last(paths.clock, episodes.clocks[stopped]))} if model.time else {}),
     }
-    own = {"action": label_column(model.actions, with_last(paths.action, -1))} if model.has_actions else {}
+    own = {"action": label_column(simulation.actions, with_last(paths.action, -1))} if model.has_actions else {}
     if model.time and model.time.events:
         own["event"] = Column(with_last(paths.event, NO_EVENT) - NO_EVENT, (None, *model.time.events))
     reward, *terms = (Column(with_last(amounts, np.nan)) for amounts in paths.paid)
     own |= {} if model.noun == "probability" else {model.noun: reward}
-    states = state_columns(model.named(with_last(paths.state, episodes.last[stopped])))
+    states = state_columns(simulation.named(with_last(paths.state, episodes.last[stopped])))
     return joined(head, states, own, dict(zip(model.measures, terms, strict=True)))
 
 
@@ -143,7 +145,7 @@ def _summary(simulation: Simulation) -> list[str]:
             (result.policy_name or "optimal") + ", a lottery that each episode draws from" * bool(result.tickets),
         ),
         ("mean:", mean),
-        ("exact:", number(simulation.exact, digits=6) + _MISSED * _misses(simulation)),
+        _solved(simulation),
         ("quantiles:", _quantiles(simulation.returns)),
         *(
             (f"{name}:", f"mean {number(_mean(figures), digits=6)}; {_quantiles(figures)}")
@@ -161,6 +163,16 @@ def _summary(simulation: Simulation) -> list[str]:
         f"{count(len(lengths), 'episode')} from {simulation.origin}; seed {simulation.seed}",
         *table(facts[not model.has_actions :], gap=" "),
     ]
+
+
+def _solved(simulation: Simulation) -> tuple[str, str]:
+    """Word the solved value, and say if the episodes disagree with it."""
+    if simulation.gridded is not None:
+        remark = _GRID_MATTERS if _misses(simulation, simulation.gridded) else ""
+        return "gridded:", f"{number(simulation.gridded, digits=6)}, the value of the model on its grid{remark}"
+    assert simulation.exact is not None
+    remarks = ON_ITS_GRID * simulation.result.model.has_grid + _MISSED * _misses(simulation, simulation.exact)
+    return "exact:", number(simulation.exact, digits=6) + remarks
 
 
 def _cut(simulation: Simulation) -> str:
@@ -181,8 +193,8 @@ def _mean(figures: Floats) -> float:
         return float(figures.mean())
 
 
-def _misses(simulation: Simulation) -> bool:
+def _misses(simulation: Simulation, solved: float) -> bool:
     if simulation.interval is None:
         return False
-    (low, high), slack = simulation.interval, simulation.result.options.tol * abs(simulation.exact) + 1e-12
-    return math.isinf(slack) or not low - slack <= simulation.exact <= high + slack
+    (low, high), slack = simulation.interval, simulation.result.options.tol * abs(solved) + 1e-12
+    return math.isinf(slack) or not low - slack <= solved <= high + slack

@@ -41,6 +41,10 @@ def parts_of(
     after = [f"... and {len(ranked) - len(shown):,} more actions: `--all` lists them"] * (len(shown) < len(ranked))
     if len(ranked) > 1:
         after += ["", "> taken   = " + ("also drawn by the policy" if result.is_given else "ties with the best")]
+    if _is_between_points(model, explanation.state):
+        after.append(
+            "The state lies between grid points. Each action is run from it, and later values are interpolated."
+        )
     if result.tickets:
         after.append(
             f"This is the likeliest policy of a lottery, which draws it with a chance of {share(result.tickets[0][0])}."
@@ -48,6 +52,10 @@ def parts_of(
     if result.constrained:
         after.append("Values and losses are of the objective alone: an action that looks better may break a condition.")
     return before, _rows(model, shown, explanation.state), after
+
+
+def _is_between_points(model: BuiltModel, state: Mapping[str, Any]) -> bool:
+    return any(each.gridded and state[each.name] not in each.places for each in model.states.variables)
 
 
 def _rows(model: BuiltModel, actions: list[Alternative], state: Mapping[str, Any]) -> list[Sequence[str]]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mdpspec.report.arguments import argument_columns
 from mdpspec.report.columns import Column, Table
 from mdpspec.report.rows import joined, result_columns, state_columns
 from mdpspec.report.solution.findings import Page
@@ -18,7 +19,7 @@ def frame(page: Page) -> pandas.DataFrame:
     results = result_columns(page.rows)
     ties = results["best"]  # as tuples, since rows share them
     results["best"] = Column(ties.values, [tuple(labels) for labels in ties.labels or ()])
-    return frame_of(joined(state_columns(page.rows.states), results, *page.extras))
+    return frame_of(joined(state_columns(page.rows.states), results, *page.extras, argument_columns(page.rows)))
 
 
 def frame_of(table: Table) -> pandas.DataFrame:

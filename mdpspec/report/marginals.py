@@ -16,7 +16,7 @@ from mdpspec.report.json_text import plain
 from mdpspec.report.numbers import number, numbers, table
 from mdpspec.results.stored_result import StoredResult
 from mdpspec.support.files import PathLike, replacing, write_text
-from mdpspec.support.wording import wrong_call
+from mdpspec.support.wording import ON_ITS_GRID, wrong_call
 from mdpspec.tensors.names import show
 
 MOST_ROWS = 40  # unless all are asked for
@@ -29,7 +29,8 @@ def describe(result: StoredResult, expression: str, steps: Sequence[Marginal], e
     when = "at each step" if len(steps) > 1 else f"at step {last.step}" if last.step is not None else _when(result)
     origin = "the start" if model.compiled.start else "an even draw among the states"
     policy = f", under the {'policy ' + result.policy_name if result.policy_name else 'optimal policy'}"
-    heading = [f"{model.name}: {model.objective}", f"{expression}, {when}, from {origin}{policy * model.has_actions}"]
+    subject = f"{expression}, {when}, from {origin}{policy * model.has_actions}{ON_ITS_GRID * model.has_grid}"
+    heading = [f"{model.name}: {model.objective}", subject]
     rows = _trace_rows(steps) if len(steps) > 1 else _outcome_rows(last)
     shown = rows if everything or len(rows) <= MOST_ROWS + 1 else rows[: MOST_ROWS + 1]
     more = [f"... and {len(rows) - len(shown):,} more rows: `--all` prints them"] * (len(shown) < len(rows))

@@ -15,15 +15,20 @@ from mdpspec.results.result import Rows
 from mdpspec.results.state_names import StateNames
 from mdpspec.support.spreadsheet_quoting import unused
 from mdpspec.tensors.graph import Offsets
-from mdpspec.tensors.names import Kind
+from mdpspec.tensors.names import Kind, Variable
 from mdpspec.tensors.tables import ActionTable
 
 
 def state_columns(states: StateNames) -> dict[str, Column]:
     return {
-        variable.name: scalar_column(states, variable.kind, states.column(place))
+        variable.name: scalar_column(states, variable.kind, _as_written(variable, states.column(place)))
         for place, variable in enumerate(states.variables)
     }
+
+
+def _as_written(variable: Variable, column: np.ndarray) -> np.ndarray:
+    is_on_points = variable.kind == "real" and not variable.exact
+    return variable.written[np.searchsorted(variable.points, column)] if is_on_points else column
 
 
 def scalar_column(states: StateNames, kind: Kind, values: np.ndarray) -> Column:
@@ -74,7 +79,8 @@ def mixture_column(rows: Rows) -> Column:
 
 def is_ascii(model: BuiltModel) -> bool:
     """Tell whether every name and symbol that may be written is ASCII."""
-    states, actions = model.states, [family.name for family in model.actions.families]
+    states = model.states
+    actions = [name for family in model.actions.families for name in (family.name, *family.cell_names)]
     return "".join([*states.names, *states.table.symbols, *actions, *model.measures]).isascii()
 
 

@@ -133,6 +133,10 @@ class BuiltModel(ABC):
         return self.program.measures if self.program else ()
 
     @property
+    def has_grid(self) -> bool:
+        return self.program is not None and self.program.has_grid
+
+    @property
     def has_actions(self) -> bool:
         """A Markov chain has none."""
         return any(family.name for family in self.actions.families)

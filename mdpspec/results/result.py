@@ -53,6 +53,7 @@ class Result(ABC):
     options: Options
     policy_name: str | None = None
     policy_files: tuple[Path, ...] = ()
+    is_policy_listed: bool = False  # whether the user gave the policy state by state, and not by its name
     constrained: Constrained | None = None  # for the optimum under `subject to`
     seconds: float = 0.0
 
@@ -248,12 +249,14 @@ class Result(ABC):
     def _matching(self, pattern: Pattern) -> Offsets:
         found = as_array(self._known(self.model.matching(pattern, self.step)))
         if not len(found):
-            raise no_such_state(self.model, pattern, self.step)
+            raise no_such_state(self.model, pattern, self.step, self.is_given)
         return found
 
 
-def no_such_state(model: BuiltModel, pattern: Pattern, step: int) -> UsageError:
+def no_such_state(model: BuiltModel, pattern: Pattern, step: int, is_given: bool = False) -> UsageError:
     when = f" at step {step}" if model.horizon is not None else ""
-    reason = "is an obstacle" + ", or cannot be reached from `start`" * (model.start is not None)
+    reason = "is an obstacle"
+    if model.start is not None:
+        reason += ", or cannot be reached from `start`" + " under this policy" * is_given
     shown = pattern if isinstance(pattern, str) else show_state(pattern)
     return wrong_call("no-such-state", f"no state matches `{shown}`{when}", f"such a state {reason}")

@@ -18,7 +18,9 @@ from mdpspec.results.stored_model import StoredModel
 from mdpspec.solve import solve
 from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.tensors.answer import Answer, Bounded, Method, Options
-from mdpspec.tensors.policy import Policy
+from mdpspec.tensors.graph import Floats, Tensors
+from mdpspec.tensors.partial_policy import where_defined
+from mdpspec.tensors.policy import Policy, Stationary
 
 
 def answer_of(model: StoredModel, options: Options, given: Policy | None = None) -> Answer:
@@ -32,7 +34,7 @@ def answer_of(model: StoredModel, options: Options, given: Policy | None = None)
         _expect_start_value(model, answer)
     if warm_start:
         warm_start.remember(states, answer)
-    return answer
+    return where_defined(answer, given, options.step)
 
 
 def constrained_optimum(model: StoredModel, options: Options, deterministic: bool) -> Constrained:
@@ -84,6 +86,22 @@ def validate(options: Options, horizon: int | None) -> None:
     if options.step > (horizon or 0):
         reason = "the objective has no horizon" if horizon is None else f"the horizon is {horizon}"
         raise wrong_call("bad-step", f"there is no step {options.step}: {reason}")
+
+
+def named_policy(model: StoredModel, name: str) -> Policy:
+    if model.program and name in model.program.policies:
+        from mdpspec.builder import policy_weights
+
+        return policy_weights(model.program, model.compiled, name, model.program.policies[name].options)
+    if name == "uniform":
+        return Stationary(_uniform(model.compiled.tensors))
+    known = [*(model.program.policies if model.program else ()), "uniform"]
+    raise wrong_call("unknown-policy", f"there is no policy `{name}`", suggest(name, known))
+
+
+def _uniform(tensors: Tensors) -> Floats:
+    counts = np.diff(tensors.graph.first[: tensors.states + 1])
+    return 1.0 / np.repeat(counts, counts)
 
 
 def model_for(model: StoredModel, given: Policy | None) -> StoredModel:

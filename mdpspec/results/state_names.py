@@ -7,7 +7,6 @@ import re
 from bisect import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -83,19 +82,12 @@ class StateNames:
         """Return the variables that a pattern names, with their scalars."""
         return {place: self._scalar(self.variables[place], value) for place, value in self._given(pattern).items()}
 
-    def corners(self, pattern: Pattern) -> list[tuple[Pattern, float]]:
-        """Return the grid points round a pattern, each with its weight in a linear interpolation."""
-        if is_start(pattern) or not any(variable.gridded for variable in self.variables):
-            return [(pattern, 1.0)]
-        given = self._given(pattern)
-        sides = [_sides(self.variables[place], value) for place, value in given.items()]
-        return [
-            (
-                {self.names[place]: value for place, (value, _) in zip(given, corner, strict=True)},
-                math.prod(weight for _, weight in corner),
-            )
-            for corner in product(*sides)
-        ]
+    def pinned_exactly(self, pattern: Pattern) -> dict[int, Any]:
+        """Like `pinned`, but a variable that is declared with `on` may have any value between its ends."""
+        return {
+            place: (_on_grid if self.variables[place].gridded else self._scalar)(self.variables[place], value)
+            for place, value in self._given(pattern).items()
+        }
 
     def _given(self, pattern: Pattern) -> dict[int, Any]:
         given: dict[int, Any] = {}
@@ -184,21 +176,29 @@ def _real(variable: Variable, value: Any) -> float:
     raise wrong_call("bad-state", f"`{variable.name}` is a number, and never `{show(value)}`")
 
 
+def nearest_point(variable: Variable, number: float) -> float:
+    return variable.points[bisect(variable.midpoints, number)]
+
+
+def _meant_point(variable: Variable, number: float) -> float | None:
+    """Return the point of a real domain that is given in full, or as a table prints it."""
+    nearest = nearest_point(variable, number)
+    return nearest if variable.snap(number) is not None or float(_rounded(nearest)) == number else None
+
+
 def _point(variable: Variable, value: Any) -> float:
-    """The point of a real domain that is given in full, or as a table prints it."""
     number, points = _real(variable, value), variable.points
-    nearest = points[bisect(variable.midpoints, number)]
-    if variable.snap(number) is not None or float(_rounded(nearest)) == number:
-        return nearest
+    if (point := _meant_point(variable, number)) is not None:
+        return point
     above = min(max(bisect(points, number), 1), len(points) - 1)
     neighbours = " and ".join(f"`{point}`" for point in points[max(above - 1, 0) : above + 1])
     raise wrong_call("bad-state", f"`{variable.name}` is never `{show(value)}`", f"the nearest are {neighbours}")
 
 
-def _sides(variable: Variable, value: Any) -> list[tuple[Any, float]]:
-    """The points that a value is split between. One that is off its grid is left for `_point` to refuse."""
-    split = variable.split(_real(variable, value)) if variable.gridded else None
-    if split is None:
-        return [(value, 1.0)]
-    below, above, weight = split
-    return [side for side in [(below, 1 - weight), (above, weight)] if side[1]]
+def _on_grid(grid: Variable, value: Any) -> float:
+    number, low, high = _real(grid, value), grid.points[0], grid.points[-1]
+    if (point := _meant_point(grid, number)) is not None:
+        return point
+    if not low < number < high:
+        raise wrong_call("bad-state", f"`{grid.name}` lies between {low} and {high}, and is never `{show(value)}`")
+    return number

@@ -31,6 +31,7 @@ from mdpspec.support import progress
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.answer import Answer, Bounded, Choices, Options, Snapshot
 from mdpspec.tensors.graph import Floats, Indices, Offsets
+from mdpspec.tensors.partial_policy import where_defined
 from mdpspec.tensors.policy import ByStep, Policy, Stationary, Ticket, certain
 from mdpspec.tensors.successors import spans
 
@@ -81,7 +82,8 @@ class StoredResult(Result):
     @cached_property
     def answer(self) -> Answer:
         with self.model.locating():
-            return settled(self.model.compiled.tensors, self.options, self.given, self.rough)
+            answer = settled(self.model.compiled.tensors, self.options, self.given, self.rough)
+        return where_defined(answer, self.given, self.step)
 
     @property
     def method(self) -> str:
@@ -100,10 +102,12 @@ class StoredResult(Result):
 
     @cached_property
     def gain(self) -> Figure | None:
-        values, errors = self.rough.values, self.rough.errors
-        if self.rough.bias is None or not np.max(values - errors) <= np.min(values + errors) < np.inf:
+        if self.rough.bias is None:
             return None
-        return Figure(float(values[0]), float(self.shown_errors[0]))
+        values, errors = self.values(self.known), self.errors(self.known)
+        if not np.max(values - errors) <= np.min(values + errors) < np.inf:
+            return None
+        return Figure(float(values[0]), float(self.shown_errors[self.known[0]]))
 
     @property
     def pays_nothing(self) -> bool:
@@ -264,7 +268,7 @@ class StoredResult(Result):
             self._require_room_for_every_step()
             with self.model.locating():
                 answers = list(stages(self.model.compiled.tensors, replace(self.options, step=0), self.given))
-            by_step = dict(enumerate(reversed(answers)))
+            by_step = {step: where_defined(each, self.given, step) for step, each in enumerate(reversed(answers))}
             first = replace(self, options=replace(self.options, step=0), rough=by_step[0], answers_by_step=by_step)
             return map(first.at_step, range(self.model.horizon))
         return super().every_step()

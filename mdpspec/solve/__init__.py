@@ -1,7 +1,7 @@
 """Tensors to values, bounds and a policy. docs/bounds.md describes the route that a model takes."""
 
 from mdpspec.solve.graph.mec import choices_in_mecs
-from mdpspec.solve.markov_chain.occupancy import distributions, occupancy, visit_counts
+from mdpspec.solve.markov_chain.occupancy import VisitCounter, distributions, occupancy, visit_counts
 from mdpspec.solve.markov_chain.real_time import distribution_at_horizon
 from mdpspec.solve.prepared import PreparedModel, schedule, settled, solve, stages
 from mdpspec.solve.q_values import action_values
@@ -10,6 +10,7 @@ from mdpspec.solve.ties import quickest_policy
 
 __all__ = [
     "PreparedModel",
+    "VisitCounter",
     "action_values",
     "choices_in_mecs",
     "distribution_at_horizon",

@@ -48,6 +48,13 @@ CONSTRAINTS_AT_BREAKEVEN = Refusal(
     "under `subject to` the chances of the actions shift gradually, so there is no break-even value",
     "use `--vary`, which shows the chances",
 )
+CONSTRAINTS_IN_A_TREE = Refusal(
+    "constraints",
+    ("simplify",),
+    "needs-no-constraints",
+    "a tree cannot be held to the objective's `subject to`",
+    "pick an objective without `subject to`, in which each condition is charged at its price",
+)
 TIME_IN_ARRAYS = Refusal(
     "time",
     ("for_quantecon", "for_mdptoolbox"),
@@ -67,6 +74,13 @@ BREAKEVEN_IN_REAL_TIME = Refusal(
     ("sweep --breakeven",),
     "real-horizon",
     "break-even values cannot be found under a horizon in real time",
+    "cut time into steps",
+)
+TREE_IN_REAL_TIME = Refusal(
+    "real horizon",
+    ("simplify",),
+    "real-horizon",
+    "a tree cannot be found under a horizon in real time",
     "cut time into steps",
 )
 Q_IN_REAL_TIME = Refusal(
@@ -92,7 +106,7 @@ NO_TRANSITIONS = Refusal(
 )
 NO_SPEC = Refusal(
     "arrays",
-    ("to_gymnasium", "with_parameters", "sweep", "compare"),
+    ("to_gymnasium", "with_parameters", "sweep", "compare", "simplify"),
     "no-spec",
     "this needs a spec, and the model was made from arrays",
     None,
@@ -103,11 +117,13 @@ REFUSALS = (
     CONSTRAINTS_IN_AN_ENVIRONMENT,
     CONSTRAINTS_IN_ARRAYS,
     CONSTRAINTS_AT_BREAKEVEN,
+    CONSTRAINTS_IN_A_TREE,
     NO_PROPERTY,
     TIME_IN_ARRAYS,
     STEP_IN_TIME,
     FRONT_IN_REAL_TIME,
     BREAKEVEN_IN_REAL_TIME,
+    TREE_IN_REAL_TIME,
     Q_IN_REAL_TIME,
     NO_TRANSITIONS,
     NO_SPEC,

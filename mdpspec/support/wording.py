@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from mdpspec.diagnostics import Diagnostic, UsageError, did_you_mean
 
 MOST_LISTED = 8
+ON_ITS_GRID = ", for the model on its grid"
+_PLURALS = {"leaf": "leaves"}
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {noun if number == 1 else _PLURALS.get(noun, f'{noun}s')}"
 
 
 def wrong_call(code: str, message: str, hint: str | None = None) -> UsageError:

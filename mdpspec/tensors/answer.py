@@ -9,6 +9,7 @@ import numpy as np
 
 from mdpspec.limits import Limits
 from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets, Tensors, Timing
+from mdpspec.tensors.policy import certain
 
 Method = Literal["auto", "value-iteration", "policy-iteration", "modified-policy-iteration", "linear-solve"]
 
@@ -82,6 +83,11 @@ class Choices(NamedTuple):
     @property
     def owners(self) -> Offsets:
         return np.repeat(np.arange(len(self.chosen)), np.diff(self.first))
+
+    @property
+    def weights(self) -> Floats:
+        """The chance of each choice, whether or not the policy draws."""
+        return certain(self.chosen, len(self.action)) if self.chances is None else self.chances
 
     @property
     def taken(self) -> Offsets:

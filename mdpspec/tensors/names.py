@@ -35,9 +35,12 @@ class Variable:
     kind: Kind
     domain: range | tuple[int, ...] | tuple[float, ...]  # in the order of the states; Booleans and symbols as integers
     gridded: bool = False  # declared with `on`: the domain rises, and a value between two points is split between them
+    exact: bool = False  # such a value is kept as it is, and a key holds its 64 bits
 
     @property
     def size(self) -> int:
+        if self.exact:
+            return 2**64
         domain = self.domain  # `len` fails on a range of more than 63 bits
         return (domain[-1] - domain[0]) // domain.step + 1 if isinstance(domain, range) else len(domain)
 
@@ -73,6 +76,14 @@ class Variable:
         """The least and the greatest value that lie on a grid."""
         return self.points[0] - float(self.slacks[0]), self.points[-1] + float(self.slacks[-1])
 
+    @cached_property
+    def written(self) -> np.ndarray:
+        """The rising points as files show them. One that misses a short decimal only by rounding is that decimal."""
+        points, decimals = np.array(self.points), np.array([float(f"{point:.12g}") for point in self.points])
+        is_rounding = np.abs(decimals - points) <= _ROUNDING * np.abs(points)
+        reads_back = np.array([self.snap(decimal) for decimal in decimals.tolist()]) == points
+        return np.where(is_rounding & reads_back, decimals, points)
+
     def snap(self, value: float) -> float | None:
         """The point of a real domain that a value stands for, if there is one."""
         place = bisect_right(self.midpoints, value)
@@ -95,6 +106,11 @@ def decode(shape: Shape, scalars: Iterator[int | float], symbols: Sequence[str])
         return type(shape)(decode(part, scalars, symbols) for part in shape)
     scalar = next(scalars)
     return symbols[int(scalar)] if shape == "symbol" else {"int": int, "real": float, "bool": bool}[shape](scalar)
+
+
+def kinds_in(shape: Shape) -> list[Kind]:
+    """List the kind of each scalar of a shape."""
+    return [kind for part in shape for kind in kinds_in(part)] if isinstance(shape, tuple) else [shape]
 
 
 def show(value: Any) -> str:

@@ -31,6 +31,8 @@ class StateTable:
         """The values of one variable: float64 for a real, and otherwise int64, as for Booleans and symbols."""
         variable = self.variables[place]
         digits, domain = self.packing.unpack(self.keys[rows], place), variable.domain
+        if variable.exact:
+            return digits.view(np.float64)
         if isinstance(domain, range):
             return (digits * np.uint64(domain.step % WORD) + np.uint64(domain.start % WORD)).view(np.int64)
         return _listed(variable)[digits]
@@ -66,6 +68,8 @@ def _listed(variable: Variable) -> np.ndarray:
 def _places(variable: Variable, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where the values stand in the variable's domain, and whether they do."""
     domain = variable.domain
+    if variable.exact:
+        return (values + 0.0).view(np.uint64), (variable.reach[0] <= values) & (values <= variable.reach[1])
     if isinstance(domain, range):
         unsigned, start = values.astype(np.uint64), np.uint64(domain.start % WORD)
         digits, rest = np.divmod(unsigned - start if domain.step > 0 else start - unsigned, np.uint64(abs(domain.step)))
@@ -88,6 +92,7 @@ class Family:
     shapes: tuple[Shape, ...]
     count: int
     cells: tuple[np.ndarray, ...]  # (count,) for each scalar of the arguments
+    cell_names: tuple[str, ...] = ()  # such as `units` and `kept[1]`
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +115,19 @@ class ActionTable:
         """The action's family, and the scalars of its arguments."""
         family = int(np.searchsorted(self.first, action, "right")) - 1
         return family, tuple(cell[action - self.first[family]].item() for cell in self.families[family].cells)
+
+    def find(self, number: int, arguments: Sequence[np.ndarray]) -> Offsets | int:
+        """Return the actions of one family with these arguments, or -1 for those that are nowhere available."""
+        family, first = self.families[number], int(self.first[number])
+        if not family.count or not arguments:
+            return first if family.count else -1
+        converted = [given.astype(cell.dtype) for given, cell in zip(arguments, family.cells, strict=True)]
+        known, wanted = (
+            sortable(np.stack([(c + 0).view(np.uint64) for c in cells], 1)) for cells in (family.cells, converted)
+        )
+        order = np.argsort(known)
+        found = order[np.minimum(np.searchsorted(known[order], wanted), family.count - 1)]
+        return np.where(known[found] == wanted, first + found, -1)
 
     def label(self, action: int) -> str:
         place, scalars = self.locate(action)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpspec.ir.program import Time
 from mdpspec.ir.time import elapse, event_term, final_term, rate_term
+from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.tensors.graph import Flags, Floats, Offsets
 
@@ -20,7 +20,7 @@ NO_EVENT = -1
 class Moves(NamedTuple):
     """An amount has a row for the objective's reward, in its noun, and then one for each named term."""
 
-    reached: Offsets
+    reached: np.ndarray  # in the stepper's own form of a state
     paid: Floats  # (amounts, episodes); with time, discounted to the beginning of the step
     length: Floats | float = 1.0  # `inf` where no event can ever occur
     event: Offsets | None = None  # with events, a place in `Time.events` or `NO_EVENT`
@@ -49,17 +49,16 @@ class Lottery:
 
 
 def mover_of(model: StoredModel) -> Mover:
-    if model.time:
-        return _InRealTime(model, model.time).move
-    if model.program is None:
+    program = model.time.paths if model.time else model.program
+    if program is None:
         return _from_arrays(model)
     from mdpspec.builder import StepSampler
 
-    sampler = StepSampler(model.program, model.compiled, model.measures)
+    sampler = StepSampler(program, model.compiled, program.terms)
 
-    def move(states: Offsets, choices: Offsets, _: Floats, rng: np.random.Generator) -> Moves:
+    def move(states: Offsets, choices: Offsets, clocks: Floats, rng: np.random.Generator) -> Moves:
         reached, reward, amounts = sampler.step(states, choices, rng)
-        return Moves(reached, np.vstack([reward, amounts]))
+        return with_time_passed(model, states, Moves(reached, np.vstack([reward, amounts])), clocks, rng)
 
     return move
 
@@ -77,32 +76,29 @@ def _from_arrays(model: StoredModel) -> Mover:
     return move
 
 
-class _InRealTime:
-    """`ir.time` says what the hidden terms hold."""
-
-    def __init__(self, model: StoredModel, time: Time) -> None:
-        from mdpspec.builder import StepSampler
-
-        assert time.paths
-        self._time, self._program, self._measures = time, time.paths, model.measures
-        self._sampler = StepSampler(time.paths, model.compiled, time.paths.terms)
-        self._sign = -1.0 if model.noun == "cost" else 1.0  # between the objective's noun and a reward
-
-    def move(self, states: Offsets, choices: Offsets, clock: Floats, rng: np.random.Generator) -> Moves:
-        reached, reward, columns = self._sampler.step(states, choices, rng)
-        drawn, nothing = dict(zip(self._program.terms, columns, strict=True)), np.zeros(len(states))
-        left = math.inf if self._time.horizon is None else self._time.horizon - clock
-        elapsed = elapse(self._program, self._sign * reward, drawn, rng, left)
-        paid = np.array([elapsed.reward, *(elapsed.terms[name] for name in self._measures)])
-        is_late, event = elapsed.duration > left, np.full(len(states), NO_EVENT)
-        for place, name in enumerate(self._time.events):
-            event[(drawn.get(event_term(name), nothing) > 0) & ~is_late] = place
-        if is_late.any():
-            finals = np.array([drawn.get(final_term(name), nothing) for name in (None, *self._measures)])
-            paid += is_late * self._time.discount**left * finals
-        paid[0] *= self._sign
-        length, rates = np.minimum(elapsed.duration, left), None
-        if np.isinf(length).any():
-            rates = np.array([drawn.get(rate_term(name), nothing) for name in (None, *self._measures)])
-            rates[0] *= self._sign
-        return Moves(np.where(is_late, states, reached), paid, length, event, is_late, rates)
+def with_time_passed(
+    model: BuiltModel, states: np.ndarray, sampled: Moves, clocks: Floats, rng: np.random.Generator
+) -> Moves:
+    """Draw how long steps of `Time.paths` last, if the model has time. `ir.time` says what their hidden terms hold."""
+    time = model.time
+    if time is None:
+        return sampled
+    assert time.paths
+    sign = -1.0 if model.noun == "cost" else 1.0  # between the objective's noun and a reward
+    reward, *columns = sampled.paid
+    drawn, nothing = dict(zip(time.paths.terms, columns, strict=True)), np.zeros(len(states))
+    left = math.inf if time.horizon is None else time.horizon - clocks
+    elapsed = elapse(time.paths, sign * reward, drawn, rng, left)
+    paid = np.array([elapsed.reward, *(elapsed.terms[name] for name in model.measures)])
+    is_late, event = elapsed.duration > left, np.full(len(states), NO_EVENT)
+    for place, name in enumerate(time.events):
+        event[(drawn.get(event_term(name), nothing) > 0) & ~is_late] = place
+    if is_late.any():
+        finals = np.array([drawn.get(final_term(name), nothing) for name in (None, *model.measures)])
+        paid += is_late * time.discount**left * finals
+    paid[0] *= sign
+    length, rates = np.minimum(elapsed.duration, left), None
+    if np.isinf(length).any():
+        rates = np.array([drawn.get(rate_term(name), nothing) for name in (None, *model.measures)])
+        rates[0] *= sign
+    return Moves(np.where(is_late, states, sampled.reached), paid, length, event, is_late, rates)

@@ -19,6 +19,7 @@ class Plan:
     at: At
     traced: int  # so many episodes are kept step by step
     paths: bool  # whether all are
+    on_grid: bool = False  # whether values are split between grid points, as in the model that is solved
 
     def __post_init__(self) -> None:
         for name, least in [("episodes", 1), ("steps", 1), ("seed", 0), ("traced", 0)]:

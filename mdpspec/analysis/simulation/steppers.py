@@ -1,4 +1,4 @@
-"""A policy and its model as a walk sees them, for each engine. A state is its id."""
+"""A policy and its model as a walk sees them, for each engine."""
 
 from __future__ import annotations
 
@@ -16,24 +16,36 @@ from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets, Tensors
 
 
 class Stepper(Protocol):
-    """No method is given the state `ENDED`."""
+    """States and actions are arrays with an item for each episode. Only `has_ended` is given what follows `end`."""
 
     model: BuiltModel  # for its criterion and its names
     has_one_gain: bool
+    action_type: np.dtype
 
-    def is_terminal(self, states: Offsets, step: int) -> Flags: ...
+    def has_ended(self, states: np.ndarray) -> Flags: ...
 
-    def is_goal(self, states: Offsets) -> Flags: ...
+    def is_terminal(self, states: np.ndarray, step: int) -> Flags: ...
 
-    def move(self, states: Offsets, step: int, clocks: Floats, rng: np.random.Generator) -> tuple[Indices, Moves]:
+    def is_goal(self, states: np.ndarray) -> Flags: ...
+
+    def move(self, states: np.ndarray, step: int, clocks: Floats, rng: np.random.Generator) -> tuple[np.ndarray, Moves]:
         """The action that the policy takes in each state, and what comes of it."""
 
-    def closing(self, states: Offsets, step: int, has_run_out: Flags) -> Floats:
+    def closing(self, states: np.ndarray, step: int, has_run_out: Flags) -> Floats:
         """(amounts, states); what is paid as an episode stops: in a terminal state, or at the horizon."""
 
-    def values(self, states: Offsets, step: int) -> Floats: ...
+    def values(self, states: np.ndarray, step: int) -> Floats: ...
 
-    def bias(self, states: Offsets) -> Floats: ...
+    def bias(self, states: np.ndarray) -> Floats: ...
+
+
+class _ByNumbers:
+    """A stepper that knows a state by its id, and an action by its number."""
+
+    action_type: np.dtype = np.dtype(np.int32)
+
+    def has_ended(self, states: Offsets) -> Flags:
+        return states == ENDED
 
 
 def steppers_of(result: Result) -> list[tuple[float, Stepper]]:
@@ -44,7 +56,7 @@ def steppers_of(result: Result) -> list[tuple[float, Stepper]]:
     return [(chance, StoredStepper(policy, mover)) for chance, policy in as_stored(result).mixture]
 
 
-class StoredStepper:
+class StoredStepper(_ByNumbers):
     def __init__(self, result: StoredResult, mover: Mover) -> None:
         self._result, self._mover, self._compiled = result, mover, result.model.compiled
         self.model: BuiltModel = result.model
@@ -87,7 +99,7 @@ def _closing(paying: Tensors | Measure, states: Offsets, has_run_out: Flags) -> 
     return np.where(has_run_out, paying.final_value[states], paying.terminal_value[states])
 
 
-class GeneratedStepper:
+class GeneratedStepper(_ByNumbers):
     has_one_gain = True
 
     def __init__(self, result: GeneratedResult) -> None:

@@ -12,9 +12,11 @@ import numpy as np
 from mdpspec.analysis.simulation.moves import ENDED, NO_EVENT
 from mdpspec.analysis.simulation.walk import ENDINGS, Episodes, Paths
 from mdpspec.results.result import Result
+from mdpspec.results.state_names import StateNames
 from mdpspec.support.caching import cached_property
 from mdpspec.support.wording import count
 from mdpspec.tensors.graph import Flags, Floats, Offsets
+from mdpspec.tensors.tables import ActionTable
 
 CONFIDENCE = 0.95
 LEVELS = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
@@ -50,9 +52,20 @@ class Simulation:
     origin: str  # where episodes begin, in words
     traced: int
     steps: int
-    exact: float  # the solved value from the origin
+    exact: float | None  # the solved value from the origin; `None` where episodes leave the grid that was solved
     episodes: Episodes
     paths: Paths  # of the episodes that were kept
+    gridded: float | None = None  # where episodes leave the grid, the solved value from the origin
+    off_grid: StateNames | None = None  # there, the states and actions that `paths` and `episodes` number
+
+    @property
+    def actions(self) -> ActionTable:
+        """The actions that `paths` numbers."""
+        return (self.off_grid or self.result.model).actions
+
+    def named(self, ids: Offsets) -> StateNames:
+        """Name some of the states that `paths` and `episodes` number."""
+        return self.off_grid.take(ids) if self.off_grid else self.result.model.named(ids)
 
     @property
     def returns(self) -> Floats:
@@ -109,15 +122,15 @@ class Simulation:
         return f"<Simulation {self.result.model.name}: {count(len(self.returns), 'episode')}, mean {self.mean:.6g}>"
 
     def _episode(self, number: int) -> Episode:
-        episodes, model = self.episodes, self.result.model
+        episodes = self.episodes
         rows = slice(*self.paths.episode.searchsorted([number, number + 1]))
-        last = None if episodes.last[number] == ENDED else model.named(episodes.last[number : number + 1]).state(0)
+        last = None if episodes.last[number] == ENDED else self.named(episodes.last[number : number + 1]).state(0)
         ending = ENDINGS[episodes.endings[number]]
         return Episode(self._steps(rows), last, ending, float(self.returns[number]), float(episodes.clocks[number]))
 
     def _steps(self, rows: slice) -> list[Step]:
-        model, paths, actions = self.result.model, self.paths, self.result.model.actions
-        states = model.named(paths.state[rows])
+        model, paths, actions = self.result.model, self.paths, self.actions
+        states = self.named(paths.state[rows])
         columns = [states.values(place).tolist() for place in range(len(states.names))]
         taken = paths.action[rows].tolist()
         labels = {action: actions.label(action) or None for action in set(taken)}

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpspec.analysis.simulation.moves import ENDED, NO_EVENT
+from mdpspec.analysis.simulation.moves import NO_EVENT
 from mdpspec.analysis.simulation.steppers import Stepper
 from mdpspec.support import progress
 from mdpspec.support.wording import count
-from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets
+from mdpspec.tensors.graph import Flags, Floats, Offsets
 
 NEGLIGIBLE = 1e-6  # a discounted episode is followed until a reward weighs this little
 ENDINGS = ("waits", "end", "goal", "horizon", "terminal", "cut")  # of two that hold, the first is reported
@@ -23,8 +23,8 @@ class Paths(NamedTuple):
     episode: Offsets
     step: Offsets
     clock: Floats  # as the step begins
-    state: Offsets
-    action: Indices
+    state: np.ndarray
+    action: np.ndarray
     event: Offsets
     paid: Floats  # (amounts, steps); the reward and then each named term
 
@@ -36,7 +36,7 @@ class Episodes(NamedTuple):
     corrected: Floats  # the returns; under an average, corrected by the bias of the first and last states
     lengths: Offsets
     clocks: Floats  # as each stopped
-    last: Offsets
+    last: np.ndarray
     endings: Offsets  # places in `ENDINGS`
 
 
@@ -63,13 +63,12 @@ class Walk:
         lengths, endings = np.zeros((2, episodes), np.int64)
         self._done = Episodes(totals, totals[0], lengths, np.zeros(episodes), starts.copy(), endings)
         none = np.zeros(0, np.int64)
-        self._log = [Paths(none, none, np.zeros(0), none, np.zeros(0, np.int32), none, totals[:, :0])]
+        self._log = [Paths(none, none, np.zeros(0), starts[:0], np.zeros(0, stepper.action_type), none, totals[:, :0])]
 
     def run(self, steps: int, rng: np.random.Generator) -> tuple[Episodes, Paths]:
         done = self._done
-        running = _Running(
-            np.arange(len(done.last)), self._starts, done.totals.copy(), done.clocks.copy(), done.last < 0
-        )
+        numbers, is_late = np.arange(len(done.last)), np.zeros(len(done.last), bool)
+        running = _Running(numbers, self._starts, done.totals.copy(), done.clocks.copy(), is_late)
         for step in range(steps + 1):
             if (over := self._is_over(running, step) | (step == steps)).any():
                 self._finish(running.only(over), step)
@@ -84,7 +83,7 @@ class Walk:
         return episodes, Paths._make(column[..., order] for column in by_step)
 
     def _is_over(self, running: _Running, step: int) -> Flags:
-        over = running.states == ENDED
+        over = self._stepper.has_ended(running.states)
         over[~over] = self._stepper.is_terminal(running.states[~over], step)
         if self._model.time:
             over |= running.is_late | np.isinf(running.clocks)
@@ -119,7 +118,7 @@ class Walk:
         done.endings[numbers] = endings
 
     def _endings(self, over: _Running, step: int) -> Offsets:
-        here = over.states != ENDED
+        here = ~self._stepper.has_ended(over.states)
         holds = np.zeros((len(ENDINGS), len(here)), bool)
         holds[WAITS] = np.isinf(over.clocks)
         holds[END] = ~here
@@ -146,7 +145,7 @@ class Walk:
     def _averaged(self, steps: int) -> Episodes:
         """Since gain + bias = reward + the next bias in the mean, the corrected returns have the gain as their mean."""
         done, stepper = self._done, self._stepper
-        sums, clocks, here = done.totals, done.clocks, done.last != ENDED
+        sums, clocks, here = done.totals, done.clocks, ~stepper.has_ended(done.last)
         corrected = sums[0] - stepper.bias(self._starts)
         corrected[here] += stepper.bias(done.last[here])
         if not self._model.time:

@@ -159,6 +159,8 @@ class Function(Instructions):
                 return self.compute(f"sitofp i64 {self.value(parts[0])} to double")
             case "bits":
                 return self.compute(f"bitcast double {self.value(parts[0])} to i64")
+            case "from bits":
+                return self.compute(f"bitcast i64 {self.value(parts[0])} to double")
             case "digit":
                 return self.digit(self.value(parts[0]), term.data)
             case "add overflows" | "sub overflows" | "mul overflows":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +10,9 @@ import numpy as np
 from mdpspec.builder.codegen.batch_evaluation import RowFunction, Store
 from mdpspec.builder.codegen.llvm_ir import Function
 from mdpspec.builder.symbolic.reward_structures import named_totals
-from mdpspec.builder.symbolic.step import RewardTerm, Step
+from mdpspec.builder.symbolic.step import Results, Step
 from mdpspec.builder.symbolic.term import Term
+from mdpspec.builder.symbolic.terms import Terms
 from mdpspec.builder.symbolic.transition_function import TransitionFunction
 from mdpspec.ir.program import Program
 from mdpspec.limits import Limits
@@ -57,8 +58,7 @@ class KeySampler:
         found = actions.families
         self._families = {n: dynamics.family(action) for n, action in enumerate(program.actions) if found[n].count}
         self._action = terms.leaf("action", (0, len(actions)))
-        draws = max((_most_draws(family.step) for family in self._families.values()), default=0)
-        self._uniforms = [terms.leaf(("uniform", number), (0.0, 1.0), real=True) for number in range(draws)]
+        self._uniforms = uniforms_for(terms, (family.step for family in self._families.values()))
         outputs = [*[float] * (1 + len(names)), bool, *[np.uint64] * dynamics.keys.packing.words]
         self._function = RowFunction(dynamics, [self._action, step, *self._uniforms], outputs, self._write)
         self._last_step = int(step.high)
@@ -76,34 +76,49 @@ class KeySampler:
     def _write(self, code: Function, store: Store) -> None:
         terms, actions = self._terms, self._actions
         first = actions.first.tolist()
+
+        def store_results(results: Results) -> None:
+            amounts = named_totals(terms, [None, *self._names], results.payments)
+            key = self._dynamics.keys.key(results.targets)
+            for output, term in enumerate([*amounts, results.ended or terms.false, *key]):
+                if term is not terms.zero:
+                    store(output, term)
+
         for number, family in self._families.items():
             with code.where(code.flag(terms.within(self._action, first[number], first[number + 1] - 1))):
                 place = terms.plus(self._action, -first[number])
                 for cell, column in zip(family.cells, actions.families[number].cells, strict=True):
                     code.bind(cell.leaf, code.value(terms.load(cell.encoded(column), place)))
-                self._write_step(code, store, family.step, self._uniforms, ())
+                write_sampled(code, terms, family.step, self._uniforms, store_results)
 
-    def _write_step(
-        self, code: Function, store: Store, step: Step, uniforms: Sequence[Term], paid: tuple[RewardTerm, ...]
-    ) -> None:
-        terms, results = self._terms, step.results
-        for draw, uniform in zip(step.draws, uniforms, strict=False):
-            _write_draw(code, draw.place, draw.count, draw.probability, uniform)
-        paid += results.payments
-        if step.race:
-            uniform, *others = uniforms[len(step.draws) :]
-            winner = terms.leaf("winner", (0, len(step.race) - 1))
-            chance = terms.pick(winner, [branch.probability for branch in step.race])
-            _write_draw(code, winner, terms.constant(len(step.race)), chance, uniform)
-            for place, branch in enumerate(step.race):
-                with code.where(code.flag(terms.equal(winner, terms.constant(place)))):
-                    self._write_step(code, store, branch.step, others, paid)
-            return
-        amounts = named_totals(terms, [None, *self._names], paid)
-        key = self._dynamics.keys.key(results.targets)
-        for output, term in enumerate([*amounts, results.ended or terms.false, *key]):
-            if term is not terms.zero:
-                store(output, term)
+
+def write_sampled(
+    code: Function, terms: Terms, step: Step, uniforms: Sequence[Term], finish: Callable[[Results], None]
+) -> None:
+    """Write the draws of a step, each settled by one of the `uniforms`. `finish` writes the use of the results."""
+    for draw, uniform in zip(step.draws, uniforms, strict=False):
+        _write_draw(code, draw.place, draw.count, draw.probability, uniform)
+    if not step.race:
+        return finish(step.results)
+
+    def finish_race(later: Results) -> None:
+        earlier = step.results
+        finish(replace(later, payments=earlier.payments + later.payments, faults=earlier.faults + later.faults))
+
+    uniform, *others = uniforms[len(step.draws) :]
+    winner = terms.leaf("winner", (0, len(step.race) - 1))
+    chance = terms.pick(winner, [branch.probability for branch in step.race])
+    _write_draw(code, winner, terms.constant(len(step.race)), chance, uniform)
+    for place, branch in enumerate(step.race):
+        with code.where(code.flag(terms.equal(winner, terms.constant(place)))):
+            write_sampled(code, terms, branch.step, others, finish_race)
+    return None
+
+
+def uniforms_for(terms: Terms, steps: Iterable[Step]) -> list[Term]:
+    """Return as many leaves, for random numbers from 0 to 1, as any of the steps needs."""
+    count = max(map(_most_draws, steps), default=0)
+    return [terms.leaf(("uniform", number), (0.0, 1.0), real=True) for number in range(count)]
 
 
 def _most_draws(step: Step) -> int:

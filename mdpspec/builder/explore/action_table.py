@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from mdpspec.builder.symbolic.transition_function import TransitionFunction
+from mdpspec.ir.program import Action
 from mdpspec.runtime import arrays
 from mdpspec.tensors.graph import Indices
 from mdpspec.tensors.packing import Keys, sortable
@@ -25,7 +26,12 @@ def action_table(dynamics: TransitionFunction, labels: Keys, of_choice: Indices)
         own = labels[ends[number] : ends[number + 1]]
         columns = zip(dynamics.families[number].cells, dynamics.labels.columns(number, own), strict=True)
         cells = tuple(cell.decoded(column) for cell, column in columns)
-        names = tuple(argument.name for argument in action.arguments)
-        shapes = tuple(argument.shape for argument in action.arguments)
-        families.append(Family(action.name, names, shapes, len(own), cells))
+        families.append(family_of(action, len(own), cells))
     return ActionTable(tuple(families), dynamics.program.symbols, of_choice)
+
+
+def family_of(action: Action, count: int, cells: tuple[np.ndarray, ...]) -> Family:
+    names = tuple(argument.name for argument in action.arguments)
+    shapes = tuple(argument.shape for argument in action.arguments)
+    cell_names = tuple(name for argument in action.arguments for name in argument.cell_names)
+    return Family(action.name, names, shapes, count, cells, cell_names)

@@ -145,6 +145,9 @@ class StepExecution:
         terms, variable = self._terms, self._program.variables[place]
         if variable.kind != "real":
             return self._keys.contains(len(self._clock) + place, value), _given(path, value), value
+        if variable.exact:
+            inside, kept = real_domains.keep(terms, variable, _given(path, value))
+            return inside, terms.bits(kept), kept
         if variable.gridded:
             inside, code, weight = real_domains.split(terms, variable, _given(path, value))
             if weight is not terms.zero:

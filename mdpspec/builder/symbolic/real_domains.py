@@ -35,6 +35,14 @@ def snap(terms: Terms, variable: Variable, value: Term) -> Term:
     return terms.select(is_near, nearest, terms.constant(-1))
 
 
+def keep(terms: Terms, grid: Variable, value: Term) -> tuple[Term, Term]:
+    """Return whether a value lies between a grid's ends, and the value itself or the point that it stands for."""
+    rank = snap(terms, grid, value)
+    point = terms.load(np.array(grid.points), terms.clamp(rank, 0, len(grid.points) - 1))
+    kept = terms.select(terms.less(rank, terms.int_zero), terms.clamp(value, grid.points[0], grid.points[-1]), point)
+    return terms.within(value, *grid.reach), kept
+
+
 def split(terms: Terms, grid: Variable, value: Term) -> Split:
     def place(known: float) -> int:
         sides = grid.split(known)

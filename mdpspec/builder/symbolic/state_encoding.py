@@ -54,7 +54,10 @@ def _unpacked(terms: Terms, packing: Packing, words: Sequence[Term]) -> list[Ter
 
 
 class StateKeys:
-    """The state's variables as leaves, and their place in its key. A real's leaf is its place in its domain."""
+    """The state's variables as leaves, and their place in its key.
+
+    A real's leaf is its place in its domain or, if the variable is exact, its bits.
+    """
 
     def __init__(self, terms: Terms, variables: Sequence[Variable]) -> None:
         self.terms = terms
@@ -63,13 +66,19 @@ class StateKeys:
         self.words = key_words(terms, self.packing.words)
         self._domains = [range(each.size) if each.kind == "real" else each.domain for each in variables]
         self._listed = {p: np.array(v.domain) for p, v in enumerate(variables) if not isinstance(v.domain, range)}
-        self.leaves = [terms.leaf(("variable", place), _extent(each)) for place, each in enumerate(self._domains)]
+        self.leaves = [
+            terms.leaf(("variable", place), ANY_INTEGER if variable.exact else _extent(domain))
+            for place, (variable, domain) in enumerate(zip(variables, self._domains, strict=True))
+        ]
         self.values = [self.decoded(place, leaf) for place, leaf in enumerate(self.leaves)]
         self._digits = _unpacked(terms, self.packing, self.words)
         self.definitions = {leaf: self.code(place, self._digits[place]) for place, leaf in enumerate(self.leaves)}
 
     def decoded(self, place: int, code: Term) -> Term:
-        is_real = self.variables[place].kind == "real"
+        variable = self.variables[place]
+        if variable.exact:
+            return self.terms.from_bits(code, (variable.points[0], variable.points[-1]))
+        is_real = variable.kind == "real"
         return self.terms.load(self._listed[place].astype(float, copy=False), code) if is_real else code
 
     def code(self, place: int, digit: Term) -> Term:
@@ -139,7 +148,7 @@ class KeySpace:
         return self.offsets[-1] if self.words == 1 else None
 
     def key(self, terms: Terms, kind: int, cells: Sequence[Term]) -> list[Term]:
-        integers = [terms.make("bits", (cell,), False, ANY_INTEGER) if cell.real else cell for cell in cells]
+        integers = [terms.bits(cell) if cell.real else cell for cell in cells]
         digits = [terms.plus(cell, -int(low)) for cell, (low, _) in zip(integers, self._bounds[kind], strict=True)]
         words = _packed(terms, self._packings[kind], digits)
         if self._packings[kind].box <= SMALL_BOX:

@@ -25,7 +25,7 @@ Primitive = Literal[
     "select",  # a condition, then, otherwise
     "net",  # whether a real sum is only rounding, and that sum
     "whole", "remainder", "erfc",  # C's `floor`, `fmod` and `erfc`
-    "bits",  # of a real, as an integer
+    "bits", "from bits",  # of a real, as an integer; and back
     "add overflows", "sub overflows", "mul overflows",
     "array", "element",  # its parts on the stack; one of them, by an array and a place
 ]  # fmt: skip

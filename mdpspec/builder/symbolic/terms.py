@@ -112,6 +112,12 @@ class Terms:
     def to_real(self, term: Term) -> Term:
         return self.constant(float(term.value)) if term.is_constant else self.operator("real", (term,), True)
 
+    def bits(self, real: Term) -> Term:
+        return self.make("bits", (real,), False, ANY_INTEGER)
+
+    def from_bits(self, bits: Term, bounds: Bounds) -> Term:
+        return bits.parts[0] if bits.op == "bits" else self.make("from bits", (bits,), True, bounds)
+
     def extreme(self, op: Literal["min", "max"], parts: Sequence[Term]) -> Term:
         if not parts[0].real:
             best = min(parts, key=lambda p: p.high) if op == "min" else max(parts, key=lambda p: p.low)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from mdpspec.check.diagnose import runtime_errors, static_errors
 from mdpspec.check.lower import guard_bounds
 from mdpspec.check.lower.domains import axes_of
-from mdpspec.check.partial_eval.arrays import array_shape, indices_of, size_of
+from mdpspec.check.partial_eval.arrays import array_shape, cell_names, indices_of, size_of
 from mdpspec.check.partial_eval.decimals import equal
 from mdpspec.check.partial_eval.dynamic_select import (
     collection,
@@ -99,8 +99,15 @@ def lower_argument(
     shape = array_shape(axes, iter(shapes))
     unread = iter(cells)
     read = [_rebuild(value, unread, evaluator.context.symbols) for value in values]
-    argument = Argument(name, shape, counter, expression_of(size), expression_of(keep), cells, scalars)
+    names = tuple(part for pair in zip(cell_names(name, axes), shapes, strict=True) for part in _part_names(*pair))
+    argument = Argument(name, shape, counter, expression_of(size), expression_of(keep), cells, scalars, names)
     return LoweredArgument(argument, _whole(name, axes, read), sources)
+
+
+def _part_names(name: str, shape: Any) -> list[str]:
+    if not isinstance(shape, tuple):
+        return [name]
+    return [each for place, part in enumerate(shape, 1) for each in _part_names(f"{name}[{place}]", part)]
 
 
 def loops_within(guard: Expr, arguments: Sequence[LoweredArgument]) -> Iterator[Argument]:

@@ -13,6 +13,7 @@ from mdpspec.check.lower.actions import Actions
 from mdpspec.check.lower.constants import Constants
 from mdpspec.check.lower.figures import Figures
 from mdpspec.check.lower.policies_and_properties import Claims
+from mdpspec.check.lower.quantities import quantities_of
 from mdpspec.check.lower.rewards import lower_payment
 from mdpspec.check.lower.state_variables import StartEnvironment, StateEnvironment
 from mdpspec.check.lower.statements import Bodies
@@ -24,7 +25,7 @@ from mdpspec.check.partial_eval.values import UNKNOWN, Faulting, Residual, Value
 from mdpspec.check.resolve.symbol_table import is_function, parameters_of
 from mdpspec.diagnostics import SpecError
 from mdpspec.ir.expressions import Local
-from mdpspec.ir.program import Objective, Program, Region
+from mdpspec.ir.program import Objective, Program, Quantity, Region
 from mdpspec.ir.statements import Statement
 from mdpspec.syntax.ast.expressions import Expression
 from mdpspec.syntax.ast.spec import Spec
@@ -108,6 +109,10 @@ class ProgramLowering:
             reports=reports,
         )
         return time.with_time(program, lowering.for_paths) if time else program
+
+    def quantities(self) -> tuple[Quantity, ...]:
+        """List what a policy can read. Call it after `program`."""
+        return tuple(quantities_of(self._evaluator))
 
     def _at(self, environment: StateEnvironment) -> Evaluator:
         return Evaluator(self._context, environment, self._constants.values)

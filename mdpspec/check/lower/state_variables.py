@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from mdpspec.check.diagnose import static_errors
-from mdpspec.check.partial_eval.arrays import indices_of, size_of
+from mdpspec.check.partial_eval.arrays import cell_names, size_of
 from mdpspec.check.partial_eval.scalars import bounds_of
 from mdpspec.check.partial_eval.values import (
     Array,
@@ -25,7 +25,7 @@ from mdpspec.diagnostics import Span
 from mdpspec.ir.expressions import Current, Next
 from mdpspec.ir.interval_analysis import ANY_REAL, LARGEST, SMALLEST, Bounds
 from mdpspec.support.caching import cached_property
-from mdpspec.tensors.names import Kind, Variable, show
+from mdpspec.tensors.names import Kind, Variable
 
 _ERROR_PER_GAP = 1e-6  # a real variable's error is taken to be at most this share of the least gap in its domain
 
@@ -67,9 +67,7 @@ class Declared:
 
     @cached_property
     def cell_names(self) -> list[str]:
-        if not self.axes:
-            return [self.name]
-        return [f"{self.name}[{','.join(map(show, each))}]" for each in indices_of(self.axes)]
+        return cell_names(self.name, self.axes)
 
     def variables(self) -> Iterator[Variable]:
         return (Variable(name, self.kind, self.domain, self.gridded) for name in self.cell_names)

@@ -24,6 +24,11 @@ def indices_of(axes: Sequence[Axis]) -> Iterator[tuple[Value, ...]]:
     return product(*(unroll(axis).keys.items for axis in axes)) if size_of(axes) else iter(())
 
 
+def cell_names(name: str, axes: Sequence[Axis]) -> list[str]:
+    """Name each cell of an array, as in `board[0,2]`. What has no axes is its own one cell."""
+    return [f"{name}[{','.join(map(names.show, each))}]" for each in indices_of(axes)] if axes else [name]
+
+
 def array_shape(axes: Sequence[Axis], cells: Iterator[names.Shape]) -> names.Shape:
     """The shapes of the cells, nested as the array is."""
     if not axes:

@@ -172,7 +172,7 @@ def _action_table(of_choice: Offsets, names: Sequence[str] | None) -> ActionTabl
     if count > 2**26:
         raise wrong_call("bad-array", f"`a_indices` names action {count - 1:,}", "number the actions from 0")
     if names is None:
-        families = [Family("action", ("number",), ("int",), count, (np.arange(count),))]
+        families = [Family("action", ("number",), ("int",), count, (np.arange(count),), ("number",))]
     else:
         families = [Family(name, (), (), 1, ()) for name in _names("actions", names, count, np.inf)]
     return ActionTable(tuple(families), (), of_choice.astype(np.int32))

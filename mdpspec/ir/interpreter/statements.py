@@ -198,6 +198,9 @@ class Run:
             point = variable.snap(value)
             assert point is not None
             return point
+        if variable.exact:
+            point = variable.snap(value)
+            return value if point is None else point
         split = variable.split(value)
         assert split is not None
         below, above, weight = split

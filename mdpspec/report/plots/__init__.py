@@ -13,10 +13,11 @@ from mdpspec.report.numbers import share
 from mdpspec.report.plots.board import LONGEST_SIDE, Board, board_of, draw_boards
 from mdpspec.report.plots.canvas import titled
 from mdpspec.report.plots.curves import draw_curves
+from mdpspec.report.plots.derived_axes import DerivedAxis, Observe, derived_axis
 from mdpspec.report.plots.maps import draw_maps
 from mdpspec.report.plots.path import likeliest_path
 from mdpspec.report.plots.traces import traced
-from mdpspec.report.plots.view import Column, Panel, View, view_of
+from mdpspec.report.plots.view import Column, Panel, View, view_of, without_signs
 from mdpspec.results.state_names import At
 from mdpspec.results.stored_result import StoredResult
 from mdpspec.support.wording import count, wrong_call
@@ -31,21 +32,23 @@ def plot(
     path: bool = False,
     narrow: bool = False,
     sweeps: Sequence[int] | None = None,
+    observe: Observe | None = None,
 ) -> Figure:
     """The values and the policy over one or two variables. `at` fixes the others, or a slice is chosen.
 
     `of` is drawn in place of the values. `axes` names the variables across and up, as in "x,y", or "x,-y" for down.
     `path` adds the likeliest path from the start. A `narrow` picture has its panels below each other.
-    Of a trace, `sweeps` picks those to draw, counted from 1.
+    Of a trace, `sweeps` picks those to draw, counted from 1. With `observe`, an axis may be a `let` or a `show`.
     """
     names = [name.strip() for name in (_split(axes) if isinstance(axes, str) else axes or ())]
     is_traced = bool(result.answer.trace) and of is None
     if sweeps and not is_traced:
         raise wrong_call("bad-call", "there are no sweeps to draw", "add `--trace`, and draw the values")
-    view = view_of(result, at, of, names, may_split=not is_traced)
-    boards = _boards(result, view, 5.0 if narrow else 9.5)
+    derived = _derived_axes(result, without_signs(names), observe)
+    view = view_of(result, at, of, names, derived, may_split=not is_traced)
+    boards = [] if derived else _boards(result, view, 5.0 if narrow else 9.5)
     if len(view.panels) > 1 and not (boards or view.panels[0].sheet.is_plane):
-        view = view_of(result, at, of, names, may_split=False)
+        view = view_of(result, at, of, names, derived, may_split=False)
     first = view.panels[0]
     if path and (is_traced or first.indices is None or not (boards or first.sheet.is_plane)):
         raise wrong_call("bad-call", "a path is drawn only on a grid or map of two state variables, without a trace")
@@ -65,6 +68,14 @@ def plot(
 def _split(names: str) -> list[str]:
     """Split the names at commas, except inside an index such as `board[0,1]`."""
     return re.split(r",(?![^[]*\])", names)
+
+
+def _derived_axes(result: StoredResult, names: Sequence[str], observe: Observe | None) -> dict[int, DerivedAxis]:
+    variables, derived = result.model.states.names, {}
+    for place, name in enumerate(names, len(variables)):
+        if observe and name not in (*variables, "step") and (observed := observe(name)):
+            derived[place] = derived_axis(result, name, *observed)
+    return derived
 
 
 def _boards(result: StoredResult, view: View, inches: float) -> list[Board]:

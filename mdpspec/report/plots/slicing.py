@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from mdpspec.report.plots.derived_axes import DerivedAxis
 from mdpspec.report.plots.scales import distinct
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.results.stored_result import StoredResult
 from mdpspec.tensors.graph import Flags, Offsets
+from mdpspec.tensors.names import Variable
 
 FEWEST_POINTS = 3  # of a slice through the start; one with fewer gives way to the fullest
 STEP = -1  # stands for `step` among the places of variables
 
 Part = tuple[StoredResult, Offsets]  # the result of one step, and some of its states
+Derived = Mapping[int, DerivedAxis]  # by their places, which follow those of the variables
 
 
 class Anchor(NamedTuple):
@@ -31,15 +34,24 @@ class Slice(NamedTuple):
     split: int | None  # the place of a Boolean that gets a panel for each value
 
 
-def steps_of(parts: Sequence[Part]) -> Offsets:
-    return np.concatenate([np.full(len(part), stage.step) for stage, part in parts])
+def coordinates(model: StoredModel, parts: Sequence[Part], place: int, derived: Derived) -> tuple[Variable, np.ndarray]:
+    """Return what an axis shows, and where on it each state of the parts lies."""
+    if place == STEP:
+        steps = np.concatenate([np.full(len(part), stage.step) for stage, part in parts])
+        return Variable("step", "int", range(len(parts))), steps
+    indices = np.concatenate([part for _, part in parts])
+    if place in derived:
+        return derived[place].variable, derived[place].values[indices]
+    return model.states.variables[place], model.states.column(place, indices)
 
 
-def sliced(model: StoredModel, parts: list[Part], shown: list[int], anchor: Anchor, may_split: bool) -> Slice:
+def sliced(
+    model: StoredModel, parts: list[Part], shown: list[int], derived: Derived, anchor: Anchor, may_split: bool
+) -> Slice:
     """Holds each variable that would put two states on one point, but for the last, if that is a Boolean."""
     states = model.states
     indices = np.concatenate([part for _, part in parts])
-    points = _points(model, parts, indices, shown)
+    points = _points(len(indices), [coordinates(model, parts, place, derived)[1] for place in shown])
     others = [place for place in range(len(states.names)) if place not in shown]
     booleans = _booleans(model, others) if may_split else []
     kept = np.arange(len(indices))
@@ -64,11 +76,11 @@ def sliced(model: StoredModel, parts: list[Part], shown: list[int], anchor: Anch
     return Slice(kept_parts, _constant(model, others, indices[kept]), split)
 
 
-def _points(model: StoredModel, parts: list[Part], indices: Offsets, shown: list[int]) -> Offsets:
+def _points(count: int, axes: list[np.ndarray]) -> Offsets:
     """A number for each state, which those on the same point of the picture share."""
-    points = np.zeros(len(indices), np.int64)
-    for place in shown:
-        values, places = distinct(steps_of(parts) if place == STEP else model.states.column(place, indices))
+    points = np.zeros(count, np.int64)
+    for axis in axes:
+        values, places = distinct(axis)
         points = distinct(points * len(values) + places)[1]
     return points
 

@@ -9,16 +9,17 @@ import numpy as np
 
 from mdpspec.report.grid import Axes, grid_of
 from mdpspec.report.numbers import number
+from mdpspec.report.plots.derived_axes import DerivedAxis
 from mdpspec.report.plots.scales import WIDEST_FILLED, action_scale, argument_scales, distinct, variable_scale
 from mdpspec.report.plots.sheet import Scale, Sheet
-from mdpspec.report.plots.slicing import STEP, Anchor, Part, sliced, steps_of
+from mdpspec.report.plots.slicing import STEP, Anchor, Derived, Part, coordinates, sliced
 from mdpspec.results.state_names import At, patterns
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.results.stored_result import StoredResult
 from mdpspec.solve import action_values
 from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.tensors.graph import Floats, Offsets
-from mdpspec.tensors.names import Variable, show_state
+from mdpspec.tensors.names import show_state
 from mdpspec.tensors.successors import spans
 
 MOST_POINTS = 3_000_000  # states times steps, of a picture over time
@@ -41,7 +42,9 @@ class View:
     axes: Axes | None  # as asked for
 
 
-def view_of(result: StoredResult, at: At, of: Column | None, names: Sequence[str], may_split: bool) -> View:
+def view_of(
+    result: StoredResult, at: At, of: Column | None, names: Sequence[str], derived: Derived, may_split: bool
+) -> View:
     model, indices = result.model, result.select(at)
     is_asked = len(indices) == 1 and bool(at)
     anchor = int(indices[0]) if is_asked else _likeliest_start(model)
@@ -49,13 +52,15 @@ def view_of(result: StoredResult, at: At, of: Column | None, names: Sequence[str
         return view
     if is_asked:  # one state is no picture, so the slice goes through it
         indices, at = result.known, None
-    parts, shown = _shown(result, at, indices, _places(model, names), may_span_steps=of is None)
+    parts, shown = _shown(result, at, indices, _places(model, names, derived), may_span_steps=of is None)
+    for axis in derived.values():
+        parts = _where_it_has_values(axis, parts)
     is_matrix = len(names) == 2 and names[1].startswith("-")
     axes = Axes(shown[0], shown[1], is_matrix) if len(names) == 2 else None
     split = may_split and not is_asked and len(shown) == 2 and STEP not in shown
-    parts, held, boolean = sliced(model, parts, shown, Anchor(anchor, is_asked), split)
+    parts, held, boolean = sliced(model, parts, shown, derived, Anchor(anchor, is_asked), split)
     remarks = [f"at {show_state(held)}"] if held else []
-    sheet, indices = _sheet(model, parts, shown), parts[0][1]
+    sheet, indices = _sheet(model, parts, shown, derived), parts[0][1]
     if STEP in shown:
         return View([Panel(replace(sheet, is_matrix=is_matrix), None)], remarks, axes)
     remarks += [] if model.horizon is None else [f"step {result.step} of {model.horizon}"]
@@ -105,16 +110,34 @@ def _of_one_state(result: StoredResult, state: int | None) -> View | None:
     return View([Panel(sheet, None)], [f"at {where}"], None)
 
 
-def _places(model: StoredModel, names: Sequence[str]) -> list[int]:
+def _places(model: StoredModel, names: Sequence[str], derived: Derived) -> list[int]:
     known = {name: place for place, name in enumerate(model.states.names)}
+    known |= {axis.variable.name: place for place, axis in derived.items()}
     known |= {"step": STEP} if model.horizon else {}
-    plain = [*names[:1], *(name.removeprefix("-") for name in names[1:])]
+    plain = without_signs(names)
     for name in plain:
         if name not in known:
-            raise wrong_call("unknown-variable", f"there is no state variable `{name}`", suggest(name, known))
+            raise wrong_call(
+                "unknown-variable", f"there is no state variable, `let` or `show` `{name}`", suggest(name, known)
+            )
     if len(set(plain)) != len(plain) or len(plain) > 2:
         raise wrong_call("bad-axes", "a plot has one or two different axes", "write `x,y`, or `x,-y` for y downward")
     return [known[name] for name in plain]
+
+
+def without_signs(names: Sequence[str]) -> list[str]:
+    return [*names[:1], *(name.removeprefix("-") for name in names[1:])]
+
+
+def _where_it_has_values(axis: DerivedAxis, parts: list[Part]) -> list[Part]:
+    name = axis.variable.name
+    if len(parts) > 1 and axis.is_of_one_step:
+        hint = "draw it against a state variable, at one `--step`"
+        raise wrong_call("bad-axes", f"`{name}` changes with the step in a way that the states do not hold", hint)
+    parts = [(stage, part[~axis.is_empty[part]]) for stage, part in parts]
+    if not any(len(part) for _, part in parts):
+        raise wrong_call("bad-axes", f"`{name}` has no value in any of the states to be drawn")
+    return parts
 
 
 def _figures(result: StoredResult, sheet: Sheet, indices: Offsets, of: Column | None, remarks: list[str]) -> Sheet:
@@ -174,14 +197,9 @@ def _over_time(result: StoredResult, at: At) -> list[Part]:
     return parts
 
 
-def _sheet(model: StoredModel, parts: Sequence[Part], shown: list[int]) -> Sheet:
+def _sheet(model: StoredModel, parts: Sequence[Part], shown: list[int], derived: Derived) -> Sheet:
     indices = np.concatenate([part for _, part in parts])
-    scales = [
-        variable_scale(model, Variable("step", "int", range(len(parts))), steps_of(parts))
-        if place == STEP
-        else variable_scale(model, model.states.variables[place], model.states.column(place, indices))
-        for place in shown
-    ]
+    scales = [variable_scale(model, *coordinates(model, parts, place, derived)) for place in shown]
     sheet = Sheet(
         tuple(scales) or (Scale("", np.zeros(1), np.zeros(len(indices), np.int64), lambda _: "the one state"),),
         "probability" if model.noun == "probability" else "cost" if model.noun == "cost" else "value",

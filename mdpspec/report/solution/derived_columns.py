@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from mdpspec.analysis.shown import Derivation, Figures
-from mdpspec.policy.convert import named_policy
 from mdpspec.report.columns import Column
 from mdpspec.report.rows import scalar_column
 from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.result import Result
+from mdpspec.results.solving import named_policy
 from mdpspec.results.stored_result import StoredResult, as_stored
 from mdpspec.tensors.graph import Flags, Offsets
 

@@ -14,6 +14,7 @@ import numpy as np
 from mdpspec.analysis.measures import Estimate, figures_of
 from mdpspec.analysis.rules import rules
 from mdpspec.policy.listed import LOTTERY_COLUMNS
+from mdpspec.report.arguments import argument_columns
 from mdpspec.report.columns import Column, Table, csv_chunks, json_chunks
 from mdpspec.report.json_text import plain
 from mdpspec.report.rows import action_column, is_ascii, joined, mixture_column, result_columns, state_columns
@@ -75,6 +76,8 @@ def _summary(findings: Findings) -> dict[str, Any]:
     }
     if model.horizon is not None:
         head["step"] = result.step
+    if model.has_grid:
+        head["grid_error"] = findings.grid_error
     if result.policy_name:
         head["policy"] = result.policy_name
     if found := findings.estimates:
@@ -127,4 +130,4 @@ def _policy_table(page: Page) -> Table:
         results["action"] = mixture_column(rows)
     steps = Column(np.full(len(rows), result.step))
     step = {} if result.model.horizon is None else {unused("step", rows.states.names): steps}
-    return joined(step, state_columns(rows.states), results, *page.extras)
+    return joined(step, state_columns(rows.states), results, *page.extras, argument_columns(rows))

@@ -54,6 +54,7 @@ class Findings:
     has_occupancy_column: bool = False
     is_loss_left_out: bool = False  # for its cost
     is_bias_rough: bool = False  # whether it lacks a constant, for the same reason
+    grid_error: float | None = None  # the change from halving the grid
     shared: DerivedColumns | None = None  # by the steps of a horizon
 
     @property

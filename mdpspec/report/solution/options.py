@@ -27,7 +27,7 @@ EXACT_STATES = 10_000  # beyond that, an exact occupancy can take several times 
 CHEAP_WORK = 3_000_000  # choices and stored probabilities, times the horizon
 MEASURED_WORK = 50_000_000
 MOST_SIMULATED_STATES = 20_000_000
-SIMULATED = Plan(episodes=100, steps=1_000, seed=0, at=None, traced=0, paths=True)
+SIMULATED = Plan(episodes=100, steps=1_000, seed=0, at=None, traced=0, paths=True, on_grid=True)
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class ReportOptions:
     events: bool | None = None
     bias: bool = False  # whether the constant in a bias is wanted, whatever it costs
     at_step: bool = False  # whether the occupancy is that of the result's step alone
+    grid_error: bool | None = None
 
 
 def findings_of(result: Result, options: ReportOptions) -> Findings:
@@ -64,6 +65,7 @@ def findings_of(result: Result, options: ReportOptions) -> Findings:
         has_occupancy_column=bool(options.occupancy),
         is_bias_rough=is_bias_rough,
         is_loss_left_out=options.loss is None and _has_a_rival(result) and not is_cheap(result),
+        grid_error=_found(options.grid_error, lambda: _grid_error(result), lambda: _cheap_grid_error(result)),
     )
     _ = result.start, result.start_action, findings.statuses  # worked out here, while progress is shown
     return findings
@@ -98,6 +100,16 @@ def _has_a_rival(result: Result) -> bool:
 
 def _cheap_loss(result: Result) -> Loss | None:
     return loss_of(as_stored(result)) if _has_a_rival(result) and is_cheap(result) else None
+
+
+def _grid_error(result: Result) -> float:
+    from mdpspec.analysis.off_grid.grid_error import grid_error
+
+    return grid_error(result)
+
+
+def _cheap_grid_error(result: Result) -> float | None:
+    return _grid_error(result) if result.model.has_grid and is_cheap(result) else None
 
 
 def _cheap_ends(result: Result) -> Occupancy | None:

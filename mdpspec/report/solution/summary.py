@@ -12,7 +12,7 @@ from mdpspec.report.numbers import bound, number, share
 from mdpspec.report.solution import conditions
 from mdpspec.report.solution.findings import ROUGH_BIAS, Findings
 from mdpspec.results.result import Result
-from mdpspec.support.wording import count
+from mdpspec.support.wording import ON_ITS_GRID, count
 from mdpspec.tensors.names import show_state
 
 MOST_ENDS = 6
@@ -26,8 +26,7 @@ def summary(findings: Findings) -> list[str]:
     states, choices = model.sizes
     sizes = f"{count(states, 'state')}, {'no transitions stored' if choices is None else count(choices, 'choice')}"
     error = "no known error bound" if result.error_bound is None else f"error at most {bound(result.error_bound)}"
-    if any(variable.gridded for variable in model.states.variables):
-        error += ", for the model on its grid"
+    error += ON_ITS_GRID * model.has_grid
     return [
         printable(f"{model.name}: {model.objective}"),
         f"{sizes}; {result.method}, {count(result.iterations, 'iteration')}; {error}",
@@ -42,6 +41,7 @@ def facts(findings: Findings) -> list[tuple[str, str]]:
     step = [("step", f"{result.step} of {horizon}")] if horizon is not None else []
     figures = [
         *_start(result),
+        *_grid(findings),
         *_measures(findings),
         *conditions.facts(result, findings.statuses),
         *_loss(findings),
@@ -63,6 +63,13 @@ def _start(result: Result) -> Iterator[tuple[str, str]]:
         yield "start", f"value {number(*result.bounded_start)}{action}" + ", at step 0" * bool(result.step)
     elif result.gain and not result.tickets:
         yield "value", f"{number(*result.gain)} in every state"
+
+
+def _grid(findings: Findings) -> Iterator[tuple[str, str]]:
+    if findings.grid_error is not None:
+        where = "the start's value by" if findings.result.model.start else "a value by up to"
+        change = number(findings.grid_error, findings.result.error_bound or 0.0, digits=2)
+        yield "grid", f"halving it changes {where} {change}; `mdpspec simulate` tests the policy off the grid"
 
 
 def _measures(findings: Findings) -> Iterator[tuple[str, str]]:

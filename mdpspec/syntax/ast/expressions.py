@@ -55,7 +55,7 @@ class Word(Node):
 
 class Constant(Node):
     kind: Literal["constant"] = "constant"
-    value: StrictBool | Integer | Real | Text
+    value: StrictBool | Integer | Real | Annotated[str, AfterValidator(composed)]
 
 
 class Name(Node):

@@ -76,6 +76,11 @@ def _unquoted(token: Token) -> str:
     return re.sub(r'\\(["\\])', r"\1", token.text[1:-1])
 
 
+def _symbol(token: Token) -> str:
+    """Only a symbol can hold a line break. `\\n` does not stand for one, since that means itself."""
+    return re.sub(r'\\(?:(["\\])|u\{([ad])\})', lambda found: found[1] or chr(int(found[2], 16)), token.text[1:-1])
+
+
 def _as_loop(index: Tree) -> dict[str, Any] | None:
     """An index that reads `NAME in SOURCE`. In parentheses it stays a test of membership."""
     if index.get("operators") != ["in"] or index.span != index["span"]:
@@ -119,7 +124,7 @@ class ExpressionBuilder:
         return _leaf(children[0].span, kind="constant", value=float(children[0].text))
 
     def text(self, children: Children) -> Tree:
-        return _leaf(children[0].span, kind="constant", value=_unquoted(children[0]))
+        return _leaf(children[0].span, kind="constant", value=_symbol(children[0]))
 
     def boolean(self, children: Children) -> Tree:
         return _leaf(children[0].span, kind="constant", value=children[0].text == "true")

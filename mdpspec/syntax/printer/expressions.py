@@ -12,6 +12,7 @@ from mdpspec.syntax.printer.layout import Piece, Run, tight
 Level = IntEnum("Level", "CONDITIONAL OR AND NOT COMPARISON RANGE SUM PRODUCT SIGNED POWER PRIMARY")
 
 _FOLDS = {"min", "max", "sum", "product", "any", "all", "argmin", "argmax", "tally"}  # which need no `[...]`
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": r"\u{a}", "\r": r"\u{d}"})
 _BRACKETS = {"tuple": "()", "list": "[]", "braces": "{}"}
 
 
@@ -29,7 +30,7 @@ def listed(brackets: Sequence[str], pieces: Iterable[Piece]) -> Piece:
 
 
 def quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return f'"{text.translate(_ESCAPES)}"'
 
 
 def shows_in(node: e.Expression) -> bool:

@@ -1,0 +1,1 @@
+"""What a gridded model's solution says of the states between its points, and how much the grid matters."""

@@ -1,0 +1,218 @@
+"""A gridded model's solution, extended to exact states.
+
+The optimum runs one step of the spec from the exact state, and interpolates the values of the next ones. A policy of
+the spec is evaluated at the exact state. A policy that is listed point by point acts as at the nearest point.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from mdpspec.analysis.off_grid.grid_values import GridValues, is_listed
+from mdpspec.builder.exact.actions import ActionWords, table_of_words, words_of_table
+from mdpspec.builder.exact.dynamics import ExactDynamics, Meant
+from mdpspec.builder.exact.lookahead import ExactChoices, GridVector, Means
+from mdpspec.diagnostics import Diagnostic, SpecError
+from mdpspec.results.result import Result
+from mdpspec.results.stored_model import StoredModel
+from mdpspec.support.caching import cached_property
+from mdpspec.tensors.answer import Bounded, Choices
+from mdpspec.tensors.compiled import expect_no_endless_rates
+from mdpspec.tensors.graph import Flags, Floats, Offsets
+from mdpspec.tensors.names import show_state
+from mdpspec.tensors.packing import Keys
+from mdpspec.tensors.successors import spans
+from mdpspec.tensors.tables import ActionTable, keys_of
+
+ROUNDING = 1e-12  # relative, of a sum over one step's outcomes
+
+
+class Decided(NamedTuple):
+    """The available actions of some exact states. State `i` has the choices `first[i]:first[i + 1]`."""
+
+    first: Offsets
+    actions: ActionWords
+    chances: Floats  # with which the policy takes each
+    best: Flags  # tied with the optimum, or taken by a given policy
+
+
+class ExactResult:
+    """The states that one call is given are all of one step, and none that is asked for a decision is terminal."""
+
+    def __init__(self, result: Result, dynamics: ExactDynamics | None = None) -> None:
+        self.result, self.model = result, result.model
+        assert self.model.program
+        self._program = self.model.program
+        self.dynamics = dynamics or ExactDynamics(self._program, self.model.limits)
+
+    @cached_property
+    def grid(self) -> GridValues:
+        return GridValues(self.result, self._program)
+
+    @property
+    def reads_grid(self) -> bool:
+        """Whether its decisions rest on the figures of the grid points."""
+        return self.model.has_actions and (is_listed(self.result) or not self.result.is_given)
+
+    def keys(self, columns: Sequence[np.ndarray], step: int) -> Keys:
+        steps = [np.full(len(columns[0]), step)] * self.dynamics.program.time_expanded
+        return keys_of(self.dynamics.variables, [*steps, *columns])[0]
+
+    def is_terminal(self, keys: Keys, step: int) -> Flags:
+        return self.dynamics.stops(keys).stopped | (step == self.model.horizon)
+
+    def values(self, keys: Keys, step: int) -> Bounded:
+        return self._interpolated(self.grid.layer(step).values, keys, step)
+
+    def worths(self, keys: Keys, step: int) -> Bounded:
+        """Return the figures that rank states: the values or, under an average, the bias."""
+        return self._interpolated(self.grid.layer(step).worths, keys, step)
+
+    def decide(self, keys: Keys, step: int) -> Decided:
+        if self.reads_grid and not self.result.is_given:
+            return self._greedy(keys, step)
+        choices = self.dynamics.available(keys)
+        if self.reads_grid:
+            chances = self._as_at_nearest_point(choices, keys, step)
+        elif self.result.policy_name in self._program.policies:
+            chances = self._as_declared(choices, keys)
+        else:  # the policy `uniform`, or the one step of a Markov chain
+            counts = np.diff(choices.first)
+            chances = 1 / np.repeat(counts, counts)
+        return Decided(choices.first, choices.actions, chances, chances > 0)
+
+    def choices(self, keys: Keys, step: int) -> tuple[ActionTable, Choices]:
+        """Return the decision of one state as a result gives it, with a table that names its actions."""
+        decided = self.decide(keys, step)
+        table, actions = table_of_words(self._program, decided.actions)
+        chosen = np.array([decided.chances.argmax()])
+        return table, Choices(decided.first, actions.astype(np.int32), decided.best, chosen, decided.chances)
+
+    @np.errstate(invalid="ignore")
+    def q_values(self, keys: Keys, step: int) -> tuple[ExactChoices, Floats]:
+        """Return each choice with its Q-value, which under an average is a bias, and NaN where it is unknown."""
+        if isinstance(self.model, StoredModel):
+            expect_no_endless_rates(self.model.compiled.tensors, "a decision between grid points")
+        criterion = self.model.criterion
+        choices, means = self._look_ahead(keys, step, self.grid.layer(step + 1).worths.values)
+        q = means.reward + criterion.discount * means.ahead
+        if criterion.kind == "average":
+            return choices, self._relative_to_gain(q, choices, means, keys)
+        if criterion.kind == "until":
+            q[means.ends > 0] = criterion.missed
+        if criterion.discount == 1:
+            # An action that changes nothing would tie with the interpolated value, and then be taken for ever.
+            is_idle = (means.moves == 0) & (means.ends == 0) & (means.reward == 0)
+            q[is_idle] = {"until": criterion.missed, "safety": 1.0}.get(criterion.kind, 0.0)
+        return choices, q
+
+    def _look_ahead(self, keys: Keys, step: int, figures: Floats) -> tuple[ExactChoices, Means]:
+        ahead = GridVector(figures, self.grid.layer(step + 1).gaps)
+        while (choices := self.dynamics.look_ahead(keys, ahead)).has_missed:
+            self.grid.fill_missed(step + 1)
+        assert choices.means
+        return choices, choices.means
+
+    def _relative_to_gain(self, q: Floats, choices: ExactChoices, means: Means, keys: Keys) -> Floats:
+        """Charge each choice the gain of its time. One that leads to a worse gain has the worst infinity."""
+        duration = means.duration if self.model.time else 1.0
+        if self.result.gain:
+            return q - self.result.gain.value * duration
+        sign, counts = self.model.criterion.sign, np.diff(choices.first)
+        gains, errors = self.values(keys, 0)
+        later = sign * self._look_ahead(keys, 0, self.grid.layer(0).values.values)[1].ahead
+        keeps_gain = _near_best(later, choices.first, errors)
+        return np.where(keeps_gain, q - np.repeat(gains, counts) * duration, -sign * np.inf)
+
+    def _greedy(self, keys: Keys, step: int) -> Decided:
+        """Among tied actions, take that of the nearest grid point, which is known to lead somewhere; else the first."""
+        choices, q = self.q_values(keys, step)
+        layer, (points, weights) = self.grid.layer(step), self.dynamics.corners(keys)
+        errors = (weights * layer.worths.errors[points]).sum(axis=0)
+        best = _near_best(self.model.criterion.sign * q, choices.first, errors)
+        tied = np.flatnonzero(best)
+        places = tied.searchsorted(choices.first)
+        taken = tied[places[:-1]]
+        if len(rows := np.flatnonzero(np.diff(places) > 1)):
+            ids = layer.ids[points[weights[:, rows].argmax(axis=0), rows]]
+            rows, actions = rows[ids >= 0], layer.stage.actions(ids[ids >= 0])
+            rows, actions = rows[actions >= 0], actions[actions >= 0]
+            found = _find(choices, rows, self._grid_actions[actions])
+            is_tied = (found >= 0) & best[found]
+            taken[rows[is_tied]] = found[is_tied]
+        chances = np.zeros(len(q))
+        chances[taken] = 1.0
+        return Decided(choices.first, choices.actions, chances, best)
+
+    def _as_declared(self, choices: ExactChoices, keys: Keys) -> Floats:
+        chances = np.zeros(len(choices.actions))
+        for weights, actions in self._declared(keys):
+            rows = np.flatnonzero(weights)
+            found = _find(choices, rows, actions[rows])
+            if (found < 0).any():
+                self.dynamics.refuse(self.result.policy_name or "", keys, int(rows[found.argmin()]))
+            chances[found] += weights[rows]
+        return chances
+
+    def _as_at_nearest_point(self, choices: ExactChoices, keys: Keys, step: int) -> Floats:
+        """Follow the nearest of the surrounding points whose actions are all available in the exact state."""
+        layer, (points, weights) = self.grid.layer(step), self.dynamics.corners(keys)
+        chances, is_open = np.zeros(len(choices.actions)), np.diff(choices.first) > 1
+        chances[choices.first[:-1][~is_open]] = 1.0
+        every_row = np.arange(len(keys))
+        for corner in np.argsort(-weights, axis=0, kind="stable"):
+            ids = layer.ids[points[corner, every_row]]
+            rows = np.flatnonzero(is_open & (ids >= 0) & (weights[corner, every_row] > 0))
+            listed = layer.stage.choices(ids[rows])
+            shares = listed.weights
+            owners = rows[listed.owners[shares > 0]]
+            found = _find(choices, owners, self._grid_actions[listed.action[shares > 0]])
+            serves = ~np.isin(owners, owners[found < 0])
+            chances[found[serves]] = shares[shares > 0][serves]
+            is_open[owners[serves]] = False
+        if is_open.any():
+            self._refuse("no action of the policy that is available there", keys, int(is_open.argmax()))
+        return chances
+
+    def _interpolated(self, figures: Bounded, keys: Keys, step: int) -> Bounded:
+        found = self.grid.interpolated(figures, step, *self.dynamics.corners(keys))
+        if np.isnan(found.values).any():
+            self._refuse("no value to interpolate", keys, int(np.isnan(found.values).argmax()))
+        return found
+
+    def _refuse(self, lacked: str, keys: Keys, row: int) -> NoReturn:
+        state = self.dynamics.table(keys).state(row)
+        message = f"the grid points around {show_state(state)} have {lacked}"
+        hint = "put a point of the grid nearer to that state"
+        raise SpecError(Diagnostic("off-grid", None, message, hint, witness={"state": state}))
+
+    @cached_property
+    def _grid_actions(self) -> ActionWords:
+        return words_of_table(self._program, self.model.actions)
+
+    @cached_property
+    def _declared(self) -> Callable[[Keys], Meant]:
+        return self.dynamics.policy(self.result.policy_name or "")
+
+
+def _near_best(merits: Floats, first: Offsets, errors: Floats) -> Flags:
+    """Flag the choices that a state's error cannot tell from its best one. An unknown merit is the worst."""
+    merits = np.where(np.isnan(merits), -np.inf, merits)
+    top = np.maximum.reduceat(merits, first[:-1])
+    slack = np.where(np.isfinite(top + errors), 2 * errors + ROUNDING * np.abs(top), 0.0)
+    return merits >= np.repeat(top - slack, np.diff(first))
+
+
+def _find(choices: ExactChoices, rows: Offsets, wanted: ActionWords) -> Offsets:
+    """Return the choice of state `rows[i]` that takes the action `wanted[i]`, or -1 where that is not available."""
+    counts = choices.first[rows + 1] - choices.first[rows]
+    listed, askers = spans(choices.first[rows], counts), np.repeat(np.arange(len(rows)), counts)
+    for word in range(wanted.shape[1]):
+        is_equal = choices.actions[listed, word] == wanted[askers, word]
+        listed, askers = listed[is_equal], askers[is_equal]
+    found = np.full(len(rows), -1)
+    found[askers] = listed
+    return found

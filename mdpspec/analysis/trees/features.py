@@ -1,0 +1,91 @@
+"""What a tree may test in each state that has a decision to make."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from mdpspec.analysis.queries import evaluator
+from mdpspec.ir.program import Quantity
+from mdpspec.results.stored_model import StoredModel
+from mdpspec.runtime.memory_budget import MemoryBudget
+from mdpspec.tensors.graph import Offsets
+
+ALIKE = 1e-9  # Reals that differ by this share of their size may differ only by rounding, so no test parts them.
+BYTES = 24  # for each state and feature
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    """A number, or else the answer to whether a Boolean or a symbol `equals` some value. Yes has the rank 0."""
+
+    quantity: int
+    ranks: np.ndarray  # of each state's value, among the distinct ones
+    levels: np.ndarray | None = None  # of a number: a value of each rank
+    equals: int | None = None
+
+    def threshold(self, cut: int) -> int | float:
+        """Return a number that the ranks up to `cut` do not exceed, and that the others do."""
+        assert self.levels is not None
+        low, high = self.levels[cut : cut + 2].tolist()
+        return _roundest(low, high) if isinstance(low, float) else low
+
+
+class Features:
+    """Each array has an entry for each of the `states`. The place of a state among those is its row."""
+
+    def __init__(self, model: StoredModel, quantities: Sequence[Quantity]) -> None:
+        self.states = np.flatnonzero(~model.states.terminal)
+        self.quantities, self.values = _evaluated(model, quantities, self.states)
+        self.features: list[Feature] = []
+        self.integers: dict[int, np.ndarray] = {}  # the ranks of each integer quantity that varies
+        budget, seen = MemoryBudget(model.limits), set()
+        for place, (quantity, values) in enumerate(zip(self.quantities, self.values, strict=True)):
+            for feature in _features_of(place, quantity, values):
+                if quantity.kind == "int" and feature.ranks.any():
+                    self.integers[place] = feature.ranks
+                if feature.ranks.any() and (key := feature.ranks.tobytes()) not in seen:
+                    seen.add(key)
+                    self.features.append(feature)
+                    budget.require_more(BYTES * len(values) * len(seen), "listing what a tree may test")
+        # A model with nothing to test still needs one order of its rows.
+        self.ranks = np.array([each.ranks for each in self.features] or [np.zeros(len(self.states))], np.int32)
+
+
+def _evaluated(
+    model: StoredModel, quantities: Sequence[Quantity], states: Offsets
+) -> tuple[list[Quantity], list[np.ndarray]]:
+    """Work out the quantities, and leave out any `let` that has no value in some state."""
+    columns, faulted = evaluator(model, [each.value for each in quantities], [])({}, states)
+    if not faulted.any():
+        return list(quantities), columns
+    if len(quantities) == 1:
+        return [], []
+    half = len(quantities) // 2
+    first, second = (_evaluated(model, part, states) for part in (quantities[:half], quantities[half:]))
+    return first[0] + second[0], first[1] + second[1]
+
+
+def _features_of(place: int, quantity: Quantity, values: np.ndarray) -> Iterator[Feature]:
+    levels, ranks = np.unique(values, return_inverse=True)
+    if quantity.kind == "real":
+        sizes = np.maximum(np.abs(levels[1:]), ALIKE**0.5 * np.abs(levels).max(initial=0.0))
+        is_new = np.append(True, np.diff(levels) > ALIKE * sizes)
+        yield Feature(place, (np.cumsum(is_new) - 1)[ranks], levels[is_new])
+    elif quantity.kind == "int":
+        yield Feature(place, ranks, levels)
+    else:
+        tested = [1] if quantity.kind == "bool" else levels.tolist()[: 1 if len(levels) == 2 else None]
+        for value in tested if len(levels) > 1 else ():
+            yield Feature(place, (values != value).astype(np.int32), equals=value)
+
+
+def _roundest(low: float, high: float) -> float:
+    """Return the shortest decimal in the middle half of a gap, so that rounding puts no value on the wrong side."""
+    middle, reach = low / 2 + high / 2, high / 4 - low / 4
+    decimals = (round(middle, digits) for digits in count(-math.ceil(math.log10(max(-low, high)))))
+    return next(decimal for decimal in decimals if abs(decimal - middle) <= reach) + 0.0

@@ -1,0 +1,146 @@
+"""Fits a tree to the regrets of the states that are visited, follows it, and fits again to the visits that it makes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mdpspec.analysis.trees.features import Features
+from mdpspec.analysis.trees.fitting import CostTable
+from mdpspec.analysis.trees.lessons import Lessons
+from mdpspec.analysis.trees.tree import Tree
+from mdpspec.analysis.trees.trials import Course, Trial, Trials
+from mdpspec.ir.program import Quantity
+from mdpspec.results.result import Figure
+from mdpspec.results.stored_result import StoredResult
+from mdpspec.support import progress
+from mdpspec.support.wording import count
+from mdpspec.tensors.graph import Floats
+
+MOST_LEAVES = 10_000
+PATIENCE = 6  # rounds that may pass with no better tree, once one is good enough or as large as is allowed
+ROUNDS_BEFORE_POLISHING = 2
+MOST_ROUNDS = 200
+FIRST_LEAVES, GROWTH = 16, 3  # A tree grows in stages, so that its visits are known before it is large.
+KEPT_TRIALS = 3  # to fall back on, if the proof shows that the smallest tree loses too much
+MOST_REPAIRS = 3  # of a tree that lacks an action, before it is tried as it is
+FRESH_LEAVES = 100  # Up to this size, each round also grows a tree from nothing.
+SLIGHT = 0.02  # A tree that lowers the loss or the size by no more than this share does not renew the patience.
+CAUTION = 0.9  # the share of the allowed loss that a tree is fitted to
+SMALLEST_TOLERANCE = 1e-300
+
+
+class Found(NamedTuple):
+    tree: Tree
+    value: Figure  # proved
+    loss: float  # absolute; 0 where the bounds cannot tell it from 0
+    is_good_enough: bool
+
+
+class TreeSearch:
+    """The optimum is finite, and its model has no horizon in its criterion. A model with one is time-expanded."""
+
+    def __init__(self, optimum: StoredResult, quantities: Sequence[Quantity]) -> None:
+        self.features = Features(optimum.model, quantities)
+        self._model, self._trials = optimum.model, Trials(optimum, self.features)
+        self.optimum = self._trials.optimum
+        self._tolerance = max(optimum.options.tol * abs(self.optimum.value), self.optimum.error, SMALLEST_TOLERANCE)
+
+    def best(self, most_leaves: int, allowed: float) -> Found | None:
+        """Return the smallest tree found that loses at most `allowed`, or else the best with at most `most_leaves`.
+
+        Return None if every tree that was tried lacks an action in some state that it reaches.
+        """
+        allowed = max(allowed, self._tolerance)
+        found = None
+        for trial in reversed(self._ever_better_trials(most_leaves, allowed)):
+            if found and trial.loss > allowed:
+                break
+            progress.report("proving the tree's value")
+            value = self._trials.proved(trial.course)
+            loss = self._trials.loss(value)
+            found = Found(trial.course.tree, value, loss, loss <= allowed)
+            if found.is_good_enough:  # If the estimate said so wrongly, a larger tree may still be.
+                break
+        return found
+
+    def losses(self, tree: Tree, sizes: Sequence[int]) -> dict[int, float]:
+        """Return the losses of smaller trees, each pruned from the one before. `sizes` must fall."""
+        lessons, losses = self._lessons(), {}
+        lessons.learn(trial := self._trials.trial(self._trials.course(tree)))
+        for size in sizes:
+            progress.report(f"trying a tree with {count(size, 'leaf')}")
+            lessons.learn(trial := self._trials.trial(self._next_course(lessons, trial, size, 0.0)))
+            if not trial.course.lacking.any():
+                losses[trial.course.tree.size] = trial.loss
+        return losses
+
+    def _lessons(self) -> Lessons:
+        return Lessons(self._model, self.features, self._trials, self._tolerance)
+
+    def _ever_better_trials(self, ceiling: int, allowed: float) -> list[Trial]:
+        """Each tree that is good enough lowers the `ceiling` on the size of the next ones."""
+        lessons = self._lessons()
+        kept: list[Trial] = []
+        size, idle_rounds = min(ceiling, FIRST_LEAVES), 0
+        course = self._next_course(lessons, None, size, allowed)
+        for _ in range(MOST_ROUNDS):
+            lessons.learn(trial := self._trials.trial(course))
+            leaves, is_valid = course.tree.size, not course.lacking.any()
+            progress.report(f"a tree with {count(leaves, 'leaf')} loses {trial.loss:.3g}")
+            is_progress = leaves == size < ceiling and trial.loss > allowed  # it is still growing
+            if is_valid and trial.loss <= allowed:
+                is_progress = leaves <= (1 - SLIGHT) * (ceiling + 1)
+                kept, ceiling = [*kept[-KEPT_TRIALS:], trial], leaves - 1
+            elif is_valid and (not kept or kept[-1].loss > max(allowed, trial.loss)):
+                is_progress |= not kept or trial.loss < (1 - SLIGHT) * kept[-1].loss
+                kept = [trial]
+            idle_rounds = 0 if is_progress else idle_rounds + 1
+            if not ceiling or idle_rounds >= (PATIENCE if kept else 3 * PATIENCE):
+                break
+            size = min(ceiling, max(size, GROWTH * leaves))
+            if is_valid and leaves == ceiling and idle_rounds >= ROUNDS_BEFORE_POLISHING and trial.loss < math.inf:
+                # The optimal Q-values assume that no later mistake is made. The tree's own ones know its weak spots.
+                course = self._next_course(lessons, trial, size, 0.0, self._trials.own_regrets(course))
+            else:
+                course = self._next_course(lessons, trial, size, allowed)
+        return kept
+
+    def _next_course(
+        self, lessons: Lessons, trial: Trial | None, size: int, allowed: float, regrets: Floats | None = None
+    ) -> Course:
+        """Fit the smallest tree that seems to lose at most `allowed`, or else the cheapest of at most that `size`."""
+        last, aim = trial.course if trial else None, allowed
+        for repairs in range(1 + MOST_REPAIRS):
+            table = lessons.table(last, self._trials.regrets if regrets is None else regrets)
+            if trial and allowed and not repairs:
+                aim = _cost_to_aim_at(table, trial, allowed)
+            origins = [last.tree] if last else []
+            if last is None or last.tree.size <= FRESH_LEAVES:
+                origins.append(table.best_leaf)
+            fitted = (_fitted(table, origin, size, aim) for origin in origins)
+            _, tree = min(fitted, key=lambda pair: (max(pair[0], aim), pair[1].size, pair[0]))
+            last = self._trials.course(tree)
+            if not last.lacking.any():
+                break
+            lessons.learn_reach(last)
+        assert last
+        return last
+
+
+def _cost_to_aim_at(table: CostTable, trial: Trial, allowed: float) -> float:
+    """A cost is only an estimate of a loss. The last tree, for which both are known, shows how they differ."""
+    if trial.course.lacking.any() or math.isinf(trial.loss):
+        return allowed
+    cost = table.cost(trial.course.tree)
+    return CAUTION * (cost * allowed / trial.loss if trial.loss > allowed else cost + allowed - trial.loss)
+
+
+def _fitted(table: CostTable, tree: Tree, size: int, aim: float) -> tuple[float, Tree]:
+    """Grow a tree well past its size and prune it back, since a split may pay only through those below it."""
+    tree = table.grown(table.retuned(tree)[1], size + size // 2 + 3, aim / 2)
+    cost, tree = table.retuned(table.pruned(table.retuned(tree)[1], size, aim))
+    while cost < aim and (smaller := table.pruned(tree, size, aim)).size < tree.size:
+        cost, tree = table.retuned(smaller)
+    return cost, tree
