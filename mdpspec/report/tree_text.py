@@ -114,9 +114,9 @@ class TreeText:
             return Test(quantity, "")
         if feature.equals is not None:
             return Test(quantity, "==", self._actions.symbols[feature.equals])
-        threshold = feature.threshold(split.cut)
+        operator, threshold = feature.threshold(split.cut, split.lean)
         is_whole = abs(threshold) < 1e15 and threshold == int(threshold)
-        return Test(quantity, "<=" if quantity.kind == "int" else "<", int(threshold) if is_whole else threshold)
+        return Test(quantity, operator, int(threshold) if is_whole else threshold)
 
     def label(self, leaf: Leaf) -> Label:
         family, arguments = self._actions.families[leaf.family], iter(leaf.arguments)

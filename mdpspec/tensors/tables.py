@@ -92,7 +92,7 @@ class Family:
     shapes: tuple[Shape, ...]
     count: int
     cells: tuple[np.ndarray, ...]  # (count,) for each scalar of the arguments
-    cell_names: tuple[str, ...] = ()  # such as `units` and `kept[1]`
+    cell_names: tuple[str, ...]  # such as `units` and `kept[1]`
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,10 +27,22 @@ from tests.bench import (
     solver_routes,
     storm_processes,
     survey,
+    trees,
 )
 
 PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
-PACKAGES = ["numpy", "scipy", "numba", "llvmlite", "stormpy", "quantecon", "mdpax", "dynaplex", "mdpsolver"]
+PACKAGES = [
+    "numpy",
+    "scipy",
+    "numba",
+    "llvmlite",
+    "stormpy",
+    "quantecon",
+    "mdpax",
+    "dynaplex",
+    "mdpsolver",
+    "scikit-learn",
+]
 
 
 def machine():
@@ -70,6 +82,7 @@ def main():
         "parallel": (parallel.HEADER, parallel.rows),
         "logs": (from_data.LOGS_HEADER, from_data.logs),
         "points": (from_data.POINTS_HEADER, from_data.points),
+        "trees": (trees.HEADER, trees.rows),
         "hunt": (hunt.HEADER, hunt.table),
     }
     # These steer the work on mdpspec itself. They are run only when named, and only printed.

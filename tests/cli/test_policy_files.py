@@ -48,7 +48,7 @@ def test_file_without_steps_holds_at_every_step(write):
 def test_text_stays_text(write):
     assert_comes_back(write(AWKWARD))
     header, *rows = rows_of()
-    assert header == ["value", "value_", "action", "best"]
+    assert header == ["value", "value_", "action", "best", "action_name", "to"]
     assert [row[0] for row in rows] == [
         "'=1+1",
         "a,b",
@@ -124,3 +124,18 @@ def test_failed_write_keeps_the_old_file(write):
     run("solve", write(CLIMB), "--at", "n=9", "-o", "p.csv", status=2)
     assert Path("p.csv").read_text() == "old"
     assert sorted(path.name for path in Path().iterdir()) == ["m.mdp", "p.csv"]
+
+
+def test_each_argument_has_a_column_that_other_actions_leave_empty(write):
+    write("""state x in [0.1, 0.30000000000000004, 0.5]
+    action rest when x < 0.2
+    action move(n in 2..2, to[1..2] in 7..7) when x > 0.2 and x < 0.4
+    action say(n in {hello}, x_ in bool) when x > 0.4 { reward x_ }
+    maximize reward discount 0.5""")
+    run("solve", "m.mdp", "-o", "p.csv")
+    assert [[row[0], *row[4:]] for row in rows_of()] == [
+        ["x", "action_name", "n", "to[1]", "to[2]", "x_"],
+        ["0.1", "rest", "", "", "", ""],
+        ["0.3", "move", "2", "7", "7", ""],
+        ["0.5", "say", "hello", "", "", "true"],
+    ]

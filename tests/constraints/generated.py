@@ -55,7 +55,7 @@ class Case:
         measures = {f"m{place}": Measure(row, np.zeros(size)) for place, row in enumerate(self.paid[1:])}
         states = StateTable((Variable("s", "int", range(size)),), (), np.arange(size, dtype=np.uint64)[:, None])
         numbers = np.arange(len(self.owner), dtype=np.int32) - self.owner.searchsorted(self.owner).astype(np.int32)
-        actions = ActionTable((Family("a", ("n",), ("int",), 4, (np.arange(4),)),), (), numbers)
+        actions = ActionTable((Family("a", ("n",), ("int",), 4, (np.arange(4),), ("n",)),), (), numbers)
         return Compiled(tensors, states, actions, (np.flatnonzero(self.start), self.start[self.start > 0]), measures)
 
     def conditions(self):

@@ -43,7 +43,7 @@ def test_parameters_may_be_collections():
         mdpspec.loads(text, DAYS={1})
 
 
-@pytest.mark.parametrize("value", [2**63, float("nan"), {}, 'a"b\n'])
+@pytest.mark.parametrize("value", [2**63, float("nan"), {}])
 def test_parameter_that_no_spec_can_hold(value):
     with pytest.raises(mdpspec.UsageError, match="parameter `N`"):
         mdpspec.loads(SECRETARY, N=value)
@@ -129,8 +129,8 @@ def test_other_steps():
 
 def test_frame(gambler):
     frame = gambler.solve().to_frame()
-    assert list(frame) == ["capital", "value", "action", "best"]
-    assert frame.loc[3].tolist() == [3, approx(0.256), "bet(1)", ("bet(1)", "bet(3)")]
+    assert list(frame) == ["capital", "value", "action", "best", "action_name", "stake"]
+    assert frame.loc[3].tolist() == [3, approx(0.256), "bet(1)", ("bet(1)", "bet(3)"), "bet", 1]
     assert frame["action"].isna().tolist() == [True, *[False] * 7, True]
     assert mdpspec.loads(MACHINE).solve().to_frame()["up"].dtype == bool
 

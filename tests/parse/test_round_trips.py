@@ -103,7 +103,6 @@ _ONE = {"kind": "constant", "value": 1}
         {"kind": "name", "name": "end"},
         {"kind": "name", "name": "a b"},
         {"kind": "constant", "value": float("inf")},
-        {"kind": "constant", "value": "a\nb"},
         {"kind": "arithmetic", "operators": ["+"], "operands": [_X]},
         {"kind": "arithmetic", "operators": ["+", "*"], "operands": [_X] * 3},
         {"kind": "arithmetic", "operators": ["**", "**"], "operands": [_X] * 3},

@@ -78,6 +78,8 @@ FEATURES = {
     "final measure": walk("maximize reward horizon 5", more="final measure calm: x"),
     "uncertain parameter": walk("maximize reward discount 0.9", pay="x * PAY", more="param PAY ~ gamma(mean=2, sd=1)"),
     "grid": Feature(GRID),
+    "grid, constraints": Feature(f"{GRID.rstrip()} subject to calm >= 6\n", frozenset(["constraints"])),
+    "grid, generated": Feature(GRID.replace("discount 0.9", "horizon 4"), frozenset(["generated"]), "generated"),
     "time, discount": queue("minimize cost discount 0.9", ["time"]),
     "time, average": queue("minimize average cost", ["time"]),
     "time, horizon": queue("minimize cost horizon 2.5", ["time", "real horizon"], fast=False),

@@ -58,9 +58,22 @@ def texts(cell):
 
 
 def simulated(cell):
-    found = cell.model.simulate(cell.solution, episodes=400, seed=1)
+    found = cell.model.simulate(cell.solution, episodes=400, seed=1, on_grid=True)
     low, high = found.interval
     assert found.exact == cell.start and abs(found.mean - found.exact) <= high - low + 1e-5 * abs(found.exact)
+
+
+def simulated_off_the_grid(cell):
+    found = cell.model.simulate(cell.solution, episodes=50, seed=1)
+    has_grid = " on " in (cell.feature.text or "")
+    assert (found.gridded, found.exact)[:: 1 if has_grid else -1] == (cell.start, None)
+    assert np.isfinite(found.mean)
+
+
+def simplified(cell):
+    found = cell.model.simplify(loss=0)
+    pasted = mdpspec.loads(cell.feature.text + found.policy).evaluate("simple", engine=cell.feature.engine)
+    assert found.loss <= 1e-6 and found.optimum == cell.start and pasted.start == cell.start
 
 
 def explained(cell):
@@ -181,6 +194,8 @@ IN_PYTHON = {
     "q": q_values,
     "print": texts,
     "simulate": simulated,
+    "simulate off the grid": simulated_off_the_grid,
+    "simplify": simplified,
     "explain": explained,
     "rules": ruled,
     "plot": plotted,

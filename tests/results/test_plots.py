@@ -193,7 +193,7 @@ def test_a_grid_is_laid_out_as_its_map_is_written_or_its_actions_are_named(names
 
 
 @pytest.mark.parametrize(
-    ("axes", "message"), [("a,z", "no state variable `z`"), ("a,a", "different"), ("step", "`step`")]
+    ("axes", "message"), [("a,z", "no state variable, `let` or `show` `z`"), ("a,a", "different"), ("step", "`step`")]
 )
 def test_wrong_axes_are_refused(axes, message):
     with pytest.raises(mdpspec.MdpError, match=message):

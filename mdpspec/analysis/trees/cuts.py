@@ -38,6 +38,10 @@ class Group:
         total, feature, rank = _cheapest_cut(costs, self._ranks, self._orders, sums, after)
         return total, Cut(feature, rank) if feature >= 0 else None
 
+    def middle_cut(self, feature: int) -> Cut:
+        low, high = self._ranks[feature, self._orders[feature, [0, -1]]].tolist()
+        return Cut(feature, _between(low, high))
+
     def purest_cut(self, costs: Floats, weights: Floats) -> Cut | None:
         """Return the cut that best parts the rows with a cost from those with none, by Gini's weighted impurity.
 

@@ -16,6 +16,7 @@ from mdpspec.runtime.memory_budget import MemoryBudget
 from mdpspec.tensors.graph import Offsets
 
 ALIKE = 1e-9  # Reals that differ by this share of their size may differ only by rounding, so no test parts them.
+SHORT_DIGITS, SLIVER = 9, 1e-4
 BYTES = 24  # for each state and feature
 
 
@@ -28,11 +29,19 @@ class Feature:
     levels: np.ndarray | None = None  # of a number: a value of each rank
     equals: int | None = None
 
-    def threshold(self, cut: int) -> int | float:
-        """Return a number that the ranks up to `cut` do not exceed, and that the others do."""
+    def threshold(self, cut: int, lean: int) -> tuple[str, int | float]:
+        """Return an operator and a number, whose test holds for just the ranks up to `cut`."""
         assert self.levels is not None
         low, high = self.levels[cut : cut + 2].tolist()
-        return _roundest(low, high) if isinstance(low, float) else low
+        if isinstance(low, int):
+            return "<=", low
+        if not lean:
+            return "<", _roundest(low, high)
+        operator, end = ("<", high) if lean > 0 else ("<=", low)
+        if float(f"{end:.{SHORT_DIGITS}g}") == end:
+            return operator, end
+        # Another program might round such a point otherwise, so the threshold keeps just clear of it.
+        return "<", _roundest(*sorted([end, end - lean * SLIVER * (high - low)]))
 
 
 class Features:

@@ -13,7 +13,7 @@ from mdpspec.analysis.trees.tree import Leaf, Split, Tree
 from mdpspec.runtime.kernels import Matrix
 from mdpspec.tensors.graph import Floats, Indices
 
-DEEPEST = 200  # which keeps recursion shallow
+DEEP, DEEPEST = 32, 200  # Cuts that peel off a few rows each would go on too long, so deep ones halve the range.
 MOST_PASSES = 4  # of retuning
 NOTICED = 1e-9  # the share by which a change must lower a cost
 IDLE_GAIN = 0.02  # the share of a leaf's cost that is hoped for from a split that gains nothing by itself
@@ -50,6 +50,7 @@ class CostTable:
             if cost > enough / most_leaves and place.bit_length() < DEEPEST:
                 gain, cut = self._best_split(group, cost, nodes[place])
                 if cut:
+                    cut = cut if place.bit_length() < DEEP else group.middle_cut(cut.feature)
                     heapq.heappush(waiting, (-gain, place, cost, cut, group))
             return cost
 

@@ -35,6 +35,7 @@ class Lessons:
         self._weights = np.add(*trials.visits(trials.optimal))
         self._exposure = trials.reached(trials.optimal).astype(float)
         self._trap_costs = np.zeros(len(trials.regrets))  # of the choices that have kept a tree in a loop
+        self._imitation = 0.0  # what it costs, for each visit, to differ from the optimal policy at all
         self._failures = np.zeros(len(self._weights))
         finite = np.where(np.isfinite(trials.regrets), trials.regrets, 0.0)[:-1]
         tensors = model.compiled.tensors
@@ -54,6 +55,11 @@ class Lessons:
         self._fine = self._fine_now()
         self._exposure *= KEPT_EXPOSURE
         self.learn_reach(trial.course)
+
+    def imitate_more(self, loss: float) -> None:
+        """Where regrets do not lead to a good tree, as among many ties, copying the optimal policy is sure to."""
+        self._imitation = max(2 * self._imitation, min(loss, self._fine) / max(self._weights.sum(), 1.0))
+        self._fine = self._fine_now()
 
     def table(self, last: Course | None, regrets: Floats) -> CostTable:
         """Price the leaves of the last tree, and new ones that may mend its costliest mistakes."""
@@ -81,11 +87,14 @@ class Lessons:
         is_ruin = np.isinf(regrets[choices])
         costs = self._weights[rows] * np.where(is_ruin, 2 * self._worst[rows], regrets[choices])
         costs += is_ruin * self._exposure[rows] * self._fine
+        costs += (choices != self._trials.optimal[rows]) * self._weights[rows] * self._imitation
         return costs + self._trap_costs[choices]
 
     def _fine_now(self) -> float:
         """Return a cost that no tree reaches if its actions are all available."""
-        return 2 * float(self._weights @ self._worst + self._trap_costs.sum()) + 1e3 * self._tolerance
+        return (
+            2 * float(self._weights @ (self._worst + self._imitation) + self._trap_costs.sum()) + 1e3 * self._tolerance
+        )
 
     def _leaves(self, last: Course | None, shares: Floats, size: int) -> list[Leaf]:
         candidates, rng = self._candidates, self._rng

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from mdpspec.analysis.trees.features import Features
 from mdpspec.analysis.trees.fitting import CostTable
+from mdpspec.analysis.trees.leaning import leaning_to_safety
 from mdpspec.analysis.trees.lessons import Lessons
 from mdpspec.analysis.trees.tree import Tree
 from mdpspec.analysis.trees.trials import Course, Trial, Trials
@@ -20,10 +22,9 @@ from mdpspec.tensors.graph import Floats
 
 MOST_LEAVES = 10_000
 PATIENCE = 6  # rounds that may pass with no better tree, once one is good enough or as large as is allowed
-ROUNDS_BEFORE_POLISHING = 2
+ROUNDS_UNTIL_STUCK = 2
 MOST_ROUNDS = 200
 FIRST_LEAVES, GROWTH = 16, 3  # A tree grows in stages, so that its visits are known before it is large.
-KEPT_TRIALS = 3  # to fall back on, if the proof shows that the smallest tree loses too much
 MOST_REPAIRS = 3  # of a tree that lacks an action, before it is tried as it is
 FRESH_LEAVES = 100  # Up to this size, each round also grows a tree from nothing.
 SLIGHT = 0.02  # A tree that lowers the loss or the size by no more than this share does not renew the patience.
@@ -53,17 +54,9 @@ class TreeSearch:
         Return None if every tree that was tried lacks an action in some state that it reaches.
         """
         allowed = max(allowed, self._tolerance)
-        found = None
-        for trial in reversed(self._ever_better_trials(most_leaves, allowed)):
-            if found and trial.loss > allowed:
-                break
-            progress.report("proving the tree's value")
-            value = self._trials.proved(trial.course)
-            loss = self._trials.loss(value)
-            found = Found(trial.course.tree, value, loss, loss <= allowed)
-            if found.is_good_enough:  # If the estimate said so wrongly, a larger tree may still be.
-                break
-        return found
+        found = self._searched(most_leaves, allowed)
+        gridded = {variable.name for variable in self._model.states.variables if variable.gridded}
+        return found and found._replace(tree=leaning_to_safety(found.tree, self.features, self._trials, gridded))
 
     def losses(self, tree: Tree, sizes: Sequence[int]) -> dict[int, float]:
         """Return the losses of smaller trees, each pruned from the one before. `sizes` must fall."""
@@ -79,33 +72,40 @@ class TreeSearch:
     def _lessons(self) -> Lessons:
         return Lessons(self._model, self.features, self._trials, self._tolerance)
 
-    def _ever_better_trials(self, ceiling: int, allowed: float) -> list[Trial]:
+    def _searched(self, ceiling: int, allowed: float) -> Found | None:
         """Each tree that is good enough lowers the `ceiling` on the size of the next ones."""
-        lessons = self._lessons()
-        kept: list[Trial] = []
+        lessons, best = self._lessons(), None
         size, idle_rounds = min(ceiling, FIRST_LEAVES), 0
         course = self._next_course(lessons, None, size, allowed)
         for _ in range(MOST_ROUNDS):
             lessons.learn(trial := self._trials.trial(course))
             leaves, is_valid = course.tree.size, not course.lacking.any()
             progress.report(f"a tree with {count(leaves, 'leaf')} loses {trial.loss:.3g}")
-            is_progress = leaves == size < ceiling and trial.loss > allowed  # it is still growing
-            if is_valid and trial.loss <= allowed:
-                is_progress = leaves <= (1 - SLIGHT) * (ceiling + 1)
-                kept, ceiling = [*kept[-KEPT_TRIALS:], trial], leaves - 1
-            elif is_valid and (not kept or kept[-1].loss > max(allowed, trial.loss)):
-                is_progress |= not kept or trial.loss < (1 - SLIGHT) * kept[-1].loss
-                kept = [trial]
+            is_progress = leaves == size < ceiling and trial.loss > allowed  # It is still growing.
+            if is_valid and _beats(trial.loss, best, allowed):
+                value = self._trials.proved(course)
+                trial = replace(trial, loss=self._trials.loss(value))
+                if _beats(trial.loss, best, allowed):
+                    found = Found(course.tree, value, trial.loss, trial.loss <= allowed)
+                    is_progress |= _is_clearly_better(found, best)
+                    best, ceiling = found, leaves - 1 if found.is_good_enough else ceiling
             idle_rounds = 0 if is_progress else idle_rounds + 1
-            if not ceiling or idle_rounds >= (PATIENCE if kept else 3 * PATIENCE):
+            size, is_stuck = min(ceiling, max(size, GROWTH * leaves)), idle_rounds >= ROUNDS_UNTIL_STUCK
+            has_success = best is not None and best.is_good_enough
+            may_stop = has_success or size == ceiling
+            if not ceiling or (may_stop and idle_rounds >= (PATIENCE if best else 3 * PATIENCE)):
                 break
-            size = min(ceiling, max(size, GROWTH * leaves))
-            if is_valid and leaves == ceiling and idle_rounds >= ROUNDS_BEFORE_POLISHING and trial.loss < math.inf:
+            if has_success and trial.loss > allowed and leaves < ceiling:  # The smallest good size lies in between.
+                course = self._next_course(lessons, trial, math.ceil(math.sqrt(leaves * ceiling)), 0.0)
+            elif is_stuck and is_valid and leaves == ceiling and trial.loss < math.inf:
                 # The optimal Q-values assume that no later mistake is made. The tree's own ones know its weak spots.
                 course = self._next_course(lessons, trial, size, 0.0, self._trials.own_regrets(course))
+            elif is_stuck and not has_success:
+                lessons.imitate_more(trial.loss)
+                course = self._next_course(lessons, trial, size, 0.0)
             else:
                 course = self._next_course(lessons, trial, size, allowed)
-        return kept
+        return best
 
     def _next_course(
         self, lessons: Lessons, trial: Trial | None, size: int, allowed: float, regrets: Floats | None = None
@@ -127,6 +127,21 @@ class TreeSearch:
             lessons.learn_reach(last)
         assert last
         return last
+
+
+def _beats(loss: float, best: Found | None, allowed: float) -> bool:
+    """A tree that is tried after one that is good enough is always smaller."""
+    return best is None or loss <= allowed or loss < best.loss
+
+
+def _is_clearly_better(found: Found, best: Found | None) -> bool:
+    if best is None or found.is_good_enough != best.is_good_enough:
+        return True
+    return (
+        found.tree.size < (1 - SLIGHT) * best.tree.size
+        if best.is_good_enough
+        else found.loss < (1 - SLIGHT) * best.loss
+    )
 
 
 def _cost_to_aim_at(table: CostTable, trial: Trial, allowed: float) -> float:

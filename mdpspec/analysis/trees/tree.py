@@ -37,6 +37,7 @@ class Split:
     cut: int
     below: Tree
     above: Tree
+    lean: int = 0  # For a real, -1 puts the threshold at the lower end of its gap and 1 at the upper; 0 is the middle.
 
     @cached_property
     def size(self) -> int:

@@ -20,7 +20,7 @@ from mdpspec.tensors.policy import Stationary, certain
 from mdpspec.tensors.segments import greatest, per_choice
 from mdpspec.tensors.visits import visited
 
-VISIT_ACCURACY = 1e-6
+VISIT_ACCURACY = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Trial:
     course: Course
     visits: Floats  # expected, to each row; under an average, in the long run
     trapped: Floats  # what is lost in each row by never getting anywhere, which no Q-value shows
-    loss: float  # absolute, and not proved
+    loss: float  # absolute; at first it is only an estimate
 
 
 class Trials:
@@ -68,13 +68,18 @@ class Trials:
         found = np.minimum(self._keys.searchsorted(wanted), len(self._keys) - 1)
         return np.where((self._keys[found] == wanted) & (actions >= 0), self._order[found], -1)
 
-    def course(self, tree: Tree) -> Course:
+    def choices_of_tree(self, tree: Tree, rows: Indices) -> Offsets:
         router = Router(tree, self._features.ranks)
-        nodes = router.reached(np.arange(len(self._states), dtype=np.int32))
+        nodes = router.reached(rows)
         groups = np.split(np.argsort(nodes, kind="stable"), np.cumsum(np.bincount(nodes, minlength=len(router.nodes))))
-        choices = np.empty(len(nodes), np.int64)
+        choices = np.empty(len(rows), np.int64)
         for number, leaf in router.leaves.items():
-            choices[groups[number]] = self.choices(leaf, groups[number])
+            if len(places := groups[number]):
+                choices[places] = self.choices(leaf, rows[places])
+        return choices
+
+    def course(self, tree: Tree) -> Course:
+        choices = self.choices_of_tree(tree, np.arange(len(self._states), dtype=np.int32))
         reached = self.reached(filled := np.where(choices < 0, self.optimal, choices))
         return Course(tree, filled, reached, reached & (choices < 0))
 

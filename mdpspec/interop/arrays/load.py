@@ -174,5 +174,5 @@ def _action_table(of_choice: Offsets, names: Sequence[str] | None) -> ActionTabl
     if names is None:
         families = [Family("action", ("number",), ("int",), count, (np.arange(count),), ("number",))]
     else:
-        families = [Family(name, (), (), 1, ()) for name in _names("actions", names, count, np.inf)]
+        families = [Family(name, (), (), 1, (), ()) for name in _names("actions", names, count, np.inf)]
     return ActionTable(tuple(families), (), of_choice.astype(np.int32))

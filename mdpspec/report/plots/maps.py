@@ -52,6 +52,9 @@ class Plane:
         columns, rows = (scale.places // stride for scale, stride in zip(sheet.scales, strides, strict=True))
         points = np.full((len(down) - 1, len(across) - 1), -1)
         points[rows, columns] = np.arange(len(rows))
+        for scale, edges, lines in zip(sheet.scales, (across, down), (points, points.T), strict=True):
+            for line in lines if scale.is_scattered else ():
+                _fill_gaps(line, edges)
         return Plane(sheet, points, (across, down))
 
     def paint(self, axes: Axes, title: str, painted: np.ndarray, texts: Sequence[str] = ()) -> None:
@@ -172,6 +175,14 @@ def _ties(axes: Axes, plane: Plane) -> list[Entry]:
     size = float(np.clip(90 / max(plane.points.shape), 2, 5))
     axes.plot(*(scale.ticks[scale.places[tied]] for scale in sheet.scales), ms=size, **style)
     return [(Line2D([], [], ms=5, **style), f"another action is {sheet.others_are}")]
+
+
+def _fill_gaps(line: Offsets, edges: Floats) -> None:
+    """Give each empty cell between two points the nearer one."""
+    if len(held := np.flatnonzero(line >= 0)):
+        middles, between = (edges[:-1] + edges[1:]) / 2, slice(held[0], held[-1])
+        borders = (middles[held[:-1]] + middles[held[1:]]) / 2
+        line[between] = line[held[borders.searchsorted(middles[between])]]
 
 
 def _edges(ticks: Floats, stride: int) -> Floats:

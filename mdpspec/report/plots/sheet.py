@@ -20,6 +20,7 @@ class Scale:
     places: Offsets  # each point's place among them
     labels: Callable[[int], str] | None = None  # by place, where the coordinates mean nothing
     note: str = ""  # what the name means
+    is_scattered: bool = False  # whether each line of a map has values of its own on it, as a derived real may
 
     @property
     def coordinates(self) -> Floats:

@@ -45,6 +45,7 @@ def draw_tree(model: StoredModel, tree: Tree, text: TreeText, losses: Mapping[in
     _draw_boxes(diagram, boxes, lefts)
     diagram.set(xlim=(-0.1, max(width, 3)), ylim=(rows - 0.4, -0.6))
     _draw_losses(curve, losses)
+    curve.set_box_aspect(1 if figure.get_figheight() > CURVE_INCHES + 1 else None)
     return titled(figure, model, [remark], overridden=model.overridden)
 
 
@@ -82,15 +83,16 @@ def _draw_boxes(axes: Axes, boxes: list[_Box], lefts: list[float]) -> None:
 
 def _draw_losses(axes: Axes, losses: Mapping[int, float]) -> None:
     finite = {size: loss for size, loss in losses.items() if math.isfinite(loss)}
-    axes.plot(list(finite), list(finite.values()), "o-", color=PALETTE[0], markersize=4, linewidth=1.2)
+    axes.plot(list(finite), list(finite.values()), "o-", color=PALETTE[0], markersize=4, linewidth=1.2, clip_on=False)
     if (largest := max(losses)) in finite:
-        axes.plot(largest, finite[largest], "o", color=ALARM)
+        axes.plot(largest, finite[largest], "o", color=ALARM, clip_on=False)
     if largest > 20:
         axes.set_xscale("log")
         axes.xaxis.set(major_formatter="{x:,.0f}", minor_formatter=NullFormatter())
     else:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if (positive := [loss for loss in finite.values() if loss]) and max(positive) > 20 * min(positive):
+        axes.set_yscale("symlog", linthresh=10 ** math.floor(math.log10(min(positive))), linscale=0.3)
     axes.yaxis.set_major_formatter(FuncFormatter(lambda loss, _: share(loss)))
-    axes.set(xlabel="leaves", ylabel="loss against the optimum", ylim=(-0.04 * max([*finite.values(), 0.001]), None))
-    axes.set_box_aspect(0.85)
+    axes.set(xlabel="leaves", ylabel="loss against the optimum", ylim=(0, None))
     tidy(axes)

@@ -199,7 +199,11 @@ def _over_time(result: StoredResult, at: At) -> list[Part]:
 
 def _sheet(model: StoredModel, parts: Sequence[Part], shown: list[int], derived: Derived) -> Sheet:
     indices = np.concatenate([part for _, part in parts])
-    scales = [variable_scale(model, *coordinates(model, parts, place, derived)) for place in shown]
+    scales = []
+    for place in shown:
+        variable, column = coordinates(model, parts, place, derived)
+        is_scattered = place in derived and variable.kind == "real"
+        scales.append(replace(variable_scale(model, variable, column), is_scattered=is_scattered))
     sheet = Sheet(
         tuple(scales) or (Scale("", np.zeros(1), np.zeros(len(indices), np.int64), lambda _: "the one state"),),
         "probability" if model.noun == "probability" else "cost" if model.noun == "cost" else "value",
