@@ -120,11 +120,12 @@ def _alternatives(
         losses[choices.best] = 0.0
     steps, chances = steps_in_order(np.argsort(losses, kind="stable")), choices.weights
     for place, action in enumerate(choices.action.tolist()):
+        is_known = has_values and not np.isnan(values[place])  # A partial policy may have no value after it.
         yield Alternative(
             actions.label(action) or None,
-            float(values[place]) if has_values else None,
+            float(values[place]) if is_known else None,
             float(errors[place]),
-            float(losses[place]) if has_values else None,
+            float(losses[place]) if is_known else None,
             float(rewards[place]),
             bool(choices.best[place]),
             bool(place == choices.chosen[0]),

@@ -116,6 +116,8 @@ class Simplification:
             ("optimum:", number(self.optimum, error)),
             ("error:", f"at most {bound(error)}{ON_ITS_GRID * model.has_grid}"),
         ]
+        if model.has_grid:
+            facts.append(("grid:", "paste the policy into the spec, and test it with `simulate --policy simple`"))
         heading = [printable(f"{model.name}: {model.objective}"), self._verdict]
         return "\n".join([*heading, *table(facts), "", *map(printable, self.policy.split("\n")[:-1])])
 
@@ -127,7 +129,8 @@ class Simplification:
     def _verdict(self) -> str:
         lost = "nothing, within the error" if not self.loss else share(self.loss)
         if math.isinf(self.loss):
-            lost = number(self._found.loss, self.error_bound, 3)
+            absolute = number(self._found.loss, self.error_bound, 3)
+            lost = "without limit" if math.isinf(self._found.loss) else f"{absolute}, where the optimum is 0"
         return f"a tree with {count(self.leaves, 'leaf')} loses {lost}"
 
     @property

@@ -12,7 +12,7 @@ from mdpspec.diagnostics import Diagnostic, SpecError
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.support.accents import composed
 from mdpspec.support.caching import cached_property
-from mdpspec.support.wording import suggest
+from mdpspec.support.wording import count, suggest
 from mdpspec.tensors.graph import Flags, Floats, Offsets
 from mdpspec.tensors.names import show_state
 from mdpspec.tensors.partial_policy import Draft, completed
@@ -131,7 +131,7 @@ class _Matcher:
     def _lacking(self, chosen: _Chosen, lacking: Flags) -> SpecError:
         """Word the error for the first of the `lacking` states."""
         if len(unlisted := chosen.unlisted[lacking[chosen.unlisted]]):
-            others = f", nor for {len(unlisted) - 1:,} more states" if len(unlisted) > 1 else ""
+            others = f", nor for {count(len(unlisted) - 1, 'more state')}" if len(unlisted) > 1 else ""
             return self._error("policy-incomplete", f"has no action for {{state}}{others}", unlisted[0], chosen.step)
         culprit = lacking[chosen.wrong_states].argmax()
         return self._unavailable(chosen.wrong_states[culprit], chosen.wrong_rows[culprit], chosen.step)

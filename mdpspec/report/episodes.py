@@ -139,6 +139,7 @@ def _summary(simulation: Simulation) -> list[str]:
     if simulation.interval:
         low, high = (number(end, digits=6) for end in simulation.interval)
         mean += f", with {CONFIDENCE:.0%} confidence from {low} to {high}"
+    mean_length = number(lengths.mean(), digits=4)
     facts = [
         (
             "policy:",
@@ -151,7 +152,8 @@ def _summary(simulation: Simulation) -> list[str]:
             (f"{name}:", f"mean {number(_mean(figures), digits=6)}; {_quantiles(figures)}")
             for name, figures in simulation.measures.items()
         ),
-        ("length:", f"{number(lengths.mean(), digits=4)} steps on average, {lengths.max():,} at most"),
+        *_breaches(simulation),
+        ("length:", f"{mean_length} step{'s' * (mean_length != '1')} on average, {lengths.max():,} at most"),
     ]
     if model.time:
         average, most = (number(time, digits=4) for time in (_mean(simulation.times), simulation.times.max()))
@@ -163,6 +165,25 @@ def _summary(simulation: Simulation) -> list[str]:
         f"{count(len(lengths), 'episode')} from {simulation.origin}; seed {simulation.seed}",
         *table(facts[not model.has_actions :], gap=" "),
     ]
+
+
+def _breaches(simulation: Simulation) -> list[tuple[str, str]]:
+    """Name the conditions that the gridded model meets, and that the episodes clearly do not."""
+    found, figures = [], simulation.measures
+    for condition in (
+        simulation.result.model.conditions if simulation.off_grid and simulation.result.constrained else ()
+    ):
+        excess = (
+            np.sum([factor * figures[name] for name, factor in condition.coefficients.items()], axis=0)
+            - condition.bound
+        )
+        if np.isfinite(excess).all() and excess.mean() > 3 * excess.std() / math.sqrt(len(excess)) + 1e-6 * abs(
+            condition.bound
+        ):
+            found.append(
+                ("not met:", f"`{condition.text}` is missed by {number(excess.mean(), digits=3)} off the grid")
+            )
+    return found
 
 
 def _solved(simulation: Simulation) -> tuple[str, str]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mdpspec.analysis.explain import Alternative, Explanation
 from mdpspec.diagnostics import printable
-from mdpspec.report.numbers import number, numbers, share, table
+from mdpspec.report.numbers import DIGITS, number, numbers, share, table
 from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.result import Result
 from mdpspec.tensors.names import show_state
@@ -36,15 +36,19 @@ def parts_of(
     before = [printable(f"{model.name}: {model.objective}"), printable(worth), ""]
     if not explanation.actions:
         return [*before, "No action is taken here: the episode is over."], [], []
-    ranked = sorted(explanation.actions, key=lambda action: (action.loss or 0.0, not action.taken))
+    ranked = sorted(
+        explanation.actions, key=lambda action: (action.value is None, action.loss or 0.0, not action.taken)
+    )
     shown = ranked if everything else ranked[:MOST_ACTIONS]
     after = [f"... and {len(ranked) - len(shown):,} more actions: `--all` lists them"] * (len(shown) < len(ranked))
     if len(ranked) > 1:
         after += ["", "> taken   = " + ("also drawn by the policy" if result.is_given else "ties with the best")]
     if _is_between_points(model, explanation.state):
         after.append(
-            "The state lies between grid points. Each action is run from it, and later values are interpolated."
+            "The state lies between grid points, so its value is interpolated, as are those of the next states."
         )
+    if model.real_horizon is None and any(action.value is None for action in shown):
+        after.append("An action without a value leads to a state in which the policy has none.")
     if result.tickets:
         after.append(
             f"This is the likeliest policy of a lottery, which draws it with a chance of {share(result.tickets[0][0])}."
@@ -67,8 +71,8 @@ def _rows(model: BuiltModel, actions: list[Alternative], state: Mapping[str, Any
     if any(action.chance % 1 for action in actions):
         columns["chance"] = [share(action.chance) for action in actions]
     if model.real_horizon is None:
-        columns["bias" if model.criterion.kind == "average" else "value"] = numbers(values, errors)
-        columns["loss"] = numbers(losses, errors + errors[0], 5)
+        columns["bias" if model.criterion.kind == "average" else "value"] = _cells(values, errors)
+        columns["loss"] = _cells(losses, errors + errors[0], 5)
     if model.noun != "probability":
         columns[model.noun] = numbers(rewards, digits=5)
     if model.time:
@@ -77,6 +81,10 @@ def _rows(model: BuiltModel, actions: list[Alternative], state: Mapping[str, Any
         columns["events"] = ["; ".join(f"{share(p)} {name}" for name, p in a.events.items()) for a in actions]
     columns["likeliest next states"] = [model.states.brief(_next_states(action, state)) for action in actions]
     return [list(columns), *zip(*columns.values(), strict=True)]
+
+
+def _cells(figures: np.ndarray, errors: np.ndarray, digits: int = DIGITS) -> list[str]:
+    return ["" if text == "nan" else text for text in numbers(figures, errors, digits)]
 
 
 def _next_states(action: Alternative, state: Mapping[str, Any]) -> str:

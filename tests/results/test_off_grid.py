@@ -81,6 +81,36 @@ def test_points_that_the_start_never_reaches_are_solved_too():
         assert (part.value(x=x), part.action(x=x)) == (approx(whole.value(x=x), rel=1e-5), whole.action(x=x))
 
 
+@pytest.mark.parametrize(
+    ("wait", "objective", "earned"),
+    [
+        ("", "maximize reward discount 0.99", 20.25),
+        ("", "maximize reward", 20.25),
+        ("cost 0.01", "maximize reward", 20.25),
+        ("cost 0.01", "maximize reward until done", 20.25),
+        ("reward 0.5", "maximize reward discount 0.99", 50),
+    ],
+)
+def test_an_interpolated_value_is_no_reason_to_wait_for_ever(wait, objective, earned):
+    text = f"""state x on 0..10 by 1; state done in bool; start {{ x = 4.5; done = false }}; terminal done
+    action wait {{ {wait} }}; action sell {{ reward x * x; done' = true }}; {objective}"""
+    assert mdpspec.loads(text).simulate(episodes=2).mean == approx(earned)
+
+
+def test_a_terminal_state_between_points_has_its_exact_value():
+    text = """state x on 0..10 by 1; terminal x < 2.9 cost 4; maximize reward
+    action risky { reward 3; x' = max(x - 2.3, 0) }; action safe { reward 1; end }"""
+    solution = mdpspec.loads(text).solve()
+    assert [(each.action, each.value) for each in solution.explain(x=5.1).actions] == [("safe", 1), ("risky", -1)]
+    assert solution.value(x=2.8) == -4
+
+
+def test_a_condition_that_holds_only_on_the_grid_is_named(tmp_path):
+    (tmp_path / "m.mdp").write_text("""state x on [0, 1]; start { x = 0.5 }; action stay; measure wide: x > 0.4
+    reward 1; maximize reward discount 0.5 subject to wide <= 1.5""")
+    assert "`wide <= 1.5` is missed by 0.5 off the grid" in run("simulate", tmp_path / "m.mdp").stdout
+
+
 def test_episodes_follow_the_spec_and_not_its_grid():
     model = mdpspec.loads(SPENDING)
     exact, split = model.simulate(episodes=200), model.simulate(episodes=200, on_grid=True)

@@ -26,6 +26,7 @@ def test_it_has_the_value_of_any_completion_where_it_goes(objective, engine, tmp
     assert partial.to_frame()["stock"].max() <= 3 and partial.plot().axes
     with pytest.raises(mdpspec.UsageError, match="under this policy"):
         partial.value(stock=7)
+    assert "nan" not in str(partial.explain()) and partial.explain().actions[-1].value is None
     partial.save(tmp_path / "p.csv")
     assert model.evaluate(tmp_path / "p.csv").start == approx(whole.start)
     assert model.simulate("base", episodes=20).exact == approx(whole.start)

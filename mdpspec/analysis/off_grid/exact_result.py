@@ -21,7 +21,7 @@ from mdpspec.results.stored_model import StoredModel
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.answer import Bounded, Choices
 from mdpspec.tensors.compiled import expect_no_endless_rates
-from mdpspec.tensors.graph import Flags, Floats, Offsets
+from mdpspec.tensors.graph import Criterion, Flags, Floats, Offsets
 from mdpspec.tensors.names import show_state
 from mdpspec.tensors.packing import Keys
 from mdpspec.tensors.successors import spans
@@ -65,7 +65,15 @@ class ExactResult:
         return self.dynamics.stops(keys).stopped | (step == self.model.horizon)
 
     def values(self, keys: Keys, step: int) -> Bounded:
-        return self._interpolated(self.grid.layer(step).values, keys, step)
+        """A terminal state has its exact value. The others are interpolated."""
+        criterion, stops = self.model.criterion, self.dynamics.stops(keys)
+        values = stops.terminal_value[None] * (criterion.kind != "average")
+        if criterion.kind == "until":
+            values = np.where(stops.goal, values, criterion.missed)
+        errors, goes_on = np.zeros(len(keys)), ~stops.stopped
+        if goes_on.any():
+            values[goes_on], errors[goes_on] = self._interpolated(self.grid.layer(step).values, keys[goes_on], step)
+        return Bounded(values, errors)
 
     def worths(self, keys: Keys, step: int) -> Bounded:
         """Return the figures that rank states: the values or, under an average, the bias."""
@@ -100,14 +108,10 @@ class ExactResult:
         choices, means = self._look_ahead(keys, step, self.grid.layer(step + 1).worths.values)
         q = means.reward + criterion.discount * means.ahead
         if criterion.kind == "average":
-            return choices, self._relative_to_gain(q, choices, means, keys)
+            q = self._relative_to_gain(q, choices, means, keys)
         if criterion.kind == "until":
             q[means.ends > 0] = criterion.missed
-        if criterion.discount == 1:
-            # An action that changes nothing would tie with the interpolated value, and then be taken for ever.
-            is_idle = (means.moves == 0) & (means.ends == 0) & (means.reward == 0)
-            q[is_idle] = {"until": criterion.missed, "safety": 1.0}.get(criterion.kind, 0.0)
-        return choices, q
+        return choices, _with_loops_settled(q, choices.first, means, criterion)
 
     def _look_ahead(self, keys: Keys, step: int, figures: Floats) -> tuple[ExactChoices, Means]:
         ahead = GridVector(figures, self.grid.layer(step + 1).gaps)
@@ -187,6 +191,8 @@ class ExactResult:
         state = self.dynamics.table(keys).state(row)
         message = f"the grid points around {show_state(state)} have {lacked}"
         hint = "put a point of the grid nearer to that state"
+        if self.result.is_given:
+            hint = f"give the policy an available action wherever those points lead, or {hint}"
         raise SpecError(Diagnostic("off-grid", None, message, hint, witness={"state": state}))
 
     @cached_property
@@ -196,6 +202,29 @@ class ExactResult:
     @cached_property
     def _declared(self) -> Callable[[Keys], Meant]:
         return self.dynamics.policy(self.result.policy_name or "")
+
+
+@np.errstate(all="ignore")
+def _with_loops_settled(q: Floats, first: Offsets, means: Means, criterion: Criterion) -> Floats:
+    """Value each action that leaves the state as it is by the state's own actions.
+
+    The interpolated value may be more than any of those can earn. Such an action would then be taken for ever.
+    """
+    is_loop = (means.moves == 0) & (means.ends < 1) & np.isfinite(q)
+    if not is_loop.any():
+        return q
+    kept, sign = criterion.discount * (1 - means.ends), criterion.sign
+    paid = q - criterion.discount * means.ahead
+    is_free = (kept == 1) & (np.abs(paid) <= ROUNDING * np.abs(q))
+    for_ever = np.where(is_free, float(criterion.kind == "safety"), paid / (1 - kept))
+    if criterion.kind == "until":
+        for_ever[:] = criterion.missed
+    if criterion.kind == "average":
+        for_ever = np.where(sign * paid < 0, for_ever, q)
+    merits = np.nan_to_num(sign * np.where(is_loop, for_ever, q), nan=-np.inf, posinf=np.inf, neginf=-np.inf)
+    own_values = sign * np.repeat(np.maximum.reduceat(merits, first[:-1]), np.diff(first))
+    # A free loop would tie with the best action, so it is given the value of never leaving.
+    return np.where(is_loop, np.where(is_free, for_ever, paid + kept * own_values), q)
 
 
 def _near_best(merits: Floats, first: Offsets, errors: Floats) -> Flags:

@@ -14,6 +14,7 @@ from mdpspec.builder.exact.actions import ActionWords, action_width
 from mdpspec.builder.exact.corners import Corners, corners_of
 from mdpspec.builder.symbolic.reward_structures import named_totals
 from mdpspec.builder.symbolic.step import ActionFamily, Results, Step
+from mdpspec.builder.symbolic.stopping import stopping
 from mdpspec.builder.symbolic.term import Term, reads_of
 from mdpspec.builder.symbolic.transition_function import TransitionFunction
 from mdpspec.builder.tuning import Tuning
@@ -44,7 +45,7 @@ class Means(NamedTuple):
     reward: Floats
     duration: Floats  # 0 in a model without time
     ahead: Floats  # of the interpolated figure of the next state, which is 0 after `end`
-    ends: Floats  # the chance of `end`
+    ends: Floats  # the chance of `end`, or of stopping short of a goal
     moves: Floats  # the chance that the state changes
 
 
@@ -73,7 +74,6 @@ class ChoiceLister:
         module = Module()
         _Writer(module, TransitionFunction(program, limits), limits, looks_ahead, self._width).write()
         self._jit = TieredJit(module, Tuning())
-        self.is_thread_safe = self._jit.is_thread_safe
 
     def choices(self, keys: Keys, ahead: GridVector | None = None) -> ExactChoices:
         """None of the states may be terminal."""
@@ -106,6 +106,7 @@ class _Writer:
         parameters = "keys", "count", "figures", "gaps", "first", "records", "room", "has_missed"
         self._code = module.function("choices", *parameters)
         self._dynamics, self._terms = dynamics, dynamics.terms
+        self._stopping = stopping(dynamics)
         self._loops = Loops(self._code, dynamics.terms, limits.outcomes)
         self._looks_ahead, self._width = looks_ahead, width
         self._sums: dict[str, str] = {}  # the cell on the stack of each of the `Means`
@@ -167,7 +168,21 @@ class _Writer:
                     self._write_outcomes(branch.step, self._loops.times(chance, branch.probability))
             if corners:
                 with code.where(code.flag(terms.negate(results.ended or terms.false))):
-                    self._add("ahead", chance, self._interpolated(corners))
+                    self._write_arrival(results, corners, chance)
+
+    def _write_arrival(self, results: Results, corners: Corners, chance: str) -> None:
+        """A terminal state's worth is known exactly. Under an average it is 0, like that of `end`."""
+        code, terms, objective = self._code, self._terms, self._dynamics.program.objective
+        figures = [self._stopping.stopped, self._stopping.goal, self._stopping.terminal.values[None]]
+        there = terms.substitution(figures, dict(zip(self._dynamics.keys.leaves, results.targets, strict=True)))
+        stopped, goal, worth = map(there, figures)
+        with code.where(code.flag(stopped)):
+            if not objective.average:
+                self._add("ahead", chance, code.value(worth))
+            if objective.goal:
+                self._add("ends", chance, code.value(terms.to_real(terms.negate(goal))))
+        with code.where(code.flag(terms.negate(stopped))):
+            self._add("ahead", chance, self._interpolated(corners))
 
     def _add(self, name: str, chance: str, amount: str) -> None:
         self._code.update(self._sums[name], "fadd double", self._code.compute(f"fmul double {chance}, {amount}"))

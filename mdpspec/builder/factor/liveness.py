@@ -98,10 +98,7 @@ class Liveness:
 
     def renamed(self, step: Step, leaves: Mapping[Term, Term]) -> Step:
         """The rest of the step in terms of new leaves, one for each live value."""
-        terms, done = self.terms, dict(leaves)
-        for term in post_order(step.terms(), parts_of, done):
-            done[term] = terms.rebuilt(term, [done[part] for part in term.parts]) if term.parts else term
-        return step.mapped(done.__getitem__)
+        return step.mapped(self.terms.substitution(step.terms(), leaves))
 
 
 def _overlapping(values: list[Term]) -> list[list[Term]]:

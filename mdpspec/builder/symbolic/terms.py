@@ -6,15 +6,16 @@ Integers wrap, and a fault is just another term. So the compiler may regroup sum
 from __future__ import annotations
 
 import operator
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Literal, cast, overload
 
 import numpy as np
 
-from mdpspec.builder.symbolic.term import Column, HostCall, Linear, Node, Primitive, Shared, Term, summands
+from mdpspec.builder.symbolic.term import Column, HostCall, Linear, Node, Primitive, Shared, Term, parts_of, summands
 from mdpspec.ir import interval_analysis as ranges
 from mdpspec.ir.expressions import Number
 from mdpspec.ir.interval_analysis import LARGEST, SMALLEST, Bounds
+from mdpspec.support.dag import post_order
 from mdpspec.tensors.packing import Digit
 
 ANY_INTEGER: Bounds = (SMALLEST, LARGEST)
@@ -82,6 +83,13 @@ class Terms:
     def rebuilt(self, term: Term, parts: Sequence[Term]) -> Term:
         """The same operation on other parts, which stand for the same values."""
         return self._interned(term.op, parts, term.real, term.bounds, term.data)
+
+    def substitution(self, roots: Iterable[Term], leaves: Mapping[Term, Term]) -> Callable[[Term], Term]:
+        """Return a function that gives each of the `roots` with other terms in place of some leaves."""
+        done = dict(leaves)
+        for term in post_order(roots, parts_of, done):
+            done[term] = self.rebuilt(term, [done[part] for part in term.parts]) if term.parts else term
+        return done.__getitem__
 
     def sum(self, parts: Iterable[tuple[int, Term]], constant: int = 0) -> Term:
         """The integer `constant + factor * part + ...`."""

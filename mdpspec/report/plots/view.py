@@ -118,7 +118,9 @@ def _places(model: StoredModel, names: Sequence[str], derived: Derived) -> list[
     for name in plain:
         if name not in known:
             raise wrong_call(
-                "unknown-variable", f"there is no state variable, `let` or `show` `{name}`", suggest(name, known)
+                "unknown-variable",
+                f"there is no state variable, `let` or `show` `{name}`",
+                f"{suggest(name, known)}, or name a `let` or a `show`",
             )
     if len(set(plain)) != len(plain) or len(plain) > 2:
         raise wrong_call("bad-axes", "a plot has one or two different axes", "write `x,y`, or `x,-y` for y downward")
