@@ -21,7 +21,7 @@ def answer_warnings(result: Result) -> tuple[Diagnostic, ...]:
     if model.program is None or result.is_given or result.is_textbook:
         return ()
     found = [_nothing_paid(result)]
-    if model.criterion.kind == "total" and model.criterion.discount == 1 and model.horizon is None:
+    if model.criterion.kind == "total" and model.criterion.discount == 1 and model.horizon is None and not result.game:
         stored = as_stored(result)  # only that engine solves such a total
         found += [_paid_for_ever(stored), _free_waiting(stored)]
     span = model.program.objective.span

@@ -16,6 +16,7 @@ from mdpspec.ir.interpreter.interpreter import Interpreter, Outcome, State
 from mdpspec.ir.program import Program
 from mdpspec.ir.time import FOR_EVER, event_term
 from mdpspec.limits import Limits
+from mdpspec.results.games import player_of
 from mdpspec.results.result import Result
 from mdpspec.results.state_names import StateNames
 from mdpspec.results.stored_model import StoredModel
@@ -28,7 +29,7 @@ from mdpspec.tensors.tables import ActionTable
 if TYPE_CHECKING:
     from mdpspec.analysis.off_grid.exact_result import ExactResult
 
-LIKELIEST = 3
+LIKELIEST, LIKELIEST_OF_NATURE = 3, 8  # The spec does not show what nature picked, so more of that is listed.
 MOST_INTERPRETED = 30_000  # outcomes, of all of a state's actions together
 
 
@@ -65,6 +66,7 @@ class Explanation:
     value: float
     error: float
     actions: tuple[Alternative, ...]  # none in a terminal state
+    player: str | None = None  # who picks the action, where there is an opponent
 
 
 def explain(result: Result, state: int) -> Explanation:
@@ -76,6 +78,7 @@ def explain(result: Result, state: int) -> Explanation:
         float(result.values(ids)[0]),
         float(result.errors(ids)[0]),
         tuple(_on_grid(result, ids, choices)) if len(choices.action) else (),
+        player_of(result, ids) if result.model.has_opponent else None,
     )
 
 
@@ -93,7 +96,15 @@ def explain_off_grid(exact: ExactResult, keys: Keys, step: int) -> Explanation:
         durations = means.duration if model.time else np.ones(len(q))
         names = StateNames(table, actions, program.time_expanded)
         steps = partial(_interpreted, program, model.limits, names, step, choices.action, durations)
-        alternatives += _alternatives(exact.result, actions, choices, values, means.reward, steps)
+        alternatives += _alternatives(
+            exact.result,
+            actions,
+            choices,
+            values,
+            means.reward,
+            steps,
+            _Mover(model.criterion.maximize, exact.result.is_given),
+        )
     state = dict(list(table.state(0).items())[program.time_expanded :])
     ranked = sorted(alternatives, key=lambda action: (np.nan_to_num(action.loss or 0.0, nan=np.inf), not action.taken))
     return Explanation(state, None if model.horizon is None else step, float(value), float(error), tuple(ranked))
@@ -103,7 +114,14 @@ def _on_grid(result: Result, ids: Offsets, choices: Choices) -> Iterator[Alterna
     rewards = result.rewards(ids)
     values = result.q_values(ids) if result.model.real_horizon is None else Bounded(*np.zeros((2, len(rewards))))
     steps = partial(_steps, result, ids, choices.action)
-    return _alternatives(result, result.model.actions, choices, values, rewards, steps)
+    is_opponent = result.game is not None and bool(result.game.opponent[ids[0]])
+    mover = _Mover(result.model.criterion.maximize != is_opponent, bool(result.is_fixed(ids)[0]))
+    return _alternatives(result, result.model.actions, choices, values, rewards, steps, mover)
+
+
+class _Mover(NamedTuple):
+    maximizes: bool
+    is_fixed: bool  # whether it follows a given policy
 
 
 def _alternatives(
@@ -113,10 +131,11 @@ def _alternatives(
     q_values: Bounded,
     rewards: Floats,
     steps_in_order: Callable[[Offsets], list[_Step]],
+    mover: _Mover,
 ) -> Iterator[Alternative]:
     has_values, (values, errors) = result.model.real_horizon is None, q_values
-    losses = _losses(values, result.model.criterion.maximize)
-    if not result.is_given and not result.is_textbook:
+    losses = _losses(values, mover.maximizes)
+    if not mover.is_fixed and not result.is_textbook:
         losses[choices.best] = 0.0
     steps, chances = steps_in_order(np.argsort(losses, kind="stable")), choices.weights
     for place, action in enumerate(choices.action.tolist()):
@@ -163,9 +182,10 @@ def _steps(result: Result, ids: Offsets, actions: Indices, order: Offsets) -> li
 def _stored(model: StoredModel, choice: int) -> _Step:
     tensors = model.compiled.tensors
     nodes, mass = successors(tensors, choice)
+    is_picked = model.compiled.game is not None and model.compiled.game.nature is not None
     likeliest = [
         Successor(None if nodes[k] == tensors.states else model.states.state(nodes[k]), float(mass[k]))
-        for k in _likeliest(mass)
+        for k in _likeliest(mass, LIKELIEST_OF_NATURE if is_picked else LIKELIEST)
     ]
     return _Step(len(nodes), tuple(likeliest), 1.0, {})
 
@@ -208,5 +228,5 @@ def _summed_up(outcomes: list[Outcome], interpreter: Interpreter, names: tuple[s
     return _Step(len(states), tuple(likeliest), math.inf if never_ends else duration, dict(events))
 
 
-def _likeliest(mass: Floats) -> list[int]:
-    return np.argsort(-mass.round(14), kind="stable")[:LIKELIEST].tolist()
+def _likeliest(mass: Floats, most: int = LIKELIEST) -> list[int]:
+    return np.argsort(-mass.round(14), kind="stable")[:most].tolist()

@@ -17,12 +17,11 @@ from mdpspec.ir.program import Option, Query
 from mdpspec.ir.substitution import substitute
 from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.result import Result
+from mdpspec.results.solving import stages_of_model
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.results.stored_result import StoredResult, as_stored
-from mdpspec.solve import stages
 from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.graph import Flags, Floats, Offsets
-from mdpspec.tensors.partial_policy import where_defined
 from mdpspec.tensors.successors import spans
 
 Given = Mapping[Local, np.ndarray | Number]
@@ -56,9 +55,9 @@ def stages_of(result: StoredResult) -> Iterator[Stage]:
         return
     assert tensors.final_value is not None
     following = replace(result.answer, values=tensors.final_value, errors=np.zeros(tensors.states))
-    earlier = stages(tensors, result.options, result.given)
+    earlier = stages_of_model(result.model, result.options, result.given)
     for step in reversed(range(horizon)):
-        answer = where_defined(next(earlier), result.given, step) if step else result.answer
+        answer = next(earlier) if step else result.answer
         options = replace(result.options, step=step)
         yield Stage(step, replace(result, options=options, rough=answer, answers_by_step={step + 1: following}))
         following = answer

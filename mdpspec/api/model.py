@@ -21,6 +21,7 @@ from mdpspec.ir.program import Program
 from mdpspec.limits import Limits
 from mdpspec.policy.convert import name_of, tickets_of
 from mdpspec.results.built_model import BuiltModel
+from mdpspec.results.games import opponents_view, with_game
 from mdpspec.results.state_names import At
 from mdpspec.results.states import States
 from mdpspec.results.stored_model import StoredModel
@@ -195,6 +196,7 @@ class Model:
         from_policy: PolicyLike | None = None,
         trace: bool = False,
         policy: PolicyLike | None = None,
+        opponent: PolicyLike | None = None,
         deterministic: bool = False,
         engine: Engine = "auto",
         checkpoint: PathLike | None = None,
@@ -208,14 +210,15 @@ class Model:
             named = policy
         need = need_of(options, policy is not None and named is None, program)
         engine = engine_for(engine_with(engine, checkpoint is not None), need)
-        files, result = policy_files(policy, from_policy), None
+        files, result = policy_files(policy, from_policy, opponent), None
+        engine = engine_for(engine, None if opponent is None else "`--opponent`")
         if engine == "generated" or (engine == "auto" and program):
             result = generated_result(self._written(), engine, options, named, checkpoint)
         if result is None and policy is not None:
             name = name_of(policy.result if isinstance(policy, Solution) else policy)
             is_listed = not isinstance(policy, str) or bool(policy_files(policy))
             result = StoredResult.following(
-                self.built,
+                self._against(opponent),
                 options,
                 self.tickets(policy),
                 policy_name=name,
@@ -223,7 +226,8 @@ class Model:
                 is_policy_listed=is_listed,
             )
         solution = Solution(
-            result or StoredResult.optimal(self.built, options, deterministic, policy_files=files), self.model_source
+            result or StoredResult.optimal(self._against(opponent), options, deterministic, policy_files=files),
+            self.model_source,
         )
         if self._warn:
             _announce(solution.warnings)
@@ -256,6 +260,7 @@ class Model:
         traced: int = 1,
         paths: bool = False,
         on_grid: bool = False,
+        opponent: PolicyLike | None = None,
         tol: float = Options.tol,
         engine: Engine = "auto",
     ) -> Simulation:
@@ -265,10 +270,10 @@ class Model:
         With `on_grid`, each value is split between grid points instead, as in the model that is solved.
         """
         plan = Plan(episodes, steps, seed, at, traced, paths, on_grid)
-        if isinstance(policy, Solution) and self._has_solved(policy):
+        if isinstance(policy, Solution) and self._has_solved(policy) and opponent is None:
             solution = policy.at_step(0)
         else:
-            solution = self.solve(policy=policy, tol=tol, engine=engine)
+            solution = self.solve(policy=policy, opponent=opponent, tol=tol, engine=engine)
         from mdpspec.analysis.simulation.run import simulate
 
         return simulate(solution.result, plan)
@@ -318,6 +323,8 @@ class Model:
         `miss_cost` is charged where an episode ends short of an `until` goal.
         An environment cannot enforce `subject to`, so it is refused unless you ask for the `unconstrained` problem.
         """
+        if self.program.is_game:
+            raise refusals.GAME.of("an environment")
         if self.program.objective.conditions and not unconstrained:
             raise refusals.CONSTRAINTS_IN_AN_ENVIRONMENT.of()
         require("gym", "an environment")
@@ -342,6 +349,15 @@ class Model:
         if diagnostic.state is None:  # then nothing need be built
             return diagnostic.within(self.source if self.model_source else None)
         return self.built.located(diagnostic)
+
+    def _against(self, opponent: PolicyLike | None) -> StoredModel:
+        """Return the stored model, with the opponent's policy fixed if one is given."""
+        if opponent is None:
+            return self.built
+        given = opponent.result if isinstance(opponent, Solution) else composed_name(opponent)
+        with self.locating():
+            tickets = tickets_of(opponents_view(self.built), given)
+        return with_game(self.built, theirs=tickets[0].policy, their_name=name_of(given))
 
     def _has_solved(self, solution: Solution) -> bool:
         theirs = solution.result.model

@@ -27,7 +27,7 @@ from mdpspec.support.files import PathLike, read_input
 from mdpspec.support.wording import wrong_call
 from mdpspec.support.workbooks import read_table_file
 from mdpspec.syntax.ast.expressions import Constant, Expression, Items, Map, Node, Range, Word
-from mdpspec.syntax.ast.spec import Declaration, Let, Objective, Param, Show, Spec, Table
+from mdpspec.syntax.ast.spec import Declaration, Let, Nature, Objective, Param, Show, Spec, Table
 from mdpspec.syntax.parse import parse, parse_expression, unparse
 from mdpspec.syntax.printer import expression_text
 
@@ -76,12 +76,15 @@ class ModelSource:
     def given(self, parameters: Mapping[str, Any], objective: str | None = None) -> ModelSource:
         """Return a copy with these overrides, each a plain Python value or a parsed expression.
 
-        A number called `discount` is the objective's, unless the spec has a `param` of that name.
+        A number called `discount` is the objective's, and a text called `nature` is nature's aim, unless the spec has a
+        `param` of that name.
         """
         values, model_source = dict(parameters), replace(self, objective=composed_name(objective) or self.objective)
         declared = {each.name.text for each in self.spec.declarations if isinstance(each, Param)}
         if "discount" not in declared and isinstance(values.get("discount"), Real):
             model_source = model_source.discounted(values.pop("discount"))
+        if "nature" not in declared and isinstance(values.get("nature"), str):
+            model_source = model_source.with_nature(values.pop("nature"))
         overrides = {composed(name): _expression(name, value) for name, value in values.items()}
         return replace(model_source, overrides={**self.overrides, **overrides})
 
@@ -102,6 +105,15 @@ class ModelSource:
         # The parameter that set the discount may now be unused, which is no mistake.
         ignored = self.ignored | {"unused-name"} if chosen.discount else self.ignored
         return replace(self, spec=self.spec.model_copy(update={"declarations": declarations}), ignored=ignored)
+
+    def with_nature(self, aim: Any) -> ModelSource:
+        """Return a copy in which nature picks the `best` or the `worst` distributions for us."""
+        if aim is None:
+            return self
+        if aim not in ("best", "worst"):
+            raise wrong_call("bad-option", f"`nature` must be `best` or `worst`, and is `{aim}`")
+        declarations = (*(each for each in self.spec.declarations if not isinstance(each, Nature)), Nature(aim=aim))
+        return replace(self, spec=self.spec.model_copy(update={"declarations": declarations}))
 
     def extended(self, text: str) -> ModelSource:
         """Return a copy with more declarations at the end of the spec."""

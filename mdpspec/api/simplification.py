@@ -144,6 +144,8 @@ class Simplification:
 def simplify(builds: Builds, leaves: int | None, loss: float | None, tol: float) -> Simplification:
     _validate(leaves, loss)
     program, quantities = builds.model_source.check_with_quantities()
+    if program.is_game:
+        raise refusals.GAME.of("`simplify`")
     if program.objective.conditions:
         raise refusals.CONSTRAINTS_IN_A_TREE.of()
     if program.time and program.time.horizon is not None:

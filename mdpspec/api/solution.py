@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from mdpspec.analysis.answer_lints import answer_warnings
+from mdpspec.analysis.best_case import best_case
 from mdpspec.analysis.loss import Loss, loss_of
-from mdpspec.analysis.measures import Estimates, errors_of, estimates, figures_of, statuses
+from mdpspec.analysis.measures import Estimate, Estimates, errors_of, estimates, figures_of, statuses
 from mdpspec.analysis.occupancy import Occupancy, occupancy_of
 from mdpspec.analysis.q_values import action_numbers, q_table
 from mdpspec.analysis.reports import reported
@@ -23,6 +24,7 @@ from mdpspec.policy.convert import GivenByUser
 from mdpspec.report.solution.findings import Findings
 from mdpspec.report.solution.options import ReportOptions, findings_of
 from mdpspec.results.built_model import as_array
+from mdpspec.results.games import player_of
 from mdpspec.results.result import Result
 from mdpspec.results.state_names import At, Pattern
 from mdpspec.results.stored_result import as_stored
@@ -156,6 +158,11 @@ class Solution:
         (action,) = choices.taken
         return actions.label(action) or None if action >= 0 else None
 
+    def player(self, state: Pattern | None = None, /, **variables: Any) -> str | None:
+        """Return who picks the action: "us" or "opponent", or `None` where no action is taken."""
+        result, pattern = self._named(state, variables)
+        return player_of(result, _only(result, pattern))
+
     def best(self, state: Pattern | None = None, /, **variables: Any) -> list[str]:
         """List the actions that the bounds cannot tell from the optimum, or that a given policy may take."""
         actions, choices = self._choices(state, variables)
@@ -178,6 +185,15 @@ class Solution:
         from mdpspec.analysis.off_grid.grid_error import grid_error
 
         return grid_error(self.result)
+
+    @property
+    def best_case(self) -> float | None:
+        """With intervals and a start, what the policy earns from there if nature helps. Otherwise it is `None`."""
+        return self._best_case.figure if self._best_case else None
+
+    @cached_property
+    def _best_case(self) -> Estimate | None:
+        return best_case(self.result)
 
     @cached_property
     def _terms(self) -> Estimates:
@@ -302,7 +318,7 @@ class Solution:
 
     @cached_property
     def _findings(self) -> Findings:
-        return Findings(self.result, self._terms, self.warnings)
+        return Findings(self.result, self._terms, self.warnings, best_case=self._best_case)
 
     @cached_property
     def _exact(self) -> ExactResult:

@@ -179,6 +179,8 @@ def tradeoff(model: StoredModel, aims: Sequence[Aim], options: Options, gap: flo
         raise wrong_call("bad-option", f"`gap` must be a number from 0, and is {gap}")
     if not (isinstance(at_most, Integral) and at_most >= len(aims)):
         raise wrong_call("bad-option", f"`at-most` must allow one solve for each axis, and is {at_most}")
+    if model.compiled.game:
+        raise refusals.GAME.of("`tradeoff`")
     if model.compiled.start is None:
         raise wrong_call("no-start", "a front is taken from the start, and the model has none", "give it a `start`")
     if (timing := model.compiled.tensors.timing) and timing.horizon is not None:

@@ -21,7 +21,9 @@ from mdpspec.builder.explore.piecewise import PiecewiseExploration
 from mdpspec.builder.explore.reachability import reaches_all
 from mdpspec.builder.factor.plan import Plan, shares_rows
 from mdpspec.builder.measures import Measures, Rewards, deferred_terms, endless_of, rewards_of, timing_of
+from mdpspec.builder.nature import Level, with_nature
 from mdpspec.builder.shared_code import SharedCode
+from mdpspec.builder.symbolic.paths import FIGURES, path_depth, path_term
 from mdpspec.builder.tuning import Tuning
 from mdpspec.diagnostics import Diagnostic, MdpError, SpecError
 from mdpspec.ir.program import Objective, Program
@@ -30,6 +32,7 @@ from mdpspec.runtime.gc import gc_paused
 from mdpspec.runtime.memory_budget import MemoryBudget
 from mdpspec.support import progress
 from mdpspec.tensors.compiled import Compiled, Measure
+from mdpspec.tensors.game import Game
 from mdpspec.tensors.graph import Criterion, Floats, Tensors
 from mdpspec.tensors.packing import SMALL_BOX, Keys, sortable
 from mdpspec.tensors.tables import StateTable
@@ -57,6 +60,8 @@ class StoredBuilder:
         self._depth = -1 if horizon is None or program.time_expanded or program.start is None else horizon
         deferred = deferred_terms(program)
         self._names = [name for name in (None, *program.terms) if name not in deferred]
+        self._levels = range(path_depth(self.dynamics) if program.has_intervals else 0)
+        self._names += [path_term(figure, level) for level in self._levels for figure in FIGURES]
         self._found: Exploration | None = None
 
     def build(self) -> Compiled:
@@ -231,6 +236,7 @@ class StoredBuilder:
                 raise witness(int(finalized.graph.first.searchsorted(finite.argmin(), "right")) - 1).fault_in_step()
         totals = dict(zip(functions.structures, finalized.rewards, strict=True))
         rewards = rewards_of(totals, self._names, len(finalized.label))
+        levels = [Level(*(rewards.pop(path_term(figure, level)) for figure in FIGURES)) for level in self._levels]
         unexplored = ~(finalized.expanded | stops.stopped)
         tensors = Tensors(
             finalized.graph,
@@ -266,9 +272,17 @@ class StoredBuilder:
         actions = action_table(self.dynamics, finalized.labels, finalized.label)
         offered = [family.count > 0 for family in actions.families]
         warnings = tuple(lints(self.dynamics.program, Observed(offered, functions.probes.events(), stops.reached)))
-        return Compiled(
+        compiled = Compiled(
             tensors, self._states(keys), actions, finalized.start, measures, program.time_expanded, warnings
         )
+        if not program.is_game:
+            return compiled
+        opponent, faulted = self._code.opponent(keys) if program.opponent else np.zeros((2, len(keys)), np.bool_)
+        if (faulted := faulted & ~tensors.is_terminal).any():
+            raise witness(int(faulted.argmax())).fault_in_step()
+        game = Game(opponent & ~tensors.is_terminal, nature_helps=program.nature_helps, has_clock=program.time_expanded)
+        compiled = replace(compiled, game=game)
+        return with_nature(compiled, levels) if program.has_intervals else compiled
 
 
 def criterion_of(objective: Objective, time_expanded: bool) -> Criterion:

@@ -12,7 +12,7 @@ from mdpspec.builder.codegen.batch_evaluation import term_columns
 from mdpspec.builder.codegen.successors import SuccessorFunctions
 from mdpspec.builder.explore.terminal_values import TerminalValues, compile_terminal_values
 from mdpspec.builder.factor.plan import Plan, plan, shares_rows
-from mdpspec.builder.symbolic.transition_function import TransitionFunction
+from mdpspec.builder.symbolic.paths import dynamics_of
 from mdpspec.builder.tuning import Tuning
 from mdpspec.ir.program import Program
 from mdpspec.limits import Limits
@@ -25,7 +25,7 @@ class SharedCode:
     """Each part is planned and compiled when it is first needed."""
 
     def __init__(self, program: Program, limits: Limits, tuning: Tuning | None = None) -> None:
-        self.dynamics = TransitionFunction(program, limits)
+        self.dynamics = dynamics_of(program, limits)
         self._limits = limits
         self._tuning = tuning or Tuning()
         self._plans: dict[bool, list[Plan]] = {}
@@ -65,6 +65,13 @@ class SharedCode:
     @cached_property
     def terminal_values(self) -> Callable[[Keys], TerminalValues]:
         return compile_terminal_values(self.dynamics)
+
+    @cached_property
+    def opponent(self) -> Callable[[Keys], list[np.ndarray]]:
+        """A function that flags the keys at which the opponent moves, and those at which the test faults."""
+        assert self.dynamics.program.opponent
+        test = self.dynamics.checked(self.dynamics.program.opponent.condition)
+        return term_columns(self.dynamics, [], [test.value, test.fault])
 
     @cached_property
     def obstacles(self) -> Callable[[Keys], list[np.ndarray]]:

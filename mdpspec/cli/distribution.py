@@ -7,7 +7,15 @@ from pathlib import Path
 import click
 
 from mdpspec.api.distribution import Observation
-from mdpspec.cli.shared import PICTURES, Settings, output_option, print_json, save_figure, shared_options
+from mdpspec.cli.shared import (
+    PICTURES,
+    Settings,
+    opponent_option,
+    output_option,
+    print_json,
+    save_figure,
+    shared_options,
+)
 from mdpspec.report.marginals import as_data, describe
 from mdpspec.results.stored_result import as_stored
 from mdpspec.support.files import protect
@@ -21,6 +29,7 @@ from mdpspec.tensors.answer import Options
 @click.option("--long-run", is_flag=True, help="The shares in the long run.  [default: with no horizon]")
 @click.option("--step", type=int, metavar="K", help="After this many steps.  [default: with a horizon, every step]")
 @click.option("--policy", metavar="NAME|FILE.csv", help="Follow this policy, and not the optimum.")
+@opponent_option
 @click.option("--tol", default=Options.tol, show_default=True, help="The relative error of the solved values.")
 @click.option("--all", "everything", is_flag=True, help="Print every row.")
 @output_option("-o", "--output", suffixes=(".csv", ".json"), help="Save each outcome and its probability.")
@@ -32,6 +41,7 @@ def command(
     long_run: bool,
     step: int | None,
     policy: str | None,
+    opponent: str | None,
     tol: float,
     everything: bool,
     output: Path | None,
@@ -42,10 +52,11 @@ def command(
     if picture:
         require("plot", "a plot")
     model = settings.compile(spec)
-    protect(model.inputs_with(policy), output, picture)
+    protect(model.inputs_with(policy, opponent), output, picture)
     with settings.working():
         observation = Observation(model.built, model.model_source, expression, step, long_run)
-        found = observation.distribution(as_stored(model.solve(policy=policy, tol=tol, engine="stored").result))
+        solution = model.solve(policy=policy, opponent=opponent, tol=tol, engine="stored")
+        found = observation.distribution(as_stored(solution.result))
         if output:
             found.save(output)
         if picture:

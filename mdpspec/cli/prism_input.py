@@ -60,6 +60,5 @@ def prism_model_source(path: str, wanted: str | None, properties: str | None, se
     if not objective and len(spec_of) > 1:
         first, *others = spec_of
         settings.say(f"note: solving `{first}`; `--objective` picks one of the others: {', '.join(others)}")
-    return (
-        (spec_of[objective] if objective else imported).model_source.given({}, objective).discounted(settings.discount)
-    )
+    chosen = (spec_of[objective] if objective else imported).model_source.given({}, objective)
+    return chosen.discounted(settings.discount).with_nature(settings.nature)

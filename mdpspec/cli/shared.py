@@ -46,13 +46,15 @@ class Settings:
     quiet: bool
     limits: Limits
     discount: float | None = None
+    nature: str | None = None
     _status: StatusLine = field(default_factory=StatusLine)
 
     def model_source(self, path: str) -> ModelSource:
         if Path(path).suffix.lower() in PRISM_SUFFIXES:
             hint = f"make a spec of it first, with `mdpspec import {path} --property ... -o FILE.mdp`"
             raise wrong_call("bad-call", f"`{path}` is a PRISM model, which only `solve` and `import` read", hint)
-        return ModelSource.from_file(path, self.limits).given(self.overrides, self.objective).discounted(self.discount)
+        read = ModelSource.from_file(path, self.limits).given(self.overrides, self.objective)
+        return read.discounted(self.discount).with_nature(self.nature)
 
     def load(self, path: str) -> Model:
         return Model(self.model_source(path))
@@ -88,6 +90,7 @@ def shared_options(command: Command) -> Command:
     @click.option("--set", "assignments", multiple=True, metavar="NAME=VALUE", help="Override a param. Repeatable.")
     @click.option("--objective", metavar="NAME", help="Pick one of several named objectives.")
     @click.option("--discount", type=float, metavar="G", help="Override the objective's discount.")
+    @click.option("--nature", type=click.Choice(["worst", "best"]), help="What nature picks for us within intervals.")
     @click.option(
         "--limit", "raised", multiple=True, metavar="NAME=N", help=f"Change a limit: {', '.join(_LIMITS)}. Repeatable."
     )
@@ -98,6 +101,7 @@ def shared_options(command: Command) -> Command:
         assignments: tuple[str, ...],
         objective: str | None,
         discount: float | None,
+        nature: str | None,
         raised: tuple[str, ...],
         as_json: bool,
         quiet: bool,
@@ -105,7 +109,7 @@ def shared_options(command: Command) -> Command:
     ) -> None:
         limits = Limits(**each_once("--limit", map(_limit, raised)))
         overrides = parse_assignments("--set", assignments, limits)
-        command(settings=Settings(overrides, assignments, objective, as_json, quiet, limits, discount), **own)
+        command(settings=Settings(overrides, assignments, objective, as_json, quiet, limits, discount, nature), **own)
 
     return run
 
@@ -115,6 +119,10 @@ def engine_option(command: Command) -> Command:
     return click.option("--engine", type=click.Choice(get_args(Engine)), default="auto", show_default=True, help=about)(
         command
     )
+
+
+def opponent_option(command: Command) -> Command:
+    return click.option("--opponent", metavar="NAME|FILE.csv", help="Fix the opponent's policy.")(command)
 
 
 def expect_states(model: Model, engine: Engine, at: Iterable[str]) -> None:

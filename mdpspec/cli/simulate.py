@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from mdpspec.analysis.simulation.plan import EPISODES
-from mdpspec.cli.shared import Settings, engine_option, output_option, print_json, shared_options
+from mdpspec.cli.shared import Settings, engine_option, opponent_option, output_option, print_json, shared_options
 from mdpspec.report.episodes import as_data, describe, episodes_csv, paths_csv
 from mdpspec.support.files import protect, replacing
 from mdpspec.tensors.answer import Options
@@ -20,6 +20,7 @@ _SOME, _ANY = click.IntRange(min=1), click.IntRange(min=0)
 @click.command("simulate")
 @click.argument("spec")
 @click.option("--policy", metavar="NAME|FILE.csv", help="Follow this policy, and not the optimum.")
+@opponent_option
 @click.option("--episodes", "-n", type=_SOME, metavar="N", default=EPISODES, show_default=True)
 @click.option("--steps", type=_SOME, metavar="N", help="Cut episodes off here.  [default: set by the objective]")
 @click.option("--seed", type=_ANY, metavar="N", default=0, show_default=True)
@@ -44,7 +45,7 @@ def command(
 ) -> None:
     """Run seeded episodes of SPEC, under the optimal policy or another."""
     model = settings.compile(spec, engine)
-    protect(model.inputs_with(policy), output, paths)  # a slip should not wait for the solver
+    protect(model.inputs_with(policy, options["opponent"]), output, paths)  # a slip should not wait for the solver
     with settings.working():
         simulation = model.simulate(policy, paths=bool(paths), engine=engine, **options)
         for path, chunks in [(output, episodes_csv), (paths, paths_csv)]:

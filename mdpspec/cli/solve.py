@@ -17,6 +17,7 @@ from mdpspec.cli.shared import (
     Settings,
     engine_option,
     expect_states,
+    opponent_option,
     output_option,
     save_figure,
     shared_options,
@@ -43,6 +44,7 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[in
 @click.argument("spec")
 @property_options
 @click.option("--policy", metavar="NAME|FILE.csv", help="Evaluate this policy, and not the optimum.")
+@opponent_option
 @click.option("--at", multiple=True, metavar="STATE", help="Only these rows: x=1,stock[2]=0, or start. Repeatable.")
 @click.option("--step", type=int, metavar="K", help="With a horizon, the rows of this step.  [default: 0]")
 @click.option("--tol", default=Options.tol, show_default=True, help="The relative error that is allowed.")
@@ -115,7 +117,7 @@ def command(
     engine = engine_for(engine, next((f"`{name}`" for name, given in asked.items() if given), None))
     read = prism_model_source(spec, wanted, properties, settings) if is_imported else spec
     model = settings.compile(read, engine)
-    protect(model.inputs_with(options["policy"], options["from_policy"]), output, picture, report)
+    protect(model.inputs_with(options["policy"], options["opponent"], options["from_policy"]), output, picture, report)
     expect_states(model, engine, at)
     with settings.working():
         if world is not None:

@@ -38,7 +38,7 @@ class Action:
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """The states that one `terminal` or `obstacle` names."""
+    """The states that one `terminal`, `obstacle` or `opponent` names."""
 
     condition: Expr
     pay: Pay | None
@@ -191,6 +191,14 @@ class Program:
     shown: Mapping[str, Shown] = field(default_factory=dict)
     reports: Mapping[str, Report] = field(default_factory=dict)
     time: Time | None = None
+    opponent: Region | None = None  # where the opponent picks the action; it pays nothing
+    has_intervals: bool = False  # whether nature picks the distribution of some draw
+    nature_helps: bool = False
+
+    @property
+    def is_game(self) -> bool:
+        """Whether anyone else has a choice: an opponent, or nature."""
+        return self.opponent is not None or self.has_intervals
 
     @property
     def has_grid(self) -> bool:

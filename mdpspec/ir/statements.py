@@ -45,14 +45,32 @@ class Named:
 Law = Listed | Stored | Even | Named
 
 
+@dataclass(frozen=True)
+class Between:
+    """The probability of the outcome lies between two reals, which read it. Some distribution fits all the ends."""
+
+    low: Expr
+    high: Expr
+
+
+@dataclass(frozen=True)
+class Perturbed:
+    """The probability of the outcome may differ from the law's own by this share of it, which is from 0 to 1."""
+
+    share: Expr
+
+
 @dataclass(frozen=True, eq=False)
 class Draw:
+    """Where nature picks the distribution within `intervals`, the law says only which outcomes are possible."""
+
     outcome: Local
     law: Law
     span: Span | None
     name: str  # what a message calls the draw
     shape: Shape  # of what was drawn, in the user's terms
     shown: tuple[Expr, ...]  # its scalars, which read `outcome`
+    intervals: Between | Perturbed | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,11 +13,12 @@ import numpy as np
 
 from mdpspec.parameter_sweep.named_choices import NamedChoices, picked
 from mdpspec.results.result import Result
+from mdpspec.results.solving import stages_of_model
 from mdpspec.results.stored_result import StoredResult
-from mdpspec.solve import stages
 from mdpspec.tensors.graph import Flags, Offsets
 from mdpspec.tensors.names import show_state
 from mdpspec.tensors.policy import certain
+from mdpspec.tensors.segments import per_choice
 from mdpspec.tensors.visits import visited, visited_next
 
 
@@ -114,13 +115,14 @@ def _visited_flags(result: StoredResult) -> Iterator[bytes]:
         return
     backwards = [
         (np.packbits(answer.best), np.packbits(certain(answer.policy, tensors.choices) > 0))
-        for answer in stages(tensors, result.options, result.given)
+        for answer in stages_of_model(result.model, result.options, result.given)
     ]
     now = np.bincount(first, minlength=tensors.states) > 0
     for packed in reversed(backwards):
         best, chosen = (np.unpackbits(bits, count=tensors.choices).view(np.bool_) for bits in packed)
         yield _bits(best, now)
-        now = visited_next(tensors, chosen if result.given is None else best, now)
+        is_fixed = per_choice(tensors.graph, result.is_fixed(range(tensors.states)))
+        now = visited_next(tensors, np.where(is_fixed, best, chosen), now)
 
 
 def _bits(best: Flags, counts: Flags) -> bytes:

@@ -41,8 +41,15 @@ def parts_of(
     )
     shown = ranked if everything else ranked[:MOST_ACTIONS]
     after = [f"... and {len(ranked) - len(shown):,} more actions: `--all` lists them"] * (len(shown) < len(ranked))
+    is_theirs, game = explanation.player == "opponent", result.game
     if len(ranked) > 1:
-        after += ["", "> taken   = " + ("also drawn by the policy" if result.is_given else "ties with the best")]
+        is_fixed = game.theirs is not None if game and is_theirs else result.is_given
+        after += ["", "> taken   = " + ("also drawn by the policy" if is_fixed else "ties with the best")]
+    if is_theirs:
+        after.append("The opponent moves here. Values are from our side, and losses from the opponent's.")
+    if game and game.nature:
+        aim = "best" if game.nature_helps else "worst"
+        after.append(f"The chances are those that nature picks: the {aim} for us within the intervals.")
     if _is_between_points(model, explanation.state):
         after.append(
             "The state lies between grid points, so its value is interpolated, as are those of the next states."

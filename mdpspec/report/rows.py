@@ -14,6 +14,7 @@ from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.result import Rows
 from mdpspec.results.state_names import StateNames
 from mdpspec.support.spreadsheet_quoting import unused
+from mdpspec.tensors.game import PLAYERS
 from mdpspec.tensors.graph import Offsets
 from mdpspec.tensors.names import Kind, Variable
 from mdpspec.tensors.tables import ActionTable
@@ -60,6 +61,8 @@ def result_columns(rows: Rows) -> dict[str, Column]:
         "action": label_column(actions, choices.taken),
         "best": Column(places, listed),
     }
+    if rows.opponent is not None:
+        columns["player"] = Column(np.where(choices.chosen < 0, len(PLAYERS), rows.opponent), (*PLAYERS, None))
     if rows.undetermined is not None:
         columns["undetermined"] = Column(rows.undetermined.astype(np.int64), (False, True))
     return columns

@@ -15,6 +15,7 @@ from mdpspec.diagnostics import Diagnostic, Source, amending
 from mdpspec.ir.program import Condition, Program, Time
 from mdpspec.limits import Limits
 from mdpspec.results.state_names import Pattern, StateNames
+from mdpspec.support import refusals
 from mdpspec.tensors.generated import Engine
 from mdpspec.tensors.graph import Criterion, Floats, Offsets
 from mdpspec.tensors.names import show_state
@@ -133,6 +134,10 @@ class BuiltModel(ABC):
         return self.program.measures if self.program else ()
 
     @property
+    def has_opponent(self) -> bool:
+        return self.program is not None and self.program.opponent is not None
+
+    @property
     def has_grid(self) -> bool:
         return self.program is not None and self.program.has_grid
 
@@ -146,6 +151,11 @@ class BuiltModel(ABC):
         """The warnings of the spec and of its states."""
         of_spec = self.program.warnings if self.program else ()
         return self.wanted((*of_spec, *self.state_warnings))
+
+    def expect_no_game(self, form: str) -> None:
+        """An export would show one ordinary model, and so lose the other sides' choices."""
+        if self.program and self.program.is_game:
+            raise refusals.GAME_EXPORT.of(form)
 
     def wanted(self, warnings: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
         return tuple(self.located(warning) for warning in warnings if warning.code not in self.ignored)

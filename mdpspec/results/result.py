@@ -17,6 +17,7 @@ from mdpspec.results.state_names import At, Pattern, StateNames, patterns
 from mdpspec.support.caching import cached_property
 from mdpspec.support.wording import wrong_call
 from mdpspec.tensors.answer import Bounded, Choices, Options, Snapshot
+from mdpspec.tensors.game import Game
 from mdpspec.tensors.graph import Flags, Floats, Offsets
 from mdpspec.tensors.names import show_state
 
@@ -40,6 +41,7 @@ class Rows:
     choices: Choices
     bias: Bounded | None
     undetermined: Flags | None  # where the values are too small to rank the actions; None if that is nowhere so
+    opponent: Flags | None = None  # where the opponent moves, if there is one
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -131,6 +133,11 @@ class Result(ABC):
     def is_given(self) -> bool:
         """Whether the actions are those of a given policy, and not simply the best ones."""
         return self.policy_name is not None
+
+    @property
+    def game(self) -> Game | None:
+        """With an opponent or intervals, who else has a choice, and whose policy is fixed."""
+        return None
 
     @property
     def is_random(self) -> bool:
@@ -227,7 +234,16 @@ class Result(ABC):
         if self._has_underflow:
             undetermined = (np.abs(values) < UNDERFLOWING) & (choices.counts(choices.best) > 1)
         names = self.model.named(ids)
-        return Rows(as_array(ids), names, values, self._shown_errors(ids), choices, self.bias(ids), undetermined)
+        errors, bias = self._shown_errors(ids), self.bias(ids)
+        return Rows(as_array(ids), names, values, errors, choices, bias, undetermined, self.opponent_moves(ids))
+
+    def is_fixed(self, ids: Ids) -> Flags:
+        """Flag the states whose action is that of a given policy, be it ours or the opponent's."""
+        return self.game.is_fixed[as_array(ids)] if self.game else np.full(len(ids), self.is_given)
+
+    def opponent_moves(self, ids: Ids) -> Flags | None:
+        """Flag the states in which the opponent picks the action. Return None if the model has no opponent."""
+        return None
 
     def _shown_errors(self, ids: Ids) -> Floats:
         """A textbook's iterates are shown as they are."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import get_args
@@ -15,9 +15,11 @@ from mdpspec.constraints.errors import cannot_be_met
 from mdpspec.constraints.waits import drawn_wait_for_ever, with_waits_ended
 from mdpspec.diagnostics import Diagnostic, SpecError, amending
 from mdpspec.results.stored_model import StoredModel
-from mdpspec.solve import solve
+from mdpspec.solve import settled, solve, stages
+from mdpspec.support import refusals
 from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.tensors.answer import Answer, Bounded, Method, Options
+from mdpspec.tensors.game import Game
 from mdpspec.tensors.graph import Floats, Tensors
 from mdpspec.tensors.partial_policy import where_defined
 from mdpspec.tensors.policy import Policy, Stationary
@@ -26,6 +28,8 @@ from mdpspec.tensors.policy import Policy, Stationary
 def answer_of(model: StoredModel, options: Options, given: Policy | None = None) -> Answer:
     """Find the optimum, or the values of the `given` policy."""
     validate(options, model.horizon)
+    if game := model.compiled.game:
+        return _answer_of_game(model, game, options)
     is_plain_optimum = given is None and model.horizon is None and options.method == "auto" and not options.is_textbook
     warm_start, states = model.warm_start if is_plain_optimum else None, model.compiled.states.keys
     with model.locating():
@@ -35,6 +39,50 @@ def answer_of(model: StoredModel, options: Options, given: Policy | None = None)
     if warm_start:
         warm_start.remember(states, answer)
     return where_defined(answer, given, options.step)
+
+
+def stages_of_model(model: StoredModel, options: Options, given: Policy | None) -> Iterator[Answer]:
+    """With a horizon, yield the answer at each step from the last to the first."""
+    tensors, game = model.compiled.tensors, model.compiled.game
+    if game:
+        from mdpspec.solve.games.horizon import game_stages
+
+    answers = game_stages(tensors, game, options) if game else stages(tensors, options, given)
+    for step, answer in zip(reversed(range(tensors.criterion.horizon or 0)), answers, strict=True):
+        yield defined_part(model, answer, given, step)
+
+
+def settled_answer(model: StoredModel, options: Options, given: Policy | None, rough: Answer) -> Answer:
+    """Settle the decisions and the bias that a large model leaves open until they are asked for."""
+    tensors, game, answer = model.compiled.tensors, model.compiled.game, rough
+    with model.locating():
+        if game is None:
+            answer = settled(tensors, options, given, rough)
+        elif rough.undecided is not None:
+            from mdpspec.solve.games.solver import solve_game
+
+            guess = replace(rough, values=np.where(np.isnan(rough.values), 0.0, rough.values))
+            closer = solve_game(tensors, game, solver_options(model, options), guess)
+            answer = replace(rough, policy=closer.policy, best=closer.best, undecided=None)
+    return defined_part(model, answer, given, options.step)
+
+
+def defined_part(model: StoredModel, answer: Answer, given: Policy | None, step: int) -> Answer:
+    game = model.compiled.game
+    for policy in [each for _, each in game.fixed_policies] if game else [given]:
+        answer = where_defined(answer, policy, step)
+    return answer
+
+
+def _answer_of_game(model: StoredModel, game: Game, options: Options) -> Answer:
+    from mdpspec.solve.games.solver import solve_game
+
+    if options.is_textbook or options.method != "auto":
+        raise refusals.GAME.of("a method of the textbook")
+    with model.locating():
+        answer = solve_game(model.compiled.tensors, game, solver_options(model, options))
+        _expect_start_value(model, answer)
+    return defined_part(model, answer, None, options.step)
 
 
 def constrained_optimum(model: StoredModel, options: Options, deterministic: bool) -> Constrained:

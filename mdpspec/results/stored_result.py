@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -13,25 +13,28 @@ import numpy as np
 
 from mdpspec.diagnostics import MdpError
 from mdpspec.results.built_model import Ids, as_array
+from mdpspec.results.games import as_played, with_game
 from mdpspec.results.result import Figure, Result
 from mdpspec.results.solving import (
     answer_of,
     constrained_optimum,
     expect_conditions_met,
     model_for,
+    settled_answer,
     solver_options,
+    stages_of_model,
     validate,
 )
 from mdpspec.results.state_names import At
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.runtime.arrays import slices
 from mdpspec.runtime.memory_budget import MemoryBudget
-from mdpspec.solve import PreparedModel, action_values, quickest_policy, schedule, settled, solve, stages
+from mdpspec.solve import PreparedModel, action_values, quickest_policy, schedule, solve, stages
 from mdpspec.support import progress
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.answer import Answer, Bounded, Choices, Options, Snapshot
-from mdpspec.tensors.graph import Floats, Indices, Offsets
-from mdpspec.tensors.partial_policy import where_defined
+from mdpspec.tensors.game import Game
+from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets
 from mdpspec.tensors.policy import ByStep, Policy, Stationary, Ticket, certain
 from mdpspec.tensors.successors import spans
 
@@ -52,10 +55,12 @@ class StoredResult(Result):
     def solving(model: StoredModel, options: Options, given: Policy | None = None, **facts: Any) -> StoredResult:
         """Evaluate the given policy, or find the optimum without looking at `subject to`."""
         options, began = replace(options, limits=model.limits), time.perf_counter()
+        if model.compiled.game:  # The policy is only ours, and the solver still finds the reply.
+            model, given = with_game(model, ours=given), None
         model = model_for(model, given)
         is_lazy = model.horizon is None and not options.is_textbook
         answer = answer_of(model, replace(options, values_only=is_lazy), given)
-        seconds = time.perf_counter() - began
+        model, seconds = as_played(model, answer), time.perf_counter() - began
         return StoredResult(model=model, options=options, rough=answer, given=given, seconds=seconds, **facts)
 
     @staticmethod
@@ -81,9 +86,7 @@ class StoredResult(Result):
 
     @cached_property
     def answer(self) -> Answer:
-        with self.model.locating():
-            answer = settled(self.model.compiled.tensors, self.options, self.given, self.rough)
-        return where_defined(answer, self.given, self.step)
+        return settled_answer(self.model, self.options, self.given, self.rough)
 
     @property
     def method(self) -> str:
@@ -119,11 +122,15 @@ class StoredResult(Result):
 
     @property
     def is_given(self) -> bool:
-        return self.given is not None
+        return self.given is not None or (self.game is not None and self.game.ours is not None)
+
+    @property
+    def game(self) -> Game | None:
+        return self.model.compiled.game
 
     @cached_property
     def is_random(self) -> bool:
-        return self.given is not None and bool((self.step_weights % 1).any())
+        return bool(self._fixed_policies) and bool((self.step_weights % 1).any())
 
     @cached_property
     def tickets(self) -> list[tuple[float, StoredResult]]:
@@ -146,7 +153,8 @@ class StoredResult(Result):
     def chosen(self) -> Indices:
         """Each state's choice, or -1. Ties go to the first, unless another optimal policy terminates much sooner."""
         model = self.model
-        if self.given is not None or self.options.is_textbook or model.horizon is not None:
+        # In a game, a tie that ends the play sooner against this reply need not guarantee the value against another.
+        if self.given is not None or self.options.is_textbook or model.horizon is not None or self.game:
             return self.answer.policy
         with model.locating():
             return quickest_policy(model.compiled.tensors, self.answer, model.compiled.start, model.limits)
@@ -158,16 +166,16 @@ class StoredResult(Result):
         if self.given is not None:
             return self.given
         if tensors.criterion.horizon is None:
-            return Stationary(certain(self.chosen, tensors.choices))
-        policies = cache(lambda: schedule(tensors, self.at_step(0).answer.iterations))
-        return ByStep(lambda step: certain(policies()(step), tensors.choices), tensors.criterion.horizon)
+            return Stationary(self._weights_of(self.chosen, 0))
+        policies = cache(self._schedule)
+        return ByStep(lambda step: self._weights_of(policies()(step), step), tensors.criterion.horizon)
 
     @cached_property
     def step_weights(self) -> Floats:
         """The chance of each choice at this step."""
-        if self.given is None or self.step == self.model.horizon:
+        if self.step == self.model.horizon:
             return certain(self.chosen, self.model.compiled.tensors.choices)
-        return self.given.at(self.step)
+        return self._weights_of(self.chosen, self.step) if self.given is None else self.given.at(self.step)
 
     if TYPE_CHECKING:  # a stored model always lists its states
 
@@ -181,6 +189,9 @@ class StoredResult(Result):
 
     def errors(self, ids: Ids) -> Floats:
         return self.rough.errors[as_array(ids)]
+
+    def opponent_moves(self, ids: Ids) -> Flags | None:
+        return self.game.opponent[as_array(ids)] if self.game and self.model.has_opponent else None
 
     def bias(self, ids: Ids) -> Bounded | None:
         if self.rough.bias is None:
@@ -267,8 +278,8 @@ class StoredResult(Result):
         if self.model.horizon and not self.model.compiled.time_expanded:  # one pass gives all steps
             self._require_room_for_every_step()
             with self.model.locating():
-                answers = list(stages(self.model.compiled.tensors, replace(self.options, step=0), self.given))
-            by_step = {step: where_defined(each, self.given, step) for step, each in enumerate(reversed(answers))}
+                answers = list(stages_of_model(self.model, replace(self.options, step=0), self.given))
+            by_step = dict(enumerate(reversed(answers)))
             first = replace(self, options=replace(self.options, step=0), rough=by_step[0], answers_by_step=by_step)
             return map(first.at_step, range(self.model.horizon))
         return super().every_step()
@@ -276,6 +287,23 @@ class StoredResult(Result):
     def __getstate__(self) -> dict[str, Any]:
         """Leave cached properties out of a pickle, since they can be worked out again."""
         return {declared.name: getattr(self, declared.name) for declared in fields(self)}
+
+    @property
+    def _fixed_policies(self) -> list[Policy]:
+        return [policy for _, policy in self.game.fixed_policies] if self.game else [self.given] if self.given else []
+
+    def _weights_of(self, chosen: Indices, step: int) -> Floats:
+        tensors = self.model.compiled.tensors
+        weights = certain(chosen, tensors.choices)
+        return self.game.with_fixed_weights(tensors, weights, step) if self.game else weights
+
+    def _schedule(self) -> Callable[[int], Indices]:
+        tensors = self.model.compiled.tensors
+        if self.game:
+            from mdpspec.solve.games.horizon import game_schedule
+
+            return game_schedule(tensors, self.game, self.options)
+        return schedule(tensors, self.at_step(0).answer.iterations)
 
     def _require_room_for_every_step(self) -> None:
         tensors, steps = self.model.compiled.tensors, self.model.horizon or 0
@@ -293,7 +321,8 @@ class StoredResult(Result):
 
     def _known(self, ids: Ids) -> Offsets:
         states = as_array(ids)
-        if self.given and self.given.reads_step:  # such a policy need not say what it does where it never is
+        # A policy that reads the step need not say what it does where it never is.
+        if any(policy.reads_step for policy in self._fixed_policies):
             states = states[self.model.states.known_from[states] <= self.step]
         return states[~np.isnan(self.rough.values[states])]
 

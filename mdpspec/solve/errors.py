@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from mdpspec.diagnostics import Diagnostic, SpecError, ToleranceError, UsageError
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from mdpspec.diagnostics import Diagnostic, SpecError, ToleranceError, UsageError, amending
 
 _BETTER_POSED = "add a `discount` or a `horizon`, or ask for the `average`"
 
@@ -47,6 +51,27 @@ def wrong_fixed_point(state: int) -> ToleranceError:
 
 def overflow(state: int) -> ToleranceError:
     return ToleranceError(Diagnostic("tolerance", None, "the value of {state} is too large to compute", state=state))
+
+
+@contextmanager
+def without_extra_states(extra: int) -> Iterator[None]:
+    """Renumber the state that an error names, for a model that has so many extra states before its own."""
+    with amending(
+        lambda found: found if found.state is None else replace(found, state=max(found.state - extra, 0), choice=None)
+    ):
+        yield
+
+
+def removable_transition(state: int, choice: int) -> SpecError:
+    message = "in {state}, the intervals of {action} let nature give a possible outcome no chance at all"
+    hint = "raise its lower end above 0, or add a `discount` or a `horizon`"
+    return SpecError(Diagnostic("removable-outcome", None, message, hint, state=state, choice=choice))
+
+
+def needs_memory(state: int, choice: int) -> SpecError:
+    message = "the game cannot be solved: in {state}, {action} lies on a loop that pays the wrong way for its objective"
+    note = "where loops can both gain and lose, the best strategy may need to remember the past"
+    return SpecError(Diagnostic("mixed-loops", None, message, _BETTER_POSED, (note,), state=state, choice=choice))
 
 
 def bad_options(message: str) -> UsageError:

@@ -11,6 +11,8 @@ FEATURES = {
     "constraints": "`subject to`",
     "time": "Continuous time",
     "real horizon": "A horizon in real time",
+    "game": "An opponent or intervals",
+    "game on a grid": "Those, with a grid",
     "generated": "`--engine generated`",
     "arrays": "A model from arrays",
 }
@@ -111,6 +113,27 @@ NO_SPEC = Refusal(
     "this needs a spec, and the model was made from arrays",
     None,
 )
+GAME = Refusal(
+    "game",
+    ("tradeoff", "simplify", "sweep --breakeven", "--method", "to_gymnasium"),
+    "not-in-a-game",
+    "{} cannot be used with an opponent or with intervals",
+    None,
+)
+GAME_EXPORT = Refusal(
+    "game",
+    ("for_quantecon", "for_mdptoolbox", "compile .npz", "compile .csv", "compile .dot", "compile .prism"),
+    "not-in-a-game",
+    "a model with an opponent or with intervals cannot be exported as {}",
+    "`compile -o FILE.json` keeps it whole, and `solve -o FILE.csv` saves its policy",
+)
+GAME_OFF_GRID = Refusal(
+    "game on a grid",
+    ("simulate off the grid",),
+    "not-in-a-game",
+    "with an opponent or with intervals, there is no decision between the points of a grid",
+    "name a point of the grid, or simulate with `--on-grid`",
+)
 NO_PROPERTY = Refusal("constraints", ("compile .prism",), "no-export", "the PRISM export has no property for {}", None)
 
 REFUSALS = (
@@ -125,6 +148,9 @@ REFUSALS = (
     BREAKEVEN_IN_REAL_TIME,
     TREE_IN_REAL_TIME,
     Q_IN_REAL_TIME,
+    GAME,
+    GAME_EXPORT,
+    GAME_OFF_GRID,
     NO_TRANSITIONS,
     NO_SPEC,
 )

@@ -6,11 +6,11 @@ RESERVED = frozenset(
 DECLARATIONS = (
     *("mdp", "param", "let", "table", "state", "start", "action", "rule", "after", "event", "terminal", "obstacle"),
     *("reward", "cost", "measure", "final", "policy", "property", "show", "report"),
-    *("objective", "maximize", "minimize", "expect"),
+    *("opponent", "nature", "objective", "maximize", "minimize", "expect"),
 )
 OBJECTIVE_CLAUSES = ("until", "reach", "avoid", "horizon", "discount")
 BEFORE_A_VALUE = (*OBJECTIVE_CLAUSES, "from", "sheet", "on", "during", "rate", "duration", "average", "probability")
-PAIRS = (("per", "time"), ("subject", "to"), ("final", "measure"))
+PAIRS = (("per", "time"), ("subject", "to"), ("final", "measure"), ("nature", "best"), ("nature", "worst"))
 KEYWORDS = RESERVED.union(DECLARATIONS, BEFORE_A_VALUE, *PAIRS)
 LARGEST_INTEGER = 2**63 - 1
 

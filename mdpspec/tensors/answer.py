@@ -116,4 +116,5 @@ class Answer:
     trace: tuple[Snapshot, ...] = ()
     certified: Flags | None = None  # like `best`; a policy of these choices that is sure to stop earns the values
     undecided: Flags | None = None  # like `best`; after `values_only`, the choices that a closer solve might rule out
+    chances: Floats | None = None  # in a game with intervals, those that nature gives its edges
     given_up: frozenset[str] = frozenset()  # the solvers that proved too slow, which that solve need not try again

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from mdpspec.diagnostics import Diagnostic, SpecError
 from mdpspec.tensors.answer import Rewards
+from mdpspec.tensors.game import Game
 from mdpspec.tensors.generated import Generated
 from mdpspec.tensors.graph import Flags, Floats, Offsets, Tensors, Timing
+from mdpspec.tensors.mixing import mixed, mixed_amounts
 from mdpspec.tensors.names import Variable
 from mdpspec.tensors.packing import Keys
 from mdpspec.tensors.tables import ActionTable, StateTable
@@ -50,6 +52,19 @@ class Compiled:
     measures: Mapping[str, Measure] = field(default_factory=dict)
     time_expanded: bool = False
     warnings: tuple[Diagnostic, ...] = ()
+    game: Game | None = None  # With one, the `tensors` alone say only what happens once every choice is made.
+
+    def with_chances(self, chances: Floats) -> Compiled:
+        """Return the model in which nature gives its edges these chances."""
+        assert self.game and self.game.nature
+        nature = self.game.nature
+        mixture = nature.mixture(chances)
+        measures = {
+            name: replace(each, reward=mixed_amounts(nature.paid[name], *mixture))
+            for name, each in self.measures.items()
+        }
+        tensors = mixed(nature.paths, nature.first, *mixture)
+        return replace(self, tensors=tensors, measures=measures, game=replace(self.game, chances=chances))
 
     def rewards_of(self, term: str) -> Rewards:
         measure = self.measures[term]

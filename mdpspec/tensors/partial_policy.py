@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -43,6 +44,8 @@ def completed(
 ) -> Policy:
     """Make a policy of the drafts. `refuse` is given the reached states that lack an action, and the step."""
     tensors, horizon = compiled.tensors, compiled.tensors.criterion.horizon
+    if compiled.game:  # Where the other side moves, any action may be taken.
+        draft_at = partial(_with_any_reply, tensors, compiled.game.opponent, draft_at)
     first = draft_at(0)
 
     def draft(step: int) -> Draft:
@@ -78,6 +81,11 @@ def where_defined(answer: Answer, policy: Policy | None, step: int) -> Answer:
     is_reached = policy.reached[min(step, len(policy.reached) - 1)]
     bias = None if answer.bias is None else np.where(is_reached, answer.bias, np.nan)
     return replace(answer, values=np.where(is_reached, answer.values, np.nan), bias=bias)
+
+
+def _with_any_reply(tensors: Tensors, theirs: Flags, draft_at: Callable[[int], Draft], step: int) -> Draft:
+    weights, lacking = draft_at(step)
+    return Draft(np.where(per_choice(tensors.graph, theirs), 1.0, weights), lacking & ~theirs)
 
 
 def _filled(tensors: Tensors, draft: Draft) -> Floats:

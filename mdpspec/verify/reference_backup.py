@@ -38,8 +38,9 @@ class _Choices:
 
 
 class Reference:
-    def __init__(self, tensors: Tensors) -> None:
+    def __init__(self, tensors: Tensors, opponent: Flags | bool = False) -> None:
         graph, self._tensors = tensors.graph, tensors
+        self._maximizes = np.not_equal(tensors.criterion.maximize, opponent)  # in each state
         shape = len(graph.row_start) - 1, tensors.nodes
         rows = csr_array((graph.probability, graph.column, graph.row_start), shape=shape)
         self._of_states = _Choices(tensors, rows, slice(0, tensors.choices))
@@ -74,8 +75,8 @@ class Reference:
         return least + discount * low, most + discount * high
 
     def best(self, choices: Floats) -> Floats:
-        """The best of each state's choices; NaN where it has none."""
-        return self._by_state(np.maximum if self._tensors.criterion.maximize else np.minimum, choices)
+        """The best of each state's choices, for whoever moves there; NaN where it has none."""
+        return np.where(self._maximizes, self._by_state(np.maximum, choices), self._by_state(np.minimum, choices))
 
     def taken(self, choices: Floats, weights: Floats | None) -> Floats:
         """The mean under a policy, or without one the best."""

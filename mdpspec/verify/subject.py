@@ -40,7 +40,14 @@ class Subject:
 
     @cached_property
     def reference(self) -> Reference:
-        return Reference(self.tensors)
+        return Reference(self.tensors, self.compiled.game.opponent if self.compiled.game else False)
+
+    def follow_nature(self) -> None:
+        """From now on, let the tensors hold the distributions that nature was found to pick."""
+        if self.program.has_intervals:
+            self.compiled = self.optimum.model.compiled
+            self.tensors = self.compiled.tensors
+            vars(self).pop("reference", None)
 
     @cached_property
     def optimum(self) -> StoredResult:

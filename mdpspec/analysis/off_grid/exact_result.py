@@ -18,6 +18,7 @@ from mdpspec.builder.exact.lookahead import ExactChoices, GridVector, Means
 from mdpspec.diagnostics import Diagnostic, SpecError
 from mdpspec.results.result import Result
 from mdpspec.results.stored_model import StoredModel
+from mdpspec.support import refusals
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.answer import Bounded, Choices
 from mdpspec.tensors.compiled import expect_no_endless_rates
@@ -43,6 +44,8 @@ class ExactResult:
     """The states that one call is given are all of one step, and none that is asked for a decision is terminal."""
 
     def __init__(self, result: Result, dynamics: ExactDynamics | None = None) -> None:
+        if result.game:
+            raise refusals.GAME_OFF_GRID.of()
         self.result, self.model = result, result.model
         assert self.model.program
         self._program = self.model.program

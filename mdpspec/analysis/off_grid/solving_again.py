@@ -8,6 +8,7 @@ from typing import Any
 from mdpspec.builder import EngineChoice
 from mdpspec.ir.program import Program
 from mdpspec.results.built_model import BuiltModel
+from mdpspec.results.games import opponents_view, with_game
 from mdpspec.results.generated_model import GeneratedModel
 from mdpspec.results.generated_result import GeneratedResult
 from mdpspec.results.result import Result
@@ -32,6 +33,8 @@ def solved_again(result: Result, program: Program) -> Result:
         compiled = engines.build("stored")
         assert isinstance(compiled, Compiled)
         stored = StoredModel(compiled, **facts)
+        if result.game and (theirs := result.game.their_name):
+            stored = with_game(stored, theirs=named_policy(opponents_view(stored), theirs), their_name=theirs)
         if name is None:
             return StoredResult.optimal(stored, options)
         return StoredResult.solving(stored, options, named_policy(stored, name), policy_name=name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from mdpspec.ir.time import elapse, event_term, final_term, rate_term
 from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.stored_model import StoredModel
+from mdpspec.tensors.game import Game
 from mdpspec.tensors.graph import Flags, Floats, Offsets
 
 ENDED = -1  # the state after `end`
@@ -55,12 +56,21 @@ def mover_of(model: StoredModel) -> Mover:
     from mdpspec.builder import StepSampler
 
     sampler = StepSampler(program, model.compiled, program.terms)
+    paths_of = _drawing_paths(model.compiled.game)
 
     def move(states: Offsets, choices: Offsets, clocks: Floats, rng: np.random.Generator) -> Moves:
-        reached, reward, amounts = sampler.step(states, choices, rng)
+        reached, reward, amounts = sampler.step(states, choices, rng, paths_of(choices, rng))
         return with_time_passed(model, states, Moves(reached, np.vstack([reward, amounts])), clocks, rng)
 
     return move
+
+
+def _drawing_paths(game: Game | None) -> Callable[[Offsets, np.random.Generator], Iterable[np.ndarray]]:
+    """Return a function that settles the draws of some choices, up to nature's last, by the chances that it picked."""
+    if game is None or (nature := game.nature) is None or game.chances is None:
+        return lambda choices, rng: ()
+    lottery = Lottery(nature.first_path, nature.path_chances(game.chances))
+    return lambda choices, rng: nature.outcomes[:, lottery.draw(choices, rng)].astype(np.int64)
 
 
 def _from_arrays(model: StoredModel) -> Mover:

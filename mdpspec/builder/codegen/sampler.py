@@ -9,11 +9,11 @@ import numpy as np
 
 from mdpspec.builder.codegen.batch_evaluation import RowFunction, Store
 from mdpspec.builder.codegen.llvm_ir import Function
+from mdpspec.builder.symbolic.paths import dynamics_of, path_depth
 from mdpspec.builder.symbolic.reward_structures import named_totals
 from mdpspec.builder.symbolic.step import Results, Step
 from mdpspec.builder.symbolic.term import Term
 from mdpspec.builder.symbolic.terms import Terms
-from mdpspec.builder.symbolic.transition_function import TransitionFunction
 from mdpspec.ir.program import Program
 from mdpspec.limits import Limits
 from mdpspec.tensors.compiled import Compiled
@@ -30,10 +30,15 @@ class StepSampler:
         self._sampler = KeySampler(program, compiled.actions, names, keys_hold_step=compiled.time_expanded)
         self._known = sortable(compiled.states.keys)
 
-    def step(self, states: Offsets, choices: Offsets, rng: np.random.Generator) -> tuple[Offsets, Floats, Floats]:
-        """The next states, or -1 after `end`; the rewards in the objective's noun; and a row for each named term."""
+    def step(
+        self, states: Offsets, choices: Offsets, rng: np.random.Generator, paths: Iterable[np.ndarray] = ()
+    ) -> tuple[Offsets, Floats, Floats]:
+        """The next states, or -1 after `end`; the rewards in the objective's noun; and a row for each named term.
+
+        With intervals, `paths` has the outcomes of the draws up to nature's last, with a row for each draw.
+        """
         table, actions = self._compiled.states, self._compiled.actions.of_choice[choices]
-        keys, ended, reward, amounts = self._sampler.step(table.keys[states], actions, rng)
+        keys, ended, reward, amounts = self._sampler.step(table.keys[states], actions, rng, paths=paths)
         is_whole_box = len(table) == table.packing.box
         reached = keys[:, 0].view(np.int64) if is_whole_box else self._known.searchsorted(sortable(keys))
         if self._compiled.tensors.timing and not is_whole_box:
@@ -50,7 +55,7 @@ class KeySampler:
     ) -> None:
         self._actions = actions
         self._names = names
-        self._dynamics = dynamics = TransitionFunction(replace(program, time_expanded=keys_hold_step), Limits())
+        self._dynamics = dynamics = dynamics_of(replace(program, time_expanded=keys_hold_step), Limits())
         self._terms = terms = dynamics.terms
         step = terms.leaf("step", (0, program.objective.horizon or 0))
         if program.time_expanded and not keys_hold_step:
@@ -60,16 +65,18 @@ class KeySampler:
         self._action = terms.leaf("action", (0, len(actions)))
         self._uniforms = uniforms_for(terms, (family.step for family in self._families.values()))
         outputs = [*[float] * (1 + len(names)), bool, *[np.uint64] * dynamics.keys.packing.words]
-        self._function = RowFunction(dynamics, [self._action, step, *self._uniforms], outputs, self._write)
+        depth = path_depth(dynamics) if program.has_intervals else 0
+        self._path = [terms.leaf(("drawn", level), (0, Limits.outcomes)) for level in range(depth)]
+        self._function = RowFunction(dynamics, [self._action, step, *self._path, *self._uniforms], outputs, self._write)
         self._last_step = int(step.high)
 
     def step(
-        self, keys: Keys, actions: np.ndarray, rng: np.random.Generator, step: int = 0
+        self, keys: Keys, actions: np.ndarray, rng: np.random.Generator, step: int = 0, paths: Iterable[np.ndarray] = ()
     ) -> tuple[Keys, Flags, Floats, Floats]:
         """The next keys, which mean nothing where the step has ended; where it has; the rewards; the named terms."""
         count = len(self._names)
         uniforms = rng.random((len(self._uniforms), len(keys)))
-        reward, *columns = self._function(keys, [actions, min(step, self._last_step), *uniforms])
+        reward, *columns = self._function(keys, [actions, min(step, self._last_step), *paths, *uniforms])
         ended, *words = columns[count:]
         return np.stack(words, 1), ended, reward, np.reshape(columns[:count], (count, len(keys)))
 
@@ -89,6 +96,9 @@ class KeySampler:
                 place = terms.plus(self._action, -first[number])
                 for cell, column in zip(family.cells, actions.families[number].cells, strict=True):
                     code.bind(cell.leaf, code.value(terms.load(cell.encoded(column), place)))
+                opened = family.arguments[len(self._dynamics.program.actions[number].arguments) :]
+                for loop, outcome in zip(opened, self._path, strict=False):
+                    code.bind(loop.place, code.value(outcome))
                 write_sampled(code, terms, family.step, self._uniforms, store_results)
 
 

@@ -42,7 +42,7 @@ def can_be_generated(program: Program) -> bool:
     """Tell whether backups alone can prove the values of the program's objective."""
     objective = program.objective
     has_bounds = objective.average or objective.discount < 1 or objective.horizon is not None
-    return has_bounds and program.time is None and not objective.conditions
+    return has_bounds and program.time is None and not objective.conditions and not program.is_game
 
 
 class GeneratedBuilder:
@@ -72,6 +72,8 @@ class GeneratedBuilder:
             return "it has events or durations"
         if self._program.objective.conditions:
             return "its objective has `subject to`"
+        if self._program.is_game:
+            return "it has an opponent or intervals"
         if not self.suits_objective:
             return "its objective has no discount or horizon, and is not an average"
         if self.size > SMALL_BOX:

@@ -14,6 +14,7 @@ from mdpspec.diagnostics import Span
 from mdpspec.ir.expressions import Const, Expr, Number
 from mdpspec.ir.statements import (
     After,
+    Between,
     Draw,
     End,
     Evaluate,
@@ -23,6 +24,7 @@ from mdpspec.ir.statements import (
     Listed,
     Named,
     Pay,
+    Perturbed,
     Race,
     Set,
     Statement,
@@ -48,6 +50,7 @@ class _Alternative:
     probability: Term
     outcomes: int
     most: int
+    ends: tuple[Term, Term] | None = None
 
 
 class SymbolicExecution:
@@ -96,8 +99,16 @@ class SymbolicExecution:
                 probability = terms.select(each.taken, each.probability, probability)
             outcomes = max(each.outcomes for each in alternatives)
             most = max(each.most for each in alternatives)
-            draws.append(DrawLoop(self._place(number), count, probability, outcomes, most))
+            ends = self._joined_ends(alternatives) if any(each.ends for each in alternatives) else None
+            draws.append(DrawLoop(self._place(number), count, probability, outcomes, most, ends))
         return tuple(draws)
+
+    def _joined_ends(self, alternatives: Sequence[_Alternative]) -> tuple[Term, Term]:
+        low = high = self.terms.one
+        for each in alternatives:
+            own_low, own_high = each.ends or (each.probability, each.probability)
+            low, high = self.terms.select(each.taken, own_low, low), self.terms.select(each.taken, own_high, high)
+        return low, high
 
     def run(self, body: Sequence[Statement], path: Term) -> None:
         terms = self.terms
@@ -245,7 +256,23 @@ class SymbolicExecution:
         if isinstance(law, Named):
             most = min(most, int(draw.outcome.high - draw.outcome.low) + 1)
         expected = min(most, _TYPICAL_OUTCOMES) if count.op == "peek" else most
-        self._add_draw(_Alternative(path, count, probability, expected, most))
+        self._add_draw(_Alternative(path, count, probability, expected, most, self._ends(draw, probability, path)))
+
+    def _ends(self, draw: Draw, probability: Term, path: Term) -> tuple[Term, Term] | None:
+        terms, intervals = self.terms, draw.intervals
+        match intervals:
+            case None:
+                return None
+            case Between():
+                return self.value(intervals.low, path), self.value(intervals.high, path)
+            case Perturbed():
+                share = self.value(intervals.share, path)
+                low, high = (
+                    terms.times(probability, terms.operator(op, (terms.one, share), True)) for op in ("sub", "add")
+                )
+                return low, high
+            case _:
+                assert_never(intervals)
 
     def bernoulli(self, chance: Term) -> Term:
         """Draws 1 with that chance, and otherwise 0."""

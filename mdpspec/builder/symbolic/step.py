@@ -26,6 +26,7 @@ class DrawLoop:
     probability: Term
     outcomes: int  # the most that are expected
     most: int  # the most that there can be
+    ends: tuple[Term, Term] | None = None  # of the probability, where nature may pick it
 
 
 @dataclass(frozen=True)

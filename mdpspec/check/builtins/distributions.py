@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeGuard
 
-from mdpspec.check.diagnose import runtime_errors, static_errors
+from mdpspec.check.diagnose import game_errors, runtime_errors, static_errors
 from mdpspec.check.diagnose.likely_causes import looks_flipped
 from mdpspec.check.partial_eval.decimals import whole_if_near, zero_if_just_below
 from mdpspec.check.partial_eval.dynamic_select import as_map, branch, collection, masked, written_out
@@ -55,6 +55,7 @@ from mdpspec.ir.distributions import PARAMETERS
 from mdpspec.ir.interval_analysis import LARGEST
 
 SLACK = 1e-9  # how far from 1 the probabilities may sum
+UNCERTAIN = ("between", "perturbed")  # the names of those whose probabilities lie in intervals
 _COUNTS = {"binomial": 1, "hypergeometric": 3}  # how many of the first arguments must be whole
 
 
@@ -76,11 +77,11 @@ def make_distribution(name: str, arguments: Sequence[Value], span: Span | None, 
         arguments = [as_keys(collection(arguments[0], "the argument of `uniform`"))]
     elif name == "weighted":
         arguments = [as_map(arguments[0])]
-        _expect_map(arguments[0], "the argument of `weighted`")
+        expect_map(arguments[0], "the argument of `weighted`")
     else:
         arguments = [as_real(expect(each, "real", f"an argument of `{name}`")) for each in arguments]
         counts = _COUNTS.get(name, 0)
-        arguments = [*map(whole_if_near, arguments[:counts]), *map(_without_noise, arguments[counts:])]
+        arguments = [*map(whole_if_near, arguments[:counts]), *map(without_noise, arguments[counts:])]
     return first_faulting(*arguments) or Distribution(name, tuple(arguments))
 
 
@@ -102,7 +103,7 @@ def _multinomial(trials: Value, chances: Value, span: Span | None, budget: Budge
     return scaled if isinstance(scaled, Faulting) else first_faulting(trials) or Multinomial(trials, scaled, axis)
 
 
-def _without_noise(value: Value) -> Value:
+def without_noise(value: Value) -> Value:
     """A sum within rounding of 0 is 0. A variable that was set to such a sum is at least not negative."""
     return settle(value) if is_unsettled(value) else zero_if_just_below(value)
 
@@ -117,7 +118,7 @@ def _axis_of(source: Collection, entries: Entries, budget: Budget) -> Axis | Non
     return Entries(keys) if keys is not None and keys.constant else None
 
 
-def _expect_map(value: Value, role: str, span: Span | None = None) -> None:
+def expect_map(value: Value, role: str, span: Span | None = None) -> None:
     if type(value) is Faulting:
         return
     entries = value.family.flat if isinstance(value, Slice) else value
@@ -138,14 +139,14 @@ def expect_distribution(value: Value, role: str, span: Span | None = None) -> Va
         for distribution in value.options:
             expect_distribution(distribution, role, span)
     elif not isinstance(value, Distribution | Multinomial):
-        _expect_map(value, role, span)
+        expect_map(value, role, span)
     return value
 
 
 def scale(weights: Sequence[Value], word: Callable[..., Diagnostic], weighted: bool = False) -> list[Value] | Faulting:
     """Probabilities that sum to 1, or fault as `word(total, smallest)` says. Weights may have any positive sum."""
     if set(map(type, weights)) != {float}:  # a large table has no others
-        weights = [_without_noise(as_real(weight)) for weight in weights]
+        weights = [without_noise(as_real(weight)) for weight in weights]
     if faulting := first_faulting(*weights):
         return faulting
     constants = [weight for weight in weights if isinstance(weight, float)]
@@ -167,10 +168,10 @@ def scale(weights: Sequence[Value], word: Callable[..., Diagnostic], weighted: b
         return total
     if isinstance(total, float):
         return [weight / total for weight in constants]
-    return [0.0 if place and weight == 0 else _share(weight, total) for place, weight in enumerate(weights)]
+    return [0.0 if place and weight == 0 else share_of(weight, total) for place, weight in enumerate(weights)]
 
 
-def _share(weight: Value, total: Value) -> Value:
+def share_of(weight: Value, total: Value) -> Value:
     # The total is positive and at least the weight, which its bounds do not show.
     share = expression_of(operate("div", "real", [weight, total]))
     return Residual("real", replace(share, low=0.0, high=1.0))
@@ -178,7 +179,7 @@ def _share(weight: Value, total: Value) -> Value:
 
 def with_remainder(weights: Sequence[Value]) -> list[Value]:
     """The probabilities of a `chance` block, and what they leave for `otherwise`."""
-    weights = [_without_noise(as_real(weight)) for weight in weights]
+    weights = [without_noise(as_real(weight)) for weight in weights]
     rest = settle(add([1.0, *weights], minus=[False, *(True for _ in weights)]))
     return [*weights, calculate("max", [rest, 0.0])]
 
@@ -188,6 +189,8 @@ def outcomes(distribution: Value, span: Span | None, budget: Budget) -> tuple[Po
     if isinstance(distribution, Multinomial):
         raise static_errors.only_drawn(span)
     name, source = parts_of(distribution)
+    if name in UNCERTAIN:
+        raise game_errors.misplaced_interval(span, "in a policy, or by `mean`, `pmf`, `cdf` or `quantile`")
     if name == "bernoulli":
         rest = settle(subtract(1.0, source))
         legal = all_of([at_most(0.0, source), at_most(0.0, rest)])

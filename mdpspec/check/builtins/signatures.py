@@ -28,6 +28,8 @@ DISTRIBUTIONS = {
     "uniform": ("collection",),
     "bernoulli": ("p",),
     "multinomial": ("n", "probabilities"),
+    "perturbed": ("distribution", "share"),
+    "estimated": ("counts", "confidence"),
     **PARAMETERS,
 }
 OVER_REALS = {
@@ -49,6 +51,7 @@ FUNCTIONS: dict[str, tuple[str, ...]] = {**ON_NUMBERS, **ON_COLLECTIONS, **DISTR
 QUERIES = ("value", "q", "best", "expected")
 # A call that fits an action of one of these names is that action, even in a `let`.
 YIELDING = {"sin", "cos", "tan", "normal_cdf", "double", "multinomial", "expected", "tally", *OVER_REALS}
+YIELDING |= {"perturbed", "estimated"}
 CONSTANTS = {"pi": math.pi}
 
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from mdpspec.check.builtins.distributions import is_named, outcomes, parts_of, scale
+from mdpspec.check.builtins import intervals
+from mdpspec.check.builtins.distributions import UNCERTAIN, is_named, outcomes, parts_of, scale
 from mdpspec.check.diagnose import runtime_errors
 from mdpspec.check.partial_eval.arrays import indices_of
 from mdpspec.check.partial_eval.dynamic_select import branch, count, has_masks, key_at, pool_of, select
@@ -28,6 +29,7 @@ from mdpspec.check.partial_eval.values import (
     SCALARS,
     Array,
     Collection,
+    Distribution,
     Entries,
     Family,
     Faulting,
@@ -63,13 +65,16 @@ class Drawing(NamedTuple):
     law: statements.Law
     outcome: Local
     value: Value
+    intervals: statements.Between | statements.Perturbed | None = None
 
     def statement(self, name: str, span: Span | None) -> statements.Draw:
         value = self.value
         if not all(sort in SCALARS for sort in sorts_in(sort_of(value))):
             value = Residual("int", self.outcome)
         shape: Any = sort_of(value)
-        return statements.Draw(self.outcome, self.law, span, name, shape, tuple(expressions_of(value, shape)))
+        return statements.Draw(
+            self.outcome, self.law, span, name, shape, tuple(expressions_of(value, shape)), self.intervals
+        )
 
 
 def listed(probabilities: Sequence[Value], name: str) -> Drawing:
@@ -77,6 +82,13 @@ def listed(probabilities: Sequence[Value], name: str) -> Drawing:
     outcome = Local(False, 0, len(probabilities) - 1, name)
     law = statements.Listed(tuple(expression_of(each, real=True) for each in probabilities))
     return Drawing(law, outcome, Residual("int", outcome))
+
+
+def within(fitted: intervals.Fitted, name: str) -> Drawing:
+    """A draw of a place, whose distribution nature picks."""
+    drawing = listed(fitted.probabilities, name)
+    low, high = (expression_of(select(pool_of(ends), drawing.value), real=True) for ends in (fitted.lows, fitted.highs))
+    return drawing._replace(intervals=statements.Between(low, high))
 
 
 def draw(distribution: Value, site: Site, budget: Budget) -> tuple[list[statements.Statement], Value]:
@@ -128,6 +140,8 @@ def _draw_one(distribution: Value, name: str, span: Span | None, budget: Budget)
     if is_named(distribution):
         return _draw_named(cast(LawName, distribution.name), distribution.arguments, name)
     form, source = parts_of(distribution)
+    if form in UNCERTAIN:
+        return _draw_uncertain(known(distribution, Distribution), name, span, budget)
     if form == "uniform" and not has_masks(source):
         return _draw_evenly(source, name, span, budget.limits)
     if form in ("", "weighted") and (drawing := _draw_stored(source, bool(form), name, span)):
@@ -137,6 +151,19 @@ def _draw_one(distribution: Value, name: str, span: Span | None, budget: Budget)
         return found
     drawing = listed(found[1], name)
     return drawing._replace(value=select(found[0], drawing.value))
+
+
+def _draw_uncertain(distribution: Distribution, name: str, span: Span | None, budget: Budget) -> Drawing | Faulting:
+    if distribution.name == "perturbed":
+        plain, share = distribution.arguments
+        drawing = _draw_one(plain, name, span, budget)
+        perturbed = statements.Perturbed(expression_of(share, real=True))
+        return drawing if isinstance(drawing, Faulting) else drawing._replace(intervals=perturbed)
+    keys, ends = intervals.listed_ends(distribution, span, budget)
+    if isinstance(fitted := intervals.fitted(ends, span), Faulting):
+        return fitted
+    drawing = within(fitted, name)
+    return drawing._replace(value=select(keys, drawing.value))
 
 
 def _draw_evenly(source: Collection, name: str, span: Span | None, limits: Limits) -> Drawing | Faulting:

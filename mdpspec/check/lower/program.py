@@ -12,6 +12,7 @@ from mdpspec.check.lower import objectives
 from mdpspec.check.lower.actions import Actions
 from mdpspec.check.lower.constants import Constants
 from mdpspec.check.lower.figures import Figures
+from mdpspec.check.lower.games import lower_rivals
 from mdpspec.check.lower.policies_and_properties import Claims
 from mdpspec.check.lower.quantities import quantities_of
 from mdpspec.check.lower.rewards import lower_payment
@@ -73,6 +74,9 @@ class ProgramLowering:
         outside = self._outside()
         finals = [lower_payment(node.payment, evaluator) for node in self._nodes["final"]]
         objective, time_expanded = self._objective(), self._is_time_expanded()
+        rivals = lower_rivals(self._nodes, evaluator, start or (), actions, objective)
+        # Nature picks afresh at each step, so under a horizon each state must hold its step.
+        time_expanded |= rivals.has_intervals and self._horizon is not None
         claims = Claims(evaluator, actions)
         policies = self._by_name("policy", claims.policy)
         properties = self._by_name("property", claims.property)
@@ -107,6 +111,7 @@ class ProgramLowering:
             warnings=tuple(sorted(context.names.unused(), key=lambda warning: warning.span or ())),
             shown=shown,
             reports=reports,
+            **rivals._asdict(),
         )
         return time.with_time(program, lowering.for_paths) if time else program
 

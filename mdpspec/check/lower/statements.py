@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import assert_never
 
-from mdpspec.check.builtins import distributions
+from mdpspec.check.builtins import distributions, intervals
 from mdpspec.check.diagnose import runtime_errors, static_errors, time_errors
 from mdpspec.check.lower import draws
 from mdpspec.check.lower.domains import axes_of
@@ -17,8 +17,8 @@ from mdpspec.check.lower.time.ledger import Ledger
 from mdpspec.check.partial_eval.arrays import indices_of, size_of
 from mdpspec.check.partial_eval.destructuring import Change, bind, changes_of, residual_parts, target_text, unpack
 from mdpspec.check.partial_eval.dynamic_select import masked, pool_of
-from mdpspec.check.partial_eval.evaluator import Evaluator
-from mdpspec.check.partial_eval.scalars import add, compare, expression_of
+from mdpspec.check.partial_eval.evaluator import Evaluator, is_interval
+from mdpspec.check.partial_eval.scalars import add, compare, expect, expression_of
 from mdpspec.check.partial_eval.values import (
     UNKNOWN,
     Array,
@@ -41,6 +41,7 @@ from mdpspec.syntax.printer import expression_text
 from mdpspec.tensors.names import show
 
 Arm = tuple[Value, Sequence[syntax.Statement]]  # a condition, and the statements that run under it
+Chances = tuple[list[Value], draws.Drawing]  # of the arms of a `chance` block, and the draw among them
 
 
 class Bodies:
@@ -227,21 +228,41 @@ class Bodies:
     def _draw_from(self, node: Expression, name: str, span: Span | None, scope: Scope) -> tuple[list[Statement], Value]:
         before = self._evaluator.primes_read
         written = self._evaluator.value(node, scope)
-        distribution = distributions.expect_distribution(written, "what follows `~`", node.span)
+        distribution = distributions.expect_distribution(
+            intervals.of_whole_ranges(written), "what follows `~`", node.span
+        )
         drawn, value = draws.draw(distribution, draws.Site(name, span, node.span), self._budget)
         return [*drawn, *(self._fault(value) if isinstance(value, Faulting) else self._pin(value, before))], value
 
-    def _chance(self, node: syntax.Branching, scope: Scope) -> list[Statement]:
-        heads = [arm.head for arm in node.branches if arm.head is not None]
+    def _chances(self, node: syntax.Branching, heads: list[Expression], scope: Scope) -> Chances | Faulting:
         weights = [self._evaluator.typed(head, scope, "real", "a probability") for head in heads]
         word = partial(runtime_errors.bad_probabilities, node.span, False)
         if len(heads) < len(node.branches):
             weights, word = distributions.with_remainder(weights), partial(runtime_errors.bad_chances, node.span)
-        probabilities = distributions.scale(weights, word)
-        if isinstance(probabilities, Faulting):
+        scaled = distributions.scale(weights, word)
+        return scaled if isinstance(scaled, Faulting) else (scaled, draws.listed(scaled, "chance"))
+
+    def _uncertain_chances(self, node: syntax.Branching, heads: list[Expression], scope: Scope) -> Chances | Faulting:
+        ends = [
+            intervals.Ends(
+                *(expect(end, "real", "a probability", head.span) for end in self._evaluator.ends(head, scope))
+            )
+            for head in heads
+        ]
+        fitted = intervals.fitted(intervals.with_rest(ends) if len(heads) < len(node.branches) else ends, node.span)
+        return fitted if isinstance(fitted, Faulting) else (fitted.probabilities, draws.within(fitted, "chance"))
+
+    def _chance(self, node: syntax.Branching, scope: Scope) -> list[Statement]:
+        heads = [arm.head for arm in node.branches if arm.head is not None]
+        found = (
+            self._uncertain_chances(node, heads, scope)
+            if any(map(is_interval, heads))
+            else self._chances(node, heads, scope)
+        )
+        if isinstance(found, Faulting):
             self._branches([(False, arm.body) for arm in node.branches], scope)
-            return self._fault(probabilities)
-        drawing = draws.listed(probabilities, "chance")
+            return self._fault(found)
+        probabilities, drawing = found
         possible = [place for place, probability in enumerate(probabilities) if probability != 0]
         conditions: list[Value] = [False] * len(probabilities)
         for place in possible:

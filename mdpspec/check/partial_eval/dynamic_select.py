@@ -187,7 +187,7 @@ def _by_action(pool: Pool) -> list[tuple[Move, Pool, list[Pool]]]:
 
 def _select_distribution(pool: Pool, place: Residual) -> Value:
     names = {item.name if type(item) is Distribution else "" for item in pool.items if type(item) is not Faulting}
-    if len(names) > 1 or "" in names:
+    if len(names) > 1 or names & {"", "perturbed"}:  # The arguments of `perturbed` may be of different forms.
         return Mixture(pool.items, place)
     return Distribution(names.pop(), known(select(pool.derive(_arguments), place), tuple))
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, assert_never
 
 from mdpspec.check.builtins import distribution_queries as readings
-from mdpspec.check.builtins import distributions, functions, reals, signatures
+from mdpspec.check.builtins import distributions, functions, intervals, reals, signatures
 from mdpspec.check.context import Context
 from mdpspec.check.diagnose import static_errors
 from mdpspec.check.diagnose.symbol_domains import check_domains
@@ -82,6 +82,12 @@ class Evaluator:
     def typed(self, node: syntax.Expression, scope: Scope, wanted: str, role: str) -> Value:
         """The value, which must serve as the sort that is wanted."""
         return self._checked(self.value(node, scope), wanted, role, node.span)
+
+    def ends(self, node: syntax.Expression, scope: Scope) -> intervals.Ends:
+        """Evaluate what stands where a probability may: both ends of `A..B`, or else the one value twice."""
+        if node.kind == "range" and not node.by:
+            return intervals.Ends(self.value(node.low, scope), self.value(node.high, scope))
+        return intervals.Ends(value := self.value(node, scope), value)
 
     def _checked(self, value: Value, wanted: str, role: str, span: Span | None) -> Value:
         try:
@@ -164,7 +170,8 @@ class Evaluator:
             case "map":
                 return self._map(node, scope)
             case "comprehension":
-                return self._comprehension(node, scope)
+                has_ranges = node.key is not None and is_interval(node.value)
+                return self._map_of_ranges(node, scope) if has_ranges else self._comprehension(node, scope)
             case "column":
                 return operators.column(self.value(node.target, scope), node.name)
             case "bool":
@@ -289,12 +296,33 @@ class Evaluator:
         self.context.causes.note_list(node)
         return self._entries((), [self.value(item, scope) for item in node.items], None, node.span)
 
-    def _map(self, node: syntax.Map, scope: Scope) -> Entries:
+    def _map(self, node: syntax.Map, scope: Scope) -> Value:
         keys = [self.value(key, scope) for key, _ in node.entries]
+        if any(is_interval(value) for _, value in node.entries):
+            ends = [self.ends(value, scope) for _, value in node.entries]
+            if _has_reals(ends) or not all(
+                is_interval(value) or isinstance(each.low, Collection | Faulting)
+                for (_, value), each in zip(node.entries, ends, strict=True)
+            ):
+                return intervals.between(pool_of(keys), ends, None, node.span)
         entries = self._entries((), keys, [self.value(value, scope) for _, value in node.entries], node.span)
         entries.written = () if scope else [key.span for key, _ in node.entries]
         self.context.causes.note_map(node, entries)
         return entries
+
+    def _map_of_ranges(self, node: syntax.Comprehension, scope: Scope) -> Value:
+        """Evaluate `{KEY: A..B for ...}`, which has intervals of probabilities if any of the ends is a real."""
+        assert node.key
+        masks, keys, ends, inner = [], [], [], dict(scope)
+        self.costs.foresee(node, scope, "")
+        for mask in self._rounds(node.loops, inner, True, []):
+            if mask is not False:
+                masks.append(mask)
+                keys.append(self.value(node.key, inner))
+                ends.append(self.ends(node.value, inner))
+        if not _has_reals(ends):
+            return self._comprehension(node, scope)
+        return intervals.between(pool_of(keys), ends, masks_of(masks), node.span)
 
     def _entries(
         self, masks: Sequence[Value], keys: Sequence[Value], values: Sequence[Value] | None, span: Span | None
@@ -369,6 +397,8 @@ class Evaluator:
             if name in ("argmin", "argmax"):
                 return functions.first_best(name, entries, node.span)
             return functions.call_on_collection(name, entries, node.span, self._budget)
+        if callee == "builtin" and name == "bernoulli" and first and is_interval(first):
+            return intervals.bernoulli(self.ends(first, scope), node.span)
         arguments = [self.value(argument, scope) for argument in node.arguments]
         if callee == "function":
             self._note_primes(name)
@@ -378,6 +408,10 @@ class Evaluator:
         return self._builtin(name, arguments, node.span) if callee else UNKNOWN
 
     def _builtin(self, name: str, arguments: Sequence[Value], span: Span | None) -> Value:
+        if name in ("perturbed", "estimated"):
+            return (intervals.perturbed if name == "perturbed" else intervals.estimated)(
+                arguments[0], arguments[1], span
+            )
         if name in signatures.DISTRIBUTIONS:
             functions.expect_repeats(name, arguments[0], span)
             return distributions.make_distribution(name, arguments, span, self._budget)
@@ -390,6 +424,15 @@ class Evaluator:
         if name in signatures.ON_NUMBERS or arguments[1:]:
             return functions.call_on_numbers(name, arguments, span)
         return functions.call_on_collection(name, arguments[0], span, self._budget)
+
+
+def is_interval(node: syntax.Expression) -> bool:
+    """Tell whether it is written as `A..B`, which is an interval where a probability stands."""
+    return node.kind == "range" and node.by is None
+
+
+def _has_reals(ends: Sequence[intervals.Ends]) -> bool:
+    return any(sort_of(end) == "real" for pair in ends for end in pair)
 
 
 def _identity(value: Value) -> object:

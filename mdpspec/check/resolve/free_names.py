@@ -85,7 +85,7 @@ class Walker:
         match node.kind:
             case "param":
                 self._in("constant", node.value, node.explored, *arguments_of_law(node.law))
-            case "table":
+            case "table" | "nature":
                 pass
             case "state":
                 self._in("constant", *node.indices, node.domain)
@@ -109,6 +109,8 @@ class Walker:
                 self._body("step", node.body)
             case "terminal":
                 self._in("state", node.condition, *self._paid(node.payment))
+            case "opponent":
+                self._in("state", node.condition)
             case "obstacle":
                 self._in("obstacle", node.condition, *self._paid(node.payment))
             case "final":

@@ -14,7 +14,7 @@ from mdpspec.ir.expressions import Expr, Local, Number
 from mdpspec.ir.interpreter.choosers import Chooser, at_random, every_way
 from mdpspec.ir.interpreter.domains import Domains
 from mdpspec.ir.interpreter.expressions import Scope, value_of
-from mdpspec.ir.interpreter.statements import Account, Drawn, Run, State, obstacle_at
+from mdpspec.ir.interpreter.statements import Account, Drawn, Pick, Run, State, obstacle_at
 from mdpspec.ir.operators import Fault
 from mdpspec.ir.program import Argument, Program, Region
 from mdpspec.limits import Limits
@@ -39,6 +39,7 @@ class Outcome(NamedTuple):
     reward: float  # a cost is negative; for the chance of avoiding, 1 after `end`
     terms: dict[str, float]
     draws: Drawn
+    picks: Sequence[Pick] = ()
 
 
 class Interpreter:
@@ -58,6 +59,10 @@ class Interpreter:
 
     def is_obstacle(self, state: State) -> bool:
         return obstacle_at(self.program, self._scope(state)) is not None
+
+    def is_opponent(self, state: State, step: int = 0) -> bool:
+        opponent = self.program.opponent
+        return opponent is not None and bool(self._scope(state, step).value(opponent.condition))
 
     def stop(self, state: State, step: int = 0) -> Stop | None:
         objective, scope, account = self.program.objective, self._scope(state, step), Account(self.program)
@@ -81,6 +86,7 @@ class Interpreter:
     def actions(self, state: State, step: int = 0) -> list[Choice]:
         """The available actions, in order."""
         available = []
+        self.is_opponent(state, step)  # for its faults
         for family, action in enumerate(self.program.actions):
             for given in self._bindings(action.arguments, state, {self.program.step: step}):
                 choice = family, tuple(given[cell] for argument in action.arguments for cell in argument.cells)
@@ -171,7 +177,9 @@ class Interpreter:
         except Fault as fault:
             raise run.with_draws(fault) from None
         reward = float(run.ended) if self.program.objective.is_safety else run.account.reward
-        return Outcome(run.probability, None if run.ended else reached, reward, run.account.terms, run.drawn())
+        return Outcome(
+            run.probability, None if run.ended else reached, reward, run.account.terms, run.drawn(), run.picks
+        )
 
 
 def _terminals_add_up(paying: Sequence[Region]) -> Diagnostic:

@@ -18,7 +18,7 @@ from mdpspec.ir.interpreter.domains import Domains
 from mdpspec.ir.interpreter.expressions import Scope
 from mdpspec.ir.operators import Fault
 from mdpspec.ir.program import Program, Region
-from mdpspec.ir.statements import After, Draw, End, Evaluate, If, Let, Pay, Race, Set, Statement
+from mdpspec.ir.statements import After, Between, Draw, End, Evaluate, If, Let, Pay, Perturbed, Race, Set, Statement
 from mdpspec.limits import Limits
 from mdpspec.tensors.names import Variable, decode, show
 
@@ -53,6 +53,14 @@ class Account:
         return self._counts_rewards and payment.sign * amount != 0
 
 
+class Pick(NamedTuple):
+    """How one draw fell, and the ends of that outcome's probability. They differ only where nature picks it."""
+
+    place: int
+    low: float
+    high: float
+
+
 class _Phase(NamedTuple):
     """A stretch of a step in which each variable is set at most once."""
 
@@ -83,6 +91,7 @@ class Run:
         self._span: Span | None = program.start_span
         self.set_at: dict[int, Span | None] = {}
         self.probability = 1.0
+        self.picks: list[Pick] = []
         self.account = Account(program)
         self.ended = False
         self._begin(state)
@@ -208,7 +217,8 @@ class Run:
 
     def _pick(self, probabilities: np.ndarray) -> int:
         place = self._choose(probabilities)
-        self.probability *= float(probabilities[place])
+        self.probability *= (chance := float(probabilities[place]))
+        self.picks.append(Pick(place, chance, chance))
         return place
 
     def _draw(self, draw: Draw) -> None:
@@ -216,6 +226,13 @@ class Run:
         first, probabilities = table_of(draw, self._scope, self._limits)
         self._given[draw.outcome] = first + self._pick(probabilities)
         self._draws.append((draw, self._phase))
+        place, chance, _ = self.picks[-1]
+        match draw.intervals:
+            case Between(low, high):
+                self.picks[-1] = Pick(place, float(self._scope.value(low)), float(self._scope.value(high)))
+            case Perturbed(share):
+                leeway = chance * self._scope.value(share)
+                self.picks[-1] = Pick(place, chance - leeway, chance + leeway)
 
     def _after(self, statement: After) -> None:
         self._begin(self.settle() if statement.settles else self.results())

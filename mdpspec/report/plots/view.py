@@ -213,7 +213,7 @@ def _sheet(model: StoredModel, parts: Sequence[Part], shown: list[int], derived:
         np.concatenate([stage.shown_errors[part] for stage, part in parts]),
         None,
         (np.zeros(0, np.int64), np.zeros(0, np.int64)),
-        "equally good" if parts[0][0].given is None else "also drawn",
+        "also drawn" if parts[0][0].is_given else "equally good",
     )
     return _with_decisions(model, parts, sheet) if model.has_actions else sheet
 

@@ -10,7 +10,7 @@ from mdpspec.report.columns import Column, Table
 from mdpspec.report.numbers import DIGITS, numbers
 from mdpspec.report.rows import joined, result_columns, state_columns
 from mdpspec.report.solution.findings import Page
-from mdpspec.results.result import Result
+from mdpspec.results.result import Result, Rows
 from mdpspec.tensors.names import show
 
 MOST_TIES = 4
@@ -28,8 +28,11 @@ def cells(page: Page) -> tuple[list[Sequence[str]], list[int]]:
     texts += map(_texts, values.values())
     actions = {}
     if result.model.has_actions and result.step != result.model.horizon:
+        if "player" in results:
+            actions["player"] = results["player"]
+            texts.append(_worded(lambda player: player or "", results["player"]))
         actions["action"] = results["action"]
-        texts.append(_actions(result, results))
+        texts.append(_actions(result, rows, results))
     texts += [_texts(column, 5) for column in figures.values()]
     texts += map(_texts, [*page.shown.values(), *page.measures.values()])
     whole = joined(variables, values, actions, figures, page.shown, page.measures)
@@ -37,12 +40,13 @@ def cells(page: Page) -> tuple[list[Sequence[str]], list[int]]:
     return [list(whole), *zip(*texts, strict=True)], numeric
 
 
-def _actions(result: Result, results: Table) -> list[str]:
-    def worded(action: str | None, best: Sequence[str], is_undetermined: bool = False) -> str:
-        text = with_ties(action, best, "and" if result.is_given else "or")
+def _actions(result: Result, rows: Rows, results: Table) -> list[str]:
+    def worded(is_given: bool, action: str | None, best: Sequence[str], is_undetermined: bool = False) -> str:
+        text = with_ties(action, best, "and" if is_given else "or")
         return result.model.states.brief(text) + UNDETERMINED * is_undetermined
 
-    return _worded(worded, *(results[name] for name in ("action", "best", "undetermined") if name in results))
+    columns = (results[name] for name in ("action", "best", "undetermined") if name in results)
+    return _worded(worded, Column(result.is_fixed(rows.ids).astype(np.int8), (False, True)), *columns)
 
 
 def _texts(column: Column, digits: int = DIGITS) -> list[str]:

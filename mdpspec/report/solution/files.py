@@ -80,6 +80,11 @@ def _summary(findings: Findings) -> dict[str, Any]:
         head["grid_error"] = findings.grid_error
     if result.policy_name:
         head["policy"] = result.policy_name
+    if (game := result.game) and game.their_name:
+        head["opponent"] = game.their_name
+    if game and game.nature:
+        head["nature"] = "best" if game.nature_helps else "worst"
+        head["best_case"] = findings.best_case and findings.best_case.figure
     if found := findings.estimates:
         events = {name: found.events.get(name, Estimate(None)) for name in model.events}
         groups = {"measures": found.measures, "events": events, "reports": findings.reports}

@@ -55,6 +55,7 @@ class Findings:
     is_loss_left_out: bool = False  # for its cost
     is_bias_rough: bool = False  # whether it lacks a constant, for the same reason
     grid_error: float | None = None  # the change from halving the grid
+    best_case: Estimate | None = None  # with intervals, the start's value if nature helps
     shared: DerivedColumns | None = None  # by the steps of a horizon
 
     @property

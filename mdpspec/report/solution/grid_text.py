@@ -74,7 +74,7 @@ def _actions(result: StoredResult, grid: Grid, indices: np.ndarray) -> tuple[str
 
     cells = [cell(*row) for row in rows]
     legend = [f"{arrow} {label}" for label, arrow in arrows.items()]
-    others = "others tie" if result.given is None else "others are drawn too"
+    others = "others are drawn too" if result.is_given else "others tie"
     return title, cells, legend + [f"+ {others}"] * any(text.endswith("+") for text in cells)
 
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from mdpspec.analysis.answer_lints import answer_warnings
+from mdpspec.analysis.best_case import best_case
 from mdpspec.analysis.loss import Loss, loss_of
 from mdpspec.analysis.measures import estimates
 from mdpspec.analysis.occupancy import SAMPLED, Occupancy, occupancy_of, sampled_occupancy
@@ -37,7 +38,7 @@ class ReportOptions:
     loss: bool | None = None
     occupancy: bool | None = None
     measures: bool | None = None
-    events: bool | None = None
+    events: bool | None = None  # and the best case, which takes a solve of its own as each of those does
     bias: bool = False  # whether the constant in a bias is wanted, whatever it costs
     at_step: bool = False  # whether the occupancy is that of the result's step alone
     grid_error: bool | None = None
@@ -66,6 +67,7 @@ def findings_of(result: Result, options: ReportOptions) -> Findings:
         is_bias_rough=is_bias_rough,
         is_loss_left_out=options.loss is None and _has_a_rival(result) and not is_cheap(result),
         grid_error=_found(options.grid_error, lambda: _grid_error(result), lambda: _cheap_grid_error(result)),
+        best_case=None if options.events is False else best_case(result),
     )
     _ = result.start, result.start_action, findings.statuses  # worked out here, while progress is shown
     return findings

@@ -41,6 +41,7 @@ def facts(findings: Findings) -> list[tuple[str, str]]:
     step = [("step", f"{result.step} of {horizon}")] if horizon is not None else []
     figures = [
         *_start(result),
+        *_best_case(findings),
         *_grid(findings),
         *_measures(findings),
         *conditions.facts(result, findings.statuses),
@@ -48,13 +49,30 @@ def facts(findings: Findings) -> list[tuple[str, str]]:
         *[("bias", ROUGH_BIAS)] * findings.is_bias_rough,
         *_ends(findings),
     ]
-    return [*_parameters(result), *policy, *step, *figures]
+    return [*_parameters(result), *policy, *_rivals(result), *step, *figures]
 
 
 def _parameters(result: Result) -> Iterator[tuple[str, str]]:
     scalars = [(name, value) for name, value in result.model.parameters.items() if isinstance(value, int | float | str)]
     if scalars:
         yield "params", show_state(dict(scalars[:MOST_PARAMETERS])) + ", ..." * (len(scalars) > MOST_PARAMETERS)
+
+
+def _rivals(result: Result) -> Iterator[tuple[str, str]]:
+    if game := result.game:
+        if result.model.has_opponent:
+            yield "opponent", game.their_name or "plays its best"
+        if game.nature:
+            yield "nature", f"picks the {'best' if game.nature_helps else 'worst'} distributions for us"
+
+
+def _best_case(findings: Findings) -> Iterator[tuple[str, str]]:
+    found, game = findings.best_case, findings.result.game
+    if found and game and not game.nature_helps:
+        if found.figure is None:
+            yield "best case", f"unknown: {found.failure}"
+        else:
+            yield "best case", f"{number(found.figure, found.error)} from the start, if nature helps this policy"
 
 
 def _start(result: Result) -> Iterator[tuple[str, str]]:

@@ -44,7 +44,7 @@ def grid_for(findings: Findings, at: At = None) -> Grid | None:
     Its arrows and obstacles are read from stored transitions.
     """
     result = findings.result
-    if not isinstance(result, StoredResult) or findings.has_extra_columns:
+    if not isinstance(result, StoredResult) or findings.has_extra_columns or result.model.has_opponent:
         return None
     return grid_of(result.model, result.select(at), LONGEST_SIDE)
 

@@ -32,13 +32,14 @@ class _Later(NamedTuple):
     rounding: float
     values: Floats
     errors: Floats  # with the rounding of a mean over the values
+    minimising: Flags  # the states in which the least Q-value is taken; it is empty if there are none
 
 
 class ErrorTrackingBackup:
     """A synchronous backup that carries each value's error along."""
 
-    def __init__(self, tensors: Tensors) -> None:
-        self._bellman = Bellman(tensors)
+    def __init__(self, tensors: Tensors, minimising: Flags = NO_FLAGS) -> None:
+        self._bellman, self._minimising = Bellman(tensors), minimising
         self.rounding = backup_rounding(tensors)
 
     def q_values(self, stage: Stage) -> Stage:
@@ -76,7 +77,7 @@ class ErrorTrackingBackup:
         _add_rounding(values, self.rounding, errors[: bellman.states])
         bellman.update_draw_nodes(values)
         bellman.update_draw_nodes(errors)
-        return _Later(bellman.model, self.rounding, values, errors)
+        return _Later(bellman.model, self.rounding, values, errors, self._minimising)
 
 
 def errors_after_plain_steps(tensors: Tensors, first: Stage, steps: int, values: Floats, peak: float) -> Floats:
@@ -137,11 +138,13 @@ def _back_up(later: _Later, earlier: Stage, best: Flags, low: int, high: int) ->
     """A value's error is the greatest among the choices that might beat it, which is its own unless there is a tie."""
     graph = later.model.graph
     for state in range(unsigned(low), high):
+        side = -1.0 if len(later.minimising) and later.minimising[state] else 1.0
         top = rival = -np.inf
         error = 0.0
         is_unknown = False
         for choice in choices_of(graph, state):
             q, q_error = _q_with_error(later, choice)
+            q *= side
             is_unknown |= q != q
             if q > top:
                 rival = max(rival, top + error)
@@ -151,13 +154,13 @@ def _back_up(later: _Later, earlier: Stage, best: Flags, low: int, high: int) ->
         if rival >= top:
             for choice in choices_of(graph, state):
                 q, q_error = _q_with_error(later, choice)
-                error = max(error, q_error) if q + q_error >= top else error
-        earlier.values[state] = np.nan if is_unknown else top
+                error = max(error, q_error) if side * q + q_error >= top else error
+        earlier.values[state] = np.nan if is_unknown else side * top
         earlier.errors[state] = error
         if len(best):
             for choice in choices_of(graph, state):
                 q, q_error = _q_with_error(later, choice)
-                best[choice] = q + q_error >= earlier.values[state] - error
+                best[choice] = side * q + q_error >= side * earlier.values[state] - error
 
 
 @kernel

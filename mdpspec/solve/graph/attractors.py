@@ -95,6 +95,10 @@ class GraphAnalysis:
         """The nodes from which every policy has a chance of reaching `targets`."""
         return self._attractor(targets, allowed, count_flagged(self.graph, allowed))
 
+    def can_force(self, targets: Flags, allowed: Flags, rivals: Flags) -> Attractor:
+        """The nodes from which we have a chance of reaching `targets`, whatever is picked at the `rivals`' nodes."""
+        return self._attractor(targets, allowed, np.where(rivals, count_flagged(self.graph, allowed), np.int32(1)))
+
     def proper_policy(self, candidates: Flags, done: Flags, preferred: Indices | None = None) -> Indices:
         """Takes each node's first candidate, and another one only where that would never lead to `done`."""
         policy = first_flagged(self.graph, candidates) if preferred is None else preferred

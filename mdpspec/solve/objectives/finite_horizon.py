@@ -144,11 +144,11 @@ def require_reasonable(steps: int, work_of_step: float, limits: Limits) -> None:
 
 
 class BackwardInduction:
-    def __init__(self, tensors: Tensors) -> None:
+    def __init__(self, tensors: Tensors, opponent: Flags = NO_FLAGS) -> None:
         assert tensors.criterion.horizon is not None
         self.horizon = tensors.criterion.horizon
         self._tensors = tensors
-        self._backup = ErrorTrackingBackup(tensors)
+        self._backup = ErrorTrackingBackup(tensors, opponent)
         self._is_terminal = tensors.is_terminal
         self._held = tensors.criterion.sign * tensors.terminal_value  # the values of the states without choices
         if tensors.unexplored is not None:

@@ -123,6 +123,16 @@ class Obstacle(Node):
     payment: UnconditionalSum | None = None
 
 
+class Opponent(Node):
+    kind: Literal["opponent"] = "opponent"
+    condition: Expression
+
+
+class Nature(Node):
+    kind: Literal["nature"] = "nature"
+    aim: Literal["best", "worst"]
+
+
 class Final(Node):
     kind: Literal["final"] = "final"
     payment: LumpSum
@@ -181,6 +191,8 @@ Declaration = Annotated[
     | Event
     | Terminal
     | Obstacle
+    | Opponent
+    | Nature
     | Payment
     | Final
     | Policy

@@ -348,6 +348,12 @@ class SpecBuilder(StatementBuilder):
     def obstacle(self, children: Children) -> Tree:
         return _whole(children, kind="obstacle", condition=children[1] if type(children[1]) is Tree else None)
 
+    def opponent(self, children: Children) -> Tree:
+        return _node(children, kind="opponent", condition=children[2])
+
+    def nature(self, children: Children) -> Tree:
+        return _node(children, kind="nature", aim=children[1].text)
+
     def final(self, children: Children) -> Tree:
         payment = children[1]["payment"]
         return _node(children, kind="final", payment=_whole([payment, *children[2:]], **payment))

@@ -71,6 +71,10 @@ def _head(node: d.Declaration) -> Piece:
             return tight(f"{node.kind} ", condition, tight(" ", _payment(node.payment)) if node.payment else "")
         case s.Payment():
             return _payment(node)
+        case d.Opponent():
+            return tight("opponent when ", printed(node.condition))
+        case d.Nature():
+            return f"nature {node.aim}"
         case d.Final():
             return tight("final ", _payment(node.payment))
         case d.Policy():

@@ -114,6 +114,10 @@ class _Comparison:
             raise self._differ("the available actions differ", *notes)
         if stop:
             self._compare_worth("terminal_value", index, stop)
+        elif (game := self.subject.compiled.game) and game.opponent[index] != self.interpreter.is_opponent(state, step):
+            raise self._differ("the tensors and the interpreter differ on who moves")
+        if self.subject.program.has_intervals:  # Another check compares the steps, once nature has picked.
+            return
         for done, choice in enumerate(self.rng.permutation(choices).tolist()):
             if done and self.work >= 2 * self.subject.effort.outcomes:
                 self.coverage.skip("actions that were not drawn", len(choices) - done)

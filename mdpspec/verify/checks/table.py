@@ -17,6 +17,7 @@ from mdpspec.verify.checks.conditions import conditions_are_met, duality_gap_is_
 from mdpspec.verify.checks.cross_solve import no_policy_is_better, policy_earns_value, second_method_agrees
 from mdpspec.verify.checks.engines import engines_agree
 from mdpspec.verify.checks.interpreter_agreement import tensors_match_interpreter
+from mdpspec.verify.checks.nature import nature_cannot_do_better
 from mdpspec.verify.checks.simulation import simulation_agrees
 from mdpspec.verify.checks.stochastic_rows import rows_are_distributions
 from mdpspec.verify.findings import Coverage, Failure
@@ -29,6 +30,7 @@ Check = Callable[[Subject], Coverage]
 
 
 def _solves(subject: Subject) -> Coverage:
+    subject.follow_nature()
     return Coverage(len(subject.optimum.answer.values))
 
 
@@ -44,17 +46,17 @@ _ALWAYS: dict[str, Check] = {
     "bellman-residual": residual_is_within_bound,
     "simulation-agrees": simulation_agrees,
 }
-BUILT_IN = _ALWAYS | {
-    "policy-earns-value": policy_earns_value,
-    "no-policy-is-better": no_policy_is_better,
-    "second-method-agrees": second_method_agrees,
-}
+_OF_POLICIES = _ALWAYS | {"policy-earns-value": policy_earns_value, "no-policy-is-better": no_policy_is_better}
+BUILT_IN = _OF_POLICIES | {"second-method-agrees": second_method_agrees}
 _WITH_CONDITIONS = _ALWAYS | {"conditions-are-met": conditions_are_met, "no-duality-gap": duality_gap_is_closed}
 _NEEDED_BY_THE_REST = (BUILDS, ROWS, SOLVES)
 
 
 def checks_of(program: Program) -> dict[str, Check]:
-    built_in = _WITH_CONDITIONS if program.objective.conditions else BUILT_IN
+    built_in = _WITH_CONDITIONS if program.objective.conditions else _OF_POLICIES if program.is_game else BUILT_IN
+    if program.has_intervals:  # The interpreter draws by a plain law, and not as nature does.
+        built_in = {name: check for name, check in built_in.items() if check is not simulation_agrees}
+        built_in["nature-cannot-do-better"] = nature_cannot_do_better
     built_in = built_in | ({"engines-agree": engines_agree} if can_be_generated(program) else {})
     return built_in | {name: partial(property_holds, name) for name in program.properties}
 

@@ -25,4 +25,6 @@ def export_prism(model: StoredModel | Buildable) -> str:
 
 
 def _encoding(model: StoredModel | Buildable) -> Encoding:
-    return Encoding(model if isinstance(model, StoredModel) else model.built)
+    built = model if isinstance(model, StoredModel) else model.built
+    built.expect_no_game("a PRISM model")
+    return Encoding(built)

@@ -26,6 +26,8 @@ FORMS = {
     "report": "report NAME: VALUE",
     "terminal": "terminal CONDITION reward AMOUNT",
     "obstacle": "obstacle CONDITION reward AMOUNT",
+    "opponent": "opponent when CONDITION",
+    "nature": "nature best",
     "reward": "reward AMOUNT when CONDITION",
     "cost": "cost AMOUNT when CONDITION",
     "measure": "measure NAME: AMOUNT when CONDITION",

@@ -1,0 +1,207 @@
+"""Strategy iteration for one side, from a guess, and then the proof: each side's best reply to the other's strategy."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpspec.diagnostics import MdpError, SpecError, ToleranceError
+from mdpspec.solve import errors
+from mdpspec.solve.certificate.tolerance import Tolerance
+from mdpspec.solve.dispatch import within_tolerance
+from mdpspec.solve.games.arena import THEM, US, Arena, Side, other
+from mdpspec.solve.games.horizon import game_stages
+from mdpspec.solve.games.replies import ReplyWithNature, Restriction, reply_without_nature
+from mdpspec.solve.games.strategies import Ranking
+from mdpspec.solve.games.value_iteration import guessed
+from mdpspec.solve.graph.mec import choices_in_mecs
+from mdpspec.solve.reductions.induced_chain import as_followed
+from mdpspec.support import progress
+from mdpspec.support.caching import cached_property
+from mdpspec.tensors.answer import Answer, Options
+from mdpspec.tensors.game import Game
+from mdpspec.tensors.graph import Flags, Indices, Tensors
+
+METHOD = "strategy-iteration"
+MOST_ROUNDS = 200
+# The shares of the tolerance that the replies are solved to, in turn. A choice that is wrong by less than their errors
+# may be taken many times over, and then the two replies do not meet.
+SHARES = (1 / 4, 1e-3, 1e-6)
+FINEST = 1e-13
+
+
+class _Reply(NamedTuple):
+    answer: Answer
+    is_exact: bool  # whether its values can be earned, and are not only a bound
+
+
+@np.errstate(all="ignore")
+def solve_game(tensors: Tensors, game: Game, options: Options, guess: Answer | None = None) -> Answer:
+    """Find what we can guarantee, with both sides' choices and nature's distributions."""
+    if tensors.criterion.horizon is not None:
+        return next(game_stages(tensors, game, options, options.step))
+    arena = Arena(tensors, game)
+    _expect_fixed_supports(arena)
+    solver, failures = _Solver(arena, guess), []
+    for share in SHARES:
+        inner = replace(options, tol=max(share * options.tol, min(FINEST, options.tol / 4)))
+        try:
+            answer = solver.solved(
+                replace(inner, values_only=options.values_only and tensors.criterion.kind != "average")
+            )
+            return within_tolerance(tensors, answer, Tolerance.of(tensors, options.tol, options.least_size))
+        except (ToleranceError, SpecError) as error:
+            failures.append(error)
+    raise solver.explained(failures[0])
+
+
+def _expect_fixed_supports(arena: Arena) -> None:
+    """Without a discount or a horizon, the proof rests on which transitions there are."""
+    if arena.nature and arena.criterion.discount == 1 and not arena.game.has_clock:
+        draws = arena.nature.draws
+        if len(removable := np.flatnonzero((draws.low == 0) & (draws.width > 0))):
+            item = draws.child[removable[0]]
+            while item >= draws.paths:
+                item = draws.child[draws.first[item - draws.paths]]
+            choice = int(arena.nature.first_path.searchsorted(item, "right")) - 1
+            raise errors.removable_transition(int(arena.nature.first.searchsorted(choice, "right")) - 1, choice)
+
+
+class _Solver:
+    """The `leader` improves its strategy step by step, and the other side replies to each."""
+
+    def __init__(self, arena: Arena, guess: Answer | None) -> None:
+        self._arena, self._leader, self._solves = arena, US, 0
+        self._leader = self._leading_side()
+        is_plain = arena.nature is None and not self._has_choices(self._leader)
+        self._latest = guess or (_blank(arena) if is_plain else guessed(arena))
+        self._ranking = Ranking(arena, self._latest)
+        self._strategy = self._ranking.progressing(self._leader, self._ranking.first_ties)[0]
+
+    def solved(self, options: Options) -> Answer:
+        arena, leader = self._arena, self._leader
+        reply = self._improved_until_stable(options)
+        answer, ranking = reply.answer, self._ranking
+        preferred = np.where(arena.mover == leader, self._strategy, answer.policy)
+        strategies = np.where(arena.mover == 0, -1, ranking.progressing(other(leader), preferred)[0])
+        is_open = answer.undecided is not None
+        if self._has_choices(leader) or not reply.is_exact:
+            opposite = self._reply(leader, strategies, options).answer
+            answer, is_open = _between(answer, opposite, options), is_open or opposite.undecided is not None
+        weights = arena.weights(strategies)
+        best = ranking.ties | (weights > 0)
+        return replace(
+            as_followed(arena.tensors, weights, answer),
+            best=best,
+            method=METHOD,
+            iterations=self._solves,
+            undecided=best if is_open else None,
+            chances=ranking.chances if arena.nature else None,
+        )
+
+    def explained(self, error: MdpError) -> MdpError:
+        """Blame a loop whose rewards have the wrong sign, if there is one."""
+        arena = self._arena
+        if not arena.has_loops or arena.criterion.is_chance:
+            return error
+        gaining, losing = self._paying_loops
+        wrong = (
+            (losing if arena.criterion.missed > 0 else gaining)
+            if arena.criterion.kind == "until"
+            else losing & gaining.any()
+        )
+        if not wrong.any():
+            return error
+        choice = int(wrong.argmax())
+        return errors.needs_memory(int(arena.tensors.graph.first.searchsorted(choice, "right")) - 1, choice)
+
+    def _improved_until_stable(self, options: Options) -> _Reply:
+        arena, leader = self._arena, self._leader
+        own, has_changed = arena.mover == leader, False
+        for _ in range(MOST_ROUNDS):
+            reply, before = self._reply(other(leader), self._strategy, options), self._ranking
+            self._latest = answer = reply.answer
+            self._ranking = ranking = Ranking(arena, answer)
+            better = np.where(own & ~np.append(ranking.ties, True)[self._strategy], ranking.first_ties, self._strategy)
+            taken = np.where(own, self._strategy, answer.policy)
+            if arena.has_states(leader) and np.array_equal(better, self._strategy):
+                # No Q-value shows that stalling for ever would pay.
+                stalling = ranking.progressing(other(leader), taken)[1]
+                better = np.where(stalling >= 0, stalling, better)
+            moves_nature = arena.has_nature(leader) and ranking.helps_nature(before.tensors, arena.weights(taken))
+            if np.array_equal(better, self._strategy) and not moves_nature:
+                break
+            self._strategy, has_changed = better, True
+        return self._with_declared_order(reply, options) if has_changed else reply
+
+    def _with_declared_order(self, reply: _Reply, options: Options) -> _Reply:
+        """Take the first of the leader's tied choices, if that guarantees as much."""
+        arena, leader, answer = self._arena, self._leader, reply.answer
+        is_open = (arena.mover == leader) & np.isfinite(answer.values)
+        declared = self._ranking.progressing(leader, np.where(is_open, self._ranking.first_ties, self._strategy))[0]
+        if np.array_equal(declared[is_open], self._strategy[is_open]):
+            return reply
+        found = self._reply(other(leader), declared, options)
+        if (
+            arena.direction(leader) * (answer.values - found.answer.values) > answer.errors + found.answer.errors
+        ).any():
+            return reply
+        self._strategy = declared
+        return reply._replace(answer=_between(answer, found.answer, options))
+
+    def _reply(self, side: Side, strategy: Indices, options: Options) -> _Reply:
+        """Solve for one side, while the other follows the `strategy` and the latest ranking's distributions."""
+        arena, self._solves = self._arena, self._solves + 1
+        restriction = Restriction.of(arena, side, arena.weights(strategy))
+        with progress.timed("finding %s best reply", "our" if side == US else "the other side's"):
+            if arena.nature and arena.has_nature(side):
+                with_nature = ReplyWithNature(arena, arena.nature, restriction, options)
+                return _Reply(with_nature.answer(self._latest), with_nature.is_exact)
+            return _Reply(reply_without_nature(self._ranking.tensors, restriction, side, options, self._latest), True)
+
+    def _has_choices(self, side: Side) -> bool:
+        return self._arena.has_states(side) or self._arena.has_nature(side)
+
+    def _leading_side(self) -> Side:
+        """Improving one choice at a time cannot escape an infinite loss, so the side that would like one leads."""
+        arena, criterion = self._arena, self._arena.criterion
+        if idle := [side for side in (THEM, US) if not self._has_choices(side)]:
+            return idle[0]
+        if not arena.has_loops or not (arena.has_states(US) and arena.has_states(THEM)):
+            return arena.nature_side if arena.nature and not arena.has_states(arena.nature_side) else US
+        if criterion.kind == "until":
+            wants_more = criterion.missed > 0
+        else:
+            wants_more = criterion.kind == "probability" or (
+                criterion.kind == "total" and not self._paying_loops[1].any()
+            )
+        return US if criterion.maximize == wants_more else THEM
+
+    @cached_property
+    def _paying_loops(self) -> tuple[Flags, Flags]:
+        """The choices that can recur for ever, and have a positive reward or a negative one."""
+        tensors = self._arena.tensors
+        recurs = choices_in_mecs(tensors) if tensors.reward.any() else np.zeros(tensors.choices, np.bool_)
+        if nature := self._arena.nature:
+            least, most = (
+                each.reduceat(nature.paths.reward, nature.first_path[:-1]) for each in (np.minimum, np.maximum)
+            )
+            return recurs & (most > 0), recurs & (least < 0)
+        return recurs & (tensors.reward > 0), recurs & (tensors.reward < 0)
+
+
+def _blank(arena: Arena) -> Answer:
+    zeros = np.zeros(arena.tensors.states)
+    return Answer(zeros, zeros, np.zeros(0, np.int32), np.zeros(0, np.bool_), "", 0)
+
+
+def _between(one: Answer, another: Answer, options: Options) -> Answer:
+    """Keep the first answer's values, with errors that reach over both."""
+    gaps = np.abs(
+        np.subtract(one.values, another.values, out=np.zeros(len(one.values)), where=one.values != another.values)
+    )
+    if not np.isfinite(gaps).all():
+        raise errors.tolerance_missed(int(np.isfinite(gaps).argmin()), np.nan, np.inf, options.tol)
+    return replace(one, errors=np.maximum(one.errors, gaps + another.errors))

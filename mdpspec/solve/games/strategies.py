@@ -1,0 +1,79 @@
+"""Ranks the choices under some values, and picks each side's strategy among the best."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mdpspec.solve.games.arena import Arena, Side, other
+from mdpspec.solve.games.nature import best_response, path_worths
+from mdpspec.solve.graph.attractors import GraphAnalysis
+from mdpspec.solve.q_values import action_values
+from mdpspec.support.caching import cached_property
+from mdpspec.tensors.answer import Answer
+from mdpspec.tensors.graph import Flags, Floats, Indices, Tensors
+from mdpspec.tensors.segments import first_flagged, flags_of, greatest, per_choice
+
+
+class Ranking:
+    """A strategy has a choice for each state, of which only those of its own side count."""
+
+    def __init__(self, arena: Arena, answer: Answer) -> None:
+        self._arena, self._answer = arena, answer
+        self.tensors, self.chances = arena.tensors, np.zeros(0)  # with nature's best distributions
+        if nature := arena.nature:
+            worths = path_worths(nature, answer, arena.direction(arena.nature_side))
+            self.chances = best_response(nature.draws, worths.values).chances
+            self.tensors = nature.fixed(self.chances).without_ignored_rewards()
+        graph = self.tensors.graph
+        q, errors = action_values(self.tensors, answer)
+        merits = np.nan_to_num(
+            q * per_choice(graph, arena.criterion.sign * arena.mover), nan=-np.inf, posinf=np.inf, neginf=-np.inf
+        )
+        # These are the choices that the errors cannot tell from their mover's best, or that a fixed policy takes.
+        self.ties: Flags = merits + errors >= per_choice(graph, greatest(graph, merits - errors, self.tensors.states))
+        if len(arena.fixed_weights):
+            self.ties = np.where(arena.choices_of(arena.mover == 0), arena.fixed_weights > 0, self.ties)
+
+    @property
+    def first_ties(self) -> Indices:
+        return first_flagged(self.tensors.graph, self.ties, self.tensors.states)
+
+    def progressing(self, side: Side, preferred: Indices) -> tuple[Indices, Indices]:
+        """Keep the side to its `preferred` choices, and take another tie only where those would let the play stall.
+
+        Also return, for each state from which the other side can make it stall whatever it does, a choice that does so.
+        """
+        arena, states = self._arena, self.tensors.states
+        nowhere = np.full(states, -1, np.int32)
+        if not arena.has_loops or not (must_leave := self._would_rather_stop(side)).any():
+            return preferred, nowhere
+        analysis, own = self._analysis, arena.mover == side
+        rivals, done = (
+            self.tensors.on_nodes(arena.mover == other(side)),
+            self.tensors.on_nodes(~must_leave) | analysis.ends,
+        )
+        kept = np.where(arena.choices_of(own), flags_of(preferred, self.tensors.choices), self.ties)
+        done = analysis.can_force(done, self._with_draw_nodes(kept), rivals).nodes
+        if done[:states].all():
+            return preferred, nowhere
+        forced = analysis.can_force(done, self._with_draw_nodes(self.ties | kept), rivals)
+        via = forced.via[:states]
+        stalling = first_flagged(self.tensors.graph, self.ties & ~forced.hit[: self.tensors.choices], states)
+        return np.where(own & (via >= 0), via, preferred), np.where((rivals & ~forced.nodes)[:states], stalling, -1)
+
+    def helps_nature(self, before: Tensors, weights: Floats) -> bool:
+        """Tell whether nature clearly gains, at a choice that is taken, against the distributions of `before`."""
+        (new, new_errors), (old, old_errors) = (action_values(each, self._answer) for each in (self.tensors, before))
+        gains = self._arena.direction(self._arena.nature_side) * (new - old)
+        return bool(((weights > 0) & (gains > new_errors + old_errors)).any())
+
+    def _would_rather_stop(self, side: Side) -> Flags:
+        values, errors = self._answer.values, self._answer.errors
+        return np.isfinite(values) & (self._arena.direction(side) * (values - self._arena.loop_value) > errors)
+
+    def _with_draw_nodes(self, choices: Flags) -> Flags:
+        return np.pad(choices, (0, self._analysis.choices - len(choices)), constant_values=True)
+
+    @cached_property
+    def _analysis(self) -> GraphAnalysis:
+        return GraphAnalysis(self.tensors.graph)
