@@ -17,6 +17,7 @@ from mdpspec.interop.prism.frontend.properties import Properties, Property, read
 from mdpspec.interop.prism.frontend.resolve import resolve_system
 from mdpspec.interop.prism.names import Names
 from mdpspec.interop.prism.translate.initial_states import start_at
+from mdpspec.interop.prism.translate.objectives import Sides
 from mdpspec.interop.prism.translate.questions import Extreme, Question, Questions
 from mdpspec.interop.prism.translate.spec import Translation
 from mdpspec.interop.prism.translate.synchronisation import Moves
@@ -144,9 +145,12 @@ def _sharing_a_spec(questions: dict[str | None, Question]) -> tuple[str, dict[st
     if not plain:
         name = next(iter(questions))
         return name or "property", {name: questions[name]}
+    sides = next(iter(plain.values())).goal.sides
+    plain = {name: each for name, each in plain.items() if each.goal.sides == sides}
     rewards = next((each.goal.rewards for each in plain.values() if each.goal.rewards), None)
     sharing = {name: each for name, each in plain.items() if each.goal.rewards in (None, rewards)}
-    return (rewards and rewards.name) or "rewards", sharing
+    has_other_sides = any(each.goal.sides != sides for each in questions.values()) or sides != Sides()
+    return (has_other_sides and next(iter(sharing))) or (rewards and rewards.name) or "rewards", sharing
 
 
 def _extreme_start(imported: Imported, extreme: Extreme) -> Mapping[str, Any]:

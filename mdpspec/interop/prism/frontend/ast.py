@@ -90,8 +90,9 @@ class Variable(NamedTuple):
 
 
 class Update(NamedTuple):
-    probability: Node | None
+    probability: Node | None  # or the lower end of its interval
     assignments: tuple[tuple[str, Node], ...]
+    upper_end: Node | None = None
 
 
 class Command(NamedTuple):
@@ -143,7 +144,13 @@ class Initial(NamedTuple):
     place: Place
 
 
-Declaration = Definition | Variable | Module | Copy | Rewards | Keyword | Initial
+class Player(NamedTuple):
+    name: str
+    owned: tuple[str, ...]  # the names of modules, and actions in their brackets
+    place: Place
+
+
+Declaration = Definition | Variable | Module | Copy | Rewards | Keyword | Initial | Player
 
 
 class Bound(NamedTuple):
@@ -163,8 +170,9 @@ class Query(NamedTuple):
     """`Pmax=? [ PATH ]`, `R{"time"}<=5 [ PATH ]` and the like."""
 
     operator: str  # P, R, S or T
-    optimum: str | None
+    optimum: str | None  # min or max, and with intervals perhaps another of those, for nature
     structure: Node | None
     threshold: Threshold | None
     path: Node
     place: Place
+    coalition: tuple[str, ...] | None = None  # the names or numbers in `<<...>>`, or `*`

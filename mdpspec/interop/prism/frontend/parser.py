@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, Literal, NoReturn, get_args
+from typing import Any, Literal, get_args
 
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken
 
@@ -17,12 +17,11 @@ from mdpspec.syntax.parse.table_cache import load_parser
 
 Start = Literal["model", "definition", "property", "expression"]
 
-_OTHER_TYPES = {"ctmdp", "pta", "popta", "pomdp", "smg", "csg", "tsg", "tptg", "lts", "idtmc", "imdp", "ipomdp"}
+_OTHER_TYPES = {"ctmdp", "pta", "popta", "pomdp", "csg", "tsg", "tptg", "lts", "ipomdp"}
 _OTHER_KEYWORDS = {
     "invariant": "the `invariant` of a timed automaton (`pta`)",
     "observables": "the `observables` of a `pomdp`",
     "observable": "the `observable` of a `pomdp`",
-    "player": "the `player` of a game",
 }
 
 # Lark keeps one builder with its tables, for all texts and threads.
@@ -58,7 +57,7 @@ def _syntax_error(error: UnexpectedInput, text: str) -> SpecError:
     word = found[0] if found else ""
     place = _READING.get().place(offset, len(word))
     if word in _OTHER_TYPES:
-        return place.unsupported(f"`{word}` models", "it reads `dtmc`, `mdp`, `ctmc` and `ma`")
+        return place.unsupported(f"`{word}` models", "it reads `dtmc`, `mdp`, `ctmc`, `ma` and `smg`")
     for keyword in (word, *text[:offset].rsplit(maxsplit=1)[-1:]):  # it may have been taken for a variable
         if keyword in _OTHER_KEYWORDS:
             return place.unsupported(_OTHER_KEYWORDS[keyword])
@@ -140,14 +139,21 @@ class _Builder(Transformer):
             updates = _READING.get().plain_updates(updates[0])
         return ast.Command(str(label or ""), guard, tuple(updates), _place(bracket), bracket.type == "ANGLE")
 
-    def interval(self, items: list[Any]) -> NoReturn:
-        raise _place(items[0]).unsupported("intervals of probabilities (`idtmc`, `imdp`)")
+    def player(self, items: list[Any]) -> ast.Player:
+        return ast.Player(items[0].value, tuple(map(str, items[1:])), _place(items[0]))
+
+    def owned_action(self, items: list[Token]) -> str:
+        return f"[{items[0]}]"
+
+    def interval(self, items: list[Any]) -> tuple[Node, Node]:
+        return items[1], items[2]
 
     def certain(self, items: list[Any]) -> ast.Update:
         return ast.Update(None, _READING.get().assignments(items))
 
     def uncertain(self, items: list[Any]) -> ast.Update:
-        return ast.Update(items[0], _READING.get().assignments(items[1:]))
+        low, high = items[0] if isinstance(items[0], tuple) else (items[0], None)
+        return ast.Update(low, _READING.get().assignments(items[1:]), high)
 
     def assignment(self, items: list[Any]) -> tuple[str, Node]:
         return items[0][:-1].rstrip(), items[1]
@@ -172,6 +178,12 @@ class _Builder(Transformer):
         condition, *extremes = states
         kind = "forall" if threshold else "state" if not extremes else "range" if extremes[1:] else extremes[0].value
         return Node("filter", (node, condition), place, kind)
+
+    def strategic(self, items: list[Any]) -> Node:
+        coalition, node = items
+        asked = node if node.query else node.operands[0]
+        asked.query = asked.query._replace(coalition=tuple(coalition[2:-2].replace(",", " ").split()))
+        return node
 
     def question(self, items: list[Any]) -> ast.Threshold | None:
         return ast.Threshold(items[0].value, items[1]) if items else None

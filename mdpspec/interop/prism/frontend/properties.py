@@ -11,18 +11,18 @@ from mdpspec.diagnostics import Source, SpecError
 from mdpspec.interop.prism.frontend.ast import Definition, Node, Place
 from mdpspec.interop.prism.frontend.parser import parse
 
-_TOKEN = re.compile(r'//[^\r\n]*|("[^"\n]*"|[\w.]+|!=|\S)')
+_TOKEN = re.compile(r'//[^\r\n]*|("[^"\n]*"|<<[^<>\n]*>>|[\w.]+|!=|\S)')
 _DEFINERS = ("const", "formula", "label")
 # What PRISM or Storm read and the grammar does not. The patterns read tokens, with a space between each two.
 _EXTENSIONS = (
-    (r"< <|\[ \[", "the strategy operators `<<...>>` and `[[...]]`"),
+    (r"\[ \[", "the strategy operator `[[...]]`"),
+    (r">> (multi|\( .* [&|] )", "several objectives of one coalition"),
     (r"\b([RT]) \[ var \]", "variances (`{}[var]`)"),
     (
         r"\b[FGUWRC] (\^ \{|(rew )?\{ \S+ \} [<>=[]|steps [<>=[]|time [<>=[])",
         "reward bounds, or bounds with a unit",
     ),
     (r"\} / \{", "ratios of rewards"),
-    (r"\b(minmin|minmax|maxmin|maxmax)\b|\b[PR](min|max){2}\b", "the optima of interval models, such as `Pmaxmin`"),
     (r"\b[PRST] (\( [^][]* \)|\[ \w+ \]) (\{|min|max|= \?|[<>])", "operators with a modifier, such as `P(fair)`"),
     (r"\[ (F[c0]) ", "the operator `{}` of games"),
     (r"\bHOA\b", "automata as properties (`HOA`)"),
@@ -106,4 +106,4 @@ def _entries(text: str) -> Iterator[list[re.Match[str]]]:
 
 
 def _starts_anew(last: str, word: str) -> bool:
-    return bool(re.match(r'[])"\w]', last) and re.match(r'["\w]|!$', word)) and word not in ("min", "max")
+    return bool(re.match(r'[])"\w]', last) and re.match(r'(?!(min|max)+$)["\w]|!$|<<', word))

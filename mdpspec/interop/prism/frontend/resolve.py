@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeVar
 
@@ -18,7 +19,7 @@ from mdpspec.interop.prism.frontend.typed_expressions import Term
 _INT = (-(2**31), 2**31 - 1)  # what a variable of the unbounded type `int` can hold in PRISM
 _SPEC_TOLERANCE, _PRISM_TOLERANCE = 1e-9, 1e-5  # on the sum of a command's probabilities
 
-_TYPES = {"probabilistic": "dtmc", "nondeterministic": "mdp", "stochastic": "ctmc"}
+_TYPES = {"probabilistic": "dtmc", "nondeterministic": "mdp", "stochastic": "ctmc", "idtmc": "dtmc", "imdp": "mdp"}
 
 Part = TypeVar("Part")
 
@@ -32,8 +33,9 @@ class Variable(NamedTuple):
 
 
 class Update(NamedTuple):
-    probability: Term  # or its rate
+    probability: Term  # or its rate, or the lower end of its interval
     assignments: tuple[tuple[Term, Term], ...]
+    upper_end: Term | None = None
 
 
 class Draw(NamedTuple):
@@ -50,6 +52,11 @@ class Command(NamedTuple):
     place: Place
     is_timed: bool = False  # whether its updates have rates
     draw: Draw | None = None  # made beside its one update, where it stands for a table of commands
+    player: str | None = None  # who owns it in a game
+
+    @property
+    def has_intervals(self) -> bool:
+        return any(update.upper_end for update in self.updates)
 
 
 class Reward(NamedTuple):
@@ -69,12 +76,14 @@ class Rewards:
 @dataclass
 class System:
     scope: Scope
-    type: str  # dtmc, mdp, ctmc or ma
+    type: str  # dtmc, mdp, ctmc, ma or smg
     initial: ast.Initial | None
     variables: list[Variable] = field(default_factory=list)
     commands: list[Command] = field(default_factory=list)
     rewards: list[Rewards] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
+    players: list[str] = field(default_factory=list)
+    has_intervals: bool = False
 
     @property
     def is_chain(self) -> bool:
@@ -113,6 +122,8 @@ def resolve_system(model: Sequence[ast.Declaration], extra: Sequence[ast.Definit
         _add_module(system, Renamed(scope, name, renaming), module, globals_)
     _refuse_joint_writes(system.commands, set(globals_.values()))
     _refuse_mixed_labels(system.commands)
+    _refuse_joint_intervals(system)
+    _add_players(system, _of(ast.Player, model), modules)
     labels = {"", None, *(command.label for command in system.commands)}
     system.rewards += [Rewards(each.name, list(_rewards(scope, each, labels))) for each in _of(ast.Rewards, model)]
     return system
@@ -195,7 +206,11 @@ def _add_module(system: System, scope: Renamed, module: ast.Module, globals_: di
         if command.is_markovian and system.type != "ma":
             raise command.place.error("type", "a command that begins with `<` needs the model type `ma`")
         is_timed = command.is_markovian or system.type == "ctmc"
-        updates = updates if is_timed else _scaled(system, updates, command.place)
+        if has_intervals := any(update.upper_end for update in updates):
+            if system.has_time:
+                raise command.place.unsupported("intervals in continuous time")
+            system.has_intervals = True
+        updates = updates if is_timed or has_intervals else _scaled(system, updates, command.place)
         name, label = f"{scope.module}_{number}", scope.name(command.label)
         system.commands.append(Command(scope.module, name, label, guard, updates, command.place, is_timed))
 
@@ -211,7 +226,8 @@ def _update(scope: Renamed, update: ast.Update, writable: dict[str, Term], place
         assignments[variable] = require(variable.type, scope.resolve(node), f"the new value of `{name}`", place)
     probability = scope.resolve(update.probability) if update.probability else scope.scope.terms.literal(1)
     changes = tuple((variable, value) for variable, value in assignments.items() if value is not variable)
-    return Update(require("double", probability, "a probability", place), changes)
+    upper_end = require("double", scope.resolve(update.upper_end), "a probability", place) if update.upper_end else None
+    return Update(require("double", probability, "a probability", place), changes, upper_end)
 
 
 def _scaled(system: System, updates: tuple[Update, ...], place: Place) -> tuple[Update, ...]:
@@ -226,7 +242,7 @@ def _scaled(system: System, updates: tuple[Update, ...], place: Place) -> tuple[
         system.warnings.append(place.warning("scaled", message))
     divisor = terms.sum([update.probability for update in updates])
     if divisor.kind == "literal":
-        return tuple(Update(terms.literal(chance.detail / total), changes) for chance, changes in updates)
+        return tuple(Update(terms.literal(chance.detail / total), changes) for chance, changes, _ in updates)
     divisor = terms.brief(divisor, lambda: system.scope.names.claim("total"))
     return tuple(each._replace(probability=terms.arithmetic("/", (each.probability, divisor))) for each in updates)
 
@@ -246,6 +262,36 @@ def _refuse_mixed_labels(commands: Sequence[Command]) -> None:
     for command in commands:
         if command.label and is_timed.setdefault(command.label, command.is_timed) != command.is_timed:
             raise command.place.unsupported(f"a label that stands both in `[{command.label}]` and `<{command.label}>`")
+
+
+def _refuse_joint_intervals(system: System) -> None:
+    """PRISM multiplies the ends of synchronised draws, which leaves nature more freedom than separate draws do."""
+    drawing = [each for each in system.commands if each.label and len(each.updates) > 1 and system.has_intervals]
+    modules = Counter(label for label, _ in {(command.label, command.module) for command in drawing})
+    for command in drawing:
+        if command.has_intervals and modules[command.label] > 1:
+            raise command.place.unsupported(f"intervals in an action in which two modules draw (`{command.label}`)")
+
+
+def _add_players(system: System, players: Sequence[ast.Player], modules: Collection[str]) -> None:
+    """A player owns the actions that it names, and the commands without a label in the modules that it names."""
+    owners: dict[str, str] = {}
+    known = {*modules, *(f"[{command.label}]" for command in system.commands)} if players else set()
+    for name, owned, place in players:
+        if system.type != "smg":
+            raise place.error("type", "a `player` needs the model type `smg`")
+        if name in system.players:
+            raise place.error("duplicate", f"the player `{name}` is already declared")
+        system.players.append(name)
+        for each in owned:
+            if each not in known:
+                message = f"the player `{name}` owns `{each}`, which the model does not have"
+                raise place.error("unknown", message, did_you_mean(each, known))
+            if owners.setdefault(each, name) != name:
+                raise place.error("duplicate", f"`{each}` belongs to both `{owners[each]}` and `{name}`")
+    for place_in_list, command in enumerate(system.commands if owners else ()):
+        owner = owners.get(f"[{command.label}]" if command.label else command.module)
+        system.commands[place_in_list] = command._replace(player=owner)
 
 
 def _rewards(scope: Scope, rewards: ast.Rewards, labels: set[str | None]) -> Iterator[Reward]:

@@ -52,7 +52,10 @@ class Bodies:
         if command.is_timed or (len(updates) == 1 and is_sure):
             return self._assignments(updates[0].assignments, span)
         shared = set(updates[0].assignments).intersection(*(update.assignments for update in updates))
-        rest = [Update(p, tuple(each for each in changes if each not in shared)) for p, changes in updates]
+        rest = [
+            each._replace(assignments=tuple(pair for pair in each.assignments if pair not in shared))
+            for each in updates
+        ]
         certain = self._assignments([each for each in updates[0].assignments if each in shared], span)
         return (*certain, self._draw(rest, span) or self._chance(rest, span))
 
@@ -77,7 +80,7 @@ class Bodies:
         """`x' ~ {...}` or `(x', y', z') ~ {...}`, if the updates only give the same variables plain values."""
         rows = [dict(update.assignments) for update in updates]
         variables = rows[0].keys()
-        if len(variables) in (0, 2):  # a pair reads better as `chance`
+        if len(variables) in (0, 2) or any(update.upper_end for update in updates):  # These read better as `chance`.
             return None
         if any(row.keys() != variables or any(value.kind != "literal" for value in row.values()) for row in rows):
             return None
@@ -90,10 +93,14 @@ class Bodies:
 
     def _chance(self, updates: Sequence[Update], span: Span) -> Branching:
         branches = tuple(
-            new(Branch, head=self._write(probability), body=self._assignments(assignments, span), span=span)
-            for probability, assignments in updates
+            new(Branch, head=self._probability(update), body=self._assignments(update.assignments, span), span=span)
+            for update in updates
         )
         return new(Branching, kind="chance", branches=branches, span=span)
+
+    def _probability(self, update: Update) -> e.Expression:
+        low = self._write(update.probability)
+        return new(e.Range, low=low, high=self._write(update.upper_end)) if update.upper_end else low
 
 
 def _together(parts: Sequence[e.Expression]) -> e.Expression:

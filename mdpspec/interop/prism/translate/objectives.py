@@ -4,9 +4,17 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from mdpspec.diagnostics import did_you_mean
 from mdpspec.interop.prism.frontend.ast import REWARD_PATHS, TEMPORAL, Node, Query, Threshold, Type
 from mdpspec.interop.prism.frontend.resolve import Reward, Rewards, System
 from mdpspec.interop.prism.frontend.typed_expressions import Term
+
+
+class Sides(NamedTuple):
+    """Who else has a choice. One spec has the same sides under all its objectives."""
+
+    opponents: frozenset[str] = frozenset()  # the players outside the coalition
+    nature_helps: bool = False
 
 
 class Goal(NamedTuple):
@@ -18,6 +26,7 @@ class Goal(NamedTuple):
     target: Term | None = None
     avoid: Term | None = None
     stop: Term | None = None  # where the question is settled, so that the spec needs a `terminal`
+    sides: Sides = Sides()
 
     @property
     def terms(self) -> list[Term]:
@@ -42,9 +51,24 @@ class Goals:
         if goal.horizon and self.system.has_time and not all(each.is_timed for each in self.system.commands):
             raise query.place.unsupported("time bounds in an `ma` that has `[]` commands")
         require_defined(goal.terms)
-        # A threshold must hold for every policy, so the worst one counts.
-        worst = "max" if query.threshold and "<" in query.threshold.relation else "min"
-        return goal._replace(maximize=(query.optimum or worst) == "max")
+        # A threshold must hold for every policy, so the worst one counts. A coalition only needs one that meets it.
+        worst, best = ("max", "min") if query.threshold and "<" in query.threshold.relation else ("min", "max")
+        aims = query.optimum or (worst if query.coalition is None else best + worst)
+        ours, natures = aims[-3:] if self.system.is_chain else aims[:3], aims[-3:]
+        sides = Sides(self._opponents(query), self.system.has_intervals and ours == natures)
+        return goal._replace(maximize=ours == "max", sides=sides)
+
+    def _opponents(self, query: Query) -> frozenset[str]:
+        players, coalition = self.system.players, query.coalition
+        if coalition is not None and self.system.type != "smg":
+            raise query.place.unsupported("the strategy operator `<<...>>` outside an `smg`")
+        if coalition is None or coalition == ("*",):
+            return frozenset()
+        by_name = {str(number): name for number, name in enumerate(players, 1)} | {name: name for name in players}
+        for name in coalition:
+            if name not in by_name:
+                raise query.place.error("unknown", f"there is no player `{name}`", did_you_mean(name, players))
+        return frozenset(players) - {by_name[name] for name in coalition}
 
     def level(self, query: Query, threshold: Threshold) -> Term:
         level = self._constant(threshold.level, "double", "a threshold")
@@ -61,8 +85,9 @@ class Goals:
 
     def _require_meaning(self, query: Query) -> None:
         operator, place = query.operator, query.place
-        if not (query.optimum or query.threshold or self.system.is_chain):
-            message = f"in an `{self.system.type}`, `{operator}=?` depends on the choices"
+        if not (query.optimum or query.threshold or (self.system.is_chain and not self.system.has_intervals)):
+            where = "with intervals" if self.system.is_chain else f"in an `{self.system.type}`"
+            message = f"{where}, `{operator}=?` depends on the choices"
             raise place.error("property", message, f"ask for `{operator}min=?` or `{operator}max=?`")
         if query.structure and operator != "R":
             raise place.error("property", f"`{operator}` takes no reward structure")

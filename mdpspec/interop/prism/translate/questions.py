@@ -71,6 +71,8 @@ class Questions:
 
     def _unfiltered(self, formula: Node) -> Question:
         if (formula.operator, formula.text) == ("call", "multi"):
+            if self._system.players or self._system.has_intervals:
+                raise formula.place.unsupported("`multi(...)` in a game or with intervals")
             goal, conditions, monitors = constrained(self._goals, formula)
             return Question(goal, conditions=conditions, monitors=monitors)
         if not (query := formula.query):

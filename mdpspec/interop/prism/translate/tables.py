@@ -25,6 +25,7 @@ class _Shape(NamedTuple):
     module: str
     label: str | None  # none for labels that are too rare to be worth a table each
     is_timed: bool
+    player: str | None
     pinned: tuple[Term, ...]
     rest: Term  # of the guard
     unpinned: frozenset[Term]  # the other variables that each update gives a plain value
@@ -67,7 +68,7 @@ def _rare_labels(commands: Sequence[Command]) -> set[str]:
 
 def _as_row(terms: Terms, command: Command, label: str | None) -> tuple[_Shape, _Row] | None:
     guard = pins_of(terms, command.guard)
-    if not guard.variables or any(update.probability.varies for update in command.updates):
+    if not guard.variables or command.has_intervals or any(update.probability.varies for update in command.updates):
         return None
     outcomes, others = [], set()
     for update in command.updates:
@@ -81,7 +82,7 @@ def _as_row(terms: Terms, command: Command, label: str | None) -> tuple[_Shape, 
         others.add((frozenset(plain.keys() - guard.variables), tuple(certain)))
     if len(others) > 1 or any(variable in guard.variables for variable, _ in certain):
         return None
-    shape = _Shape(command.module, label, command.is_timed, guard.variables, guard.rest, *others.pop())
+    shape = _Shape(command.module, label, command.is_timed, command.player, guard.variables, guard.rest, *others.pop())
     return shape, _Row(command, guard, outcomes)
 
 
