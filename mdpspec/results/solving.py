@@ -54,16 +54,8 @@ def stages_of_model(model: StoredModel, options: Options, given: Policy | None) 
 
 def settled_answer(model: StoredModel, options: Options, given: Policy | None, rough: Answer) -> Answer:
     """Settle the decisions and the bias that a large model leaves open until they are asked for."""
-    tensors, game, answer = model.compiled.tensors, model.compiled.game, rough
     with model.locating():
-        if game is None:
-            answer = settled(tensors, options, given, rough)
-        elif rough.undecided is not None:
-            from mdpspec.solve.games.solver import solve_game
-
-            guess = replace(rough, values=np.where(np.isnan(rough.values), 0.0, rough.values))
-            closer = solve_game(tensors, game, solver_options(model, options), guess)
-            answer = replace(rough, policy=closer.policy, best=closer.best, undecided=None)
+        answer = settled(model.compiled.tensors, options, given, rough)
     return defined_part(model, answer, given, options.step)
 
 

@@ -19,6 +19,7 @@ from tests.bench import (
     constraints,
     economics,
     from_data,
+    games,
     generated,
     hard,
     hunt,
@@ -76,6 +77,7 @@ def main():
         "timed": (storm_processes.HEADER, lambda only: storm_processes.timed(options.timed.absolute(), only)),
         "families": (storm_processes.HEADER, lambda only: storm_processes.listed(options.families.absolute(), only)),
         "files": (storm_processes.HEADER, lambda only: storm_processes.listed(options.files.absolute(), only)),
+        "games": (games.HEADER, lambda only: games.rows(options.games.absolute(), only)),
         "listings": (storm_processes.HEADER, storm_processes.listings),
         "constraints": (races.HEADER, constraints.rows),
         "sizes": (generated.SIZES_HEADER, generated.sizes),
@@ -103,6 +105,7 @@ def main():
     parser.add_argument("--timed", type=Path, help="the same for models in continuous time")
     parser.add_argument("--families", type=Path, help="the same for other families in continuous time, of any size")
     parser.add_argument("--files", type=Path, help="the same for long files that a program wrote")
+    parser.add_argument("--games", type=Path, help="the same for games and interval models")
     parser.add_argument("--only", default="", help="print just the rows whose name holds this, and write nothing")
     options = parser.parse_args()
     compileall.compile_dir(Path(mdpspec.__file__).parent, quiet=1)  # as installing does

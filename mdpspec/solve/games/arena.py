@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from mdpspec.solve.graph.attractors import GraphAnalysis
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.game import Game
 from mdpspec.tensors.graph import Flags, Floats, Indices, Tensors
@@ -59,6 +60,11 @@ class Arena:
     def weights(self, strategy: Indices) -> Floats:
         """Return the chance of each choice. The fixed policies hold, and the other states follow the `strategy`."""
         return self.game.with_fixed_weights(self.tensors, certain(strategy, self.tensors.choices))
+
+    @cached_property
+    def analysis(self) -> GraphAnalysis:
+        """It is needed only with loops, and then nature cannot change which transitions there are."""
+        return GraphAnalysis(self.tensors.graph)
 
     @cached_property
     def fixed_weights(self) -> Floats:

@@ -30,6 +30,7 @@ MOST_ROUNDS = 200
 # may be taken many times over, and then the two replies do not meet.
 SHARES = (1 / 4, 1e-3, 1e-6)
 FINEST = 1e-13
+TELLING = 1e-3  # A gain below this share of the tolerance is not worth another round, unless the proof then fails.
 
 
 class _Reply(NamedTuple):
@@ -38,19 +39,17 @@ class _Reply(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def solve_game(tensors: Tensors, game: Game, options: Options, guess: Answer | None = None) -> Answer:
+def solve_game(tensors: Tensors, game: Game, options: Options) -> Answer:
     """Find what we can guarantee, with both sides' choices and nature's distributions."""
     if tensors.criterion.horizon is not None:
         return next(game_stages(tensors, game, options, options.step))
     arena = Arena(tensors, game)
     _expect_fixed_supports(arena)
-    solver, failures = _Solver(arena, guess), []
+    solver, failures = _Solver(arena), []
     for share in SHARES:
-        inner = replace(options, tol=max(share * options.tol, min(FINEST, options.tol / 4)))
+        inner = replace(options, tol=max(share * options.tol, min(FINEST, options.tol / 4)), values_only=False)
         try:
-            answer = solver.solved(
-                replace(inner, values_only=options.values_only and tensors.criterion.kind != "average")
-            )
+            answer = solver.solved(inner)
             return within_tolerance(tensors, answer, Tolerance.of(tensors, options.tol, options.least_size))
         except (ToleranceError, SpecError) as error:
             failures.append(error)
@@ -72,11 +71,11 @@ def _expect_fixed_supports(arena: Arena) -> None:
 class _Solver:
     """The `leader` improves its strategy step by step, and the other side replies to each."""
 
-    def __init__(self, arena: Arena, guess: Answer | None) -> None:
+    def __init__(self, arena: Arena) -> None:
         self._arena, self._leader, self._solves = arena, US, 0
         self._leader = self._leading_side()
         is_plain = arena.nature is None and not self._has_choices(self._leader)
-        self._latest = guess or (_blank(arena) if is_plain else guessed(arena))
+        self._latest = _blank(arena) if is_plain else guessed(arena)
         self._ranking = Ranking(arena, self._latest)
         self._strategy = self._ranking.progressing(self._leader, self._ranking.first_ties)[0]
 
@@ -86,18 +85,15 @@ class _Solver:
         answer, ranking = reply.answer, self._ranking
         preferred = np.where(arena.mover == leader, self._strategy, answer.policy)
         strategies = np.where(arena.mover == 0, -1, ranking.progressing(other(leader), preferred)[0])
-        is_open = answer.undecided is not None
         if self._has_choices(leader) or not reply.is_exact:
-            opposite = self._reply(leader, strategies, options).answer
-            answer, is_open = _between(answer, opposite, options), is_open or opposite.undecided is not None
+            answer = _between(answer, self._reply(leader, strategies, options).answer, options)
+            ranking.rank_by(answer)  # Its errors have grown, and the ties must grow with them.
         weights = arena.weights(strategies)
-        best = ranking.ties | (weights > 0)
         return replace(
             as_followed(arena.tensors, weights, answer),
-            best=best,
+            best=ranking.ties | (weights > 0),
             method=METHOD,
             iterations=self._solves,
-            undecided=best if is_open else None,
             chances=ranking.chances if arena.nature else None,
         )
 
@@ -118,23 +114,24 @@ class _Solver:
         return errors.needs_memory(int(arena.tensors.graph.first.searchsorted(choice, "right")) - 1, choice)
 
     def _improved_until_stable(self, options: Options) -> _Reply:
-        arena, leader = self._arena, self._leader
-        own, has_changed = arena.mover == leader, False
-        for _ in range(MOST_ROUNDS):
-            reply, before = self._reply(other(leader), self._strategy, options), self._ranking
-            self._latest = answer = reply.answer
-            self._ranking = ranking = Ranking(arena, answer)
-            better = np.where(own & ~np.append(ranking.ties, True)[self._strategy], ranking.first_ties, self._strategy)
-            taken = np.where(own, self._strategy, answer.policy)
-            if arena.has_states(leader) and np.array_equal(better, self._strategy):
-                # No Q-value shows that stalling for ever would pay.
-                stalling = ranking.progressing(other(leader), taken)[1]
-                better = np.where(stalling >= 0, stalling, better)
-            moves_nature = arena.has_nature(leader) and ranking.helps_nature(before.tensors, arena.weights(taken))
-            if np.array_equal(better, self._strategy) and not moves_nature:
-                break
-            self._strategy, has_changed = better, True
-        return self._with_declared_order(reply, options) if has_changed else reply
+        reply, rounds = self._reply(other(self._leader), self._strategy, options), 0
+        while rounds < MOST_ROUNDS and self._improves_on(reply.answer, options):
+            reply, rounds = self._reply(other(self._leader), self._strategy, options), rounds + 1
+        return self._with_declared_order(reply, options) if rounds else reply
+
+    def _improves_on(self, answer: Answer, options: Options) -> bool:
+        """Rank the choices by the latest reply, let the leader take better ones, and tell whether there were any."""
+        arena, leader, before = self._arena, self._leader, self._ranking.tensors
+        self._latest, own = answer, arena.mover == leader
+        self._ranking = ranking = Ranking(arena, answer, TELLING * options.tol)
+        is_outdone = own & ~np.append(ranking.near_best, True)[self._strategy]
+        better = np.where(is_outdone, ranking.first_ties, self._strategy)
+        taken = np.where(own, self._strategy, answer.policy)
+        if arena.has_states(leader) and not is_outdone.any():  # No Q-value shows that stalling for ever would pay.
+            stalling = ranking.progressing(other(leader), taken)[1]
+            better = np.where(stalling >= 0, stalling, better)
+        has_changed, self._strategy = not np.array_equal(better, self._strategy), better
+        return has_changed or (arena.has_nature(leader) and ranking.helps_nature(before, arena.weights(taken)))
 
     def _with_declared_order(self, reply: _Reply, options: Options) -> _Reply:
         """Take the first of the leader's tied choices, if that guarantees as much."""

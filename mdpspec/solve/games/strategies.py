@@ -6,9 +6,7 @@ import numpy as np
 
 from mdpspec.solve.games.arena import Arena, Side, other
 from mdpspec.solve.games.nature import best_response, path_worths
-from mdpspec.solve.graph.attractors import GraphAnalysis
 from mdpspec.solve.q_values import action_values
-from mdpspec.support.caching import cached_property
 from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.graph import Flags, Floats, Indices, Tensors
 from mdpspec.tensors.segments import first_flagged, flags_of, greatest, per_choice
@@ -17,20 +15,28 @@ from mdpspec.tensors.segments import first_flagged, flags_of, greatest, per_choi
 class Ranking:
     """A strategy has a choice for each state, of which only those of its own side count."""
 
-    def __init__(self, arena: Arena, answer: Answer) -> None:
+    def __init__(self, arena: Arena, answer: Answer, share: float = 0.0) -> None:
         self._arena, self._answer = arena, answer
         self.tensors, self.chances = arena.tensors, np.zeros(0)  # with nature's best distributions
         if nature := arena.nature:
             worths = path_worths(nature, answer, arena.direction(arena.nature_side))
             self.chances = best_response(nature.draws, worths.values).chances
             self.tensors = nature.fixed(self.chances).without_ignored_rewards()
-        graph = self.tensors.graph
-        q, errors = action_values(self.tensors, answer)
-        merits = np.nan_to_num(
-            q * per_choice(graph, arena.criterion.sign * arena.mover), nan=-np.inf, posinf=np.inf, neginf=-np.inf
-        )
-        # These are the choices that the errors cannot tell from their mover's best, or that a fixed policy takes.
-        self.ties: Flags = merits + errors >= per_choice(graph, greatest(graph, merits - errors, self.tensors.states))
+        self.rank_by(answer, share)
+
+    def rank_by(self, answer: Answer, share: float = 0.0) -> None:
+        """The `ties` are the choices that a fixed policy takes, or that the errors cannot tell from their mover's best.
+
+        A choice is `near_best` if it falls short of being one by no more than this `share` of its size.
+        """
+        arena, graph = self._arena, self.tensors.graph
+        merits, errors = action_values(self.tensors, answer)
+        merits *= per_choice(graph, (arena.criterion.sign * arena.mover).astype(np.int8))
+        merits[np.isnan(merits)] = -np.inf
+        to_beat = per_choice(graph, greatest(graph, merits - errors, self.tensors.states))
+        merits += errors
+        self.ties: Flags = merits >= to_beat
+        self.near_best: Flags = self.ties | (merits + share * np.abs(merits) >= to_beat)
         if len(arena.fixed_weights):
             self.ties = np.where(arena.choices_of(arena.mover == 0), arena.fixed_weights > 0, self.ties)
 
@@ -47,7 +53,7 @@ class Ranking:
         nowhere = np.full(states, -1, np.int32)
         if not arena.has_loops or not (must_leave := self._would_rather_stop(side)).any():
             return preferred, nowhere
-        analysis, own = self._analysis, arena.mover == side
+        analysis, own = self._arena.analysis, arena.mover == side
         rivals, done = (
             self.tensors.on_nodes(arena.mover == other(side)),
             self.tensors.on_nodes(~must_leave) | analysis.ends,
@@ -72,8 +78,4 @@ class Ranking:
         return np.isfinite(values) & (self._arena.direction(side) * (values - self._arena.loop_value) > errors)
 
     def _with_draw_nodes(self, choices: Flags) -> Flags:
-        return np.pad(choices, (0, self._analysis.choices - len(choices)), constant_values=True)
-
-    @cached_property
-    def _analysis(self) -> GraphAnalysis:
-        return GraphAnalysis(self.tensors.graph)
+        return np.pad(choices, (0, self._arena.analysis.choices - len(choices)), constant_values=True)

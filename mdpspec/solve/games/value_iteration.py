@@ -9,17 +9,19 @@ from numpy.typing import NDArray
 
 from mdpspec.runtime.kernels import inline, kernel
 from mdpspec.solve.bellman import RewardModel, q_value
-from mdpspec.solve.games.arena import Arena
+from mdpspec.solve.games.arena import THEM, US, Arena, other
 from mdpspec.solve.games.nature import Response, respond
 from mdpspec.solve.graph.scc import Sccs, find_sccs
 from mdpspec.support import progress
 from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.game import Draws
-from mdpspec.tensors.graph import Floats, Indices
+from mdpspec.tensors.graph import Flags, Floats, Indices
 from mdpspec.tensors.rows import choices_of, expectation
 
 SETTLED = 1e-11  # the relative change in a sweep at which an SCC is left
-MOST_SWEEPS = 300  # of one SCC. Strategy iteration is the quicker way on from there.
+# An SCC gets so many backups of its nodes, within the bounds on its sweeps. After that, strategy iteration is quicker.
+BACKUPS, FEWEST_SWEEPS, MOST_SWEEPS = 200_000, 5, 300
+MOST_PRUNINGS = 20
 CALL_WORK = 2_000_000  # nodes that one native call backs up, so that Ctrl-C works
 
 
@@ -62,7 +64,29 @@ def guessed(arena: Arena) -> Answer:
             progress.report(f"solving: {sccs.starts[done]:,} of {len(sccs.order):,} states")
             done, sweeps = _sweep(rules, draws, sccs, values, scratch, done, sweeps)
     found = criterion.sign * np.where(np.isnan(values[:states]), 0.0, values[:states])
+    is_cut_short = np.diff(sccs.starts).max(initial=0) * MOST_SWEEPS > BACKUPS
+    if is_cut_short and criterion.is_chance and arena.has_loops and arena.has_states(US) and arena.has_states(THEM):
+        found[_surely_reached(arena)] = criterion.kind == "probability"
     return Answer(found, np.where(np.isfinite(found), SETTLED * np.abs(found), 0.0), *nowhere, "", 0)
+
+
+def _surely_reached(arena: Arena) -> Flags:
+    """Flag the states from which the side that wants to can reach the goal, or what is to be avoided, for sure.
+
+    Sweeps only creep towards a chance of 1, and so would strategy iteration after them.
+    """
+    tensors, analysis, is_goal = arena.tensors, arena.analysis, arena.criterion.kind == "probability"
+    seeker = US if arena.criterion.maximize == is_goal else THEM
+    targets = tensors.on_nodes(tensors.is_terminal & (tensors.terminal_value == is_goal))
+    seekers, rivals = (tensors.on_nodes(arena.mover == side) for side in (seeker, other(seeker)))
+    everything = allowed = np.ones(analysis.choices, np.bool_)
+    lost = np.zeros(len(targets), np.bool_)
+    for _ in range(MOST_PRUNINGS):
+        if not (hopeless := ~analysis.can_force(targets, allowed, rivals).nodes & ~lost).any():
+            return ~lost[: tensors.states]
+        risky = analysis.can_force(lost | hopeless, everything, seekers)
+        lost, allowed = risky.nodes, ~risky.hit
+    return np.zeros(tensors.states, np.bool_)
 
 
 def _no_draws() -> Draws:
@@ -108,8 +132,8 @@ def _sweep(
                 value = expectation(graph, graph.first[node], values)
             is_settled = is_settled and not abs(value - values[node]) > SETTLED * abs(value)
             values[node] = value
-        work += sccs.starts[scc + 1] - sccs.starts[scc]
-        sweeps += 1
-        if is_settled or sweeps == MOST_SWEEPS:
+        size = sccs.starts[scc + 1] - sccs.starts[scc]
+        work, sweeps = work + size, sweeps + 1
+        if is_settled or sweeps >= max(FEWEST_SWEEPS, min(BACKUPS // size, MOST_SWEEPS)):
             scc, sweeps = scc + 1, 0
     return scc, sweeps
