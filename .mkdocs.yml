@@ -46,6 +46,7 @@ nav:
       - Modelling recipes: recipes.md
       - Continuous time: time.md
       - Constraints and trade-offs: constraints.md
+      - Opponents and uncertain probabilities: opponents.md
       - Plots, reports and simulation: results.md
       - Putting a policy to work: deploying.md
       - Sweeps: sweeps.md

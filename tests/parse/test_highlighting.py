@@ -24,6 +24,9 @@ action a when discount > 1; rule {
 }
 terminal horizon > 1 cost 1
 obstacle outside
+opponent when true
+nature best
+nature worst
 final reward 1
 final measure left: 1
 state w on [1, 2]

@@ -11,12 +11,11 @@ MODULE = "module m x : [0..2]; [go] x=0 -> (x'=1); endmodule\n"
 @pytest.mark.parametrize(
     ("second_line", "words"),
     [
-        *((kind, f"`{kind}` models") for kind in ("pta", "pomdp", "smg", "lts", "ipomdp")),
+        *((kind, f"`{kind}` models") for kind in ("pta", "pomdp", "csg", "lts", "ipomdp")),
         ("dtmc mdp", "given twice"),
         ("module n c : clock; endmodule", "`clock`"),
         ("module n y : bool; invariant y endinvariant endmodule", "`invariant`"),
         ("observables x endobservables", "`pomdp`"),
-        ("module n [] true -> [0.4,0.6] : true + [0.4,0.6] : true; endmodule", "intervals of probabilities"),
         ("module n <> true -> 2 : true; endmodule", "needs the model type `ma`"),
         ("ma module n <go> true -> 2 : true; endmodule", "both in `[go]` and `<go>`"),
         ('rewards "unused" [og] true : 1; endrewards', "`og`, which no command has"),

@@ -32,6 +32,10 @@ action climb {{ reward UNIT / 4; chance {{ 0.75: x' = min(x + 1, 4); otherwise: 
     return Feature(text, frozenset(traits), engine)
 
 
+def doubted(feature):
+    return Feature(feature.text.replace("0.75:", "0.625..0.875:"), frozenset(["game"]))
+
+
 def queue(objective, traits=(), fast=True):
     text = f"""
 param UNIT = 1.0
@@ -65,6 +69,7 @@ action move { reward -UNIT; x' = 1 - x }
 maximize average reward subject to calm >= 0.5
 """
 ENDS = "terminal x == 0 or x == 4"
+OPPONENT = "opponent when x == 3"
 CONDITION = "subject to calm >= 9"
 
 FEATURES = {
@@ -86,6 +91,12 @@ FEATURES = {
     "constraints": walk(f"maximize reward discount 0.9 {CONDITION}", ["constraints"]),
     "constraints, horizon": walk("maximize reward horizon 5 subject to calm >= 4.5", ["constraints"]),
     "lottery": Feature(ROOMS, frozenset(["constraints"])),
+    "opponent": walk("maximize reward discount 0.9", ["game"], more=OPPONENT),
+    "opponent, horizon": walk("maximize reward horizon 5", ["game"], more=OPPONENT),
+    "opponent, grid": Feature(f"{GRID}opponent when x > 3\n", frozenset(["game", "game on a grid"])),
+    "intervals": doubted(walk("maximize probability reach x == 4 avoid x == 0")),
+    "intervals, horizon": doubted(walk("maximize reward horizon 5")),
+    "intervals, opponent": doubted(walk("maximize average reward", more=OPPONENT)),
     "generated, discount": walk("maximize reward discount 0.9", ["generated"], "generated"),
     "generated, step": walk("maximize reward horizon 5", ["generated"], "generated", pay="x * step"),
     "generated, average": walk("maximize average reward", ["generated"], "generated"),

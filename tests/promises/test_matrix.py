@@ -165,6 +165,12 @@ def solved(*options, key=None):
     return consumer
 
 
+def by_another_method(cell):
+    if "game" not in cell.feature.traits:
+        pytest.skip("the solver's own tests try each method")
+    cell.command("solve", "--method", "value-iteration")
+
+
 def from_its_file(cell):
     cell.command("solve", "-o", "policy.csv")
     solved("--policy", "policy.csv", key="policy")(cell)
@@ -185,6 +191,10 @@ def succeeds(name, *options):
         assert cell.command(name, *options).get("ok", True)
 
     return consumer
+
+
+def simulated_by_the_command(cell):
+    succeeds("simulate", "-n", "20", *["--on-grid"] * ("game on a grid" in cell.feature.traits))(cell)
 
 
 IN_PYTHON = {
@@ -213,6 +223,7 @@ IN_PYTHON = {
 COMMANDS = {
     "--all": solved("--all", "--measures", key="measures"),
     "--rules": solved("--rules", key="rules"),
+    "--method": by_another_method,
     "--policy FILE": from_its_file,
     "--plot": solved("--plot", "plot.svg", key="plot.svg"),
     "--report": solved("--report", "page.html", key="page.html"),
@@ -220,7 +231,7 @@ COMMANDS = {
     "--occupancy": solved("--occupancy", key="occupancy"),
     "the command check": succeeds("check"),
     "the command explain": succeeds("explain"),
-    "the command simulate": succeeds("simulate", "-n", "20"),
+    "the command simulate": simulated_by_the_command,
     "the command sweep": succeeds("sweep", "--vary", "UNIT=1.0,2.0", "--rules"),
     "sweep --breakeven": broken_even,
     "the command verify": succeeds("verify", "--examples", "0"),

@@ -28,6 +28,7 @@ TESTS = {
     "check": ["check"],
     "bracket": ["bracket"],
     "combining": ["combining"],
+    "covering": ["covering"],
     "tolerance": ["combining"],
     "macqueen": ["gains"],
     "odoni": ["gains"],

@@ -32,8 +32,6 @@ class Dynamics:
             return [*map(self._choice, moves), *self._deadlock()]
         found = self._moves.overlaps.components([move.enabled for move in moves])
         groups = [[moves[place] for place in places] for places in found]
-        for group in groups if self._system.has_intervals else ():
-            _refuse_overlapping_intervals(self._moves, group)
         steps = [(self._terms.some(move.enabled for move in group), self._any_of(group)) for group in groups]
         if len(groups) < 2 or size(self._system.commands) <= LARGE:
             return [new(Rule, body=self._bodies.one_of(steps, one_holds=False))]
@@ -132,12 +130,3 @@ class Dynamics:
         numbers = (self._write(self._terms.literal(number + 1)) for number in range(len(weights)))
         table = new(e.Map, entries=tuple(zip(numbers, map(self._write, weights), strict=True)))
         return new(Assign, kind="draw", target=new(e.Name, name=name), value=call("weighted", table))
-
-
-def _refuse_overlapping_intervals(moves: Moves, group: Sequence[Move]) -> None:
-    """PRISM merges the commands that a chain has in one state, so nature could shift chances from one to another."""
-    uncertain = [command for move in group for command in move.commands if command.has_intervals]
-    if len(layers := moves.overlaps.layers([command.guard for command in uncertain])) > 1:
-        raise uncertain[layers[1][0]].place.unsupported(
-            "a `dtmc` in which two commands with intervals may be enabled at once"
-        )

@@ -13,6 +13,7 @@ from mdpspec.interop.prism.translate.initial_states import Start
 from mdpspec.interop.prism.translate.multi import Condition
 from mdpspec.interop.prism.translate.questions import Question
 from mdpspec.interop.prism.translate.rewards import Account, Payments
+from mdpspec.interop.prism.translate.sides import declarations_of
 from mdpspec.interop.prism.translate.synchronisation import Moves
 from mdpspec.syntax.ast import expressions as e
 from mdpspec.syntax.ast import spec
@@ -42,7 +43,12 @@ class Translation:
         start = new(spec.Start, body=tuple(self._start_body()))
         dynamics = Dynamics(self._system, self._moves, payments, write).declarations()
         is_chain = not self._system.has_intervals and not any(isinstance(each, spec.Action) for each in dynamics)
-        rest: list[spec.Declaration] = [*self._sides(), *dynamics, *self._watching(), *payments.of_states()]
+        rest: list[spec.Declaration] = [
+            *declarations_of(self._first.goal.sides, self._system, self._moves, write),
+            *dynamics,
+            *self._watching(),
+            *payments.of_states(),
+        ]
         rest += [self._objective(key, question, is_chain) for key, question in self._questions.items()]
         rest += self._claims()
         write.require_defined()
@@ -65,23 +71,6 @@ class Translation:
         for names, rows in start.listed.items():
             values = write(terms.make("list", "int", map(terms.together, rows)))
             yield new(Assign, kind="draw", target=write(terms.together(names)), value=call("uniform", values))
-
-    def _sides(self) -> Iterator[spec.Opponent | spec.Nature]:
-        terms, (opponents, nature_helps) = self._terms, self._first.goal.sides
-        if opponents:
-            owned = [(move.commands[0].player, move.enabled) for move in self._moves.all if move.commands[0].player]
-            theirs = terms.some(enabled for player, enabled in owned if player in opponents)
-            groups = self._moves.overlaps.components([enabled for _, enabled in owned])
-            mixed = (group for group in groups if len({owned[place][0] in opponents for place in group}) > 1)
-            doubtful = [owned[place] for group in mixed for place in group]
-            # As in PRISM, a state in which both sides can move is an error. This map has no entry for such a state.
-            if ours := [enabled for player, enabled in doubtful if player not in opponents]:
-                name = self._system.scope.names.claim("only_one_side_may_move")
-                check = terms.named(name, terms.map({terms.false: terms.true}))
-                theirs = terms.conditional(theirs, terms.make("index", "bool", (check, terms.some(ours))), terms.false)
-            yield new(spec.Opponent, condition=self._write(theirs))
-        if nature_helps:
-            yield new(spec.Nature, aim="best")
 
     def _watching(self) -> Iterator[spec.Rule | spec.Terminal]:
         body = [
