@@ -26,7 +26,7 @@ else:
     import payntbind
     built, environment = stormpy.build_model(program, asked), stormpy.developer._core.Environment()
     found = payntbind.synthesis.model_check_smg(built, asked[0].get_raw_formula(), True, False, environment)
-    print(found[built.initial_states[0]])
+    print(found.get_value(built.initial_states[0]))
 """
 
 
