@@ -4,17 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mdpspec.api.agent import Agent
+    from mdpspec.api.hidden_solution import HiddenSolution
     from mdpspec.api.model import Model, SpecWarning, load, loads
     from mdpspec.api.solution import Solution
     from mdpspec.comparison import compare
     from mdpspec.diagnostics import LimitError, MdpError, SpecError, ToleranceError, UsageError
     from mdpspec.interop.arrays.load import from_arrays
     from mdpspec.interop.gymnasium.load import from_gymnasium
+    from mdpspec.interop.pomdp.importer import import_pomdp
     from mdpspec.interop.prism import import_prism
     from mdpspec.limits import Limits
     from mdpspec.parameter_sweep import breakeven, sweep
 
 __all__ = [
+    "Agent",
+    "HiddenSolution",
     "LimitError",
     "Limits",
     "MdpError",
@@ -28,6 +33,7 @@ __all__ = [
     "compare",
     "from_arrays",
     "from_gymnasium",
+    "import_pomdp",
     "import_prism",
     "load",
     "loads",
@@ -39,9 +45,12 @@ _HOMES = {
     "diagnostics": ("LimitError", "MdpError", "SpecError", "ToleranceError", "UsageError"),
     "interop.arrays.load": ("from_arrays",),
     "interop.gymnasium.load": ("from_gymnasium",),
+    "interop.pomdp.importer": ("import_pomdp",),
     "interop.prism": ("import_prism",),
     "limits": ("Limits",),
     "api.model": ("Model", "SpecWarning", "load", "loads"),
+    "api.agent": ("Agent",),
+    "api.hidden_solution": ("HiddenSolution",),
     "api.solution": ("Solution",),
     "parameter_sweep": ("breakeven", "sweep"),
     "comparison": ("compare",),

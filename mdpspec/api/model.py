@@ -31,8 +31,9 @@ from mdpspec.support.accents import composed, composed_name
 from mdpspec.support.caching import cached_property
 from mdpspec.support.files import PathLike
 from mdpspec.support.optional_imports import require
+from mdpspec.support.wording import wrong_call
 from mdpspec.syntax.ast.spec import Spec
-from mdpspec.tensors.answer import Method, Options
+from mdpspec.tensors.answer import SEARCH_TOLERANCE, Method, Options
 from mdpspec.tensors.compiled import Compiled
 from mdpspec.tensors.generated import Engine
 from mdpspec.tensors.policy import Ticket
@@ -186,7 +187,8 @@ class Model:
     def solve(
         self,
         *,
-        tol: float = Options.tol,
+        tol: float | None = None,
+        seconds: float | None = None,
         method: Method = "auto",
         step: int = 0,
         in_place: bool = False,
@@ -201,10 +203,19 @@ class Model:
         engine: Engine = "auto",
         checkpoint: PathLike | None = None,
     ) -> Solution:
-        """The optimal values and policy, or those of `policy`. The keywords are the options of `mdpspec solve`."""
+        """The optimal values and policy, or those of `policy`. The keywords are the options of `mdpspec solve`.
+
+        `tol` is 1e-6 by default. With a hidden state it is 1e-3, and the result is a `HiddenSolution`.
+        """
+        program = self.program if self.model_source else None
+        is_hidden = bool(program and program.hidden)
+        tol = (SEARCH_TOLERANCE if is_hidden else Options.tol) if tol is None else tol
+        if seconds is not None and not is_hidden:
+            raise wrong_call(
+                "bad-option", "`seconds` limits the search of a model with a hidden state, and this has none"
+            )
         first = None if from_policy is None else self.tickets(from_policy)[0].policy.at()
         options = Options(tol, method, step, in_place, stop_delta, stop_norm, sweeps, first, trace)
-        program = self.program if self.model_source else None
         policy, named = composed_name(policy), None
         if program and isinstance(policy, str) and policy in program.policies:
             named = policy
@@ -214,6 +225,12 @@ class Model:
         engine = engine_for(engine, None if opponent is None else "`--opponent`")
         if engine == "generated" or (engine == "auto" and program):
             result = generated_result(self._written(), engine, options, named, checkpoint)
+        if is_hidden:
+            from mdpspec.api.hidden_solution import HiddenSolution, hidden_result
+
+            return HiddenSolution(
+                hidden_result(self._against(opponent), options, policy, files, seconds), self.model_source
+            )
         if result is None and policy is not None:
             name = name_of(policy.result if isinstance(policy, Solution) else policy)
             is_listed = not isinstance(policy, str) or bool(policy_files(policy))
@@ -261,7 +278,8 @@ class Model:
         paths: bool = False,
         on_grid: bool = False,
         opponent: PolicyLike | None = None,
-        tol: float = Options.tol,
+        tol: float | None = None,
+        seconds: float | None = None,
         engine: Engine = "auto",
     ) -> Simulation:
         """Seeded episodes of the optimum or of a policy, from the start or from `at`.
@@ -273,7 +291,7 @@ class Model:
         if isinstance(policy, Solution) and self._has_solved(policy) and opponent is None:
             solution = policy.at_step(0)
         else:
-            solution = self.solve(policy=policy, opponent=opponent, tol=tol, engine=engine)
+            solution = self.solve(policy=policy, opponent=opponent, tol=tol, seconds=seconds, engine=engine)
         from mdpspec.analysis.simulation.run import simulate
 
         return simulate(solution.result, plan)

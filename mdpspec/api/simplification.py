@@ -144,6 +144,8 @@ class Simplification:
 def simplify(builds: Builds, leaves: int | None, loss: float | None, tol: float) -> Simplification:
     _validate(leaves, loss)
     program, quantities = builds.model_source.check_with_quantities()
+    if program.hidden:
+        raise refusals.HIDDEN.of("`simplify`")
     if program.is_game:
         raise refusals.GAME.of("`simplify`")
     if program.objective.conditions:

@@ -179,6 +179,8 @@ def tradeoff(model: StoredModel, aims: Sequence[Aim], options: Options, gap: flo
         raise wrong_call("bad-option", f"`gap` must be a number from 0, and is {gap}")
     if not (isinstance(at_most, Integral) and at_most >= len(aims)):
         raise wrong_call("bad-option", f"`at-most` must allow one solve for each axis, and is {at_most}")
+    if model.compiled.observed:
+        raise refusals.HIDDEN.of("`tradeoff`")
     if model.compiled.game:
         raise refusals.GAME.of("`tradeoff`")
     if model.compiled.start is None:

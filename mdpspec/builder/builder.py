@@ -22,6 +22,7 @@ from mdpspec.builder.explore.reachability import reaches_all
 from mdpspec.builder.factor.plan import Plan, shares_rows
 from mdpspec.builder.measures import Measures, Rewards, deferred_terms, endless_of, rewards_of, timing_of
 from mdpspec.builder.nature import Level, with_nature
+from mdpspec.builder.observed import path_terms, with_observations
 from mdpspec.builder.shared_code import SharedCode
 from mdpspec.builder.symbolic.paths import FIGURES, path_depth, path_term
 from mdpspec.builder.tuning import Tuning
@@ -62,6 +63,7 @@ class StoredBuilder:
         self._names = [name for name in (None, *program.terms) if name not in deferred]
         self._levels = range(path_depth(self.dynamics) if program.has_intervals else 0)
         self._names += [path_term(figure, level) for level in self._levels for figure in FIGURES]
+        self._names += path_terms(program)
         self._found: Exploration | None = None
 
     def build(self) -> Compiled:
@@ -237,6 +239,7 @@ class StoredBuilder:
         totals = dict(zip(functions.structures, finalized.rewards, strict=True))
         rewards = rewards_of(totals, self._names, len(finalized.label))
         levels = [Level(*(rewards.pop(path_term(figure, level)) for figure in FIGURES)) for level in self._levels]
+        of_paths = {term: rewards.pop(term) for term in path_terms(self.dynamics.program)}
         unexplored = ~(finalized.expanded | stops.stopped)
         tensors = Tensors(
             finalized.graph,
@@ -275,6 +278,8 @@ class StoredBuilder:
         compiled = Compiled(
             tensors, self._states(keys), actions, finalized.start, measures, program.time_expanded, warnings
         )
+        if program.hidden:
+            return with_observations(compiled, program, of_paths)
         if not program.is_game:
             return compiled
         opponent, faulted = self._code.opponent(keys) if program.opponent else np.zeros((2, len(keys)), np.bool_)

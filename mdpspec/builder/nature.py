@@ -11,7 +11,7 @@ import numpy as np
 from mdpspec.tensors.compiled import Compiled
 from mdpspec.tensors.csr import offsets_of
 from mdpspec.tensors.game import Draws, Nature
-from mdpspec.tensors.graph import Floats, Offsets
+from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets
 from mdpspec.tensors.successors import spans
 
 DUST = 8 * 2.0**-52  # what rounding may leave of a sum of probabilities
@@ -25,19 +25,25 @@ class Level(NamedTuple):
     high: Floats
 
 
-def with_nature(by_paths: Compiled, levels: Sequence[Level]) -> Compiled:
-    """Return the model whose choices are actions. Until it is solved, nature keeps to the middle of its intervals."""
-    assert by_paths.game
+def choices_of_paths(by_paths: Compiled) -> tuple[Flags, Indices, Indices]:
+    """Flag the paths that begin a choice. Also return each state's first choice, and each choice's first path."""
     paths, labels = by_paths.tensors, by_paths.actions.of_choice
     begins = np.ones(len(labels) + 1, np.bool_)
     begins[1:-1] = labels[1:] != labels[:-1]
     begins[paths.graph.first[: paths.states]] = True
-    path_first = np.flatnonzero(begins).astype(np.int32)
     first = (np.cumsum(begins, dtype=np.int32) - 1)[paths.graph.first[: paths.states + 1]]
+    return begins[:-1], first, np.flatnonzero(begins).astype(np.int32)
+
+
+def with_nature(by_paths: Compiled, levels: Sequence[Level]) -> Compiled:
+    """Return the model whose choices are actions. Until it is solved, nature keeps to the middle of its intervals."""
+    assert by_paths.game
+    paths, labels = by_paths.tensors, by_paths.actions.of_choice
+    begins, first, path_first = choices_of_paths(by_paths)
     outcomes = np.array(
         [level.outcome.astype(np.min_scalar_type(int(level.outcome.max(initial=0)))) for level in levels]
     )
-    draws = _draws(begins[:-1], levels, paths.graph.first[: paths.states + 1])
+    draws = _draws(begins, levels, paths.graph.first[: paths.states + 1])
     paid = {name: measure.reward for name, measure in by_paths.measures.items()}
     nature = Nature(paths, paid, first, path_first, outcomes, draws)
     actions = replace(by_paths.actions, of_choice=labels[path_first[:-1]])

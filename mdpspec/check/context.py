@@ -17,6 +17,7 @@ from mdpspec.check.resolve.names import Names
 from mdpspec.check.unroll_budget import Budget
 from mdpspec.diagnostics import Diagnostic, Span, SpecError
 from mdpspec.ir.expressions import Expr, Local
+from mdpspec.ir.observations import Observed
 from mdpspec.limits import Limits
 
 # Evaluates expressions for every value of one integer. It gives a column for each, and flags where any of them faults.
@@ -30,6 +31,7 @@ class Context:
         self.names = names
         self.evaluate_rows = evaluate_rows
         self.open_numbers: set[Expr] = set()  # the locals that stand for parameters whose values are left open
+        self.observed: dict[str, Observed] = {}  # as far as the steps are lowered
         self.budget = Budget(limits)
         self.symbols = Symbols()
         self.joins = Joins()

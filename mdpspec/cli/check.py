@@ -67,7 +67,7 @@ def _stages(path: str, settings: Settings, warned: list[Any]) -> Iterator[tuple[
                 name for name, each in policies if not generated_policy(model.program, built.compiled, each.options)
             ]
     else:
-        tensors, undecided = model.compiled.tensors, list(model.program.policies)
+        tensors, undecided = model.compiled.tensors, [] if model.program.hidden else list(model.program.policies)
         sizes = {"state": built.sizes[0], "action": len(built.actions), "choice": tensors.choices}
         drawn = {"draw node": tensors.nodes - tensors.layers[0], "stored transition": len(tensors.graph.column)}
         yield "built", sizes | drawn

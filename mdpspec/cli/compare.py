@@ -13,7 +13,6 @@ from mdpspec.comparison import compare
 from mdpspec.parameter_sweep.text import MOST_MESSAGES
 from mdpspec.support.files import protect
 from mdpspec.support.optional_imports import require
-from mdpspec.tensors.answer import Options
 
 
 @click.command("compare")
@@ -27,7 +26,7 @@ from mdpspec.tensors.answer import Options
 @click.option("--wtp", metavar="AMOUNTS", help='The willingness to pay for a unit of effect: "0..50000 by 5000".')
 @draw_options
 @click.option("--at", multiple=True, metavar="STATE", help="Compare from this state, and not from the start.")
-@click.option("--tol", default=Options.tol, show_default=True, help="The relative error that is allowed.")
+@click.option("--tol", type=float, help="The relative error that is allowed.  [default: as for `solve`]")
 @worker_options
 @output_option("-o", "--output", suffixes=(".csv", ".json"), help="Save a row for each draw and strategy, or the JSON.")
 @output_option("--plot", "picture", suffixes=PICTURES, help="Draw the plane, the acceptability curves and the EVPI.")

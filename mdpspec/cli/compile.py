@@ -17,7 +17,9 @@ _WRITERS = {".npz": write_npz, ".csv": write_transitions, ".dot": write_dot}
 
 @click.command("compile")
 @click.argument("spec")
-@output_option("-o", "--output", suffixes=(".json", *_WRITERS, ".prism"), required=True, help="The file to write.")
+@output_option(
+    "-o", "--output", suffixes=(".json", *_WRITERS, ".prism", ".pomdp"), required=True, help="The file to write."
+)
 @shared_options
 def command(spec: str, output: Path, settings: Settings) -> None:
     """Write SPEC in another form, which the name of the file picks.
@@ -28,6 +30,7 @@ def command(spec: str, output: Path, settings: Settings) -> None:
     .csv    one row for each transition
     .dot    a graph of a small model, for Graphviz
     .prism  a model for PRISM and Storm, with its property in a .props file
+    .pomdp  a model with a hidden state, for SARSOP and pomdp-solve
     """
     model = settings.compile(spec)
     with settings.working():
@@ -49,7 +52,11 @@ def _write(model: Model, output: Path) -> list[Path]:
         for path, text in texts.items():
             write_text(path, text, model.inputs)
         return list(texts)
-    if suffix == ".json":
+    if suffix == ".pomdp":
+        from mdpspec.interop.pomdp.export import pomdp_text
+
+        write_text(output, pomdp_text(model.built), model.inputs)
+    elif suffix == ".json":
         assert model.model_source
         settled = model.model_source.settled(output.parent, model.parameters)
         write_text(output, json.dumps(settled.model_dump(), ensure_ascii=False) + "\n", model.inputs)

@@ -18,6 +18,7 @@ from mdpspec.cli.shared import (
 )
 from mdpspec.report.marginals import as_data, describe
 from mdpspec.results.stored_result import as_stored
+from mdpspec.support import refusals
 from mdpspec.support.files import protect
 from mdpspec.support.optional_imports import require
 from mdpspec.tensors.answer import Options
@@ -52,6 +53,8 @@ def command(
     if picture:
         require("plot", "a plot")
     model = settings.compile(spec)
+    if model.program.hidden:
+        raise refusals.HIDDEN.of("`distribution`")
     protect(model.inputs_with(policy, opponent), output, picture)
     with settings.working():
         observation = Observation(model.built, model.model_source, expression, step, long_run)

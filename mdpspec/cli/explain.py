@@ -7,6 +7,7 @@ from dataclasses import asdict
 import click
 
 from mdpspec.cli.shared import Settings, engine_option, expect_states, opponent_option, print_json, shared_options
+from mdpspec.support import refusals
 from mdpspec.tensors.answer import Options
 from mdpspec.tensors.generated import Engine
 
@@ -34,6 +35,8 @@ def command(
 ) -> None:
     """Show each action of one state of SPEC: its value, its loss against the best, its reward and where it leads."""
     model = settings.compile(spec, engine)
+    if model.program.hidden:
+        raise refusals.HIDDEN.of("`explain`")
     if not model.program.has_grid:  # on a grid, a state need not be one of the model's
         expect_states(model, engine, [at])
     with settings.working():

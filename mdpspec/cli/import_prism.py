@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from mdpspec.cli.prism_input import property_options, read_prism
-from mdpspec.cli.shared import Settings, output_option, print_json, shared_options
+from mdpspec.cli.shared import POMDP_SUFFIX, Settings, output_option, print_json, shared_options
 from mdpspec.interop.prism import Imported
 from mdpspec.support.files import protect, write_text
 from mdpspec.support.wording import wrong_call
@@ -20,12 +20,14 @@ from mdpspec.support.wording import wrong_call
 @output_option("-o", "--output", suffixes=(".mdp",), help="Write the spec here instead of printing it.")
 @shared_options
 def command(model: str, wanted: str | None, properties: str | None, output: Path | None, settings: Settings) -> None:
-    """Make a spec from a PRISM model. --set gives values to its constants.
+    """Make a spec from a PRISM model or a .pomdp file. --set gives values to PRISM's constants.
 
     Properties that cannot share a spec, such as those about further reward structures, go to FILE.NAME.mdp.
     """
     if settings.objective:
         raise wrong_call("bad-call", "`import` takes no `--objective`", "pick a property with `--property`")
+    if Path(model).suffix.lower() == POMDP_SUFFIX and wanted is None and properties is None:
+        return _import_pomdp(model, output, settings)
     imported = read_prism(model, wanted, properties, settings)
     specs = {"": imported, **imported.others}
     with settings.working():
@@ -41,6 +43,23 @@ def command(model: str, wanted: str | None, properties: str | None, output: Path
             settings.say(f"left out, since they need another spec: {objectives}; `-o` writes it too")
     if settings.json:
         print_json({"specs": [_described(specs[structure], path) for structure, path in paths.items()]})
+    elif not output:
+        click.echo(imported.text, nl=False)
+
+
+def _import_pomdp(path: str, output: Path | None, settings: Settings) -> None:
+    from mdpspec.interop.pomdp.importer import import_pomdp
+
+    if settings.assignments or settings.discount is not None:
+        raise wrong_call("bad-call", "a `.pomdp` file is imported as it is", "give `--discount` to `solve`")
+    with settings.working():
+        imported = import_pomdp(path, settings.limits)
+    settings.warn(imported.warnings)
+    if output:
+        write_text(output, imported.text, [imported.path])
+        settings.say(f"wrote {output}")
+    if settings.json:
+        print_json({"specs": [{"file": output, "objectives": [], "text": imported.text}]})
     elif not output:
         click.echo(imported.text, nl=False)
 

@@ -34,6 +34,7 @@ PICTURES = (".png", ".svg", ".pdf")
 
 _LIMITS = [limit.name.replace("_", "-") for limit in fields(Limits)]
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+POMDP_SUFFIX = ".pomdp"
 PRISM_SUFFIXES = (".prism", ".pm", ".nm", ".sm", ".ma")
 
 
@@ -53,7 +54,14 @@ class Settings:
         if Path(path).suffix.lower() in PRISM_SUFFIXES:
             hint = f"make a spec of it first, with `mdpspec import {path} --property ... -o FILE.mdp`"
             raise wrong_call("bad-call", f"`{path}` is a PRISM model, which only `solve` and `import` read", hint)
-        read = ModelSource.from_file(path, self.limits).given(self.overrides, self.objective)
+        if Path(path).suffix.lower() == POMDP_SUFFIX:
+            from mdpspec.interop.pomdp.importer import import_pomdp
+
+            imported = import_pomdp(path, self.limits)
+            self.warn([each for each in imported.warnings if each.code != "pomdp-no-discount" or self.discount is None])
+            read = imported.model_source.given(self.overrides, self.objective)
+        else:
+            read = ModelSource.from_file(path, self.limits).given(self.overrides, self.objective)
         return read.discounted(self.discount).with_nature(self.nature)
 
     def load(self, path: str) -> Model:
@@ -119,6 +127,14 @@ def engine_option(command: Command) -> Command:
     return click.option("--engine", type=click.Choice(get_args(Engine)), default="auto", show_default=True, help=about)(
         command
     )
+
+
+def tolerance_options(command: Command) -> Command:
+    """Add `--tol` and `--seconds`, whose defaults depend on whether a state is hidden."""
+    limit = "With a hidden state, the time for the search and its proof.  [default: 30]"
+    command = click.option("--seconds", type=float, metavar="S", help=limit)(command)
+    allowed = "The relative error that is allowed.  [default: 1e-6, or 1e-3 with a hidden state]"
+    return click.option("--tol", type=float, help=allowed)(command)
 
 
 def opponent_option(command: Command) -> Command:

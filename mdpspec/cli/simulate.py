@@ -8,10 +8,17 @@ from typing import Any
 import click
 
 from mdpspec.analysis.simulation.plan import EPISODES
-from mdpspec.cli.shared import Settings, engine_option, opponent_option, output_option, print_json, shared_options
+from mdpspec.cli.shared import (
+    Settings,
+    engine_option,
+    opponent_option,
+    output_option,
+    print_json,
+    shared_options,
+    tolerance_options,
+)
 from mdpspec.report.episodes import as_data, describe, episodes_csv, paths_csv
 from mdpspec.support.files import protect, replacing
-from mdpspec.tensors.answer import Options
 from mdpspec.tensors.generated import Engine
 
 _SOME, _ANY = click.IntRange(min=1), click.IntRange(min=0)
@@ -28,7 +35,7 @@ _SOME, _ANY = click.IntRange(min=1), click.IntRange(min=0)
 @click.option("--show", "traced", type=_ANY, metavar="N", default=1, show_default=True, help="Trace N episodes.")
 @click.option("--all", "everything", is_flag=True, help="Print every step of a trace.")
 @click.option("--on-grid", is_flag=True, help="Split values between grid points, as the solved model does.")
-@click.option("--tol", default=Options.tol, show_default=True, help="The relative error of the solved values.")
+@tolerance_options
 @output_option("-o", "--output", suffixes=(".csv",), help="Save each episode's return, length and named terms.")
 @output_option("--paths", suffixes=(".csv",), help="Save every step of every episode.")
 @engine_option

@@ -21,6 +21,7 @@ from mdpspec.cli.shared import (
     output_option,
     save_figure,
     shared_options,
+    tolerance_options,
 )
 from mdpspec.report.solution.files import save, solution_json
 from mdpspec.report.solution.findings import Findings
@@ -29,10 +30,11 @@ from mdpspec.report.solution.summary import summary
 from mdpspec.report.solution.terminal import WIDE, describe
 from mdpspec.results.state_names import At
 from mdpspec.results.stored_result import as_stored
+from mdpspec.support import refusals
 from mdpspec.support.files import protect, write_text
 from mdpspec.support.optional_imports import require
 from mdpspec.support.wording import wrong_call
-from mdpspec.tensors.answer import Method, Options
+from mdpspec.tensors.answer import Method
 from mdpspec.tensors.generated import Engine
 
 
@@ -47,7 +49,7 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[in
 @opponent_option
 @click.option("--at", multiple=True, metavar="STATE", help="Only these rows: x=1,stock[2]=0, or start. Repeatable.")
 @click.option("--step", type=int, metavar="K", help="With a horizon, the rows of this step.  [default: 0]")
-@click.option("--tol", default=Options.tol, show_default=True, help="The relative error that is allowed.")
+@tolerance_options
 @click.option("--method", type=click.Choice(get_args(Method)), default="auto", show_default=True)
 @mpi_option
 @click.option("--checkpoint", metavar="FILE", help="Save the values here every minute, and go on from them.")
@@ -112,13 +114,28 @@ def command(
     if settings.json and not report:  # which keys a script finds should not depend on the model's size
         measures, occupancy = measures is not False, bool(occupancy)
     reported = ReportOptions(loss, occupancy, measures, events, bias, at_step=step is not None, grid_error=grid_error)
-    asked = {"--plot": picture, "--report": report, "--loss": loss, "--occupancy": occupancy}
+    asked: dict[str, Any] = {"--plot": picture, "--report": report, "--loss": loss, "--occupancy": occupancy}
     engine = engine_with(engine, options["checkpoint"] is not None, world is not None)
     engine = engine_for(engine, next((f"`{name}`" for name, given in asked.items() if given), None))
     read = prism_model_source(spec, wanted, properties, settings) if is_imported else spec
     model = settings.compile(read, engine)
     protect(model.inputs_with(options["policy"], options["opponent"], options["from_policy"]), output, picture, report)
     expect_states(model, engine, at)
+    if model.program.hidden:
+        from mdpspec.cli.solve_hidden import solve_hidden
+
+        asked = {
+            "--rules": rules,
+            "--loss": loss,
+            "--occupancy": occupancy,
+            "--report": report,
+            "--grid-error": grid_error,
+        }
+        asked |= {"--plot-of": plot_of, "--axes": axes, "--plot-path": plot_path, "--bias": bias}
+        if unmet := next((name for name, given in asked.items() if given), None):
+            raise refusals.HIDDEN.of(f"`{unmet}`")
+        options |= {"step": step or 0, "engine": engine}
+        return solve_hidden(model, options, at, everything, measures is not False, output, picture, settings)
     with settings.working():
         if world is not None:
             model.share_backups(world)

@@ -11,7 +11,16 @@ import click
 from click.core import ParameterSource
 
 from mdpspec.cli.many_points import by_name, draw_options, worker_options
-from mdpspec.cli.shared import PICTURES, Settings, engine_option, output_option, print_json, save_figure, shared_options
+from mdpspec.cli.shared import (
+    PICTURES,
+    Settings,
+    engine_option,
+    output_option,
+    print_json,
+    save_figure,
+    shared_options,
+    tolerance_options,
+)
 from mdpspec.parameter_sweep import Sweep, breakeven, sweep
 from mdpspec.parameter_sweep.text import MOST_MESSAGES, describe, messages
 from mdpspec.support import refusals
@@ -41,7 +50,8 @@ MOST_ROWS = 60  # that are printed though a file gets them
 @click.option("--at", multiple=True, metavar="STATE", help="Report, and judge flips in, these states. Repeatable.")
 @click.option("--policy", metavar="NAME", help="Evaluate this policy of the spec, and not the optimum.")
 @click.option("--step", type=click.IntRange(min=0), default=0, metavar="K", help="With a horizon, report this step.")
-@click.option("--tol", default=Options.tol, show_default=True, help="The relative error that is allowed.")
+@click.option("--opponent", metavar="NAME", help="Fix the opponent's policy.")
+@tolerance_options
 @click.option("--method", type=click.Choice(get_args(Method)), default="auto", show_default=True)
 @worker_options
 @output_option("-o", "--output", suffixes=(".csv", ".json"), help="Save the rows, also as the sweep goes on.")
@@ -99,6 +109,7 @@ def _find_breakevens(
     spec: str, assignment: str, output: Path | None, settings: Settings, engine: str, **options: Any
 ) -> None:
     own = {name: options.pop(name) for name in ("at", "step", "tol", "method")}
+    own["tol"] = Options.tol if own["tol"] is None else own["tol"]
     source_of = click.get_current_context().get_parameter_source
     for option in command.params:
         if option.name in options and source_of(option.name) is not ParameterSource.DEFAULT:

@@ -26,7 +26,6 @@ from mdpspec.support import progress
 from mdpspec.support.accents import composed
 from mdpspec.support.files import PathLike
 from mdpspec.support.wording import count, suggest, wrong_call
-from mdpspec.tensors.answer import Options
 from mdpspec.tensors.generated import Engine
 from mdpspec.tensors.names import show, show_state
 
@@ -48,7 +47,7 @@ def compare(
     draws: DrawsTable | None = None,
     seed: int | None = None,
     at: At = None,
-    tol: float = Options.tol,
+    tol: float | None = None,
     engine: Engine = "auto",
     jobs: int | None = None,
     scheduler: str | None = None,

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from mdpspec.diagnostics import Diagnostic, Span
 from mdpspec.ir.expressions import Expr, Local
+from mdpspec.ir.observations import Observed
 from mdpspec.ir.parameter_laws import ParameterLaw
 from mdpspec.ir.statements import Pay, Statement
 from mdpspec.tensors.names import Kind, Shape, Variable
@@ -194,6 +195,8 @@ class Program:
     opponent: Region | None = None  # where the opponent picks the action; it pays nothing
     has_intervals: bool = False  # whether nature picks the distribution of some draw
     nature_helps: bool = False
+    hidden: frozenset[int] = frozenset()  # the places of the variables that a policy cannot see
+    observed: tuple[Observed, ...] = ()  # There are none if nothing is hidden.
 
     @property
     def is_game(self) -> bool:

@@ -172,7 +172,12 @@ def _suits_batches(task: Task, built: StoredModel) -> bool:
     """Tell whether each point of a batch is sure to get the outcome that it would get alone."""
     program, policy = built.program, task.options["policy"]
     assert program
-    if program.objective.conditions or program.is_game or (task.gives_decisions and built.has_actions):
+    if (
+        program.objective.conditions
+        or program.is_game
+        or program.hidden
+        or (task.gives_decisions and built.has_actions)
+    ):
         return False
     if any(name not in program.measures for report in program.reports.values() for name in report.terms):
         return False  # it reads the count of an event

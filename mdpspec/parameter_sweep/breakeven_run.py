@@ -46,6 +46,8 @@ def breakeven(
     """
     parameter = composed(parameter)
     low, high = _range(model, parameter, between)
+    if model.program.hidden:
+        raise refusals.HIDDEN.of("`--breakeven`")
     if model.program.is_game:
         raise refusals.GAME.of("`--breakeven`")
     if model.program.objective.conditions:

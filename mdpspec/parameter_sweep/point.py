@@ -163,15 +163,24 @@ def _unpacked(task: bytes) -> Task:
 
 
 def _from_start(solution: Solution) -> Outcome:
-    assert solution.result.model.start
+    result = solution.result
+    assert result.model.start
+    decision: dict[str, Any]
+    if result.model.program and result.model.program.hidden:  # The bound reaches to the optimum, as it does elsewhere.
+        error, decision = (
+            solution.error_bound,
+            {"action": result.start_action, "best": tuple(filter(None, [result.start_action]))},
+        )
+    else:
+        error, decision = solution.start_error_bound, decision_in(result, result.model.start[0])
     return Outcome(
         solution.start,
-        solution.start_error_bound,
+        error,
         measures=solution.measures,
         measure_error_bounds=solution.measure_error_bounds,
         reports=solution.reports,
         is_from_start=True,
-        **decision_in(solution.result, solution.result.model.start[0]),
+        **decision,
     )
 
 

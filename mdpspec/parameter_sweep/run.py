@@ -17,10 +17,10 @@ from mdpspec.parameter_sweep.point import NAME_A_STATE, Task
 from mdpspec.parameter_sweep.results import Sweep
 from mdpspec.parameter_sweep.workers import solve_points
 from mdpspec.results.state_names import At, patterns
-from mdpspec.support import progress
+from mdpspec.support import progress, refusals
 from mdpspec.support.accents import composed_name
 from mdpspec.support.wording import suggest, wrong_call
-from mdpspec.tensors.answer import Method, Options
+from mdpspec.tensors.answer import Method
 from mdpspec.tensors.generated import Engine
 
 
@@ -36,8 +36,10 @@ def sweep(
     rules: bool = False,
     at: At = None,
     policy: str | None = None,
+    opponent: str | None = None,
     step: int = 0,
-    tol: float = Options.tol,
+    tol: float | None = None,
+    seconds: float | None = None,
     method: Method = "auto",
     engine: Engine = "auto",
     jobs: int | None = None,
@@ -58,7 +60,10 @@ def sweep(
     validate(model, at, rules, policy, jobs, scheduler)
     assert model.model_source
     options = {"policy": policy, "step": step, "tol": tol, "method": method, "engine": engine_for(engine, None)}
-    finds_flips = bool(plan.lines) and policy is None  # a named policy's actions are given
+    options |= {"seconds": seconds, "opponent": composed_name(opponent)}
+    if model.program.hidden and (rules or patterns(at) not in ((), [], ["start"], ("start",))):
+        raise refusals.HIDDEN.of("`--rules`" if rules else "`--at`")
+    finds_flips = bool(plan.lines) and policy is None and not model.program.hidden  # a named policy's actions are given
     echoed = tuple(plan.names) if each else ()
     task = Task(model.model_source, tuple(patterns(at)), options, rules, finds_flips, echoed=echoed)
     points = dict(enumerate({name: level.given for name, level in point.items()} for point in plan.points))

@@ -45,6 +45,7 @@ def as_data(simulation: Simulation) -> dict[str, Any]:
         "name": result.model.name,
         "objective": result.model.objective,
         "policy": result.policy_name or "optimal",
+        **({"opponent": result.game.their_name} if result.game and result.game.their_name else {}),
         "episodes": len(simulation.returns),
         "seed": simulation.seed,
         "steps": None if has_real_horizon else simulation.steps,
@@ -120,6 +121,8 @@ def _trace(simulation: Simulation, place: int, episode: Episode, everything: boo
         columns.append((model.noun, True, [number(step.reward) for step in shown]))
     if everything or len(model.measures) <= MOST_TRACED_TERMS:
         columns += [(name, True, [number(step.measures[name]) for step in shown]) for name in model.measures]
+    further = [step.beside() for step in shown]
+    columns += [(name, False, [printable(each[name]) for each in further]) for name in (further[0] if further else ())]
     headings, numeric, cells_by_column = zip(*columns, strict=True)
     rows = [headings, *zip(*cells_by_column, strict=True)]
     lines = table(rows, right=np.flatnonzero(numeric).tolist()) if shown else []
@@ -145,6 +148,7 @@ def _summary(simulation: Simulation) -> list[str]:
             "policy:",
             (result.policy_name or "optimal") + ", a lottery that each episode draws from" * bool(result.tickets),
         ),
+        *([("opponent:", result.game.their_name)] if result.game and result.game.their_name else []),
         ("mean:", mean),
         _solved(simulation),
         ("quantiles:", _quantiles(simulation.returns)),

@@ -42,7 +42,7 @@ def write_npz(model: StoredModel, file: BinaryIO) -> None:
 
 
 def write_transitions(model: StoredModel, file: BinaryIO) -> None:
-    model.expect_no_game("a table of transitions")
+    model.expect_exportable("a table of transitions")
     with model.locating():
         expect_no_endless_rates(model.compiled.tensors, "an export")
         flat = flatten(model.compiled.tensors, model.limits)
@@ -81,7 +81,7 @@ def _states(model: StoredModel, indices: Offsets) -> Table:
 
 
 def write_dot(model: StoredModel, file: BinaryIO) -> None:
-    model.expect_no_game("a graph")
+    model.expect_exportable("a graph")
     tensors = model.compiled.tensors
     if tensors.states + tensors.choices > MOST_DRAWN:
         message = (

@@ -152,8 +152,10 @@ class BuiltModel(ABC):
         of_spec = self.program.warnings if self.program else ()
         return self.wanted((*of_spec, *self.state_warnings))
 
-    def expect_no_game(self, form: str) -> None:
-        """An export would show one ordinary model, and so lose the other sides' choices."""
+    def expect_exportable(self, form: str) -> None:
+        """An export would show one ordinary model, and so lose the other sides' choices, or what is hidden."""
+        if self.program and self.program.hidden:
+            raise refusals.HIDDEN_EXPORT.of(form)
         if self.program and self.program.is_game:
             raise refusals.GAME_EXPORT.of(form)
 

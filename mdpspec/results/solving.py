@@ -28,6 +28,8 @@ from mdpspec.tensors.policy import Policy, Stationary
 def answer_of(model: StoredModel, options: Options, given: Policy | None = None) -> Answer:
     """Find the optimum, or the values of the `given` policy."""
     validate(options, model.horizon)
+    if model.compiled.observed:  # Its tensors hide nothing, so their answer would be that of another model.
+        raise refusals.HIDDEN.of("this")
     if game := model.compiled.game:
         return _answer_of_game(model, game, options)
     is_plain_optimum = given is None and model.horizon is None and options.method == "auto" and not options.is_textbook

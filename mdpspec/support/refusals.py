@@ -13,6 +13,7 @@ FEATURES = {
     "real horizon": "A horizon in real time",
     "game": "An opponent or intervals",
     "game on a grid": "Those, with a grid",
+    "hidden": "A hidden state",
     "generated": "`--engine generated`",
     "arrays": "A model from arrays",
 }
@@ -134,6 +135,23 @@ GAME_OFF_GRID = Refusal(
     "with an opponent or with intervals, there is no decision between the points of a grid",
     "name a point of the grid, or simulate with `--on-grid`",
 )
+HIDDEN = Refusal(
+    "hidden",
+    (
+        *("explain", "q", "rules", "--rules", "--loss", "--occupancy", "--report", "--method", "distribution"),
+        *("distribution --step", "verify", "tradeoff", "simplify", "sweep --breakeven", "sweep --rules"),
+    ),
+    "not-with-hidden",
+    "{} cannot be used with a hidden state",
+    "the policy acts on what it has observed, and not on states; `solve` and `simulate` show it",
+)
+HIDDEN_EXPORT = Refusal(
+    "hidden",
+    GAME_EXPORT.consumers,
+    "not-with-hidden",
+    "a model with a hidden state cannot be exported as {}",
+    "`compile -o FILE.pomdp` and `compile -o FILE.json` keep the observations",
+)
 NO_PROPERTY = Refusal("constraints", ("compile .prism",), "no-export", "the PRISM export has no property for {}", None)
 
 REFUSALS = (
@@ -151,6 +169,8 @@ REFUSALS = (
     GAME,
     GAME_EXPORT,
     GAME_OFF_GRID,
+    HIDDEN,
+    HIDDEN_EXPORT,
     NO_TRANSITIONS,
     NO_SPEC,
 )

@@ -9,8 +9,14 @@ DECLARATIONS = (
     *("opponent", "nature", "objective", "maximize", "minimize", "expect"),
 )
 OBJECTIVE_CLAUSES = ("until", "reach", "avoid", "horizon", "discount")
-BEFORE_A_VALUE = (*OBJECTIVE_CLAUSES, "from", "sheet", "on", "during", "rate", "duration", "average", "probability")
-PAIRS = (("per", "time"), ("subject", "to"), ("final", "measure"), ("nature", "best"), ("nature", "worst"))
+BEFORE_A_VALUE = (
+    *OBJECTIVE_CLAUSES,
+    *("from", "sheet", "on", "during", "rate", "duration", "observe", "average", "probability"),
+)
+PAIRS = (
+    *(("per", "time"), ("subject", "to"), ("final", "measure")),
+    *(("nature", "best"), ("nature", "worst"), ("hidden", "state")),
+)
 KEYWORDS = RESERVED.union(DECLARATIONS, BEFORE_A_VALUE, *PAIRS)
 LARGEST_INTEGER = 2**63 - 1
 

@@ -15,7 +15,7 @@ BUILT_IN = (
     *("any", "all", "argmin", "argmax", "tally", "mean", "pmf", "cdf", "quantile", "value", "q", "best"),
     *("weighted", "uniform", "bernoulli", "binomial", "hypergeometric", "poisson", "geometric", "negative_binomial"),
     *("rounded_normal", "rounded_gamma", "multinomial", "normal", "lognormal", "tauchen", "rouwenhorst"),
-    *("perturbed", "estimated"),
+    *("perturbed", "estimated", "seen"),
     *("sin", "cos", "tan", "normal_cdf", "linspace", "geomspace", "expected", "double"),
 )
 

@@ -13,6 +13,8 @@ from mdpspec.tensors.policy import certain
 
 Method = Literal["auto", "value-iteration", "policy-iteration", "modified-policy-iteration", "linear-solve"]
 
+SEARCH_TOLERANCE = 1e-3  # the default `tol` of a model with hidden variables
+
 
 @dataclass(frozen=True, eq=False)
 class Options:

@@ -14,6 +14,7 @@ from mdpspec.tensors.generated import Generated
 from mdpspec.tensors.graph import Flags, Floats, Offsets, Tensors, Timing
 from mdpspec.tensors.mixing import mixed, mixed_amounts
 from mdpspec.tensors.names import Variable
+from mdpspec.tensors.observed import ObservedPaths
 from mdpspec.tensors.packing import Keys
 from mdpspec.tensors.tables import ActionTable, StateTable
 
@@ -53,6 +54,7 @@ class Compiled:
     time_expanded: bool = False
     warnings: tuple[Diagnostic, ...] = ()
     game: Game | None = None  # With one, the `tensors` alone say only what happens once every choice is made.
+    observed: ObservedPaths | None = None  # With hidden variables, the `tensors` alone are the model that hides none.
 
     def with_chances(self, chances: Floats) -> Compiled:
         """Return the model in which nature gives its edges these chances."""

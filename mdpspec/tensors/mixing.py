@@ -94,7 +94,7 @@ def _all_mixed(recipe: Indices, mixtures: SparseRows) -> tuple[Indices, SparseRo
 
 
 @inline
-def _add(rows: SparseRows, slots: Offsets, begin: int, end: int, target: int, probability: float) -> int:
+def add_to_row(rows: SparseRows, slots: Offsets, begin: int, end: int, target: int, probability: float) -> int:
     """Add to the row `begin:end`, and return its new end. `slots` has each target's latest entry."""
     if slots[target] >= begin:
         rows.weight[slots[target]] += probability
@@ -119,13 +119,13 @@ def _mix(
         for part in range(mixtures.starts[row], mixtures.starts[row + 1]):
             choice, weight = mixtures.column[part], mixtures.weight[part]
             if weight > 0 and choice >= choices:
-                end = _add(rows, slots, begin, end, choice - choices, weight)
+                end = add_to_row(rows, slots, begin, end, choice - choices, weight)
             elif weight > 0:
                 entry, last = entries_of(graph, choice)
                 while entry < last and kept > 0:
                     target = extra + target_of(graph, choice, entry)
-                    end = _add(rows, slots, begin, end, target, weight * kept * graph.probability[entry])
+                    end = add_to_row(rows, slots, begin, end, target, weight * kept * graph.probability[entry])
                     entry += 1
                 if stopping > 0:
-                    end = _add(rows, slots, begin, end, extra + sink, weight * stopping)
+                    end = add_to_row(rows, slots, begin, end, extra + sink, weight * stopping)
         rows.starts[row + 1] = end

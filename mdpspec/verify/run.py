@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from mdpspec.api.model import Model
 from mdpspec.diagnostics import Diagnostic, LimitError, SpecError, ToleranceError
-from mdpspec.support import progress
+from mdpspec.support import progress, refusals
 from mdpspec.verify.checks.table import BUILDS, SOLVES, Verdict, checks_of, run_checks
 from mdpspec.verify.findings import Counterexample, Coverage, Failure, Parameters, Result
 from mdpspec.verify.parameters import Space
@@ -21,6 +21,8 @@ _TOO_HARD = (LimitError, ToleranceError)
 
 def verify(model: Model, plan: Plan | None = None) -> Report:
     """Parameters that the model overrides are pinned. Raises only where its own parameters pass a limit."""
+    if model.program.hidden:
+        raise refusals.HIDDEN.of("`verify`")
     return _Search(model, plan or Plan()).run()
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from mdpspec.results.result import Result
 from mdpspec.results.state_names import Pattern, patterns
 from mdpspec.support.wording import wrong_call
 from mdpspec.tensors.graph import Floats
+
+if TYPE_CHECKING:
+    from mdpspec.results.hidden_result import HiddenResult
 
 MOST_STEPS = 10_000  # of an episode, unless the user or a horizon says otherwise
 AVERAGED_STEPS = 1_000
@@ -45,6 +48,10 @@ def simulate(result: Result, plan: Plan) -> Simulation:
     model, rng = result.model, np.random.default_rng(plan.seed)
     steps = _steps_of(model, plan.steps)
     with model.locating():
+        if model.program and model.program.hidden:
+            from mdpspec.analysis.simulation.hidden import simulate_hidden
+
+            return simulate_hidden(cast("HiddenResult", result), plan, steps, rng)
         if model.has_grid and not plan.on_grid:
             with noting("episodes leave the grid; `--on-grid` keeps them on it"):
                 return _off_grid(result, plan, steps, rng)

@@ -31,6 +31,10 @@ class Step:
     clock: float  # as the step begins
     event: str | None  # which ends the step
 
+    def beside(self) -> dict[str, str]:
+        """Return the texts of any further columns of a printed trace."""
+        return {}
+
 
 @dataclass(frozen=True)
 class Episode:

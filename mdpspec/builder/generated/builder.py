@@ -42,7 +42,7 @@ def can_be_generated(program: Program) -> bool:
     """Tell whether backups alone can prove the values of the program's objective."""
     objective = program.objective
     has_bounds = objective.average or objective.discount < 1 or objective.horizon is not None
-    return has_bounds and program.time is None and not objective.conditions and not program.is_game
+    return has_bounds and program.time is None and not objective.conditions and not (program.is_game or program.hidden)
 
 
 class GeneratedBuilder:
@@ -74,6 +74,8 @@ class GeneratedBuilder:
             return "its objective has `subject to`"
         if self._program.is_game:
             return "it has an opponent or intervals"
+        if self._program.hidden:
+            return "it has a hidden state"
         if not self.suits_objective:
             return "its objective has no discount or horizon, and is not an average"
         if self.size > SMALL_BOX:

@@ -2,11 +2,13 @@
 
 A path is an action with one outcome of each of those draws. The search stores each path as a choice, and hidden terms
 say which outcomes it has and what their intervals are. So nature can tell paths apart by their rewards too.
+With a hidden state, a path settles every draw, so that it has one observation and one next state.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import reduce
 
 from mdpspec.builder.symbolic.step import ActionFamily, ArgumentLoop, RewardTerm, Step, ValueAndFault
 from mdpspec.builder.symbolic.term import reads_of
@@ -15,6 +17,7 @@ from mdpspec.ir.program import Action, Program
 from mdpspec.limits import Limits
 
 FIGURES = ("outcome", "low", "high")
+PATH_CHANCE = "(chance of the path)"
 
 
 def path_term(figure: str, level: int) -> str:
@@ -22,7 +25,7 @@ def path_term(figure: str, level: int) -> str:
 
 
 def dynamics_of(program: Program, limits: Limits) -> TransitionFunction:
-    return (PathFunction if program.has_intervals else TransitionFunction)(program, limits)
+    return (PathFunction if program.has_intervals or program.hidden else TransitionFunction)(program, limits)
 
 
 def path_depth(dynamics: TransitionFunction) -> int:
@@ -35,7 +38,7 @@ class PathFunction(TransitionFunction):
     def family(self, action: Action) -> ActionFamily:
         terms, family = self.terms, super().family(action)
         step, guard = family.step, family.guard
-        depth = max((level + 1 for level, draw in enumerate(step.draws) if draw.ends), default=0)
+        depth = max((level + 1 for level, draw in enumerate(step.draws) if draw.ends or self.program.hidden), default=0)
         opened = step.draws[:depth]
         # A draw's own leaf has no useful bounds, and the planner needs some.
         places = {
@@ -59,6 +62,9 @@ class PathFunction(TransitionFunction):
             payments += (
                 RewardTerm(each, 0, path_term(name, level)) for name, each in zip(FIGURES, figures, strict=True)
             )
+        if self.program.hidden:
+            chance = reduce(terms.times, (renamed(draw.probability) for draw in opened), terms.one)
+            payments = [RewardTerm(chance, 0, PATH_CHANCE)]
         rest = Step(step.draws[depth:], step.results).mapped(renamed)
         results = replace(rest.results, payments=(*rest.results.payments, *payments))
         return ActionFamily((*family.arguments, *loops), guard, replace(rest, results=results))

@@ -16,7 +16,6 @@ from mdpspec.check.builtins.distributions import (
     SLACK,
     UNCERTAIN,
     expect_distribution,
-    expect_map,
     share_of,
     with_remainder,
     without_noise,
@@ -100,7 +99,11 @@ def perturbed(distribution: Value, share: Value, span: Span | None) -> Value:
 
 def estimated(counts: Value, confidence: Value, span: Span | None) -> Value:
     counts, confidence = as_map(counts), as_real(expect(confidence, "real", "the confidence"))
-    expect_map(counts, "the first argument of `estimated`")
+    flat = counts.family.flat if isinstance(counts, Slice) else counts
+    if not isinstance(counts, Faulting) and not (
+        isinstance(flat, Entries) and flat.values is not None and flat.values.types <= {int, float, Faulting, Residual}
+    ):
+        raise game_errors.no_counts(span)
     if faulting := first_faulting(counts, confidence):
         return faulting
     if not isinstance(confidence, float):
@@ -120,6 +123,8 @@ def _estimated_row(row: Value, confidence: float, span: Span | None) -> Value:
     """Give each outcome its Clopper-Pearson interval, at a level that makes them all hold together by Bonferroni."""
     from scipy.special import betaincinv  # which is slow to import
 
+    if isinstance(row, Entries) and not row.keys.items:
+        return Faulting(game_errors.empty_counts(span))
     if not isinstance(row, Entries) or row.masks or not (row.values and row.values.constant):
         raise static_errors.not_constant("the counts of `estimated`", span)
     counts = np.array(row.values.items, float)

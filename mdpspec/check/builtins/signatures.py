@@ -48,10 +48,10 @@ READINGS = {
     "quantile": ("distribution", "p"),
 }
 FUNCTIONS: dict[str, tuple[str, ...]] = {**ON_NUMBERS, **ON_COLLECTIONS, **DISTRIBUTIONS, **OVER_REALS, **READINGS}
-QUERIES = ("value", "q", "best", "expected")
+QUERIES = ("value", "q", "best", "expected", "seen")
 # A call that fits an action of one of these names is that action, even in a `let`.
 YIELDING = {"sin", "cos", "tan", "normal_cdf", "double", "multinomial", "expected", "tally", *OVER_REALS}
-YIELDING |= {"perturbed", "estimated"}
+YIELDING |= {"perturbed", "estimated", "seen"}
 CONSTANTS = {"pi": math.pi}
 
 

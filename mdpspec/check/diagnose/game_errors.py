@@ -32,6 +32,18 @@ def bad_count(span: Place, count: object) -> Diagnostic:
     )
 
 
+def no_counts(span: Place) -> SpecError:
+    message = "the first argument of `estimated` must be a map from outcomes to counts"
+    return SpecError(
+        Diagnostic("bad-interval", span, message, "write it as `{up: 12, down: 3}`, or give a row of a table")
+    )
+
+
+def empty_counts(span: Place) -> Diagnostic:
+    message = "`estimated` is given a row with no outcomes"
+    return Diagnostic("bad-interval", span, message, "write 0 for an outcome that is possible, but has not been seen")
+
+
 def misplaced_interval(span: Place, where: str) -> SpecError:
     message = f"probabilities that lie in intervals cannot be used {where}"
     return SpecError(Diagnostic("misplaced-interval", span, message, "only a step can draw from them"))

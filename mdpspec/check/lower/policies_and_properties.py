@@ -8,6 +8,7 @@ from typing import Any
 
 from mdpspec.check.builtins import distributions
 from mdpspec.check.diagnose import static_errors
+from mdpspec.check.lower.observations import latest
 from mdpspec.check.partial_eval.arrays import spread
 from mdpspec.check.partial_eval.destructuring import changes_of, unpack
 from mdpspec.check.partial_eval.dynamic_select import branch
@@ -126,6 +127,10 @@ class Claims:
         kind: Any = node.function.text
         policy, action = None, []
         first: Any = node.arguments[0] if node.arguments else None
+        if kind == "seen":
+            return latest(
+                first.name, self._evaluator.value(node.arguments[1], scope), node.span, self._evaluator.context
+            )
         if kind == "expected":
             result = Local(True, *ANY_REAL, kind)
             self._queries.append(Query(result, kind, None, (), (), node.span, first.name))

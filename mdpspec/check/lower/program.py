@@ -13,6 +13,7 @@ from mdpspec.check.lower.actions import Actions
 from mdpspec.check.lower.constants import Constants
 from mdpspec.check.lower.figures import Figures
 from mdpspec.check.lower.games import lower_rivals
+from mdpspec.check.lower.observations import mistakes_with_hidden
 from mdpspec.check.lower.policies_and_properties import Claims
 from mdpspec.check.lower.quantities import quantities_of
 from mdpspec.check.lower.rewards import lower_payment
@@ -75,8 +76,8 @@ class ProgramLowering:
         finals = [lower_payment(node.payment, evaluator) for node in self._nodes["final"]]
         objective, time_expanded = self._objective(), self._is_time_expanded()
         rivals = lower_rivals(self._nodes, evaluator, start or (), actions, objective)
-        # Nature picks afresh at each step, so under a horizon each state must hold its step.
-        time_expanded |= rivals.has_intervals and self._horizon is not None
+        # Nature picks afresh at each step, and beliefs differ from step to step. So each state must hold its step.
+        time_expanded |= (rivals.has_intervals or context.names.has_hidden) and self._horizon is not None
         claims = Claims(evaluator, actions)
         policies = self._by_name("policy", claims.policy)
         properties = self._by_name("property", claims.property)
@@ -86,7 +87,7 @@ class ProgramLowering:
         if context.mistakes or objective is None:
             mistakes = context.causes.explain(context.mistakes.values())
             raise SpecError(*static_errors.in_order(mistakes, self._constants.tables.doubts))
-        states = self._layout.states.values()
+        states, hidden = self._layout.states.values(), {node.name.text for node in self._nodes["state"] if node.hidden}
         variables = tuple(variable for state in states for variable in state.variables())
         program = Program(
             name=self._spec.name,
@@ -112,7 +113,12 @@ class ProgramLowering:
             shown=shown,
             reports=reports,
             **rivals._asdict(),
+            hidden=frozenset(place for place, state in enumerate(self._layout.owners) if state.name in hidden),
+            observed=tuple(context.observed.values()),
         )
+        spans = {kind: nodes[0].span for kind, nodes in self._nodes.items() if nodes} | ({"time": None} if time else {})
+        if hidden and (leaks := list(mistakes_with_hidden(program, spans))):
+            raise SpecError(*leaks)
         return time.with_time(program, lowering.for_paths) if time else program
 
     def quantities(self) -> tuple[Quantity, ...]:

@@ -11,6 +11,7 @@ from mdpspec.check.builtins import distributions, intervals
 from mdpspec.check.diagnose import runtime_errors, static_errors, time_errors
 from mdpspec.check.lower import draws
 from mdpspec.check.lower.domains import axes_of
+from mdpspec.check.lower.observations import lower_observation
 from mdpspec.check.lower.rewards import reward_term
 from mdpspec.check.lower.state_variables import StartEnvironment
 from mdpspec.check.lower.time.ledger import Ledger
@@ -89,6 +90,8 @@ class Bodies:
                 return self._chance(node, scope) if node.kind == "chance" else self._conditional(node, scope)
             case "for":
                 return self._loop(node, scope)
+            case "observe":
+                return self._observe(node, scope)
             case "payment":
                 return self._pay(node, scope)
             case "duration":
@@ -121,6 +124,21 @@ class Bodies:
             return []
         noted = self._ledger.note_term(term, node.per_time, self._certain) if self._ledger else []
         return noted if node.per_time else [term.lowered(), *noted]
+
+    def _observe(self, node: syntax.Observe, scope: Scope) -> list[Statement]:
+        name = node.name.text
+        scope[name] = UNKNOWN
+        self._refuse_in_start("observe", node.span)
+        if node.is_drawn:
+            lowered, value = self._draw_from(node.value, name, node.span, scope)
+        elif sort_of(value := self._evaluator.value(node.value, scope)) == "distribution":
+            raise static_errors.set_to_distribution(f"observe {name}", node.value.span)
+        else:
+            lowered = [Evaluate(part.expression) for part in residual_parts(value)]
+        scope[name] = value
+        if faulting := first_faulting(*(value if isinstance(value, tuple) else [value])):
+            return [*lowered, *self._fault(faulting)]
+        return lowered if self._dead else [*lowered, *lower_observation(node, value, self._context)]
 
     def _duration(self, node: syntax.Duration, scope: Scope) -> list[Statement]:
         self._refuse_in_start("duration", node.span)

@@ -33,8 +33,8 @@ def callee_of(call: Call, slot: Slot, table: SymbolTable) -> Callee | None:
 
 
 def subject_of(call: Call, table: SymbolTable) -> Name | None:
-    """The name in `value(NAME)` or `expected(NAME)`, which is looked up among the policies or the terms alone."""
-    first = call.arguments[0] if call.function.text in ("value", "expected") and call.arguments else None
+    """The name in `value(NAME)`, `expected(NAME)` or `seen(NAME, ...)`, which is none of the declared names."""
+    first = call.arguments[0] if call.function.text in ("value", "expected", "seen") and call.arguments else None
     return first if first and first.kind == "name" and callee_of(call, "show", table) == "query" else None
 
 
@@ -72,6 +72,11 @@ def _mistake_in_changes(call: Call, table: SymbolTable) -> Diagnostic | None:
 
 def _mistake_in_query(call: Call, table: SymbolTable) -> Diagnostic | None:
     name, count, subject = call.function.text, len(call.arguments), subject_of(call, table)
+    if name == "seen":
+        if subject is None or subject.primed or count != 2 or call.changes:
+            return static_errors.argument_count(name, ("observation", "default"), count, call.span)
+        is_known = subject.name in table.observed
+        return None if is_known else static_errors.unknown("observation", subject.name, subject.span, table.observed)
     if name == "expected":
         if subject is None or subject.primed or count > 1 or call.changes:
             return figure_errors.expected_arguments(table.terms, call.span)

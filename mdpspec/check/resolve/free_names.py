@@ -47,6 +47,7 @@ class Uses:
     assigned: list[tuple[syntax.Name, statements.Assign | statements.DrawArray, Slot]] = field(default_factory=list)
     mistakes: list[Diagnostic] = field(default_factory=list)
     terms: list[syntax.Word] = field(default_factory=list)  # the names of its rewards, costs and measures
+    observed: list[str] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)  # that it reads of any table, as in `row.cost`
     texts: list[str] = field(default_factory=list)  # those in quotes
     has_time: bool = False
@@ -211,6 +212,10 @@ class Walker:
                         self._bind_target(loop.target, "loop variable")
                     self._expression(node.value)
                 self._assign(node.target, node)
+            case "observe":
+                self._expression(node.value)
+                self._bind(node.name.text, node.name.span, "observation")
+                self.uses.observed.append(node.name.text)
             case "payment":
                 self._each(self._paid(node))
             case "duration":

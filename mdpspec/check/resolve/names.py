@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeGuard
 
 from mdpspec.check.builtins import signatures
-from mdpspec.check.diagnose import figure_errors, static_errors
+from mdpspec.check.diagnose import figure_errors, hidden_errors, static_errors
 from mdpspec.check.resolve.calls import Callee, callee_of, mistake_in, subject_of
 from mdpspec.check.resolve.dependencies import Dependencies
 from mdpspec.check.resolve.free_names import Slot, Use, Uses, Walker
@@ -18,9 +18,9 @@ from mdpspec.syntax.ast import spec as declarations
 from mdpspec.syntax.ast.spec import Declaration
 from mdpspec.syntax.ast.statements import Assign, DrawArray
 
-# Besides the state, a name may read: "prime", "step", "expected", and "query" for `value`, `q` and `best`.
+# Besides the state, a name may read: "prime", "step", "expected", "seen", and "query" for `value`, `q` and `best`.
 _ALLOWED: dict[Slot, tuple[str, ...]] = {
-    "let": ("prime", "step", "query", "expected"),
+    "let": ("prime", "step", "query", "expected", "seen"),
     "constant": (),
     "figure": (),
     "obstacle": (),
@@ -31,7 +31,7 @@ _ALLOWED: dict[Slot, tuple[str, ...]] = {
     "start": ("step",),
     "state": ("step",),
     "final": ("step",),
-    "policy": ("step",),
+    "policy": ("step", "seen"),
 }
 _DISCOUNT = re.compile(r"gamma|beta|delta|[γβδ]|disc|.*discount.*", re.IGNORECASE)  # the usual names
 Mention = syntax.Name | syntax.Call
@@ -51,6 +51,8 @@ class Names(SymbolTable):
         self.uses = [(node, Walker(self.states, self._shared(node)).declaration(node)) for node in spec.declarations]
         self.terms = tuple(dict.fromkeys(word.text for _, uses in self.uses for word in uses.terms))
         self.columns = tuple(dict.fromkeys(name for _, uses in self.uses for name in uses.columns))
+        self.observed = tuple(dict.fromkeys(name for _, uses in self.uses for name in uses.observed))
+        self.has_hidden = any(node.kind == "state" and node.hidden for node in spec.declarations)
         self.has_time = any(uses.has_time for _, uses in self.uses)
         self._declare_symbols()
         self.texts = {*self.symbols, *(text for _, uses in self.uses for text in uses.texts)}
@@ -149,7 +151,7 @@ class Names(SymbolTable):
         """Those that are not looked up among the declared names, each after what it means."""
         for node, slot, *_ in free:
             if node.kind == "call" and (subject := subject_of(node, self)):
-                yield "policy" if node.function.text == "value" else "term", subject
+                yield {"value": "policy", "seen": "observation"}.get(node.function.text, "term"), subject
             elif node.kind == "name" and slot == "figure" and not node.primed and node.name in self.terms:
                 yield "term", node
             elif node.kind == "name" and in_report and not node.primed and node.name in self.counted_events:
@@ -255,7 +257,10 @@ class Names(SymbolTable):
         if node.kind == "call":
             callee = self.callees.get(id(node))
             if callee == "query":
-                return {"state": None, "expected" if node.function.text == "expected" else "query": node}
+                return {
+                    "state": None,
+                    node.function.text if node.function.text in ("expected", "seen") else "query": node,
+                }
             return self.reads.get(node.function.text, {}) if callee == "function" else {}
         if node.name not in self.declared:
             return {"step": node} if node.name == "step" and "step" not in self.symbols else {}
@@ -269,6 +274,8 @@ class Names(SymbolTable):
                     continue
                 if what == "step" and slot != "let" and what in _ALLOWED[slot]:
                     self.steps.append((declaration, slot, origin.span))
+                elif what == "seen" and what not in _ALLOWED[slot]:
+                    self.mistakes.append(hidden_errors.seen_out_of_place(node.span))
                 elif what not in _ALLOWED[slot]:
                     through = None if origin is node else (_written(node), origin.span)
                     self.mistakes.append(static_errors.misplaced(what, slot, _written(origin), node.span, through))

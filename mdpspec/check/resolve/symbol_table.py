@@ -29,6 +29,7 @@ class SymbolTable:
         self.policies: dict[str, declarations.Policy] = {}
         # These two are declared within expressions and bodies, and are filled in once those have been walked.
         self.symbols: dict[str, Span | None] = {}
+        self.observed: tuple[str, ...] = ()
         self.terms: tuple[str, ...] = ()
         self._declare(spec)
         self.actions = {name: node for name, node in self.declared.items() if node.kind == "action"}

@@ -71,7 +71,7 @@ class Matrices:
 
 def matrices(model: StoredModel) -> Matrices:
     compiled, program = model.compiled, model.program
-    model.expect_no_game("arrays")
+    model.expect_exportable("arrays")
     expect_no_endless_rates(compiled.tensors, "an export")
     flat = flatten(compiled.tensors, model.limits)
     graph = flat.graph

@@ -25,6 +25,7 @@ from mdpspec.ir.program import Program
 from mdpspec.limits import Limits
 from mdpspec.results.result import Result
 from mdpspec.results.stored_result import as_stored
+from mdpspec.support import refusals
 from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.tensors.graph import Floats
 from mdpspec.tensors.names import Variable, show_state
@@ -118,10 +119,12 @@ class Environment(gymnasium.Env[Any, Any]):
         if self._objective.is_safety:  # never stopping is worth 1, so that is paid first, and taken back on failure
             reward = is_first - (info.get("stop") == "avoid")
         reward = self._sign * float(reward) - self._miss_cost * (terminated and info["stop"] != "goal")
-        info["terms"] = {name: float(amount) for name, amount in info["terms"].items()}
+        observation = self._observations.of(self._state, self._step, info["terms"])
+        observed = {term for each in self._program.observed for term in each.terms}
+        info["terms"] = {name: float(amount) for name, amount in info["terms"].items() if name not in observed}
         truncated = not terminated and self._step >= (self._max_steps or math.inf)
         self._is_running = not terminated
-        return self._observations.of(self._state, self._step), reward + 0.0, terminated, truncated, self._info() | info
+        return observation, reward + 0.0, terminated, truncated, self._info() | info
 
     def action_masks(self) -> np.ndarray:
         """Flag the available actions. Maskable agents look for a method of this name."""
@@ -151,6 +154,8 @@ class Environment(gymnasium.Env[Any, Any]):
 
         An action that is not available means what it does in `step`.
         """
+        if self._program.hidden:
+            raise refusals.HIDDEN.of("a table of actions")
         decide = self._tables.decider(np.array(table))
 
         def learned(named: Any) -> dict[str, float]:
@@ -238,7 +243,9 @@ class Environment(gymnasium.Env[Any, Any]):
         return scalar
 
     def _info(self) -> Info:
-        return {"state": self._interpreter.describe(self._state), "action_mask": self.action_masks().astype(np.int8)}
+        named = enumerate(self._interpreter.describe(self._state).items())
+        visible = {name: value for place, (name, value) in named if place not in self._program.hidden}
+        return {"state": visible, "action_mask": self.action_masks().astype(np.int8)}
 
     def _shown(self, state: State) -> str:
         return show_state(self._interpreter.describe(state))

@@ -1,9 +1,12 @@
-"""How an environment numbers states: each variable by its place in its domain, after the step if there is a horizon."""
+"""How an environment numbers states: each variable by its place in its domain, after the step if there is a horizon.
+
+Hidden variables are left out. Each observed scalar follows, as its place in its range plus 1, or 0 if it is absent.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -26,9 +29,15 @@ class Observations:
             raise wrong_call("bad-option", f"there is no kind of observation `{kind}`", hint)
         horizon = program.objective.horizon
         self.has_step = horizon is not None
-        self._domains: list[Sequence[Number]] = [variable.domain for variable in program.variables]
+        self._domains: dict[int, Sequence[Number]] = {
+            place: variable.domain for place, variable in enumerate(program.variables) if place not in program.hidden
+        }
+        self._observed = program.observed
+        if real := next((each.name for each in program.observed if any(cell.real for cell in each.cells)), None):
+            raise wrong_call("space-too-large", f"an environment cannot number the values of `{real}`, which is a real")
         self.sizes = [] if horizon is None else [horizon + 1]
-        self.sizes += [variable.size for variable in program.variables]
+        self.sizes += [program.variables[place].size for place in self._domains]
+        self.sizes += [int(cell.high - cell.low) + 2 for each in program.observed for cell in each.cells]
         self._is_vector = kind == "vector" and bool(self.sizes)
         if (size := max(self.shape)) > LARGEST_SPACE:
             hint = None if self._is_vector else 'use `observation="vector"`'
@@ -43,15 +52,23 @@ class Observations:
     def space(self) -> spaces.Space[Any]:
         return spaces.MultiDiscrete(np.array(self.sizes)) if self._is_vector else spaces.Discrete(self.shape[0])
 
-    def of(self, state: State, step: int) -> Any:
-        return np.array(self.places(state, step), np.int64) if self._is_vector else self.index(state, step)
+    def of(self, state: State, step: int, terms: Mapping[str, float] | None = None) -> Any:
+        """The `terms` of the last step say what it observed."""
+        return (
+            np.array(self.places(state, step, terms), np.int64) if self._is_vector else self.index(state, step, terms)
+        )
 
-    def places(self, state: State, step: int) -> list[int]:
-        places = [domain.index(value) for domain, value in zip(self._domains, state, strict=True)]
+    def places(self, state: State, step: int, terms: Mapping[str, float] | None = None) -> list[int]:
+        places = [domain.index(state[place]) for place, domain in self._domains.items()]
+        for observed in self._observed:
+            is_there, *scalars = ((terms or {}).get(term, 0.0) for term in observed.terms)
+            places += [
+                int(each - cell.low) + 1 if is_there else 0 for each, cell in zip(scalars, observed.cells, strict=True)
+            ]
         return [step, *places] if self.has_step else places
 
-    def index(self, state: State, step: int) -> int:
+    def index(self, state: State, step: int, terms: Mapping[str, float] | None = None) -> int:
         index = 0
-        for place, size in zip(self.places(state, step), self.sizes, strict=True):
+        for place, size in zip(self.places(state, step, terms), self.sizes, strict=True):
             index = index * size + place
         return index

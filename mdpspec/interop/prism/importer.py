@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from mdpspec.api.model import Model
 from mdpspec.api.model_source import ModelSource
 from mdpspec.diagnostics import Diagnostic, Source, SpecError, printable
@@ -29,6 +31,7 @@ from mdpspec.support.files import PathLike, read_input
 from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.syntax.ast.spec import Spec
 from mdpspec.syntax.parse import unparse
+from mdpspec.tensors.names import show_state
 
 _DEFAULT_LIMITS = Limits()
 _STAND_IN = 'Pmax=? [ F "deadlock" ]'  # a spec needs an objective
@@ -121,7 +124,8 @@ class _Importer:
 
     def _next(self, wanted: Wanted, state: Mapping[str, Value] | None = None) -> tuple[str, Imported, Wanted]:
         """A spec for as many properties as can share one, a name for it, and the properties that are left."""
-        system = tabulated(resolve_system(self.model, self.definitions, Place(self.source, 0)))
+        system = resolve_system(self.model, self.definitions, Place(self.source, 0))
+        system = system if system.hidden else tabulated(system)  # A table may join commands with different labels.
         system.scope.property_names = self.property_names
         moves = Moves(system)
         questions = Questions(system, moves)
@@ -133,6 +137,8 @@ class _Importer:
         self.warnings += [each for each in system.warnings if each not in self.warnings]
         texts = {name: wanted[name].text for name in now}
         imported = Imported(spec, self.source, texts, (), self.limits, self.files)
+        if system.hidden:
+            _expect_alike_actions(imported, len(system.variables))
         if first.extreme and not state:
             _, imported, _ = self._next({name: wanted[name] for name in now}, _extreme_start(imported, first.extreme))
         rest = {name: wanted[name] for name in supported if name not in now}
@@ -160,6 +166,32 @@ def _extreme_start(imported: Imported, extreme: Extreme) -> Mapping[str, Any]:
     initial = model.compiled.start[0]
     values = model.solve().answer.values[initial]
     return model.compiled.states.state(int(initial[values.argmax() if extreme == "max" else values.argmin()]))
+
+
+def _expect_alike_actions(imported: Imported, variables: int) -> None:
+    """The variables after the model's own say which actions are enabled. What is observed must settle them."""
+    model = imported.model()
+    places = range(len(model.program.variables))
+    if not places[variables:]:
+        return
+    paths, states = model.compiled.observed, model.states
+    assert paths
+    goes_on = np.append(paths.view, -1)[paths.target] >= 0
+    seen, targets = np.unique([paths.observation[goes_on], paths.target[goes_on]], axis=1).astype(np.int64)
+    looks = [
+        seen,
+        *(states.column(place, targets) for place in places[:variables] if place not in model.program.hidden),
+    ]
+    _, firsts, kinds = np.unique(looks, axis=1, return_index=True, return_inverse=True)
+    alike = targets[firsts[kinds.ravel()]]
+    differs = np.any(
+        [states.column(place, targets) != states.column(place, alike) for place in places[variables:]], axis=0
+    )
+    for row in np.flatnonzero(differs)[:1]:
+        one, other = (show_state(dict(list(states.state(each[row]).items())[:variables])) for each in (alike, targets))
+        raise Place(imported.source, 0).error(
+            "observables", f"the states {one} and {other} look alike, but have different actions"
+        )
 
 
 def _named(listed: Sequence[Property]) -> Wanted:

@@ -44,7 +44,7 @@ def save(findings: Findings, path: PathLike, at: At = None, every_step: bool = T
 def solution_json(findings: Findings, at: At = None, with_rules: bool = False) -> Iterator[bytes]:
     result, pages = findings.result, findings.pages(at)
     first = next(pages)  # so that a wrong `at`, or a `show` that faults, is refused before any output
-    head = _summary(findings)
+    head = summary_data(findings)
     if with_rules:
         head["rules"] = [{"when": rule.when, "action": rule.action} for rule in rules(result, at)]
     if result.trace:
@@ -60,7 +60,7 @@ def _json_rows(page: Page) -> dict[str, Column | Table]:
     return rows | {key: group for key, group in [("shown", page.shown), ("measures", page.measures)] if group}
 
 
-def _summary(findings: Findings) -> dict[str, Any]:
+def summary_data(findings: Findings) -> dict[str, Any]:
     result, model = findings.result, findings.result.model
     head = {
         "name": model.name,

@@ -43,16 +43,16 @@ def facts(findings: Findings) -> list[tuple[str, str]]:
         *_start(result),
         *_best_case(findings),
         *_grid(findings),
-        *_measures(findings),
+        *figures_of_terms(findings),
         *conditions.facts(result, findings.statuses),
         *_loss(findings),
         *[("bias", ROUGH_BIAS)] * findings.is_bias_rough,
         *_ends(findings),
     ]
-    return [*_parameters(result), *policy, *_rivals(result), *step, *figures]
+    return [*parameters(result), *policy, *_rivals(result), *step, *figures]
 
 
-def _parameters(result: Result) -> Iterator[tuple[str, str]]:
+def parameters(result: Result) -> Iterator[tuple[str, str]]:
     scalars = [(name, value) for name, value in result.model.parameters.items() if isinstance(value, int | float | str)]
     if scalars:
         yield "params", show_state(dict(scalars[:MOST_PARAMETERS])) + ", ..." * (len(scalars) > MOST_PARAMETERS)
@@ -90,7 +90,7 @@ def _grid(findings: Findings) -> Iterator[tuple[str, str]]:
         yield "grid", f"halving it changes {where} {change}; `mdpspec simulate` tests the policy off the grid"
 
 
-def _measures(findings: Findings) -> Iterator[tuple[str, str]]:
+def figures_of_terms(findings: Findings) -> Iterator[tuple[str, str]]:
     if findings.estimates is None:
         if names := findings.result.model.measures:
             yield ", ".join(names), _LEFT_OUT

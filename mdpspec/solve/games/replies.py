@@ -78,8 +78,10 @@ class ReplyWithNature:
         """Return values that nature cannot beat by more than their errors."""
         everything = np.ones(len(self._restriction.recipe), np.bool_)
         ranked = partial(natures.path_worths, self._nature, direction=self._direction)
-        answer = self._covered(self._nodes_of(everything), ranked, guess)
-        return answer if answer.bias is None else self._with_gain_proved(answer)
+        answer = self._covered(nodes := self._nodes_of(everything), ranked, guess)
+        # Where every corner is offered, as it is for two outcomes, nothing rests on a ranking by the bias.
+        is_ranked = self._draws.per_edge(nodes) & (self._draws.width > 0) & (self._offers.roles != TIED)
+        return self._with_gain_proved(answer) if answer.bias is not None and is_ranked.any() else answer
 
     @property
     def is_exact(self) -> bool:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from mdpspec.diagnostics import MdpError, SpecError, ToleranceError
+from mdpspec.diagnostics import Diagnostic, MdpError, SpecError, ToleranceError, amending
 from mdpspec.solve import errors
 from mdpspec.solve.certificate.tolerance import Tolerance
 from mdpspec.solve.dispatch import within_tolerance
@@ -49,11 +50,17 @@ def solve_game(tensors: Tensors, game: Game, options: Options) -> Answer:
     for share in SHARES:
         inner = replace(options, tol=max(share * options.tol, min(FINEST, options.tol / 4)), values_only=False)
         try:
-            answer = solver.solved(inner)
+            with amending(partial(_with_tolerance, inner.tol, options.tol)):
+                answer = solver.solved(inner)
             return within_tolerance(tensors, answer, Tolerance.of(tensors, options.tol, options.least_size))
         except (ToleranceError, SpecError) as error:
             failures.append(error)
     raise solver.explained(failures[0])
+
+
+def _with_tolerance(inner: float, asked: float, found: Diagnostic) -> Diagnostic:
+    """The user has never heard of the closer tolerance that a reply is solved to."""
+    return replace(found, message=found.message.replace(f"tolerance {inner:g}", f"tolerance {asked:g}"))
 
 
 def _expect_fixed_supports(arena: Arena) -> None:

@@ -58,6 +58,7 @@ class State(Node):
     indices: tuple[Expression, ...] = ()
     domain: Expression
     gridded: bool = False  # written with `on`
+    hidden: bool = False
 
 
 class Start(Node):

@@ -47,6 +47,15 @@ class DrawArray(Node):
         return self
 
 
+class Observe(Node):
+    """`observe NAME = VALUE`, or with `~` if it `is_drawn`."""
+
+    kind: Literal["observe"] = "observe"
+    name: Word
+    value: Expression
+    is_drawn: bool = False
+
+
 class Duration(Node):
     kind: Literal["duration"] = "duration"
     amount: Expression
@@ -102,4 +111,6 @@ class End(Node):
     kind: Literal["end"] = "end"
 
 
-Statement = Annotated[Assign | DrawArray | Duration | Payment | Branching | For | End, Field(discriminator="kind")]
+Statement = Annotated[
+    Assign | DrawArray | Observe | Duration | Payment | Branching | For | End, Field(discriminator="kind")
+]

@@ -226,6 +226,10 @@ class StatementBuilder(ExpressionBuilder):
             return _node(children, kind="draw_array", value=value, **array)
         return _node(children, kind="set" if sign.text == "=" else "draw", target=target, value=value)
 
+    def observe(self, children: Children) -> Tree:
+        _, name, sign, value = children
+        return _node(children, kind="observe", name=_word(name), value=value, is_drawn=sign.text == "~")
+
     def duration(self, children: Children) -> Tree:
         return _node(children, kind="duration", amount=children[1])
 
@@ -301,7 +305,9 @@ class SpecBuilder(StatementBuilder):
 
     def state(self, children: Children) -> Tree:
         gridded = children[-2].text == "on"
-        return _whole(children, kind="state", name=_word(children[1]), domain=children[-1], gridded=gridded)
+        hidden = children[0].text == "hidden"
+        name = _word(children[1 + hidden])
+        return _whole(children, kind="state", name=name, domain=children[-1], gridded=gridded, hidden=hidden)
 
     def indices(self, children: Children) -> Tree:
         return _part(children, indices=_trees(children))

@@ -56,7 +56,7 @@ def _head(node: d.Declaration) -> Piece:
             keys = f"[{_names(node.keys)}]" if node.keys else ""
             return f"table {node.name.text}{keys} from {quoted(node.path)}{sheet}"
         case d.State():
-            return tight("state ", _variable(node, "on" if node.gridded else "in"))
+            return tight("hidden state " if node.hidden else "state ", _variable(node, "on" if node.gridded else "in"))
         case d.Start():
             return "start"
         case d.Action():
@@ -157,6 +157,9 @@ def _statement(node: s.Statement, indent: int) -> list[str]:
         case s.DrawArray():
             loops = [tight(printed(loop.target), " in ", printed(loop.source, Level.RANGE)) for loop in node.loops]
             return lay_out(tight(printed(node.target), listed("[]", loops), " ~ ", printed(node.value)), indent)
+        case s.Observe():
+            observed = f"observe {node.name.text} {'~' if node.is_drawn else '='} "
+            return lay_out(tight(observed, printed(node.value)), indent)
         case s.Duration():
             return lay_out(tight("duration ", printed(node.amount)), indent)
         case s.Payment():

@@ -26,5 +26,5 @@ def export_prism(model: StoredModel | Buildable) -> str:
 
 def _encoding(model: StoredModel | Buildable) -> Encoding:
     built = model if isinstance(model, StoredModel) else model.built
-    built.expect_no_game("a PRISM model")
+    built.expect_exportable("a PRISM model")
     return Encoding(built)

@@ -150,7 +150,12 @@ class Player(NamedTuple):
     place: Place
 
 
-Declaration = Definition | Variable | Module | Copy | Rewards | Keyword | Initial | Player
+class Observables(NamedTuple):
+    variables: tuple[tuple[str, Place], ...] = ()
+    expression: Label | None = None
+
+
+Declaration = Observables | Definition | Variable | Module | Copy | Rewards | Keyword | Initial | Player
 
 
 class Bound(NamedTuple):

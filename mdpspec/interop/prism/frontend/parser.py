@@ -17,11 +17,9 @@ from mdpspec.syntax.parse.table_cache import load_parser
 
 Start = Literal["model", "definition", "property", "expression"]
 
-_OTHER_TYPES = {"ctmdp", "pta", "popta", "pomdp", "csg", "tsg", "tptg", "lts", "ipomdp"}
+_OTHER_TYPES = {"ctmdp", "pta", "popta", "csg", "tsg", "tptg", "lts", "ipomdp"}
 _OTHER_KEYWORDS = {
     "invariant": "the `invariant` of a timed automaton (`pta`)",
-    "observables": "the `observables` of a `pomdp`",
-    "observable": "the `observable` of a `pomdp`",
 }
 
 # Lark keeps one builder with its tables, for all texts and threads.
@@ -57,7 +55,7 @@ def _syntax_error(error: UnexpectedInput, text: str) -> SpecError:
     word = found[0] if found else ""
     place = _READING.get().place(offset, len(word))
     if word in _OTHER_TYPES:
-        return place.unsupported(f"`{word}` models", "it reads `dtmc`, `mdp`, `ctmc`, `ma` and `smg`")
+        return place.unsupported(f"`{word}` models", "it reads `dtmc`, `mdp`, `ctmc`, `ma`, `smg` and `pomdp`")
     for keyword in (word, *text[:offset].rsplit(maxsplit=1)[-1:]):  # it may have been taken for a variable
         if keyword in _OTHER_KEYWORDS:
             return place.unsupported(_OTHER_KEYWORDS[keyword])
@@ -138,6 +136,12 @@ class _Builder(Transformer):
         if isinstance(updates[0], Token):
             updates = _READING.get().plain_updates(updates[0])
         return ast.Command(str(label or ""), guard, tuple(updates), _place(bracket), bracket.type == "ANGLE")
+
+    def observables(self, items: list[Token]) -> ast.Observables:
+        return ast.Observables(tuple((name.value, _place(name)) for name in items))
+
+    def observable(self, items: list[Any]) -> ast.Observables:
+        return ast.Observables(expression=self.label(items))
 
     def player(self, items: list[Any]) -> ast.Player:
         return ast.Player(items[0].value, tuple(map(str, items[1:])), _place(items[0]))

@@ -76,7 +76,7 @@ class Rewards:
 @dataclass
 class System:
     scope: Scope
-    type: str  # dtmc, mdp, ctmc, ma or smg
+    type: str  # dtmc, mdp, ctmc, ma, smg or pomdp
     initial: ast.Initial | None
     variables: list[Variable] = field(default_factory=list)
     commands: list[Command] = field(default_factory=list)
@@ -84,6 +84,8 @@ class System:
     warnings: list[Diagnostic] = field(default_factory=list)
     players: list[str] = field(default_factory=list)
     has_intervals: bool = False
+    hidden: set[Term] = field(default_factory=set)  # the variables of a `pomdp` that are not observable
+    observed: dict[str, Term] = field(default_factory=dict)  # its named observables
 
     @property
     def is_chain(self) -> bool:
@@ -111,7 +113,9 @@ def resolve_system(model: Sequence[ast.Declaration], extra: Sequence[ast.Definit
         for module, renaming in modules.values()
         for variable in module.variables
     ]
-    scope = Scope([*definitions, *shared, *local, *extra], place.source)
+    observables = _of(ast.Observables, model)
+    named = [each.expression for each in observables if each.expression]  # Properties read these as labels.
+    scope = Scope([*definitions, *shared, *local, *named, *extra], place.source)
     for definition in definitions:
         scope.lookup(definition)
     kind = _TYPES.get(model_type.text, model_type.text) if model_type else "mdp"
@@ -123,6 +127,10 @@ def resolve_system(model: Sequence[ast.Declaration], extra: Sequence[ast.Definit
     _refuse_joint_writes(system.commands, set(globals_.values()))
     _refuse_mixed_labels(system.commands)
     _refuse_joint_intervals(system)
+    if kind == "pomdp":
+        _add_observables(system, observables, {each.name: scope.lookup(each) for each in (*shared, *local)})
+    elif observables:
+        raise place.error("type", "observables need the model type `pomdp`")
     _add_players(system, _of(ast.Player, model), modules)
     labels = {"", None, *(command.label for command in system.commands)}
     system.rewards += [Rewards(each.name, list(_rewards(scope, each, labels))) for each in _of(ast.Rewards, model)]
@@ -271,6 +279,17 @@ def _refuse_joint_intervals(system: System) -> None:
     for command in drawing:
         if command.has_intervals and modules[command.label] > 1:
             raise command.place.unsupported(f"intervals in an action in which two modules draw (`{command.label}`)")
+
+
+def _add_observables(system: System, declared: Sequence[ast.Observables], variables: dict[str, Term]) -> None:
+    system.hidden = set(variables.values())
+    for listed, expression in declared:
+        for name, place in listed:
+            if name not in variables:
+                raise place.error("unknown", f"there is no variable `{name}` to observe", did_you_mean(name, variables))
+            system.hidden.discard(variables[name])
+        if expression:
+            system.observed[expression.name] = Renamed(system.scope, "", {}).resolve(expression.value)
 
 
 def _add_players(system: System, players: Sequence[ast.Player], modules: Collection[str]) -> None:

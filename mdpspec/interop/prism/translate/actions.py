@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -37,6 +38,32 @@ class Dynamics:
             return [new(Rule, body=self._bodies.one_of(steps, one_holds=False))]
         # As actions, of which each state has exactly one, a state takes only the time of its own step.
         return [*(self._action(group[0], *step) for group, step in zip(groups, steps, strict=True)), *self._deadlock()]
+
+    def by_label(self) -> list[tuple[str, Term, Body, Term]]:
+        """In a `pomdp`, an action is a label, whichever commands carry it out.
+
+        List each with where it is enabled, its body, and the number of ways to carry it out, which must not exceed 1.
+        """
+        terms, of_label = self._terms, defaultdict(list)
+        for move in self._moves.all:
+            of_label[move.label or "step"].append(move)
+        found = []
+        for label, moves in of_label.items():
+            body = self._bodies.one_of([(move.enabled, self._unambiguous_body(move)) for move in moves])
+            is_sure = len(self._moves.overlaps.layers([move.enabled for move in moves])) == 1 and not any(
+                part.layers[1:] for move in moves for part in move.parts
+            )
+            ways = (
+                terms.literal(1)
+                if is_sure
+                else terms.arithmetic("+" * (len(moves) - 1), [*map(self._combinations, moves)])
+            )
+            found.append((label, terms.some(move.enabled for move in moves), body, ways))
+        return [*found, ("deadlock", self._moves.deadlock(), (), terms.literal(1))]
+
+    def _unambiguous_body(self, move: Move) -> Body:
+        changes = (statement for part in move.parts for statement in self._bodies.enabled_layer(part))
+        return (*changes, *self._payments.of_label(move.label))
 
     def _in_time(self, moves: Sequence[Move]) -> list[Action | Event]:
         """Time passes only where no move without a rate is enabled."""

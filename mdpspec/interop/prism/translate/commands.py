@@ -25,6 +25,10 @@ class Bodies:
         bodies = [self._layer(layer) for layer in part.layers]
         return self.numbered(chosen, bodies) if chosen else bodies[0]
 
+    def enabled_layer(self, part: Part) -> Body:
+        """What a module does, given that exactly one of its commands is enabled."""
+        return self.one_of([(layer.enabled, self._layer(layer)) for layer in part.layers])
+
     def numbered(self, name: str, bodies: Sequence[Body]) -> Body:
         """Runs the body whose number, from 1, the local `name` holds."""
         local = self._terms.make("variable", "int", (), name)

@@ -85,8 +85,9 @@ class Questions:
         if not query.threshold:
             return Question(goal)
         level = self._goals.level(query, query.threshold)
-        if goal.average:
-            message = "the spec gives the number alone, since its properties cannot read a long-run average"
+        if goal.average or self._system.hidden:
+            what = "a long-run average" if goal.average else "the value of a belief"
+            message = f"the spec gives the number alone, since its properties cannot read {what}"
             self._system.warnings.append(query.place.warning("threshold", message))
         return Question(goal, claim=Claim(query.threshold.relation, level))
 

@@ -30,7 +30,7 @@ def _opponent_moves(opponents: frozenset[str], system: System, moves: Moves) -> 
     ours = [enabled for group in groups if any(dict(group)) for is_theirs, enabled in group if not is_theirs]
     if not ours:
         return theirs
-    return terms.every([theirs, terms.negation(_never(system, "both_sides_can_move", terms.some(ours)))])
+    return terms.every([theirs, terms.negation(never(system, "both_sides_can_move", terms.some(ours)))])
 
 
 def _intervals_clash(system: System, moves: Moves) -> Term | None:
@@ -46,10 +46,10 @@ def _intervals_clash(system: System, moves: Moves) -> Term | None:
     if not doubtful:
         return None
     several = terms.comparison(">", terms.arithmetic("+" * (len(doubtful) - 1), doubtful), terms.literal(1))
-    return _never(system, "two_commands_with_intervals_are_enabled", several)
+    return never(system, "two_commands_with_intervals_are_enabled", several)
 
 
-def _never(system: System, name: str, condition: Term) -> Term:
+def never(system: System, name: str, condition: Term) -> Term:
     """Return the condition as a lookup that faults where it holds, in a map whose name says what is wrong."""
     terms = system.scope.terms
     only_false = terms.named(system.scope.names.claim(f"error_if_{name}"), terms.map({terms.false: terms.false}))

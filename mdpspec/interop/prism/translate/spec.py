@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from mdpspec.diagnostics import Diagnostic
@@ -11,6 +11,7 @@ from mdpspec.interop.prism.translate.actions import Dynamics
 from mdpspec.interop.prism.translate.expressions import Writer, call, new, word
 from mdpspec.interop.prism.translate.initial_states import Start
 from mdpspec.interop.prism.translate.multi import Condition
+from mdpspec.interop.prism.translate.pomdp import observing
 from mdpspec.interop.prism.translate.questions import Question
 from mdpspec.interop.prism.translate.rewards import Account, Payments
 from mdpspec.interop.prism.translate.sides import declarations_of
@@ -39,9 +40,23 @@ class Translation:
         accounts += [Account(each.rewards, "measure", each.name) for each in self._first.conditions]
         payments = Payments(self._system, accounts, write)
         variables = [*self._system.variables, *(monitor.variable for monitor in self._first.monitors)]
-        states = [new(spec.State, name=word(each.term.detail), domain=self._domain(each)) for each in variables]
-        start = new(spec.Start, body=tuple(self._start_body()))
-        dynamics = Dynamics(self._system, self._moves, payments, write).declarations()
+        states = [
+            new(
+                spec.State,
+                name=word(each.term.detail),
+                domain=self._domain(each),
+                hidden=each.term in self._system.hidden,
+            )
+            for each in variables
+        ]
+        first, steps = list(self._start_body()), Dynamics(self._system, self._moves, payments, write)
+        dynamics: Sequence[spec.Declaration]
+        if self._system.hidden:
+            flags, at_start, dynamics = observing(self._system, steps, write)
+            states, first = states + flags, first + at_start
+        else:
+            dynamics = steps.declarations()
+        start = new(spec.Start, body=tuple(first))
         is_chain = not self._system.has_intervals and not any(isinstance(each, spec.Action) for each in dynamics)
         rest: list[spec.Declaration] = [
             *declarations_of(self._first.goal.sides, self._system, self._moves, write),
@@ -106,7 +121,7 @@ class Translation:
 
     def _claims(self) -> Iterator[spec.Property]:
         terms, claim, goal = self._terms, self._first.claim, self._first.goal
-        if claim is None or goal.average:
+        if claim is None or goal.average or self._system.hidden:
             return
         first = {variable: terms.value(value) for variable, value in self._start.fixed.items()}
         known = {variable: value for variable, value in first.items() if value is not None}

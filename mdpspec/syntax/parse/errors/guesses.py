@@ -27,6 +27,7 @@ FORMS = {
     "terminal": "terminal CONDITION reward AMOUNT",
     "obstacle": "obstacle CONDITION reward AMOUNT",
     "opponent": "opponent when CONDITION",
+    "hidden": "hidden state NAME in DOMAIN",
     "nature": "nature best",
     "reward": "reward AMOUNT when CONDITION",
     "cost": "cost AMOUNT when CONDITION",

@@ -1,0 +1,1 @@
+"""Models with hidden variables (POMDPs). A search proposes a policy and a bound, which the usual solver proves."""

@@ -1,0 +1,1 @@
+"""The answer for a model with hidden variables, as text, as files and as a picture."""
