@@ -47,6 +47,7 @@ nav:
       - Continuous time: time.md
       - Constraints and trade-offs: constraints.md
       - Opponents and uncertain probabilities: opponents.md
+      - Hidden states: hidden.md
       - Plots, reports and simulation: results.md
       - Putting a policy to work: deploying.md
       - Sweeps: sweeps.md

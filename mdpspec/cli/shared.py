@@ -65,7 +65,10 @@ class Settings:
         return read.discounted(self.discount).with_nature(self.nature)
 
     def load(self, path: str) -> Model:
-        return Model(self.model_source(path))
+        model = Model(self.model_source(path))
+        if self.nature and not model.program.has_intervals:
+            raise wrong_call("bad-call", "`--nature` is for probabilities in intervals, and the spec has none")
+        return model
 
     def compile(self, spec: str | ModelSource, engine: Engine = "stored") -> Model:
         """Builds a model from a path or from what has been read, showing progress and then its warnings."""

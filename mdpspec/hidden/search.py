@@ -67,7 +67,7 @@ class Search:
         )
         if has_corners:
             backups.store_corners(steps, payoffs, self.work, self._scratch.spare)
-        self._cost = (
+        self.cost = (
             len(steps.entry_place) + LANES * int(steps.width.sum())
         ) / pomdp.groups  # of looking one step ahead
         self._restock()
@@ -142,7 +142,7 @@ class Search:
             backups.evaluate(self.pomdp.steps, self.payoffs, self.work, part, self._scratch)
 
         self.visits += len(points)
-        parts = min(len(points), 16, int(len(points) * self._cost // SHARED_WORK))
+        parts = min(len(points), 16, int(len(points) * self.cost // SHARED_WORK))
         if parts > 1 and thread_count() > 1:
             parallel_map(evaluate, np.array_split(points, min(parts, 2 * thread_count())))
         else:

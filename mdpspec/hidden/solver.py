@@ -34,6 +34,7 @@ VISITS_PER_SWEEP = 2  # by trials, for each stored belief
 PROOF_GROWTH = 4  # The controller is proved whenever the search has grown by this factor.
 ENTRY_SECONDS, MARGIN = 3e-7, 2.0  # a rough cost of proving each entry of a chain, and the allowance for misjudging it
 TELLING_VECTORS = 100  # With fewer, the time of a proof says little about the next.
+FREE_VISITS, FREE_WORK = 3_000, 3e7  # which take a few hundredths of a second
 STALE_SWEEPS = 30  # in a row that change nothing, after which the search gives up
 
 Ending = Literal["tolerance", "time", "memory", "interrupt", "stalled"]
@@ -133,14 +134,14 @@ class _Solver:
         return Found(
             self._best,
             self._unbeatable,
-            "tolerance" if self._is_met else ending,
+            "tolerance" if self._is_met(self._options.tol) else ending,
             search.visits,
             search.work.beliefs.size,
         )
 
     def _searched(self) -> Ending:
         search, swept_at, stale, before = self._search, 0, 0, None
-        while not self._is_met:
+        while not self._is_met(self._aim):
             if search.is_full:
                 return "memory"
             if any(self._is_late for _ in search.trials(self._wanted_gap(search.lower + self._offset))):
@@ -162,21 +163,28 @@ class _Solver:
                 return "stalled"
         return "tolerance"
 
-    def _wanted_gap(self, value: float) -> float:
+    @property
+    def _aim(self) -> float:
+        """A large, sure part of the value can hide every decision within the tolerance. So a search that has cost next
+        to nothing so far aims closer.
+        """
+        is_young = self._search.visits < FREE_VISITS and self._search.visits * self._search.cost < FREE_WORK
+        return min(self._options.tol, 10 * PROOF_TOLERANCE) if is_young else self._options.tol
+
+    def _wanted_gap(self, value: float, tol: float | None = None) -> float:
         """The tolerance is relative, but a value near 0 cannot be known more closely than its proof."""
-        return max(self._options.tol * abs(value), 4 * self._best.error if self._best else 0.0, 1e-10 * self._scale)
+        return max((tol or self._aim) * abs(value), 4 * self._best.error if self._best else 0.0, 1e-10 * self._scale)
 
     @property
     def _scale(self) -> float:
         return self._greatest if math.isfinite(self._greatest) else 0.0
 
-    @property
-    def _is_met(self) -> bool:
+    def _is_met(self, tol: float) -> bool:
         assert self._best
         start = self._best.start
         return (
             start == self._unbeatable
-            or self._unbeatable - start + self._best.error <= self._wanted_gap(start) < math.inf
+            or self._unbeatable - start + self._best.error <= self._wanted_gap(start, tol) < math.inf
         )
 
     @property

@@ -38,6 +38,7 @@ NEVER_SHOWN = {
     "too-large-to-draw": "only `compile` says it",
     "too-many-q-values": "only Python's `Solution.q` says it",
     "bad-expression": "only `distribution` says it",
+    "policy-missing-state": "a policy file causes it, and no spec",
     "no-tree": "only `simplify` says it",
     "off-grid": "only `simulate` and `explain` say it",
     "bad-json": "a damaged compiled model causes it, and no spec",

@@ -24,6 +24,7 @@ from tests.bench import (
     hard,
     hunt,
     parallel,
+    pomdps,
     races,
     solver_routes,
     storm_processes,
@@ -78,6 +79,7 @@ def main():
         "families": (storm_processes.HEADER, lambda only: storm_processes.listed(options.families.absolute(), only)),
         "files": (storm_processes.HEADER, lambda only: storm_processes.listed(options.files.absolute(), only)),
         "games": (games.HEADER, lambda only: games.rows(options.games.absolute(), only)),
+        "pomdps": (pomdps.HEADER, lambda only: pomdps.rows(options.sarsop.absolute(), options.pomdps.absolute(), only)),
         "listings": (storm_processes.HEADER, storm_processes.listings),
         "constraints": (races.HEADER, constraints.rows),
         "sizes": (generated.SIZES_HEADER, generated.sizes),
@@ -106,6 +108,8 @@ def main():
     parser.add_argument("--families", type=Path, help="the same for other families in continuous time, of any size")
     parser.add_argument("--files", type=Path, help="the same for long files that a program wrote")
     parser.add_argument("--games", type=Path, help="the same for games and interval models")
+    parser.add_argument("--pomdps", type=Path, help="a folder of .pomdp files")
+    parser.add_argument("--sarsop", type=Path, help="SARSOP's program `pomdpsol`, to race on those")
     parser.add_argument("--only", default="", help="print just the rows whose name holds this, and write nothing")
     options = parser.parse_args()
     compileall.compile_dir(Path(mdpspec.__file__).parent, quiet=1)  # as installing does

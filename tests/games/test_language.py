@@ -63,6 +63,21 @@ def test_estimated_gives_clopper_pearson_intervals_that_hold_together():
     assert (solution.start, solution.best_case) == approx(tuple(binomtest(7, 20).proportion_ci(1 - 0.1 / 3)))
 
 
+def test_a_blank_row_of_counts_does_no_harm_where_nothing_is_drawn_from_it(tmp_path):
+    (tmp_path / "counts.csv").write_text("k,a,b\n1,,\n2,1,2\n")
+    body = 'action go { d ~ estimated(counts[x], 0.9); reward 1 when d == "a"; x\' = 1 }'
+    text = f'table counts[k] from "counts.csv"\nstate x in 1..2\nterminal x == 1\n{body}\nmaximize reward horizon 1'
+    (tmp_path / "m.mdp").write_text(text)
+    assert mdpspec.load(tmp_path / "m.mdp").solve().value(x=2) == approx(binomtest(1, 3).proportion_ci(0.95).low)
+
+
+def test_an_average_over_two_outcomes_is_proved_however_large_the_bias():
+    step = "up ~ bernoulli(0.2..0.4); x' = clamp(if up then x + 1 else x - 1, 0, 10000); cost x"
+    assert mdpspec.loads(f"state x in 0..10000\naction go {{ {step} }}\nminimize average cost").solve().value(
+        x=0
+    ) == approx(2)
+
+
 def test_a_named_law_can_be_perturbed():
     solution = one_step("k ~ perturbed(poisson(3), 0.1); reward 1 when k == 0").solve()
     assert (solution.start, solution.best_case) == approx((0.9 * poisson.pmf(0, 3), 1.1 * poisson.pmf(0, 3)))

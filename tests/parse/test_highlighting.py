@@ -27,6 +27,8 @@ obstacle outside
 opponent when true
 nature best
 nature worst
+hidden state h in bool
+rule { observe o = h }
 final reward 1
 final measure left: 1
 state w on [1, 2]

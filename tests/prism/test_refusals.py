@@ -11,7 +11,7 @@ MODULE = "module m x : [0..2]; [go] x=0 -> (x'=1); endmodule\n"
 @pytest.mark.parametrize(
     ("second_line", "words"),
     [
-        *((kind, f"`{kind}` models") for kind in ("pta", "pomdp", "csg", "lts", "ipomdp")),
+        *((kind, f"`{kind}` models") for kind in ("pta", "popta", "csg", "lts", "ipomdp")),
         ("dtmc mdp", "given twice"),
         ("module n c : clock; endmodule", "`clock`"),
         ("module n y : bool; invariant y endinvariant endmodule", "`invariant`"),

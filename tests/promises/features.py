@@ -36,6 +36,10 @@ def doubted(feature):
     return Feature(feature.text.replace("0.75:", "0.625..0.875:"), frozenset(["game"]))
 
 
+def concealed(feature):
+    return Feature(feature.text.replace("state x", "hidden state x"), frozenset(["hidden"]))
+
+
 def queue(objective, traits=(), fast=True):
     text = f"""
 param UNIT = 1.0
@@ -70,6 +74,7 @@ maximize average reward subject to calm >= 0.5
 """
 ENDS = "terminal x == 0 or x == 4"
 OPPONENT = "opponent when x == 3"
+READING = "rule { observe high ~ bernoulli(x' / 4) }"
 CONDITION = "subject to calm >= 9"
 
 FEATURES = {
@@ -97,6 +102,9 @@ FEATURES = {
     "intervals": doubted(walk("maximize probability reach x == 4 avoid x == 0")),
     "intervals, horizon": doubted(walk("maximize reward horizon 5")),
     "intervals, opponent": doubted(walk("maximize average reward", more=OPPONENT)),
+    "hidden": concealed(walk("maximize reward discount 0.9", more=READING)),
+    "hidden, horizon": concealed(walk("maximize reward horizon 5", more=READING)),
+    "hidden, probability": concealed(walk("maximize probability reach x == 4 avoid x == 0", more=READING)),
     "generated, discount": walk("maximize reward discount 0.9", ["generated"], "generated"),
     "generated, step": walk("maximize reward horizon 5", ["generated"], "generated", pay="x * step"),
     "generated, average": walk("maximize average reward", ["generated"], "generated"),

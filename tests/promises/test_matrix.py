@@ -1,6 +1,7 @@
 """Every feature with every consumer. A cell keeps the promises of docs/bounds.md, or is one of the listed refusals."""
 
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -40,9 +41,25 @@ class Cell:
         return data
 
 
+def assert_same(wanted, found, unit=1.0):
+    if isinstance(wanted, mdpspec.HiddenSolution):
+        assert (found.start, found.unbeatable) == approx(
+            (unit * wanted.start, unit * wanted.unbeatable), rel=1e-3, abs=0
+        )
+    else:
+        assert_same_answer(wanted, found, unit)
+
+
+def reproduced(cell):
+    if "hidden" in cell.feature.traits:
+        assert cell.model.evaluate(cell.solution).start == cell.start == pickle.loads(pickle.dumps(cell.solution)).start
+    else:
+        assert_reproduces_itself(cell.model, cell.solution)
+
+
 def rescaled(cell):
     unit = 1.0 if "probability" in (cell.feature.text or "") else 2.0**-70
-    assert_same_answer(cell.wanted, cell.feature.model(unit).solve(engine=cell.feature.engine), unit)
+    assert_same(cell.wanted, cell.feature.model(unit).solve(engine=cell.feature.engine), unit)
 
 
 def q_values(cell):
@@ -51,7 +68,8 @@ def q_values(cell):
 
 def texts(cell):
     """Whatever shows the policy must show that it draws."""
-    draws = bool(cell.wanted.lottery) or any(each.result.is_random for each in cell.wanted.every_step())
+    steps = [] if "hidden" in cell.feature.traits else cell.wanted.every_step()
+    draws = bool(cell.wanted.lottery) or any(each.result.is_random for each in steps)
     assert draws == ("constraints" in cell.feature.traits)
     for text in (str(cell.solution), cell.solution._repr_html_()):
         assert ("draws:" in text or "lottery" in text) == draws
@@ -137,7 +155,7 @@ def compared(cell):
 def reused(cell):
     for unit in (4.0, 1.0):
         solution = cell.model.with_parameters({"UNIT": unit}).solve(engine=cell.feature.engine)
-    assert_same_answer(cell.wanted, solution)
+    assert_same(cell.wanted, solution)
 
 
 def drawn(cell):
@@ -166,7 +184,7 @@ def solved(*options, key=None):
 
 
 def by_another_method(cell):
-    if "game" not in cell.feature.traits:
+    if not cell.feature.traits & {"game", "hidden"}:
         pytest.skip("the solver's own tests try each method")
     cell.command("solve", "--method", "value-iteration")
 
@@ -198,9 +216,9 @@ def simulated_by_the_command(cell):
 
 
 IN_PYTHON = {
-    "solve": lambda cell: assert_same_answer(cell.wanted, cell.solution),
+    "solve": lambda cell: assert_same(cell.wanted, cell.solution),
     "another unit": rescaled,
-    "evaluate, save and pickle": lambda cell: assert_reproduces_itself(cell.model, cell.solution),
+    "evaluate, save and pickle": reproduced,
     "q": q_values,
     "print": texts,
     "simulate": simulated,
@@ -232,9 +250,9 @@ COMMANDS = {
     "the command check": succeeds("check"),
     "the command explain": succeeds("explain"),
     "the command simulate": simulated_by_the_command,
-    "the command sweep": succeeds("sweep", "--vary", "UNIT=1.0,2.0", "--rules"),
+    "sweep --rules": succeeds("sweep", "--vary", "UNIT=1.0,2.0", "--rules"),
     "sweep --breakeven": broken_even,
-    "the command verify": succeeds("verify", "--examples", "0"),
+    "verify": succeeds("verify", "--examples", "0"),
     **{f"compile {suffix}": compiled(suffix) for suffix in (".json", ".npz", ".csv", ".dot", ".prism")},
 }
 CONSUMERS = IN_PYTHON | COMMANDS
@@ -253,6 +271,7 @@ def test_the_cell(name, consumer, tmp_path, monkeypatch):
         code = error.diagnostics[0].code
     except Refused as error:
         code = str(error)
+    consumer = consumer.replace("the command explain", "explain")
     listed = (each.code for each in REFUSALS if each.feature in cell.feature.traits and consumer in each.consumers)
     assert code == next(listed, None)
 

@@ -12,8 +12,11 @@ from tests.verify.models import SPECS
 def test_each_spec_verifies_and_does_not_warn(path, monkeypatch):
     monkeypatch.setattr(run, "THOROUGH", BRISK)
     model = mdpspec.load(path)
-    model.solve()
+    solution = model.solve()
+    assert model.source.text.startswith("# ")
+    if model.program.hidden:  # `verify` refuses it
+        assert solution.optimal
+        return
     report = assert_verified(model, examples=1)
     assert report.explored
     assert model.program.properties
-    assert model.source.text.startswith("# ")

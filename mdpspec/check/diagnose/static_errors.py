@@ -429,7 +429,11 @@ def bad_grid(name: str, falling: tuple[float, float] | None, span: Place) -> Spe
 
 def range_of_reals(span: Place) -> SpecError:
     hint = f"for a list of reals, add a step, as in `0..1 by 0.1`; or {_ROUND}"
-    return _error("wrong-type", span, "each end of a range must be an integer, but this is a real number", hint)
+    note = (
+        "`A..B` is an interval of probabilities only in `bernoulli(A..B)`, in a map that is drawn from, and in `chance`"
+    )
+    message = "each end of a range must be an integer, but this is a real number"
+    return SpecError(Diagnostic("wrong-type", span, message, hint, (note,)))
 
 
 def endless_range(span: Place) -> SpecError:
