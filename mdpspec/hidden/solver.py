@@ -100,17 +100,15 @@ class _Solver:
         with progress.timed("finding the fast informed bound"):
             informed = informed_bound(classes, for_proofs(options))
         finite = np.abs(np.append(informed.q_values[np.isfinite(informed.q_values)], classes.rewards))
-        miss = MISS * (finite.max(initial=0.0) or 1.0)
-        payoffs = Payoffs(
-            classes.rewards - miss * classes.stops[1],
-            np.maximum(informed.q_values, -miss),
-            float(classes.criterion.discount),
-        )
+        # The search compares in single precision, so it counts in a unit of the values' own size: a power of two.
+        self._unit = unit = 2.0 ** math.frexp(finite.max(initial=0.0))[1]
+        rewards, q_values = classes.rewards / unit - MISS * classes.stops[1], informed.q_values / unit
+        payoffs = Payoffs(rewards, np.maximum(q_values, -MISS), float(classes.criterion.discount))
         self._greatest = _greatest_value(classes, horizon)
         room = budget.left() // 3 if options.limits.memory else min(budget.left() // 3, SEARCH_BYTES)
         self._chain_room = budget.left() // 2 if options.limits.memory else min(budget.left() // 2, CHAIN_BYTES)
         with progress.timed("evaluating the blind policies"):
-            blind = _blind_policies(classes, options, miss)
+            blind = _blind_policies(classes, options, unit)
         self._search = Search(classes, payoffs, blind, not informed.is_sharp, max(room, 0))
         self._offset = _paid_at_once(views)
         self._unbeatable = self._offset + _informed_start(classes, informed.q_values)
@@ -144,7 +142,7 @@ class _Solver:
         while not self._is_met(self._aim):
             if search.is_full:
                 return "memory"
-            if any(self._is_late for _ in search.trials(self._wanted_gap(search.lower + self._offset))):
+            if any(self._is_late for _ in search.trials(self._wanted_gap(self._claimed) / self._unit)):
                 return "time"
             self._show_progress()
             if search.visits - swept_at < VISITS_PER_SWEEP * search.work.beliefs.size:
@@ -152,16 +150,21 @@ class _Solver:
             if any(self._is_late for _ in search.sweeps()):
                 return "time"
             self._prove_bound()
-            swept_at, claimed = search.visits, search.lower + self._offset
+            swept_at, claimed = search.visits, self._claimed
             seems_met = self._unbeatable - claimed <= self._wanted_gap(claimed)
             if search.visits >= (1.2 if seems_met else PROOF_GROWTH) * self._proved_at:
                 self._prove_controller()
-            is_closed = search.upper - search.lower <= 1e-3 * self._wanted_gap(claimed)
+            is_closed = self._unit * (search.upper - search.lower) <= 1e-3 * self._wanted_gap(claimed)
             now = search.work.beliefs.size, search.work.vectors.size
             stale, before = (stale + 1 if now == before or is_closed else 0), now
             if stale >= STALE_SWEEPS:
                 return "stalled"
         return "tolerance"
+
+    @property
+    def _claimed(self) -> float:
+        """What the search's own vectors say that a policy earns."""
+        return self._unit * self._search.lower + self._offset
 
     @property
     def _aim(self) -> float:
@@ -200,7 +203,7 @@ class _Solver:
         assert self._best
         sign, lower = (
             self._views.compiled.tensors.criterion.sign,
-            max(self._best.start, self._search.lower + self._offset),
+            max(self._best.start, self._claimed),
         )
         progress.report(
             f"searching: a policy earns {sign * lower:.6g}, and none can beat {sign * self._unbeatable:.6g}"
@@ -216,19 +219,19 @@ class _Solver:
             suppress(MdpError),
         ):  # The earlier bound stands.
             tensors = belief_model(
-                search.pomdp, search.payoffs, search.work.beliefs, search.work.claims, self._greatest
+                search.pomdp, search.payoffs, search.work.beliefs, search.work.claims, self._greatest / self._unit
             )
             answer = solve(tensors, for_proofs(self._options), guess=np.append(search.work.points.upper[:count], 0.0))
             values = (answer.values + answer.errors)[:count]
             search.lower_upper_bounds(values)
             self._unbeatable = min(
-                self._unbeatable, self._offset + _mean_above(search.start_chances, values[search.roots])
+                self._unbeatable, self._offset + self._unit * _mean_above(search.start_chances, values[search.roots])
             )
         self._seconds_per_belief, self._bounded_at = (time.perf_counter() - began) / count, search.visits
 
     def _prove_controller(self) -> None:
         """Rewiring can lose badly, and then the vectors' own children are tried too."""
-        search, began, claimed = self._search, time.perf_counter(), self._search.lower + self._offset
+        search, began, claimed = self._search, time.perf_counter(), self._claimed
         if self._best and self._proved_at == search.visits:
             return
         self._try_controller(is_rewired=True)
@@ -301,7 +304,7 @@ def _greatest_value(pomdp: Pomdp, horizon: int | None) -> float:
     return steps * float(np.abs(pomdp.rewards).max()) if pomdp.rewards.any() else 0.0
 
 
-def _blind_policies(pomdp: Pomdp, options: Options, miss: float) -> list[tuple[Offsets, Floats]]:
+def _blind_policies(pomdp: Pomdp, options: Options, unit: float) -> list[tuple[Offsets, Floats]]:
     """Each takes one of the commonest actions wherever it can, and otherwise the first."""
     tensors, steps, found = pomdp.compiled.tensors, pomdp.steps, []
     for action in np.argsort(-np.bincount(pomdp.offer_action), kind="stable")[:MOST_BLIND]:
@@ -310,5 +313,5 @@ def _blind_policies(pomdp: Pomdp, options: Options, miss: float) -> list[tuple[O
         choices = pomdp.row_choice[spans(steps.first_row[offers], np.diff(steps.first_member))]
         rough = replace(options, tol=1e-5, values_only=True)
         values = solve(tensors, rough, Stationary(certain(choices, tensors.choices))).values
-        found.append((offers, np.maximum(tensors.criterion.sign * values[pomdp.members], -miss)))
+        found.append((offers, np.maximum(tensors.criterion.sign * values[pomdp.members] / unit, -MISS)))
     return found
