@@ -12,6 +12,7 @@ from mdpspec.results.hidden_result import HiddenResult
 from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.tensors.graph import Floats
 from mdpspec.tensors.names import show_state
+from mdpspec.tensors.observed import as_observed
 
 
 class Agent:
@@ -55,11 +56,7 @@ class Agent:
                 f"nothing called `{name}` is observed",
                 suggest(name, [*names, *views.visible.values()]),
             )
-        seen = {
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in given.items()
-            if name in names and value is not None
-        }
+        seen = {name: _as_seen(value) for name, value in given.items() if name in names and value is not None}
         fits = views.matching({name: value for name, value in given.items() if name not in names})
         offer = int(controller.offer[self._move])
         after = beliefs_after(views.pomdp, offer, self._belief)
@@ -108,3 +105,10 @@ class Agent:
             belief / belief.sum(),
             int(self._rng.choice(np.arange(first, end), p=self._controller.weight[first:end])),
         )
+
+
+def _as_seen(value: Any) -> Any:
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    if isinstance(value, list | tuple):
+        return tuple(map(_as_seen, value))
+    return as_observed(value) if isinstance(value, float) else value

@@ -49,6 +49,11 @@ class HiddenSolution(Solution):
         return self.result.is_optimal
 
     @property
+    def stopped_by(self) -> str | None:
+        """Why the search ended: "tolerance", "time", "memory", "interrupt" or "stalled". A given policy has none."""
+        return self.result.search.ending if self.result.search else None
+
+    @property
     def if_seen(self) -> float:
         """The optimal value if nothing were hidden."""
         return self.result.if_seen.value

@@ -210,6 +210,8 @@ class Model:
         program = self.program if self.model_source else None
         is_hidden = bool(program and program.hidden)
         tol = (SEARCH_TOLERANCE if is_hidden else Options.tol) if tol is None else tol
+        if checkpoint is not None and is_hidden:
+            raise refusals.HIDDEN.of("a checkpoint")
         if seconds is not None and not is_hidden:
             raise wrong_call(
                 "bad-option", "`seconds` limits the search of a model with a hidden state, and this has none"

@@ -16,7 +16,7 @@ from mdpspec.tensors.csr import SparseRows
 from mdpspec.tensors.graph import Floats, Indices, Tensors
 from mdpspec.tensors.mixing import mixed, mixed_amounts
 from mdpspec.tensors.names import show_state
-from mdpspec.tensors.observed import ObservedPaths
+from mdpspec.tensors.observed import ObservedPaths, as_observed
 
 
 def path_terms(program: Program) -> list[str]:
@@ -30,7 +30,9 @@ def with_observations(by_paths: Compiled, program: Program, terms: Mapping[str, 
     _, first, first_path = choices_of_paths(by_paths)
     chance = np.maximum(terms[PATH_CHANCE], np.finfo(float).tiny)  # A product must not vanish from the graph.
     chance /= np.repeat(np.add.reduceat(chance, first_path[:-1]) if len(chance) else chance, np.diff(first_path))
+    are_real = [is_real for each in program.observed for is_real in (False, *(cell.real for cell in each.cells))]
     columns = [terms[term] + 0.0 for each in program.observed for term in each.terms]
+    columns = [_rounded(column) if is_real else column for column, is_real in zip(columns, are_real, strict=True)]
     observation, firsts = _numbered(columns, paths.choices)
     observations = np.array([column[firsts] for column in columns]).reshape(len(columns), len(firsts)).T
     acting, view = np.flatnonzero(~paths.is_terminal), np.full(paths.states, -1, np.int32)
@@ -51,6 +53,11 @@ def with_observations(by_paths: Compiled, program: Program, terms: Mapping[str, 
             first_path, chance, _targets(paths), observation, paths.reward, paid, observations, view
         ),
     )
+
+
+def _rounded(column: Floats) -> Floats:
+    distinct, places = np.unique(column, return_inverse=True)
+    return np.array(list(map(as_observed, distinct.tolist())))[places]
 
 
 def _numbered(columns: Sequence[np.ndarray], count: int) -> tuple[Indices, np.ndarray]:

@@ -26,7 +26,7 @@ COMMANDS = {
     "compare": ("compare", "Compare strategies by their cost and effect."),
     "tradeoff": ("tradeoff", "Find the Pareto front of two to four totals."),
     "compile": ("compile", "Write the model as JSON, tensors, a table, PRISM or a graph."),
-    "import": ("import_prism", "Turn a PRISM model into a spec."),
+    "import": ("import_prism", "Turn a PRISM or .pomdp model into a spec."),
     "lsp": ("lsp", "Serve an editor over the Language Server Protocol."),
     "format": ("format", "Tidy the spacing and indentation of specs."),
     "examples": ("examples", "List the specs that ship with mdpspec, or copy one here."),

@@ -141,7 +141,7 @@ class Pomdp:
 def by_views(compiled: Compiled) -> Pomdp:
     """Group the states by what is visible. Controllers are made for this form."""
     assert compiled.observed
-    return _grouped(compiled, compiled.observed.view, is_start_apart=False)
+    return _grouped(compiled, compiled.observed.view)
 
 
 def by_classes(views: Pomdp) -> Pomdp:
@@ -165,7 +165,7 @@ def by_classes(views: Pomdp) -> Pomdp:
         _unite(leader, sets, targets, np.full(len(distinct), -1))
     group = np.full(len(views.paths.view), -1, np.int32)
     group[views.members] = np.unique(leader, return_inverse=True)[1]
-    return _grouped(views.compiled, group, is_start_apart=True)
+    return _grouped(views.compiled, group)
 
 
 @kernel
@@ -186,19 +186,25 @@ def _unite(leader: Offsets, sets: Offsets, items: Offsets, first_items: Offsets)
         leader[item] = leader[leader[item]]
 
 
-def _grouped(compiled: Compiled, group: Indices, is_start_apart: bool) -> Pomdp:
-    """Steps lead to each state's own `group`. A start that is apart has further groups, one for each view."""
+def _grouped(compiled: Compiled, group: Indices) -> Pomdp:
+    """Steps lead to each state's own `group`. A first belief that spans several gets a further group."""
     paths, first = compiled.observed, compiled.tensors.graph.first
     assert paths and compiled.start
     members = np.argsort(group, kind="stable")[np.count_nonzero(group < 0) :]
     sizes, place = np.bincount(group[members]), np.zeros(len(group) + 1, np.int64)
     place[members] = np.arange(len(members)) - np.repeat(offsets_of(sizes)[:-1], sizes)
     starts = compiled.start[0][group[compiled.start[0]] >= 0]
-    start_groups, start_sizes = np.unique(paths.view[starts].astype(np.int64), return_counts=True)
-    if is_start_apart:
-        start_groups = len(sizes) + np.arange(len(start_sizes))
-        members = np.append(members, starts[np.argsort(paths.view[starts], kind="stable")])
-        sizes = np.append(sizes, start_sizes)
+    starts = starts[np.argsort(paths.view[starts], kind="stable")]
+    _, firsts, start_sizes = np.unique(paths.view[starts], return_index=True, return_counts=True)
+    start_groups = group[starts[firsts]].astype(np.int64)
+    is_apart = np.isin(
+        paths.view[starts[firsts]], paths.view[starts[group[starts] != np.repeat(start_groups, start_sizes)]]
+    )
+    start_groups[is_apart] = len(sizes) + np.arange(is_apart.sum())
+    members, sizes = (
+        np.append(members, starts[np.repeat(is_apart, start_sizes)]),
+        np.append(sizes, start_sizes[is_apart]),
+    )
     first_member = offsets_of(sizes)
     offers = np.diff(first)[members[first_member[:-1]]]
     first_offer, offer_group = offsets_of(offers), np.repeat(np.arange(len(sizes)), offers)

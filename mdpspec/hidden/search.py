@@ -50,6 +50,7 @@ class Search:
         """Each `blind` policy has an offer for each group, and its value in each member. `room` is in bytes."""
         self.pomdp, self.payoffs, self._room, steps = pomdp, payoffs, room, pomdp.steps
         self.visits, self._rng, self._local = 0, np.random.default_rng(0), threading.local()
+        self.negligible = NEGLIGIBLE
         sizes = np.diff(steps.first_member)
         edges = np.diff(steps.first_edge[steps.first_offer])
         has_corners = has_corners and sizes @ (12 * sizes + EDGE_BYTES * edges) < room / 8
@@ -151,7 +152,7 @@ class Search:
     def _back_up(self, points: Indices) -> None:
         self._evaluate(points)
         gap = max(self.upper - self.lower, 1e-9 * abs(self.upper))
-        least_gain = NEGLIGIBLE * gap * max(1 - self.payoffs.discount, 0.01)
+        least_gain = self.negligible * gap * (1 - self.payoffs.discount or 0.01)
         backups.back_up(self.pomdp.steps, self.payoffs, self.work, points, least_gain, self._scratch)
 
     def _add_blind(self, offers: Offsets, values: Floats) -> None:

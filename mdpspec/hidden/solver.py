@@ -157,6 +157,8 @@ class _Solver:
             is_closed = self._unit * (search.upper - search.lower) <= 1e-3 * self._wanted_gap(claimed)
             now = search.work.beliefs.size, search.work.vectors.size
             stale, before = (stale + 1 if now == before or is_closed else 0), now
+            if stale:  # The gains that it has passed over may be all that there are.
+                search.negligible = max(search.negligible / 10, 1e-7)
             if stale >= STALE_SWEEPS:
                 return "stalled"
         return "tolerance"

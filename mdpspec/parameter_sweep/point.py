@@ -112,7 +112,9 @@ class Task:
             constraints=solution.constraints,
             rules=self._rules(result) if self.gives_rules else (),
             parameters={name: shown_value(model.parameters[name]) for name in self.echoed},
-            warnings=tuple(warning.render() for warning in (*result.model.warnings, *solution.warnings)),
+            warnings=tuple(
+                warning.render() for warning in (*result.model.warnings, *solution.warnings, *_open_gap(solution))
+            ),
             has_transitions=result.model.sizes[1] is not None,
         )
         return outcome, self._decisions(result) if self.gives_decisions and result.model.has_actions else None
@@ -162,20 +164,29 @@ def _unpacked(task: bytes) -> Task:
     return pickle.loads(task)
 
 
+def _open_gap(solution: Solution) -> list[Diagnostic]:
+    """A row holds only the policy's own value, so say where a better policy may exist."""
+    if getattr(solution, "unbeatable", None) is None or getattr(solution, "optimal", True):
+        return []
+    message = "at some points the search stopped before it met the tolerance, so a better policy may exist"
+    return [
+        Diagnostic(
+            "open-gap", None, message, "`solve` shows both sides, and `--seconds` allows more time", level="warning"
+        )
+    ]
+
+
 def _from_start(solution: Solution) -> Outcome:
     result = solution.result
     assert result.model.start
     decision: dict[str, Any]
-    if result.model.program and result.model.program.hidden:  # The bound reaches to the optimum, as it does elsewhere.
-        error, decision = (
-            solution.error_bound,
-            {"action": result.start_action, "best": tuple(filter(None, [result.start_action]))},
-        )
+    if result.model.program and result.model.program.hidden:
+        decision = {"action": result.start_action, "best": tuple(filter(None, [result.start_action]))}
     else:
-        error, decision = solution.start_error_bound, decision_in(result, result.model.start[0])
+        decision = decision_in(result, result.model.start[0])
     return Outcome(
         solution.start,
-        error,
+        solution.start_error_bound,
         measures=solution.measures,
         measure_error_bounds=solution.measure_error_bounds,
         reports=solution.reports,

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from mdpspec.diagnostics import MdpError
+from mdpspec.diagnostics import Diagnostic, MdpError, amending
 from mdpspec.hidden.controller import Chain, Controller
 from mdpspec.hidden.solver import Evaluation, Found, evaluated, for_proofs, from_start, solve_hidden
 from mdpspec.results.built_model import Ids
@@ -38,7 +38,7 @@ class HiddenResult(Result):
     @staticmethod
     def searched(views: Views, options: Options, deadline: float) -> HiddenResult:
         model, began = views.model, time.perf_counter()
-        with model.locating():
+        with model.locating(), amending(_of_a_belief):
             found = solve_hidden(views.pomdp, options, deadline, model.horizon)
         seconds = time.perf_counter() - began
         return HiddenResult(
@@ -48,7 +48,7 @@ class HiddenResult(Result):
     @staticmethod
     def following(views: Views, options: Options, chain: Chain, **facts: Any) -> HiddenResult:
         began = time.perf_counter()
-        with views.model.locating():
+        with views.model.locating(), amending(_of_a_belief):
             found = evaluated(chain, options)
         seconds = time.perf_counter() - began
         return HiddenResult(model=views.model, views=views, options=options, evaluation=found, seconds=seconds, **facts)
@@ -129,7 +129,7 @@ class HiddenResult(Result):
                 answer = prepared.solve(for_proofs(self.options), rewards)
                 found.append(from_start(self.chain, Bounded(answer.values, answer.errors), measure.terminal_value))
             except MdpError as error:  # The objective's own answer stands.
-                found.append(error.diagnostics[0].message.replace("{state}", "a state"))
+                found.append(_of_a_belief(error.diagnostics[0]).message)
         return found
 
     def at_step(self, step: int) -> HiddenResult:
@@ -157,6 +157,12 @@ class HiddenResult(Result):
     def __reduce__(self) -> tuple[Any, ...]:
         """The views hold the program, so they are made again where the result arrives."""
         return _with_views, (vars(replace(self)) | {"views": None},)
+
+
+def _of_a_belief(found: Diagnostic) -> Diagnostic:
+    """The models that prove the two sides have states and choices of their own, which are not the spec's."""
+    message = found.message.replace("{state}", "a belief").replace("{action}", "an action")
+    return replace(found, message=message, state=None, choice=None)
 
 
 def _with_views(fields: dict[str, Any]) -> HiddenResult:

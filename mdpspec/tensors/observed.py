@@ -22,3 +22,8 @@ class ObservedPaths:
     paid: Mapping[str, Floats]  # (paths,); to each named term
     observations: np.ndarray  # For each observed name, a column that is 1 where it is observed, and then its scalars.
     view: Indices  # (states,); the number of its view, or -1 where it is terminal
+
+
+def as_observed(real: float) -> float:
+    """Keep 12 digits, so that the way in which a real was worked out gives nothing away: 0.1 + 0.2 is seen as 0.3."""
+    return float(f"{real:.12g}")

@@ -84,7 +84,7 @@ class Model:
         return max(map(worth, self.actions[v]))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 253, 1772}))  # In those two, some values cancel to exactly 0.
 def test_both_sides_enclose_the_exact_value_and_a_saved_controller_earns_its_own(seed, tmp_path):
     drawn = Model(seed)
     model, exact = mdpspec.loads(drawn.text()), drawn.optimum()

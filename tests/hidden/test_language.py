@@ -49,6 +49,7 @@ def tiger():
         ("place' = 1; observe aim = place'", "obstacle place == 1 and coin == 1", 0.5),
         ("place' = 1; observe told = coin", "obstacle place == 1", 1),
         ("observe told = (coin, 0.5)", "", 1),
+        ("observe told = if coin == 0 then 0.1 + 0.2 else 0.3", "", 0.5),
         ("if coin == 1 { observe bell = true }", "", 1),
         ("place' = coin", "terminal place == 1 reward 1", 1),
     ],
@@ -137,6 +138,23 @@ def test_until_counts_only_policies_that_are_sure_to_arrive():
     solution = mdpspec.loads(CORRIDOR).solve()
     assert (solution.start, solution.unbeatable) == approx((2.5, 2.5), rel=1e-3)
     assert mdpspec.loads(CORRIDOR + "terminal x == 1").solve().start == np.inf
+
+
+def test_a_free_wait_does_not_come_first_and_a_sweep_says_that_the_gap_is_open():
+    boxes = "hidden state box in 0..3\nstart { box ~ uniform(1..3) }\nparam PRICE = 1\naction wait"
+    model = mdpspec.loads(
+        f"{boxes}\naction look(k in 1..3) {{ cost PRICE; if k == box {{ box' = 0 }} }}\nminimize cost until box == 0"
+    )
+    [row] = mdpspec.sweep(model, {"PRICE": [7]}, jobs=1).rows
+    assert (row.value, row.error_bound) == approx((14, 0), abs=1e-9) and row.action.startswith("look")
+    assert "stopped before it met the tolerance" in row.warnings[0]
+
+
+def test_a_discount_near_1_does_not_hide_small_gains():
+    wear = "action run { reward 1 - wear; wear' ~ {wear: 0.8, 1: 0.2} }\naction replace { cost 1; wear' = 0 }"
+    text = f"hidden state wear in 0..1\nstart {{ wear = 0 }}\n{wear}\nmaximize reward discount 0.9999"
+    cycles = [(sum((0.9999 * 0.8) ** k for k in range(n)) - 0.9999**n) / (1 - 0.9999 ** (n + 1)) for n in range(1, 30)]
+    assert mdpspec.loads(text).solve().start == approx(max(cycles), rel=1e-3)
 
 
 def test_a_false_claim_of_the_search_cannot_lower_the_bound(monkeypatch):

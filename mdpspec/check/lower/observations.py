@@ -86,6 +86,7 @@ def mistakes_with_hidden(program: Program, spans: Mapping[str, Span | None]) -> 
         "continuous time": "time" in spans,
         "`subject to`": bool(objective.conditions),
         "an average": objective.average,
+        "`avoid` alone (PRISM's `G`), with no `horizon`,": is_open_ended and objective.is_safety,
         "an objective that has no `discount`, `horizon`, `reach` or `until`": is_open_ended and not objective.goal,
         "an `until` whose goal is best missed": wants_a_miss and objective.goal is not None,
     }

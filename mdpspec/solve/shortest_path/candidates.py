@@ -69,9 +69,12 @@ def candidate_errors(
         with progress.timed("searching for errors"):
             rule = StoppingRule(share=settled, scale=steps.slack, is_for_errors=True)
             solver.run(residual.with_rewards(steps.of_choice), errors, rule)
-        if rule.is_hopeless(errors):
+        # Without cycles no policy is slow. A node's error may still dwarf its own slack, if later values cancel to 0.
+        if solver.has_cycles and rule.is_hopeless(errors):
             raise HopelessError
         yield errors
+        if not solver.has_cycles:  # Such a node's slack must also cover the rounding of its error.
+            np.maximum(steps.slack, 64 * EPSILON * errors, out=steps.slack)
 
 
 @kernel
