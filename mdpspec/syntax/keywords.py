@@ -6,7 +6,7 @@ RESERVED = frozenset(
 DECLARATIONS = (
     *("mdp", "param", "let", "table", "state", "start", "action", "rule", "after", "event", "terminal", "obstacle"),
     *("reward", "cost", "measure", "final", "policy", "property", "show", "report"),
-    *("opponent", "nature", "objective", "maximize", "minimize", "expect"),
+    *("hidden", "opponent", "nature", "objective", "maximize", "minimize", "expect"),
 )
 OBJECTIVE_CLAUSES = ("until", "reach", "avoid", "horizon", "discount")
 BEFORE_A_VALUE = (

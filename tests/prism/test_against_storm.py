@@ -17,6 +17,7 @@ from tests.prism.models import models
 pytest.importorskip("stormpy")
 pytestmark = pytest.mark.filterwarnings("ignore::mdpspec.SpecWarning")
 
+NOT_EXPORTED = {"pig": "opponent", "road_surface": "intervals", "screening": "hidden state", "tiger": "hidden state"}
 SMALL = {
     "bus_engine": {"BINS": 10},
     "car_rental": {"CARS": 3, "MOVES": 1},
@@ -89,4 +90,9 @@ def test_signs_and_drawn_starts_survive_an_export(rest):
 
 @pytest.mark.parametrize("path", sorted(SPECS.glob("*.mdp")), ids=lambda path: path.stem)
 def test_each_example_has_the_same_value_in_storm(path):
-    assert_storm_agrees(mdpspec.load(path, **SMALL.get(path.stem, {})))
+    model = mdpspec.load(path, **SMALL.get(path.stem, {}))
+    if path.stem in NOT_EXPORTED:
+        with pytest.raises(mdpspec.UsageError, match=NOT_EXPORTED[path.stem]):
+            export_prism(model)
+    else:
+        assert_storm_agrees(model)

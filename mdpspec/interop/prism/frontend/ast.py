@@ -154,6 +154,10 @@ class Observables(NamedTuple):
     variables: tuple[tuple[str, Place], ...] = ()
     expression: Label | None = None
 
+    @property
+    def place(self) -> Place:
+        return self.expression.place if self.expression else self.variables[0][1]
+
 
 Declaration = Observables | Definition | Variable | Module | Copy | Rewards | Keyword | Initial | Player
 

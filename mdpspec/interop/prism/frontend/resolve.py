@@ -130,7 +130,7 @@ def resolve_system(model: Sequence[ast.Declaration], extra: Sequence[ast.Definit
     if kind == "pomdp":
         _add_observables(system, observables, {each.name: scope.lookup(each) for each in (*shared, *local)})
     elif observables:
-        raise place.error("type", "observables need the model type `pomdp`")
+        raise observables[0].place.error("type", "observables need the model type `pomdp`")
     _add_players(system, _of(ast.Player, model), modules)
     labels = {"", None, *(command.label for command in system.commands)}
     system.rewards += [Rewards(each.name, list(_rewards(scope, each, labels))) for each in _of(ast.Rewards, model)]
