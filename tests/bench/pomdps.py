@@ -29,14 +29,14 @@ def rows(sarsop, folder, only):
     """SARSOP ignores `values: cost`, and cannot read every file, so those are left out."""
     ratios = {}
     for path in sorted(folder.glob("*.pomdp"), key=lambda path: path.name.lower()):
-        if only not in path.name or re.search(r"(?m)^values: *cost", path.read_text("latin-1")):
+        if only not in path.name or re.search(r"values: *cost", path.read_text("latin-1")):
             continue
         theirs, printed = timed([sarsop, "--precision", "1e-3", "--timeout", str(LIMIT), path])
         if not (lines := _PROGRESS.findall(printed)):
             continue
         low, high = map(float, lines[-1])
         gap = max(high - low, 1e-3)
-        tol = gap / max(abs(low), abs(high))
+        tol = gap / abs(low or high)  # Our tolerance is a share of the policy's value.
         mine, printed = timed([COMMAND, "solve", path, f"--tol={tol}", f"--seconds={LIMIT}", "--at=start", "--json"])
         answer = json.loads(printed)
         if answer["start"] > high + gap or answer["unbeatable"] < low - gap:
