@@ -47,7 +47,8 @@ class EngineChoice:
             # Nothing is compiled yet if the generated engine was asked for, or if `auto` has chosen it.
             if compiled is None and generated.refusal:
                 message = f"the generated engine cannot solve this spec, since {generated.refusal}"
-                raise UsageError(Diagnostic("engine", stored.program.objective.span, message, "leave `--engine` out"))
+                hint = "leave `--engine` out, and also `--checkpoint` and `--mpi`, which need this engine"
+                raise UsageError(Diagnostic("engine", stored.program.objective.span, message, hint))
             if compiled is None and shared:  # a generated backup runs long after this, and must keep its own numbers
                 stored.release()
                 generated = GeneratedBuilder(StoredBuilder(*self._settings))
