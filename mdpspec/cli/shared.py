@@ -59,10 +59,10 @@ class Settings:
 
             imported = import_pomdp(path, self.limits)
             self.warn([each for each in imported.warnings if each.code != "pomdp-no-discount" or self.discount is None])
-            read = imported.model_source.given(self.overrides, self.objective)
+            read = imported.model_source
         else:
-            read = ModelSource.from_file(path, self.limits).given(self.overrides, self.objective)
-        return read.discounted(self.discount).with_nature(self.nature)
+            read = ModelSource.from_file(path, self.limits)
+        return read.given(self.overrides, self.objective).discounted(self.discount).with_nature(self.nature)
 
     def load(self, path: str) -> Model:
         model = Model(self.model_source(path))

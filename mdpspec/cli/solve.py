@@ -114,7 +114,7 @@ def command(
     if settings.json and not report:  # which keys a script finds should not depend on the model's size
         measures, occupancy = measures is not False, bool(occupancy)
     reported = ReportOptions(loss, occupancy, measures, events, bias, at_step=step is not None, grid_error=grid_error)
-    asked: dict[str, Any] = {"--plot": picture, "--report": report, "--loss": loss, "--occupancy": occupancy}
+    asked = {"--plot": picture, "--report": report, "--loss": loss, "--occupancy": occupancy}
     engine = engine_with(engine, options["checkpoint"] is not None, world is not None)
     engine = engine_for(engine, next((f"`{name}`" for name, given in asked.items() if given), None))
     read = prism_model_source(spec, wanted, properties, settings) if is_imported else spec
@@ -124,15 +124,18 @@ def command(
     if model.program.hidden:
         from mdpspec.cli.solve_hidden import solve_hidden
 
-        asked = {
+        refused = {
             "--rules": rules,
             "--loss": loss,
             "--occupancy": occupancy,
             "--report": report,
             "--grid-error": grid_error,
+            "--plot-of": plot_of,
+            "--axes": axes,
+            "--plot-path": plot_path,
+            "--bias": bias,
         }
-        asked |= {"--plot-of": plot_of, "--axes": axes, "--plot-path": plot_path, "--bias": bias}
-        if unmet := next((name for name, given in asked.items() if given), None):
+        if unmet := next((name for name, given in refused.items() if given), None):
             raise refusals.HIDDEN.of(f"`{unmet}`")
         options |= {"step": step or 0, "engine": engine}
         return solve_hidden(model, options, at, everything, measures is not False, output, picture, settings)

@@ -29,12 +29,15 @@ def solve_hidden(
     settings: Settings,
 ) -> None:
     with settings.working():
-        for pattern in patterns(at):  # A slip should not wait for the search.
-            Views(model.built).matching(pattern)
+        if wanted := list(patterns(at)):  # A slip should not wait for the search.
+            views = Views(model.built)
+            for pattern in wanted:
+                views.matching(pattern)
         solution = model.solve(**options)
         assert isinstance(solution, HiddenSolution)
         result = solution.result
-        terms, _ = estimates(result) if has_measures else None, result.if_seen
+        terms = estimates(result) if has_measures else None
+        _ = result.if_seen  # This takes a solve, which should run while the status line shows.
         if output:
             save(result, terms, output, at)
         if picture:
