@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from mdpspec.api.solution import Solution
     from mdpspec.comparison import compare
     from mdpspec.diagnostics import LimitError, MdpError, SpecError, ToleranceError, UsageError
+    from mdpspec.estimation import fit
     from mdpspec.interop.arrays.load import from_arrays
     from mdpspec.interop.gymnasium.load import from_gymnasium
     from mdpspec.interop.pomdp.importer import import_pomdp
@@ -31,6 +32,7 @@ __all__ = [
     "UsageError",
     "breakeven",
     "compare",
+    "fit",
     "from_arrays",
     "from_gymnasium",
     "import_pomdp",
@@ -54,6 +56,7 @@ _HOMES = {
     "api.solution": ("Solution",),
     "parameter_sweep": ("breakeven", "sweep"),
     "comparison": ("compare",),
+    "estimation": ("fit",),
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 
 from mdpspec.tensors.answer import Choices
@@ -39,4 +41,5 @@ def mixtures(choices: Choices, actions: ActionTable) -> tuple[Offsets, list[dict
     weights = choices.weights
     kinds = ranks(np.searchsorted(np.unique(weights), weights) * len(actions) + choices.action)[1]
     places, found = groups(choices, weights > 0, kinds)
-    return places, [{actions.label(choices.action[c]): float(weights[c]) for c in drawn} for drawn in found]
+    label, taken, shares = cache(actions.label), choices.action.tolist(), weights.tolist()
+    return places, [{label(taken[choice]): shares[choice] for choice in drawn.tolist()} for drawn in found]

@@ -17,7 +17,7 @@ from mdpspec.tensors.graph import Floats
 class Loss:
     """How much worse than the optimum a policy is. A difference that the bounds cannot tell from 0 is 0.
 
-    Under `subject to` there is an optimum only from the start, and a policy that breaks a condition may beat it.
+    Under `subject to` or `cvar` there is an optimum only from the start. A policy that breaks a condition may beat it.
     """
 
     optimum: StoredResult
@@ -31,8 +31,8 @@ class Loss:
 def loss_of(result: StoredResult) -> Loss:
     optimum = StoredResult.optimal(result.model, result.plain_options)
     error = sum(math.inf if bound is None else bound for bound in (result.error_bound, optimum.error_bound))
-    if optimum.constrained and result.start is not None:
-        gap = result.model.criterion.sign * (optimum.constrained.value - result.start)
+    if optimum.is_optimal_only_at_start and result.start is not None and optimum.start is not None:
+        gap = 0.0 if optimum.start == result.start else result.model.criterion.sign * (optimum.start - result.start)
         gap = 0.0 if abs(gap) <= error else gap
         return Loss(optimum, np.full(len(result.known), np.nan), max(gap, 0.0), None, gap, error)
     states = result.model.states

@@ -14,6 +14,7 @@ import numpy as np
 from mdpspec.analysis.distribution import Marginal, long_run_shares, marginal_of
 from mdpspec.analysis.occupancy import chances_by_step
 from mdpspec.analysis.shown import Derivation, Figures
+from mdpspec.analysis.totals import TOTAL, total_marginal
 from mdpspec.api.model_source import OBSERVED, ModelSource, blaming_the_call
 from mdpspec.ir.program import Shown
 from mdpspec.report import marginals
@@ -73,6 +74,10 @@ class Distribution:
 
     def __repr__(self) -> str:
         return marginals.describe(self.result, self.expression, self.steps)
+
+
+def of_total(result: StoredResult) -> Distribution:
+    return Distribution(result, TOTAL, [total_marginal(result)])
 
 
 class Observation:

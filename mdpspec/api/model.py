@@ -345,6 +345,7 @@ class Model:
         """
         if self.program.is_game:
             raise refusals.GAME.of("an environment")
+        refusals.expect_the_mean(self.program.objective.attitude, "an environment")
         if self.program.objective.conditions and not unconstrained:
             raise refusals.CONSTRAINTS_IN_AN_ENVIRONMENT.of()
         require("gym", "an environment")

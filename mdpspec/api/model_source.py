@@ -90,9 +90,7 @@ class ModelSource:
 
     def discounted(self, discount: Any) -> ModelSource:
         """Return a copy whose chosen objective has this discount."""
-        objectives = [each for each in self.spec.declarations if isinstance(each, Objective)]
-        named = [each for each in objectives if each.name and each.name.text == self.objective]
-        chosen = next(iter(named or objectives), None)
+        chosen = self._chosen_objective
         if discount is None or chosen is None:
             return self
         if not (isinstance(discount, Real) and 0 <= float(discount) <= 1):
@@ -100,11 +98,21 @@ class ModelSource:
         if chosen.average or chosen.until or chosen.noun == "probability":
             message = "an average, a goal or a probability takes no discount"
             raise wrong_call("bad-option", message, "only a plain total of rewards or costs does")
-        changed = chosen.model_copy(update={"discount": None if discount == 1 else Constant(value=float(discount))})
-        declarations = tuple(changed if each is chosen else each for each in self.spec.declarations)
+        changed = self.with_clauses(discount=None if discount == 1 else Constant(value=float(discount)))
         # The parameter that set the discount may now be unused, which is no mistake.
-        ignored = self.ignored | {"unused-name"} if chosen.discount else self.ignored
-        return replace(self, spec=self.spec.model_copy(update={"declarations": declarations}), ignored=ignored)
+        return replace(changed, ignored=self.ignored | {"unused-name"}) if chosen.discount else changed
+
+    def with_clauses(self, **clauses: Expression | None) -> ModelSource:
+        """Return a copy whose chosen objective has these clauses, or lacks those that are None."""
+        chosen = self._chosen_objective
+        nodes = tuple(each.model_copy(update=clauses) if each is chosen else each for each in self.spec.declarations)
+        return replace(self, spec=self.spec.model_copy(update={"declarations": nodes}))
+
+    @property
+    def _chosen_objective(self) -> Objective | None:
+        objectives = [each for each in self.spec.declarations if isinstance(each, Objective)]
+        named = [each for each in objectives if each.name and each.name.text == self.objective]
+        return next(iter(named or objectives), None)
 
     def with_nature(self, aim: Any) -> ModelSource:
         """Return a copy in which nature picks the `best` or the `worst` distributions for us."""
@@ -137,7 +145,7 @@ class ModelSource:
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
     def check(self, opened: Container[str] = ()) -> Program:
-        return check(
+        program = check(
             self.spec,
             overrides=self.overrides,
             objective=self.objective,
@@ -146,6 +154,11 @@ class ModelSource:
             evaluate_rows=row_evaluator(self.limits),
             opened=opened,
         )
+        if not program.objective.cvar or opened:  # Which totals there are depends on the values of the parameters.
+            return program
+        from mdpspec.results.risk.survey import with_risk
+
+        return with_risk(program, self.limits)
 
     def check_with_quantities(self) -> tuple[Program, tuple[Quantity, ...]]:
         limits = self.limits

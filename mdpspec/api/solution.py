@@ -97,6 +97,16 @@ class Solution:
         return self.result.bounded_start.error if self.result.bounded_start else None
 
     @property
+    def mean(self) -> float | None:
+        """The expected total from the start. It differs from `start` only under `cvar`."""
+        return self.result.mean.value if self.result.mean else None
+
+    @property
+    def value_at_risk(self) -> float | None:
+        """Under `cvar`, the best total within the worst share. Otherwise it is `None`."""
+        return self.result.risk.value_at_risk if self.result.risk else None
+
+    @property
     def answer(self) -> Answer:
         """The stored engine's own record of the answer."""
         return as_stored(self.result).answer
@@ -157,6 +167,11 @@ class Solution:
         actions, choices = self._choices(state, variables)
         (action,) = choices.taken
         return actions.label(action) or None if action >= 0 else None
+
+    def chances(self, state: Pattern | None = None, /, **variables: Any) -> dict[str, float]:
+        """Return the probability with which the policy takes each available action."""
+        actions, choices = self._choices(state, variables)
+        return dict(zip(map(actions.label, choices.action.tolist()), choices.weights.tolist(), strict=True))
 
     def player(self, state: Pattern | None = None, /, **variables: Any) -> str | None:
         """Return who picks the action: "us" or "opponent", or `None` where no action is taken."""
@@ -235,6 +250,12 @@ class Solution:
 
         result = as_stored(self.result)
         return Observation(result.model, self.model_source, expression, step, long_run).distribution(result)
+
+    def distribution_of_total(self) -> Distribution:
+        """Return the exact distribution of an episode's total. It needs a start, and a horizon in steps or `until`."""
+        from mdpspec.api.distribution import of_total
+
+        return of_total(as_stored(self.result))
 
     @cached_property
     def loss(self) -> Loss:

@@ -86,7 +86,7 @@ def _undiscounted(model: StoredModel, model_source: ModelSource, tests: list[str
     if model.criterion.kind == "average" and len(tests) == 1:
         return model
     measures = "\n".join(f"measure {_MEASURE}{place}: 1 per time when {test}" for place, test in enumerate(tests))
-    program = (model_source.discounted(1) if model.time.discount < 1 else model_source).extended(measures).check()
+    program = model_source.with_clauses(discount=None, logit=None).extended(measures).check()
     with model.locating():
         return replace(model, program=program, compiled=build(program, model.limits))
 

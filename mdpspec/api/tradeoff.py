@@ -183,6 +183,7 @@ def tradeoff(model: StoredModel, aims: Sequence[Aim], options: Options, gap: flo
         raise refusals.HIDDEN.of("`tradeoff`")
     if model.compiled.game:
         raise refusals.GAME.of("`tradeoff`")
+    refusals.expect_the_mean(model.attitude, "`tradeoff`")
     if model.compiled.start is None:
         raise wrong_call("no-start", "a front is taken from the start, and the model has none", "give it a `start`")
     if (timing := model.compiled.tensors.timing) and timing.horizon is not None:

@@ -60,7 +60,9 @@ class Variants:
     def _open_program(self, model_source: ModelSource, names: Collection[str]) -> Program | None:
         """Return None after closing at least one of the parameters, if they cannot all be open."""
         if program := _checked(model_source, names):
-            self._closed.update(structural := [name for name in names if shapes_the_model(program, name)])
+            self._closed.update(
+                structural := [name for name in names if program.objective.cvar or shapes_the_model(program, name)]
+            )
             return None if structural else program
         with in_source(model_source.source):
             model_source.check()  # the point itself may be at fault

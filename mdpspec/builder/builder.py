@@ -298,4 +298,6 @@ def criterion_of(objective: Objective, time_expanded: bool) -> Criterion:
         return Criterion("until", maximize, missed=np.inf if objective.noun == "cost" else -np.inf)
     if objective.average:
         return Criterion("average", maximize)
-    return Criterion("total", maximize, objective.discount, horizon, complement=objective.complement)
+    return Criterion(
+        "total", maximize, objective.discount, horizon, complement=objective.complement, logit=objective.logit
+    )

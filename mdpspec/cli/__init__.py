@@ -24,6 +24,7 @@ COMMANDS = {
     "distribution": ("distribution", "Give the exact distribution of an expression of the state."),
     "sweep": ("sweep", "Solve over a grid of parameter values."),
     "compare": ("compare", "Compare strategies by their cost and effect."),
+    "fit": ("fit", "Estimate parameters from observed actions and transitions."),
     "tradeoff": ("tradeoff", "Find the Pareto front of two to four totals."),
     "compile": ("compile", "Write the model as JSON, tensors, a table, PRISM or a graph."),
     "import": ("import_prism", "Turn a PRISM or .pomdp model into a spec."),

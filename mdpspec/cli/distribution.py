@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from mdpspec.api.distribution import Observation
+from mdpspec.analysis.totals import expect_totals
+from mdpspec.api.distribution import Observation, of_total
 from mdpspec.cli.shared import (
     PICTURES,
     Settings,
@@ -21,12 +22,14 @@ from mdpspec.results.stored_result import as_stored
 from mdpspec.support import refusals
 from mdpspec.support.files import protect
 from mdpspec.support.optional_imports import require
+from mdpspec.support.wording import wrong_call
 from mdpspec.tensors.answer import Options
 
 
 @click.command("distribution")
 @click.argument("spec")
-@click.argument("expression", metavar="EXPR")
+@click.argument("expression", metavar="[EXPR]", required=False)
+@click.option("--total", is_flag=True, help="The total reward or cost of an episode, in place of EXPR.")
 @click.option("--long-run", is_flag=True, help="The shares in the long run.  [default: with no horizon]")
 @click.option("--step", type=int, metavar="K", help="After this many steps.  [default: with a horizon, every step]")
 @click.option("--policy", metavar="NAME|FILE.csv", help="Follow this policy, and not the optimum.")
@@ -38,7 +41,8 @@ from mdpspec.tensors.answer import Options
 @shared_options
 def command(
     spec: str,
-    expression: str,
+    expression: str | None,
+    total: bool,
     long_run: bool,
     step: int | None,
     policy: str | None,
@@ -50,6 +54,10 @@ def command(
     settings: Settings,
 ) -> None:
     """Give the exact distribution of EXPR, an expression of the state of SPEC, under the optimal policy or another."""
+    if total == (expression is not None):
+        raise wrong_call("bad-call", "give either an expression of the state or `--total`")
+    if total and (long_run or step is not None):
+        raise wrong_call("bad-option", "`--total` is that of a whole episode, so it takes no `--step` or `--long-run`")
     if picture:
         require("plot", "a plot")
     model = settings.compile(spec)
@@ -57,9 +65,13 @@ def command(
         raise refusals.HIDDEN.of("`distribution`")
     protect(model.inputs_with(policy, opponent), output, picture)
     with settings.working():
-        observation = Observation(model.built, model.model_source, expression, step, long_run)
+        if expression is None:
+            expect_totals(model.built)
+            distribution_of = of_total
+        else:
+            distribution_of = Observation(model.built, model.model_source, expression, step, long_run).distribution
         solution = model.solve(policy=policy, opponent=opponent, tol=tol, engine="stored")
-        found = observation.distribution(as_stored(solution.result))
+        found = distribution_of(as_stored(solution.result))
         if output:
             found.save(output)
         if picture:

@@ -63,7 +63,7 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[in
 @click.option("--bias", is_flag=True, help="In a large chain with time, find the constant in the bias too.")
 @output_option("-o", "--output", suffixes=(".csv", ".json"), help="Save the rows. The CSV can be given to --policy.")
 @output_option("--plot", "picture", suffixes=PICTURES, help="Draw the values and the policy.")
-@click.option("--plot-of", metavar="NAME", help="Draw this `show`, or the bias, in place of the value.")
+@click.option("--plot-of", metavar="NAME", help="Draw this `show`, the bias or an action's chance, not the value.")
 @click.option("--axes", metavar="X,Y", help="The variables, lets or shows to draw across and up; -Y runs down.")
 @click.option("--plot-path", is_flag=True, help="Draw the likeliest path from the start.")
 @click.option("--plot-sweeps", metavar="1,2,10", callback=_numbers, help="With --trace, the sweeps to draw.")

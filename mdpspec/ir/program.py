@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from mdpspec.diagnostics import Diagnostic, Span
+from mdpspec.ir.counts import Count, Payoffs
 from mdpspec.ir.expressions import Expr, Local
 from mdpspec.ir.observations import Observed
 from mdpspec.ir.parameter_laws import ParameterLaw
 from mdpspec.ir.statements import Pay, Statement
 from mdpspec.tensors.names import Kind, Shape, Variable
+
+SO_FAR = "so_far"  # the name of the total that an episode has been paid
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +73,13 @@ class Objective:
     span: Span | None
     conditions: tuple[Condition, ...] = ()
     complement: float | None = None  # `1 - discount`, where the discount is too near 1 to show it
+    cvar: float | None = None  # the share of worst outcomes whose mean counts
+    logit: float | None = None  # the scale of each action's shock
+
+    @property
+    def attitude(self) -> Literal["cvar", "logit"] | None:
+        """The clause that makes the aim something other than the plain mean, if there is one."""
+        return "cvar" if self.cvar else "logit" if self.logit else None
 
     @property
     def is_safety(self) -> bool:
@@ -155,6 +165,20 @@ class Time:
     complement: float | None = None  # as in `Objective`
 
 
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Sets a variable from the reward of a step, once the step has been paid in full. `ir.totals` adds one."""
+
+    reward: Local  # the step's reward, in the objective's noun
+    variable: int
+    value: Expr  # It reads `reward` and the state before the step, as do the `payments`.
+    count: Count  # the values of the variable, as amounts
+    payments: tuple[Pay, ...] = ()  # to hidden terms
+    payoffs: Payoffs | None = None  # They are known for the `so_far` of `cvar`.
+    # If there is such a variable, `end` sets it to 1 and keeps the other variables, so that the tally is not lost.
+    ended: int | None = None
+
+
 @dataclass(frozen=True)
 class Parameter:
     """A `param` in plain Python values; a symbol is its text."""
@@ -188,6 +212,7 @@ class Program:
     time_expanded: bool  # whether anything but `final`, a policy or a property reads `step`
     policies: Mapping[str, Policy]
     properties: Mapping[str, Property]
+    so_far: Local  # what the spec's `so_far` reads, until a variable is added that counts the total
     warnings: tuple[Diagnostic, ...] = ()
     shown: Mapping[str, Shown] = field(default_factory=dict)
     reports: Mapping[str, Report] = field(default_factory=dict)
@@ -197,6 +222,7 @@ class Program:
     nature_helps: bool = False
     hidden: frozenset[int] = frozenset()  # the places of the variables that a policy cannot see
     observed: tuple[Observed, ...] = ()  # There are none if nothing is hidden.
+    tally: Tally | None = None
 
     @property
     def is_game(self) -> bool:
@@ -211,4 +237,5 @@ class Program:
     @property
     def terms(self) -> tuple[str, ...]:
         """Every name that is paid to, with the hidden ones."""
-        return (*self.measures, *self.time.terms) if self.time else self.measures
+        tallied = [each.name for each in self.tally.payments if each.name] if self.tally else []
+        return (*self.measures, *(self.time.terms if self.time else ()), *tallied)

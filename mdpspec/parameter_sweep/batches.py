@@ -174,6 +174,7 @@ def _suits_batches(task: Task, built: StoredModel) -> bool:
     assert program
     if (
         program.objective.conditions
+        or program.objective.cvar
         or program.is_game
         or program.hidden
         or (task.gives_decisions and built.has_actions)

@@ -50,6 +50,7 @@ def breakeven(
         raise refusals.HIDDEN.of("`--breakeven`")
     if model.program.is_game:
         raise refusals.GAME.of("`--breakeven`")
+    refusals.expect_the_mean(model.program.objective.attitude, "`--breakeven`")
     if model.program.objective.conditions:
         raise refusals.CONSTRAINTS_AT_BREAKEVEN.of()
     if model.program.time and model.program.time.horizon is not None:

@@ -119,7 +119,8 @@ def _label(model: StoredModel, action: Any) -> str:
 def of_solution(model: StoredModel, solution: Result) -> Decisions:
     """States are matched by their variables' values, and actions by their labels."""
     theirs, ours = solution.model.states, model.states
-    if missing := [name for name in theirs.names + ours.names if (name in theirs.names) != (name in ours.names)]:
+    names = ours.names[:-1] if model.attitude == "cvar" and solution.model.attitude != "cvar" else ours.names
+    if missing := [name for name in theirs.names + names if (name in theirs.names) != (name in names)]:
         raise wrong_call("bad-policy", f"the solution is of another model: only one of the two has `{missing[0]}`")
     if solution.model.horizon is not None and model.horizon is None:
         raise wrong_call("bad-policy", "the solution depends on the step, and this model has no horizon")
@@ -132,9 +133,7 @@ def of_solution(model: StoredModel, solution: Result) -> Decisions:
             groups, found = mixtures(stage.choices(ids), theirs.actions)
             codes = np.array([known.setdefault(frozenset(mixture.items()), len(known)) for mixture in found], np.int64)
             states = stage.model.named(ids)
-            scalars = [
-                (theirs.variables[place].kind, states.column(place)) for place in map(theirs.names.index, ours.names)
-            ]
+            scalars = [(theirs.variables[place].kind, states.column(place)) for place in map(theirs.names.index, names)]
             columns = [renumbered[column] if kind == "symbol" else column for kind, column in scalars]
             pages.append((np.full(len(ids), stage.step), codes[groups], *columns))
     steps, codes, *columns = map(np.concatenate, zip(*pages, strict=True))

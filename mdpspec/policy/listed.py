@@ -18,6 +18,7 @@ from mdpspec.tensors.names import show_state
 from mdpspec.tensors.partial_policy import Draft, completed
 from mdpspec.tensors.policy import Policy
 from mdpspec.tensors.successors import spans
+from mdpspec.tensors.tables import ActionTable
 
 Mixture = Mapping[str, float]  # the probability of each action, by its label; empty where none is given
 SUM_TOLERANCE = 1e-9
@@ -47,7 +48,26 @@ class Decisions:
 
 
 def policy_from(model: StoredModel, decisions: Decisions) -> Policy:
-    return _Matcher(model, decisions).policy()
+    return _Matcher(model, _for_every_total(model, decisions) if model.attitude == "cvar" else decisions).policy()
+
+
+def _for_every_total(model: StoredModel, decisions: Decisions) -> Decisions:
+    """Repeat rows for the values of `so_far` that they stand for.
+
+    A list without that variable stands for all of them. Under `until`, its furthest total stands for those beyond.
+    """
+    place, every_row = len(model.states.names) - 1, np.arange(len(decisions.codes))
+    totals = np.unique(model.states.column(place))
+    if len(decisions.columns) == place:
+        kept, repeated, own = every_row[:0], every_row, totals[:0]
+    elif model.horizon is None:
+        kept, own = every_row, decisions.columns[place]
+        furthest = np.abs(own).max(initial=0)
+        repeated, totals = np.flatnonzero(np.abs(own) == furthest), totals[np.abs(totals) > furthest * (1 + 1e-9)]
+    else:
+        return decisions
+    spread = decisions.only(np.append(kept, np.repeat(repeated, len(totals))))
+    return replace(spread, columns=[*spread.columns[:place], np.append(own, np.tile(totals, len(repeated)))])
 
 
 class _Chosen(NamedTuple):
@@ -148,9 +168,7 @@ class _Matcher:
     @cached_property
     def _mixtures(self) -> tuple[Offsets, Offsets, Floats]:
         """Where each mixture begins, its actions (-1 for an unknown one) and their probabilities."""
-        table = self.model.compiled.actions
-        labels = [table.label(action) for action in range(len(table))]
-        known = {_tight(label): action for action, label in enumerate(labels)} | {s: a for a, s in enumerate(labels)}
+        action_of = action_finder(self.model.compiled.actions)
         starts, actions, shares = [0], [], []
         for code, mixture in enumerate(self.decisions.mixtures):
             total = sum(mixture.values())
@@ -160,7 +178,7 @@ class _Matcher:
                 )
                 row = int(np.argmax(self.decisions.codes == code))
                 raise SpecError(self.decisions.place(Diagnostic("policy-bad-total", None, message), row))
-            actions += [known.get(label, known.get(_tight(label), -1)) for label in mixture if mixture[label]]
+            actions += [action_of(label) for label in mixture if mixture[label]]
             shares += [share / total for share in mixture.values() if share]
             starts.append(len(actions))
         return np.array(starts), np.array(actions, np.int64), np.array(shares, float)
@@ -179,6 +197,13 @@ class _Matcher:
         state = ({} if step is None else {"step": step}) | self.model.compiled.states.state(index)
         error = Diagnostic(code, None, "the policy " + complaint.replace("{state}", show_state(state)), hint)
         return SpecError(self.decisions.place(replace(error, witness={"state": state}), row))
+
+
+def action_finder(table: ActionTable) -> Callable[[str], int]:
+    """Return a function from an action's label, however it is spaced, to its number, or to -1 for an unknown one."""
+    labels = [table.label(action) for action in range(len(table))]
+    known = {_tight(label): action for action, label in enumerate(labels)} | {s: a for a, s in enumerate(labels)}
+    return lambda label: known.get(label, known.get(_tight(label), -1))
 
 
 def _tight(label: str) -> str:

@@ -23,7 +23,7 @@ _NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]|^\s|\s$')
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Numbers, or places in `labels`. A label is a text, a Boolean, a list of texts or `None`. NaN is an empty cell."""
+    """Numbers, or places in `labels`. A label is a text, a Boolean, a list, a map or `None`. NaN is an empty cell."""
 
     values: np.ndarray
     labels: Sequence[Any] | None = None

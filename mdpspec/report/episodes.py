@@ -54,6 +54,7 @@ def as_data(simulation: Simulation) -> dict[str, Any]:
         "interval": simulation.interval,
         "exact": simulation.exact,
         **({} if simulation.gridded is None else {"gridded": simulation.gridded}),
+        **({} if simulation.cvar is None else {"cvar": simulation.cvar}),
         "quantiles": simulation.quantiles,
         "measures": {name: _mean(figures) for name, figures in terms.items()},
         "measure_quantiles": {name: quantiles_of(figures) for name, figures in terms.items()},
@@ -151,6 +152,7 @@ def _summary(simulation: Simulation) -> list[str]:
         *([("opponent:", result.game.their_name)] if result.game and result.game.their_name else []),
         ("mean:", mean),
         _solved(simulation),
+        *([] if simulation.cvar is None else [("cvar:", f"{number(simulation.cvar, digits=6)} in these episodes")]),
         ("quantiles:", _quantiles(simulation.returns)),
         *(
             (f"{name}:", f"mean {number(_mean(figures), digits=6)}; {_quantiles(figures)}")

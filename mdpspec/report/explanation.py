@@ -60,6 +60,8 @@ def parts_of(
         after.append(
             f"This is the likeliest policy of a lottery, which draws it with a chance of {share(result.tickets[0][0])}."
         )
+    if model.attitude == "cvar":
+        after.append("Values and losses are of the mean total: an action that looks better may be riskier.")
     if result.constrained:
         after.append("Values and losses are of the objective alone: an action that looks better may break a condition.")
     return before, _rows(model, shown, explanation.state), after

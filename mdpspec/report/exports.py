@@ -32,7 +32,7 @@ def write_npz(model: StoredModel, file: BinaryIO) -> None:
     with model.locating():
         matrices = matrices_of(model)
     arrays: dict[str, Any] = {field.name: getattr(matrices, field.name) for field in fields(matrices)}
-    del arrays["has_constraints"]  # the objective's text shows that
+    del arrays["has_constraints"], arrays["attitude"]  # The objective's text shows these.
     for group in ("measures", "final_measures"):
         arrays |= {f"{group}.{name}": amounts for name, amounts in arrays.pop(group).items()}
     transitions = arrays.pop("transitions")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mdpspec.analysis.distribution import Marginal
+from mdpspec.analysis.totals import TOTAL
 from mdpspec.diagnostics import printable
 from mdpspec.report.columns import Column, Table, csv_chunks
 from mdpspec.report.json_text import plain
@@ -29,7 +30,8 @@ def describe(result: StoredResult, expression: str, steps: Sequence[Marginal], e
     when = "at each step" if len(steps) > 1 else f"at step {last.step}" if last.step is not None else _when(result)
     origin = "the start" if model.compiled.start else "an even draw among the states"
     policy = f", under the {'policy ' + result.policy_name if result.policy_name else 'optimal policy'}"
-    subject = f"{expression}, {when}, from {origin}{policy * model.has_actions}{ON_ITS_GRID * model.has_grid}"
+    subject = f"the total {model.noun} of an episode" if expression == TOTAL else f"{expression}, {when}"
+    subject = f"{subject}, from {origin}{policy * model.has_actions}{ON_ITS_GRID * model.has_grid}"
     heading = [f"{model.name}: {model.objective}", subject]
     rows = _trace_rows(steps) if len(steps) > 1 else _outcome_rows(last)
     shown = rows if everything or len(rows) <= MOST_ROWS + 1 else rows[: MOST_ROWS + 1]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,13 @@ def result_columns(rows: Rows) -> dict[str, Column]:
     if rows.undetermined is not None:
         columns["undetermined"] = Column(rows.undetermined.astype(np.int64), (False, True))
     return columns
+
+
+def chances_column(rows: Rows) -> Column:
+    """Give each state a map from its actions to their chances."""
+    choices, label = rows.choices, cache(rows.states.actions.label)
+    pairs = list(zip(map(label, choices.action.tolist()), choices.weights.tolist(), strict=True))
+    return Column(np.arange(len(rows)), [dict(pairs[low:high]) for low, high in pairwise(choices.first.tolist())])
 
 
 def mixture_column(rows: Rows) -> Column:

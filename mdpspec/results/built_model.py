@@ -129,6 +129,11 @@ class BuiltModel(ABC):
         return self.program.objective.conditions if self.program else ()
 
     @property
+    def attitude(self) -> str | None:
+        """The objective's clause `cvar` or `logit`, if it has one."""
+        return self.program.objective.attitude if self.program else None
+
+    @property
     def measures(self) -> tuple[str, ...]:
         """The named terms, without the hidden ones that tell of time."""
         return self.program.measures if self.program else ()

@@ -30,6 +30,14 @@ class Figure(NamedTuple):
     error: float
 
 
+class Risk(NamedTuple):
+    """What `cvar` says of a policy, from the start."""
+
+    value: float  # the mean of the worst share of totals
+    error: float
+    value_at_risk: float  # the best total within that share
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
     """The names, values, errors, choices and biases of some states, ready to be printed or saved."""
@@ -196,6 +204,21 @@ class Result(ABC):
     def bounded_start(self) -> Figure | None:
         if self.constrained:
             return Figure(self.constrained.value, self.constrained.error)
+        return Figure(self.risk.value, self.risk.error) if self.risk else self.mean
+
+    @cached_property
+    def risk(self) -> Risk | None:
+        """Under `cvar`, the figure of the policy. Otherwise it is None."""
+        return None
+
+    @property
+    def is_optimal_only_at_start(self) -> bool:
+        """Tell whether the objective ranks policies only from the start, and not state by state."""
+        return self.constrained is not None or self.model.attitude == "cvar"
+
+    @cached_property
+    def mean(self) -> Figure | None:
+        """The mean of the start's values. Under `cvar` that is not the figure that is optimised."""
         if self.model.start is None:
             return None
         ids, chances = self.model.start

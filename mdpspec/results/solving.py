@@ -14,6 +14,7 @@ from mdpspec.constraints.answer import Constrained, judge
 from mdpspec.constraints.errors import cannot_be_met
 from mdpspec.constraints.waits import drawn_wait_for_ever, with_waits_ended
 from mdpspec.diagnostics import Diagnostic, SpecError, amending
+from mdpspec.results.result import Risk
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.solve import settled, solve, stages
 from mdpspec.support import refusals
@@ -24,6 +25,8 @@ from mdpspec.tensors.graph import Floats, Tensors
 from mdpspec.tensors.partial_policy import where_defined
 from mdpspec.tensors.policy import Policy, Stationary
 
+LOGIT_METHODS = ("auto", "policy-iteration")
+
 
 def answer_of(model: StoredModel, options: Options, given: Policy | None = None) -> Answer:
     """Find the optimum, or the values of the `given` policy."""
@@ -32,6 +35,8 @@ def answer_of(model: StoredModel, options: Options, given: Policy | None = None)
         raise refusals.HIDDEN.of("this")
     if game := model.compiled.game:
         return _answer_of_game(model, game, options)
+    if given is None and model.criterion.logit and (options.is_textbook or options.method not in LOGIT_METHODS):
+        raise refusals.LOGIT.of("a method of the textbook")
     is_plain_optimum = given is None and model.horizon is None and options.method == "auto" and not options.is_textbook
     warm_start, states = model.warm_start if is_plain_optimum else None, model.compiled.states.keys
     with model.locating():
@@ -90,6 +95,16 @@ def constrained_optimum(model: StoredModel, options: Options, deterministic: boo
     span = model.program.objective.span
     with model.locating(), amending(lambda diagnostic: replace(diagnostic, span=diagnostic.span or span)):
         return solve_constrained(model.compiled, model.conditions, replace(options, step=0), deterministic)
+
+
+def optimum_under_cvar(model: StoredModel, options: Options) -> tuple[Policy, Answer, Risk] | None:
+    from mdpspec.results.risk.cvar import least_risk
+
+    validate(options, model.horizon)
+    if options.is_textbook or options.method != "auto":
+        raise refusals.CVAR.of("a method of the textbook")
+    with model.locating():
+        return least_risk(model, options)
 
 
 def expect_conditions_met(model: StoredModel, totals: Sequence[Bounded | str], tol: float) -> None:

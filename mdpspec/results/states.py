@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdpspec.results.state_names import Pattern, StateNames, is_start, no_start
-from mdpspec.solve import stages
+from mdpspec.solve.bellman import Bellman
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.compiled import Compiled
 from mdpspec.tensors.graph import Flags, Floats, Offsets
@@ -51,8 +51,13 @@ class States(StateNames):
         tensors = self.compiled.tensors
         first = np.zeros(tensors.states, np.int64)
         if tensors.unexplored is not None and tensors.unexplored.any():
-            for answer in stages(tensors):
-                first += np.isnan(answer.values)
+            bellman = Bellman(tensors)
+            later, now = np.zeros((2, tensors.nodes))
+            for _ in range(tensors.criterion.horizon or 0):  # An unknown value is NaN, which a backup spreads.
+                bellman.improve(later, now)
+                now[: tensors.states][tensors.unexplored] = np.nan
+                first += np.isnan(now[: tensors.states])
+                later, now = now, later
         return first
 
     def mean_at_start(self, values: Floats) -> float:

@@ -48,6 +48,16 @@ class StoredModel(BuiltModel):
     def measures(self) -> tuple[str, ...]:
         return self.program.measures if self.program else tuple(self.compiled.measures)
 
+    @cached_property
+    def so_far(self) -> Floats:
+        """Under `cvar`, the total that has been paid on the way to each state."""
+        assert self.program and self.program.tally
+        return self.states.column(self.program.tally.variable).astype(np.float64)
+
+    def with_so_far(self, values: Floats, ids: Ids) -> Floats:
+        """Under `cvar`, a state's value is its expected final total, and so includes what has been paid already."""
+        return values + self.so_far[as_array(ids)] if self.attitude == "cvar" else values
+
     def named(self, ids: Ids) -> StateNames:
         return self.states.take(as_array(ids))
 

@@ -14,12 +14,13 @@ import numpy as np
 from mdpspec.diagnostics import MdpError
 from mdpspec.results.built_model import Ids, as_array
 from mdpspec.results.games import as_played, with_game
-from mdpspec.results.result import Figure, Result
+from mdpspec.results.result import Figure, Result, Risk
 from mdpspec.results.solving import (
     answer_of,
     constrained_optimum,
     expect_conditions_met,
     model_for,
+    optimum_under_cvar,
     settled_answer,
     solver_options,
     stages_of_model,
@@ -29,13 +30,14 @@ from mdpspec.results.state_names import At
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.runtime.arrays import slices
 from mdpspec.runtime.memory_budget import MemoryBudget
-from mdpspec.solve import PreparedModel, action_values, quickest_policy, schedule, solve, stages
+from mdpspec.solve import PreparedModel, action_values, logit_schedule, quickest_policy, schedule, solve, stages
 from mdpspec.support import progress
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.answer import Answer, Bounded, Choices, Options, Snapshot
 from mdpspec.tensors.game import Game
 from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets
 from mdpspec.tensors.policy import ByStep, Policy, Stationary, Ticket, certain
+from mdpspec.tensors.segments import per_choice
 from mdpspec.tensors.successors import spans
 
 ANSWER_BYTES = 20  # for each state, besides one for each choice
@@ -49,6 +51,7 @@ class StoredResult(Result):
     rough: Answer  # its values are final, but a large model settles close decisions and the bias only when asked
     given: Policy | None = None
     lottery: tuple[Ticket, ...] = ()  # the likeliest first
+    least_risk: Risk | None = None  # for the optimum under `cvar`
     answers_by_step: dict[int, Answer] = field(default_factory=dict)  # those found so far, which the steps share
 
     @staticmethod
@@ -72,6 +75,8 @@ class StoredResult(Result):
     @staticmethod
     def optimal(model: StoredModel, options: Options, deterministic: bool = False, **facts: Any) -> StoredResult:
         """Find the optimum that meets the objective's conditions."""
+        if model.attitude == "cvar":
+            return StoredResult._least_risky(model, options, **facts)
         if not model.conditions:
             return StoredResult.solving(model, options, **facts)
         options, began = replace(options, limits=model.limits), time.perf_counter()
@@ -83,6 +88,26 @@ class StoredResult(Result):
             result = StoredResult.solving(model, options, **facts)
             expect_conditions_met(model, result.totals(model.measures, model.start[0]), options.tol)
         return replace(result, seconds=time.perf_counter() - began)
+
+    @staticmethod
+    def _least_risky(model: StoredModel, options: Options, **facts: Any) -> StoredResult:
+        options, began = replace(options, limits=model.limits), time.perf_counter()
+        if (found := optimum_under_cvar(model, options)) is None:  # Every policy is as bad as any other.
+            return StoredResult.solving(model, options, **facts)
+        policy, means, risk = found
+        first = StoredResult(
+            model=model, options=replace(options, step=0), rough=means, given=policy, least_risk=risk, **facts
+        )
+        return replace(first.at_step(options.step), seconds=time.perf_counter() - began)
+
+    @cached_property
+    def risk(self) -> Risk | None:
+        if self.least_risk or self.model.attitude != "cvar":
+            return self.least_risk
+        from mdpspec.results.risk.cvar import risk_of
+
+        with self.model.locating():
+            return risk_of(self.model, [Ticket(chance, each.followed) for chance, each in self.mixture], self.options)
 
     @cached_property
     def answer(self) -> Answer:
@@ -100,7 +125,7 @@ class StoredResult(Result):
     def error_bound(self) -> float | None:
         answers = [each.rough for _, each in self.mixture]
         bound = max(float(each.errors.max(initial=0.0, where=np.isfinite(each.values))) for each in answers)
-        bound = max(bound, self.constrained.error) if self.constrained else bound
+        bound = max([bound, *(each.error for each in (self.constrained, self.risk) if each)])
         return bound if math.isfinite(bound) else None
 
     @cached_property
@@ -130,7 +155,7 @@ class StoredResult(Result):
 
     @cached_property
     def is_random(self) -> bool:
-        return bool(self._fixed_policies) and bool((self.step_weights % 1).any())
+        return bool(self._fixed_policies or self.model.criterion.logit) and bool((self.step_weights % 1).any())
 
     @cached_property
     def tickets(self) -> list[tuple[float, StoredResult]]:
@@ -154,7 +179,8 @@ class StoredResult(Result):
         """Each state's choice, or -1. Ties go to the first, unless another optimal policy terminates much sooner."""
         model = self.model
         # In a game, a tie that ends the play sooner against this reply need not guarantee the value against another.
-        if self.given is not None or self.options.is_textbook or model.horizon is not None or self.game:
+        is_settled = self.given is not None or self.options.is_textbook or model.criterion.logit
+        if is_settled or model.horizon is not None or self.game:
             return self.answer.policy
         with model.locating():
             return quickest_policy(model.compiled.tensors, self.answer, model.compiled.start, model.limits)
@@ -166,7 +192,9 @@ class StoredResult(Result):
         if self.given is not None:
             return self.given
         if tensors.criterion.horizon is None:
-            return Stationary(self._weights_of(self.chosen, 0))
+            return Stationary(self._optimal_weights(0))
+        if tensors.criterion.logit:
+            return ByStep(logit_schedule(tensors, self.at_step(0).iterations), tensors.criterion.horizon)
         policies = cache(self._schedule)
         return ByStep(lambda step: self._weights_of(policies()(step), step), tensors.criterion.horizon)
 
@@ -175,7 +203,7 @@ class StoredResult(Result):
         """The chance of each choice at this step."""
         if self.step == self.model.horizon:
             return certain(self.chosen, self.model.compiled.tensors.choices)
-        return self._weights_of(self.chosen, self.step) if self.given is None else self.given.at(self.step)
+        return self._optimal_weights(self.step) if self.given is None else self.given.at(self.step)
 
     if TYPE_CHECKING:  # a stored model always lists its states
 
@@ -185,7 +213,7 @@ class StoredResult(Result):
         def select(self, at: At = None) -> Offsets: ...
 
     def values(self, ids: Ids) -> Floats:
-        return self.rough.values[as_array(ids)]
+        return self.model.with_so_far(self.rough.values[as_array(ids)], ids)
 
     def errors(self, ids: Ids) -> Floats:
         return self.rough.errors[as_array(ids)]
@@ -227,7 +255,10 @@ class StoredResult(Result):
     def all_q_values(self) -> tuple[Floats, Floats]:
         later = self if self.model.criterion.horizon is None else self.at_step(self.step + 1)
         with self.model.locating():
-            return action_values(self.model.compiled.tensors, later.answer)
+            values, errors = action_values(self.model.compiled.tensors, later.answer)
+        if self.model.attitude == "cvar":
+            values += per_choice(self.model.compiled.tensors.graph, self.model.so_far)
+        return values, errors
 
     def rewards(self, ids: Ids) -> Floats:
         return self.model.compiled.tensors.reward[self._listed(ids)[0]]
@@ -292,6 +323,9 @@ class StoredResult(Result):
     def _fixed_policies(self) -> list[Policy]:
         return [policy for _, policy in self.game.fixed_policies] if self.game else [self.given] if self.given else []
 
+    def _optimal_weights(self, step: int) -> Floats:
+        return self._weights_of(self.chosen, step) if self.rough.weights is None else self.rough.weights
+
     def _weights_of(self, chosen: Indices, step: int) -> Floats:
         tensors = self.model.compiled.tensors
         weights = certain(chosen, tensors.choices)
@@ -307,7 +341,7 @@ class StoredResult(Result):
 
     def _require_room_for_every_step(self) -> None:
         tensors, steps = self.model.compiled.tensors, self.model.horizon or 0
-        needed = steps * (ANSWER_BYTES * tensors.states + tensors.choices)
+        needed = steps * (ANSWER_BYTES * tensors.states + (9 if tensors.criterion.logit else 1) * tensors.choices)
         MemoryBudget(self.model.limits).require_more(needed, f"keeping all {steps:,} steps")
 
     def _listed(self, ids: Ids) -> tuple[Offsets, Offsets]:

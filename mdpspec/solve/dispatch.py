@@ -40,7 +40,7 @@ SOLVERS = (
 
 
 def solve_and_prove(tensors: Tensors, request: Request) -> Answer:
-    _refuse_timeless_loops(tensors, request)
+    refuse_timeless_loops(tensors, request)
     for solver in SOLVERS:
         has_given_up = solver.name in request.memo.given_up
         if reason := "it gave up on this model before" if has_given_up else solver.refusal(tensors, request):
@@ -55,7 +55,7 @@ def solve_and_prove(tensors: Tensors, request: Request) -> Answer:
     raise AssertionError(f"no solver takes {tensors.criterion}")
 
 
-def _refuse_timeless_loops(tensors: Tensors, request: Request) -> None:
+def refuse_timeless_loops(tensors: Tensors, request: Request) -> None:
     """Neither a discount nor an average says what they are worth."""
     timing = tensors.timing
     if timing is None or not (timing.discount < 1 or tensors.criterion.kind == "average") or timing.duration.all():

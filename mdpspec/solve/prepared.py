@@ -13,6 +13,7 @@ from mdpspec.solve import errors
 from mdpspec.solve.bellman import Bellman
 from mdpspec.solve.certificate.tolerance import Tolerance
 from mdpspec.solve.dispatch import solve_and_prove, within_tolerance
+from mdpspec.solve.logit import solve_logit, with_shocks_paid
 from mdpspec.solve.objectives import finite_horizon
 from mdpspec.solve.reductions.endless_waits import ADDED, with_absorbing_waits, without_absorbing_waits
 from mdpspec.solve.reductions.induced_chain import InducedChain, as_followed
@@ -72,6 +73,11 @@ def schedule(tensors: Tensors, made: int) -> Callable[[int], Indices]:
     return np.errstate(all="ignore")(finite_horizon.schedule(tensors.without_ignored_rewards(), made))
 
 
+def logit_schedule(tensors: Tensors, made: int) -> Callable[[int], Floats]:
+    """With a horizon and `logit`, return the chance of each choice at each step. `made` is as for `schedule`."""
+    return np.errstate(all="ignore")(finite_horizon.logit_schedule(tensors, made))
+
+
 class PreparedModel:
     """Keeps the graph's analysis, the orders of sweeping, the last policy and its factors from solve to solve."""
 
@@ -119,7 +125,7 @@ class PreparedModel:
             self._last = answer.values if answer.bias is None else answer.bias
             return answer
         assert self._policy
-        chain = self._chain.paid_as(tensors)
+        chain = self._chain.paid_as(with_shocks_paid(tensors, self._policy.at()))
         request = replace(
             self._request(chain, options, guess, is_proved),
             tolerance=Tolerance.of(tensors, options.tol, options.least_size),
@@ -151,6 +157,8 @@ class PreparedModel:
 
 
 def _solve(tensors: Tensors, options: Options, request: Request) -> Answer:
+    if tensors.criterion.horizon is None and tensors.criterion.logit:
+        return solve_logit(tensors, request)
     if tensors.criterion.horizon is None and (options.is_textbook or options.method == "linear-solve"):
         return solve_as_asked(tensors, options, request)
     return solve_and_prove(tensors, request)

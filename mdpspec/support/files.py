@@ -38,7 +38,7 @@ def read_input(path: PathLike, limits: Limits, errors: str = "strict", encoding:
     try:
         return read_text(path, limits, errors, encoding)
     except OSError as error:
-        raise _unusable("read", path, error) from None
+        raise unusable("read", path, error) from None
 
 
 def protect(inputs: Iterable[PathLike], *outputs: PathLike | None) -> None:
@@ -73,7 +73,7 @@ def replacing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Binar
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise _unusable("write", path, error) from None
+        raise unusable("write", path, error) from None
     finally:
         with suppress(OSError):
             draft.unlink()
@@ -97,7 +97,7 @@ def private_folder() -> Path | None:
     return None if shared else folder
 
 
-def _unusable(verb: str, path: PathLike, error: OSError) -> UsageError:
+def unusable(verb: str, path: PathLike, error: OSError) -> UsageError:
     message = f"cannot {verb} this file: {(error.strerror or str(error)).lower()}"
     return UsageError(Diagnostic(f"cannot-{verb}", None, message, source=Source(os.fspath(path), "")))
 

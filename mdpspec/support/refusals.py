@@ -14,6 +14,9 @@ FEATURES = {
     "game": "An opponent or intervals",
     "game on a grid": "Those, with a grid",
     "hidden": "A hidden state",
+    "cvar": "`cvar`",
+    "cvar on a grid": "`cvar`, with a grid",
+    "logit": "`logit`",
     "generated": "`--engine generated`",
     "arrays": "A model from arrays",
 }
@@ -100,6 +103,13 @@ STEP_IN_TIME = Refusal(
     "a model in continuous time has no fixed steps",
     "for the distribution at a time T, give the objective `horizon T`",
 )
+FIT_IN_TIME = Refusal(
+    "time",
+    ("fit",),
+    "needs-steps",
+    "`fit` cannot be used with continuous time, since its data do not say how long each step lasted",
+    "cut time into steps",
+)
 NO_TRANSITIONS = Refusal(
     "generated",
     ("--policy FILE", "--plot", "--report", "--loss", "--occupancy", "sweep --breakeven"),
@@ -109,14 +119,14 @@ NO_TRANSITIONS = Refusal(
 )
 NO_SPEC = Refusal(
     "arrays",
-    ("to_gymnasium", "with_parameters", "sweep", "compare", "simplify"),
+    ("to_gymnasium", "with_parameters", "sweep", "compare", "simplify", "fit"),
     "no-spec",
     "this needs a spec, and the model was made from arrays",
     None,
 )
 GAME = Refusal(
     "game",
-    ("tradeoff", "simplify", "sweep --breakeven", "--method", "to_gymnasium"),
+    ("tradeoff", "simplify", "sweep --breakeven", "--method", "to_gymnasium", "fit"),
     "not-in-a-game",
     "{} cannot be used with an opponent or with intervals",
     None,
@@ -139,7 +149,7 @@ HIDDEN = Refusal(
     "hidden",
     (
         *("explain", "q", "rules", "--rules", "--loss", "--occupancy", "--report", "--method", "distribution"),
-        *("distribution --step", "verify", "tradeoff", "simplify", "sweep --breakeven", "sweep --rules"),
+        *("distribution --step", "verify", "tradeoff", "simplify", "sweep --breakeven", "sweep --rules", "fit"),
     ),
     "not-with-hidden",
     "{} cannot be used with a hidden state",
@@ -152,6 +162,25 @@ HIDDEN_EXPORT = Refusal(
     "a model with a hidden state cannot be exported as {}",
     "`compile -o FILE.pomdp` and `compile -o FILE.json` keep the observations",
 )
+_NEED_THE_MEAN = (
+    *("tradeoff", "simplify", "sweep --breakeven", "--method", "to_gymnasium"),
+    *("for_quantecon", "for_mdptoolbox", "compile .prism"),
+)
+CVAR = Refusal(
+    "cvar",
+    (*_NEED_THE_MEAN, "fit"),
+    "needs-the-mean",
+    "{} cannot be used with `cvar`",
+    "pick an objective without that clause",
+)
+LOGIT = CVAR._replace(feature="logit", consumers=_NEED_THE_MEAN, message="{} cannot be used with `logit`")
+CVAR_OFF_GRID = Refusal(
+    "cvar on a grid",
+    ("simulate off the grid",),
+    "needs-the-mean",
+    "under `cvar` there is no decision between the points of a grid",
+    "name a point of the grid, or simulate with `--on-grid`",
+)
 NO_PROPERTY = Refusal("constraints", ("compile .prism",), "no-export", "the PRISM export has no property for {}", None)
 
 REFUSALS = (
@@ -162,6 +191,7 @@ REFUSALS = (
     NO_PROPERTY,
     TIME_IN_ARRAYS,
     STEP_IN_TIME,
+    FIT_IN_TIME,
     FRONT_IN_REAL_TIME,
     BREAKEVEN_IN_REAL_TIME,
     TREE_IN_REAL_TIME,
@@ -171,9 +201,18 @@ REFUSALS = (
     GAME_OFF_GRID,
     HIDDEN,
     HIDDEN_EXPORT,
+    CVAR,
+    CVAR_OFF_GRID,
+    LOGIT,
     NO_TRANSITIONS,
     NO_SPEC,
 )
+
+
+def expect_the_mean(attitude: str | None, consumer: str) -> None:
+    """Refuse `cvar` and `logit` for a consumer that knows only the plain mean."""
+    if attitude:
+        raise (CVAR if attitude == "cvar" else LOGIT).of(consumer)
 
 
 def as_markdown() -> str:

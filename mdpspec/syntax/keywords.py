@@ -8,7 +8,7 @@ DECLARATIONS = (
     *("reward", "cost", "measure", "final", "policy", "property", "show", "report"),
     *("hidden", "opponent", "nature", "objective", "maximize", "minimize", "expect"),
 )
-OBJECTIVE_CLAUSES = ("until", "reach", "avoid", "horizon", "discount")
+OBJECTIVE_CLAUSES = ("until", "reach", "avoid", "horizon", "discount", "cvar", "logit")
 BEFORE_A_VALUE = (
     *OBJECTIVE_CLAUSES,
     *("from", "sheet", "on", "during", "rate", "duration", "observe", "average", "probability"),

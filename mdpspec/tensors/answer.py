@@ -52,7 +52,8 @@ class Rewards(NamedTuple):
 
     def counted_in(self, tensors: Tensors) -> Tensors:
         """Return the same model under these rewards. A goal is then only a place to stop."""
-        criterion = replace(tensors.criterion, kind="average" if tensors.criterion.kind == "average" else "total")
+        is_average = tensors.criterion.kind == "average"
+        criterion = replace(tensors.criterion, kind="average" if is_average else "total", logit=None)
         paid = self._replace(timing=self.timing or tensors.timing)
         return replace(tensors, criterion=criterion, goal=None, **paid._asdict())
 
@@ -119,4 +120,5 @@ class Answer:
     certified: Flags | None = None  # like `best`; a policy of these choices that is sure to stop earns the values
     undecided: Flags | None = None  # like `best`; after `values_only`, the choices that a closer solve might rule out
     chances: Floats | None = None  # in a game with intervals, those that nature gives its edges
+    weights: Floats | None = None  # like `best`; under `logit`, the chance with which the optimum takes each choice
     given_up: frozenset[str] = frozenset()  # the solvers that proved too slow, which that solve need not try again

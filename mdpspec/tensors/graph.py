@@ -45,6 +45,7 @@ class Criterion:
     horizon: int | None = None  # only for "total", "probability" and "safety"
     missed: float = np.inf  # for "until": the value, `inf` or `-inf`, of a policy that may miss the goal
     complement: float | None = None  # `1 - discount`, where the discount is too near 1 to show it
+    logit: float | None = None  # only for "total"; each step also earns the entropy of its action, times this scale
 
     @property
     def stopping(self) -> float:

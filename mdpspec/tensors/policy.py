@@ -66,3 +66,8 @@ def certain(choice_of_state: Indices | Offsets, choices: int) -> Floats:
     weights = np.zeros(choices)
     weights[choice_of_state[choice_of_state >= 0]] = 1.0
     return weights
+
+
+def expected_shocks(weights: Floats, scale: float) -> Floats:
+    """Return the mean logit shock of each choice, given that it is taken. Their mean is the scaled entropy."""
+    return -scale * np.log(weights, out=np.zeros(len(weights)), where=weights > 0)

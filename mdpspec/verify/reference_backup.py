@@ -78,6 +78,13 @@ class Reference:
         """The best of each state's choices, for whoever moves there; NaN where it has none."""
         return np.where(self._maximizes, self._by_state(np.maximum, choices), self._by_state(np.minimum, choices))
 
+    def soft_best(self, choices: Floats, scale: float, outwards: float) -> Floats:
+        """Return the soft maximum or minimum of `logit` for each state, moved `outwards` for its rounding."""
+        top, sign = self.best(choices), self._tensors.criterion.sign
+        odds = np.exp(sign * (choices - np.repeat(top, self.counts)) / scale)
+        soft = top + sign * scale * np.log(self._by_state(np.add, odds))
+        return soft + outwards * self.rounding * (np.abs(top) + scale * self.counts)
+
     def taken(self, choices: Floats, weights: Floats | None) -> Floats:
         """The mean under a policy, or without one the best."""
         if weights is None:

@@ -62,9 +62,9 @@ class Subject:
         return np.where(False if tensors.unexplored is None else tensors.unexplored, np.nan, tensors.terminal_value)
 
     def weights_at(self, step: int | None) -> Floats | None:
-        """Return the reported policy's chances, where conditions keep it from simply taking the best action."""
-        given = self.optimum.given
-        return given.at(step or 0) if given else None
+        """Return the reported policy's chances, unless it simply takes the action with the best mean."""
+        optimum = self.optimum
+        return optimum.followed.at(step or 0) if optimum.given or self.criterion.logit else None
 
     def backup(self, values: Floats, errors: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
         """Bounds on the plain backup of any values within these errors: the best, or that of a policy."""
@@ -72,6 +72,8 @@ class Subject:
         ends = reference.action_values(values, errors, self.ended)
         rising, falling = (0.0, 0.0) if self.tensors.endless is None else np.where(self.tensors.endless, np.inf, 0.0)
         low, high = (reference.taken(end + rising - falling, weights) for end in ends)
+        if scale := self.criterion.logit:  # The soft maximum judges the optimum, whatever chances were reported.
+            low, high = reference.soft_best(ends[0], scale, -1.0), reference.soft_best(ends[1], scale, 1.0)
         return np.where(reference.acting, low, self.stopped), np.where(reference.acting, high, self.stopped)
 
     def under(self, policy: str | None) -> StoredResult:

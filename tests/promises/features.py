@@ -105,6 +105,19 @@ FEATURES = {
     "hidden": concealed(walk("maximize reward discount 0.9", more=READING)),
     "hidden, horizon": concealed(walk("maximize reward horizon 5", more=READING)),
     "hidden, probability": concealed(walk("maximize probability reach x == 4 avoid x == 0", more=READING)),
+    "cvar, horizon": walk("maximize reward horizon 5 cvar 0.25", ["cvar"]),
+    "cvar, step": walk(
+        "maximize reward horizon 4 cvar 0.25", ["cvar"], pay="x * step", more="rule when x == 4 { end }"
+    ),
+    "cvar, until": Feature(
+        walk("minimize cost until x == 4 cvar 0.5", pay="(x + 1)").text.replace("reward", "cost"), frozenset(["cvar"])
+    ),
+    "cvar, grid": Feature(GRID.replace("discount 0.9", "horizon 3 cvar 0.5"), frozenset(["cvar", "cvar on a grid"])),
+    "logit, discount": walk("maximize reward discount 0.9 logit UNIT", ["logit"]),
+    "logit, horizon": walk("maximize reward horizon 5 logit UNIT", ["logit"]),
+    "logit, step": walk("maximize reward horizon 5 logit UNIT", ["logit"], pay="x * step"),
+    "logit, grid": Feature(GRID.replace("0.9", "0.9 logit UNIT"), frozenset(["logit"])),
+    "logit, time": queue("minimize cost discount 0.9 logit UNIT", ["logit", "time"]),
     "generated, discount": walk("maximize reward discount 0.9", ["generated"], "generated"),
     "generated, step": walk("maximize reward horizon 5", ["generated"], "generated", pay="x * step"),
     "generated, average": walk("maximize average reward", ["generated"], "generated"),

@@ -28,6 +28,7 @@ class Cell:
         self.feature, self.model = feature, feature.model()
         self.solution, self.wanted = self.model.solve(engine=feature.engine), feature.model().solve(engine="stored")
         self.start = approx(self.wanted.start, rel=1e-5)
+        self.mean = approx(self.wanted.mean, rel=1e-5) if "cvar" in feature.traits else self.start
         if feature.text:
             Path("spec.mdp").write_text(feature.text)
 
@@ -58,6 +59,9 @@ def reproduced(cell):
 
 
 def rescaled(cell):
+    if "cvar" in cell.feature.traits:  # Its rewards need a decimal unit, and its states hold their total.
+        assert cell.feature.model(0.004).solve().start == approx(0.004 * cell.wanted.start)
+        return
     unit = 1.0 if "probability" in (cell.feature.text or "") else 2.0**-70
     assert_same(cell.wanted, cell.feature.model(unit).solve(engine=cell.feature.engine), unit)
 
@@ -70,21 +74,22 @@ def texts(cell):
     """Whatever shows the policy must show that it draws."""
     steps = [] if "hidden" in cell.feature.traits else cell.wanted.every_step()
     draws = bool(cell.wanted.lottery) or any(each.result.is_random for each in steps)
-    assert draws == ("constraints" in cell.feature.traits)
+    assert draws == bool({"constraints", "logit"} & cell.feature.traits)
     for text in (str(cell.solution), cell.solution._repr_html_()):
-        assert ("draws:" in text or "lottery" in text) == draws
+        assert ("draws:" in text or "lottery" in text or "% rest" in text or "% slow" in text) == draws
 
 
 def simulated(cell):
     found = cell.model.simulate(cell.solution, episodes=400, seed=1, on_grid=True)
     low, high = found.interval
-    assert found.exact == cell.start and abs(found.mean - found.exact) <= high - low + 1e-5 * abs(found.exact)
+    assert found.exact == cell.mean
+    assert abs(found.mean - found.exact) <= high - low + 1e-5 * abs(found.exact)
 
 
 def simulated_off_the_grid(cell):
     found = cell.model.simulate(cell.solution, episodes=50, seed=1)
     has_grid = " on " in (cell.feature.text or "")
-    assert (found.gridded, found.exact)[:: 1 if has_grid else -1] == (cell.start, None)
+    assert (found.gridded, found.exact)[:: 1 if has_grid else -1] == (cell.mean, None)
     assert np.isfinite(found.mean)
 
 
@@ -167,6 +172,17 @@ def drawn(cell):
     assert (row.value, row.action) == (cell.start, alone.action)
 
 
+def estimated(cell):
+    """Three climbs of four succeed."""
+    text = (cell.feature.text or "").replace("0.75:", "CLIMB:")
+    if cell.feature.text and text == cell.feature.text and not cell.feature.traits & {"time", "game", "cvar"}:
+        pytest.skip("this model has no chance to estimate")
+    Path("log.csv").write_text("step,x,action,x',count\n0,1,climb,2,3\n0,1,climb,0,1\n")
+    model = mdpspec.loads(f"{text}\nparam CLIMB = 0.5") if text else cell.model
+    estimate = mdpspec.fit(model, "log.csv", {"CLIMB": (0, 1)}).estimates["CLIMB"]
+    assert estimate > 0.75 if "logit" in cell.feature.traits else estimate == approx(0.75, rel=1e-3)
+
+
 def broken_even(cell):
     """A change of unit changes no decision."""
     found = cell.command("sweep", "--breakeven", "UNIT=1..2")["breakevens"]
@@ -184,7 +200,7 @@ def solved(*options, key=None):
 
 
 def by_another_method(cell):
-    if not cell.feature.traits & {"game", "hidden"}:
+    if not cell.feature.traits & {"game", "hidden", "cvar", "logit"}:
         pytest.skip("the solver's own tests try each method")
     cell.command("solve", "--method", "value-iteration")
 
@@ -212,7 +228,9 @@ def succeeds(name, *options):
 
 
 def simulated_by_the_command(cell):
-    succeeds("simulate", "-n", "20", *["--on-grid"] * ("game on a grid" in cell.feature.traits))(cell)
+    succeeds("simulate", "-n", "20", *["--on-grid"] * bool({"game on a grid", "cvar on a grid"} & cell.feature.traits))(
+        cell
+    )
 
 
 IN_PYTHON = {
@@ -237,6 +255,7 @@ IN_PYTHON = {
     "sweep --draws": drawn,
     "compare": compared,
     "with_parameters": reused,
+    "fit": estimated,
 }
 COMMANDS = {
     "--all": solved("--all", "--measures", key="measures"),

@@ -46,6 +46,8 @@ class ExactResult:
     def __init__(self, result: Result, dynamics: ExactDynamics | None = None) -> None:
         if result.game:
             raise refusals.GAME_OFF_GRID.of()
+        if result.model.attitude == "cvar":
+            raise refusals.CVAR_OFF_GRID.of()
         self.result, self.model = result, result.model
         assert self.model.program
         self._program = self.model.program
@@ -84,7 +86,7 @@ class ExactResult:
 
     def decide(self, keys: Keys, step: int) -> Decided:
         if self.reads_grid and not self.result.is_given:
-            return self._greedy(keys, step)
+            return self._by_logit(keys, step) if self.model.criterion.logit else self._greedy(keys, step)
         choices = self.dynamics.available(keys)
         if self.reads_grid:
             chances = self._as_at_nearest_point(choices, keys, step)
@@ -114,7 +116,7 @@ class ExactResult:
             q = self._relative_to_gain(q, choices, means, keys)
         if criterion.kind == "until":
             q[means.ends > 0] = criterion.missed
-        return choices, _with_loops_settled(q, choices.first, means, criterion)
+        return choices, q if criterion.logit else _with_loops_settled(q, choices.first, means, criterion)
 
     def _look_ahead(self, keys: Keys, step: int, figures: Floats) -> tuple[ExactChoices, Means]:
         ahead = GridVector(figures, self.grid.layer(step + 1).gaps)
@@ -153,6 +155,15 @@ class ExactResult:
         chances = np.zeros(len(q))
         chances[taken] = 1.0
         return Decided(choices.first, choices.actions, chances, best)
+
+    def _by_logit(self, keys: Keys, step: int) -> Decided:
+        (choices, q), criterion = self.q_values(keys, step), self.model.criterion
+        merits, counts = np.nan_to_num(criterion.sign * q, nan=-np.finfo(float).max), np.diff(choices.first)
+        gaps = merits - np.repeat(np.maximum.reduceat(merits, choices.first[:-1]), counts)
+        with np.errstate(over="ignore"):
+            odds = np.exp(gaps / criterion.logit)
+        chances = odds / np.repeat(np.add.reduceat(odds, choices.first[:-1]), counts)
+        return Decided(choices.first, choices.actions, chances, gaps == 0)
 
     def _as_declared(self, choices: ExactChoices, keys: Keys) -> Floats:
         chances = np.zeros(len(choices.actions))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from mdpspec.analysis.off_grid.exact_result import ExactResult
-from mdpspec.analysis.simulation.moves import ENDED, Lottery, Moves, with_time_passed
+from mdpspec.analysis.simulation.moves import ENDED, Lottery, Moves, with_shocks, with_time_passed
 from mdpspec.analysis.simulation.walk import Episodes, Paths
 from mdpspec.builder.exact.actions import action_width, table_of_words
 from mdpspec.ir.time import final_term
@@ -35,13 +35,16 @@ class ExactStepper:
 
     def move(self, states: np.ndarray, step: int, clocks: Floats, rng: np.random.Generator) -> tuple[np.ndarray, Moves]:
         keys, actions = states["key"], np.zeros(len(states), self.action_type)
+        chances = np.ones(len(states))
         for page in self._exact.result.pages(range(len(keys))):
             rows = slice(page[0], page[-1] + 1)
             decided = self._exact.decide(keys[rows], step)
             taken = Lottery(decided.first, decided.chances).draw(np.arange(len(page)), rng)
             actions["words"][rows] = decided.actions[taken]
+            chances[rows] = decided.chances[taken]
         reached, has_ended, paid = self._dynamics.step(keys, actions["words"], rng)
-        return actions, with_time_passed(self.model, states, Moves(states_of(reached, has_ended), paid), clocks, rng)
+        moves = with_time_passed(self.model, states, Moves(states_of(reached, has_ended), paid), clocks, rng)
+        return actions, with_shocks(self.model, moves, chances, np.arange(len(states)))
 
     def closing(self, states: np.ndarray, step: int, has_run_out: Flags) -> Floats:
         stops, paid = self._dynamics.stops(states["key"]), []

@@ -13,6 +13,7 @@ from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.tensors.game import Game
 from mdpspec.tensors.graph import Flags, Floats, Offsets
+from mdpspec.tensors.policy import expected_shocks
 
 ENDED = -1  # the state after `end`
 NO_EVENT = -1
@@ -55,7 +56,7 @@ def mover_of(model: StoredModel) -> Mover:
         return _from_arrays(model)
     from mdpspec.builder import StepSampler
 
-    sampler = StepSampler(program, model.compiled, program.terms)
+    sampler = StepSampler(program, model.compiled, program.terms if model.time else program.measures)
     paths_of = _drawing_paths(model.compiled.game)
 
     def move(states: Offsets, choices: Offsets, clocks: Floats, rng: np.random.Generator) -> Moves:
@@ -63,6 +64,13 @@ def mover_of(model: StoredModel) -> Mover:
         return with_time_passed(model, states, Moves(reached, np.vstack([reward, amounts])), clocks, rng)
 
     return move
+
+
+def with_shocks(model: BuiltModel, moves: Moves, weights: Floats, taken: Offsets) -> Moves:
+    """Under `logit`, add to each reward the mean shock of the choice that was taken."""
+    if (criterion := model.criterion).logit:
+        moves.paid[0] += criterion.sign * expected_shocks(weights[taken], criterion.logit)
+    return moves
 
 
 def _drawing_paths(game: Game | None) -> Callable[[Offsets, np.random.Generator], Iterable[np.ndarray]]:

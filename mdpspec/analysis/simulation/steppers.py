@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from mdpspec.analysis.simulation.moves import ENDED, Lottery, Mover, Moves, mover_of
+from mdpspec.analysis.simulation.moves import ENDED, Lottery, Mover, Moves, mover_of, with_shocks
 from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.generated_result import GeneratedResult
 from mdpspec.results.result import Result
@@ -72,7 +72,9 @@ class StoredStepper(_ByNumbers):
 
     def move(self, states: Offsets, step: int, clocks: Floats, rng: np.random.Generator) -> tuple[Indices, Moves]:
         choices = self._lottery(step).draw(states, rng)
-        return self._compiled.actions.of_choice[choices], self._mover(states, choices, clocks, rng)
+        moves = self._mover(states, choices, clocks, rng)
+        assert self._policy
+        return self._compiled.actions.of_choice[choices], with_shocks(self.model, moves, self._policy[0], choices)
 
     def closing(self, states: Offsets, step: int, has_run_out: Flags) -> Floats:
         payers: list[Tensors | Measure] = [self._compiled.measures[name] for name in self.model.measures]

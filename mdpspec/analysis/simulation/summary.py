@@ -11,6 +11,7 @@ import numpy as np
 
 from mdpspec.analysis.simulation.moves import ENDED, NO_EVENT
 from mdpspec.analysis.simulation.walk import ENDINGS, Episodes, Paths
+from mdpspec.ir.totals import gain_sign
 from mdpspec.results.result import Result
 from mdpspec.results.state_names import StateNames
 from mdpspec.support.caching import cached_property
@@ -116,6 +117,16 @@ class Simulation:
     def quantiles(self) -> dict[float, float]:
         """Returns that occurred, from the least (0) to the greatest (1)."""
         return quantiles_of(self.returns)
+
+    @cached_property
+    def cvar(self) -> float | None:
+        """Under `cvar`, the mean of the worst share of the returns. Otherwise it is `None`."""
+        program = self.result.model.program
+        if not (program and (share := program.objective.cvar)):
+            return None
+        worst_first = np.sort(self.returns)[:: int(gain_sign(program.objective))]
+        weights = np.clip(share * len(worst_first) - np.arange(len(worst_first)), 0.0, 1.0)
+        return float(np.average(worst_first[weights > 0], weights=weights[weights > 0]))
 
     @cached_property
     def trace(self) -> list[Episode]:

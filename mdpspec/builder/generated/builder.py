@@ -42,7 +42,8 @@ def can_be_generated(program: Program) -> bool:
     """Tell whether backups alone can prove the values of the program's objective."""
     objective = program.objective
     has_bounds = objective.average or objective.discount < 1 or objective.horizon is not None
-    return has_bounds and program.time is None and not objective.conditions and not (program.is_game or program.hidden)
+    is_plain = not (objective.conditions or objective.attitude or program.is_game or program.hidden)
+    return has_bounds and program.time is None and is_plain
 
 
 class GeneratedBuilder:
@@ -72,6 +73,8 @@ class GeneratedBuilder:
             return "it has events or durations"
         if self._program.objective.conditions:
             return "its objective has `subject to`"
+        if attitude := self._program.objective.attitude:
+            return f"its objective has `{attitude}`"
         if self._program.is_game:
             return "it has an opponent or intervals"
         if self._program.hidden:

@@ -10,11 +10,12 @@ import numpy as np
 from mdpspec.builder.symbolic import real_domains
 from mdpspec.builder.symbolic.if_conversion import SymbolicExecution
 from mdpspec.builder.symbolic.lower_expressions import ExpressionLowering
+from mdpspec.builder.symbolic.reward_structures import named_totals
 from mdpspec.builder.symbolic.state_encoding import StateKeys
 from mdpspec.builder.symbolic.step import Branch, Results, RewardTerm, Step
 from mdpspec.builder.symbolic.term import Term
 from mdpspec.ir.expressions import Const, Next
-from mdpspec.ir.program import Program
+from mdpspec.ir.program import Program, Tally
 from mdpspec.ir.statements import After, Pay, Race, Statement
 from mdpspec.ir.traversal import inputs_of
 
@@ -100,10 +101,27 @@ class StepExecution:
             for pay in program.payments:
                 execution.pay(pay, terms.true, self._before)
         self._watch_arrivals(reached)
+        if program.tally:
+            ended = self._tally(program.tally, ended)
         if program.objective.is_safety:
             execution.payments.append(RewardTerm(terms.to_real(ended), 1, None))  # what has ended is safe for ever
         targets = (*(terms.plus(step, 1) for step in self._clock), *self._codes)
         return Step(execution.draws(), self._results(targets, None if ended is terms.false else ended))
+
+    def _tally(self, tally: Tally, ended: Term) -> Term:
+        """Count the step's reward in the tally's variable. Return a term for whether the step still ends."""
+        terms, execution = self._terms, self._execution
+        before = self._before.at(self._before.current)
+        before.bind(tally.reward, *named_totals(terms, [None], execution.payments))
+        value = execution.value(tally.value, terms.true, before)
+        for pay in tally.payments:
+            execution.pay(pay, terms.true, before, watched=False)
+        if tally.ended is not None:
+            pairs = zip(self._keys.leaves[len(self._clock) :], self._codes, strict=True)
+            self._codes = [terms.select(ended, old, new) for old, new in pairs]
+            self._codes[tally.ended], ended = ended, terms.false
+        _, self._codes[tally.variable], _ = self._land(tally.variable, value, terms.true)
+        return ended
 
     def _results(self, targets: tuple[Term, ...] = (), ended: Term | None = None) -> Results:
         execution = self._execution

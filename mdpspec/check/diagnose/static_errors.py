@@ -232,6 +232,9 @@ def misplaced(what: str, slot: str, name: str, span: Place, through: tuple[str, 
     elif what == "step":
         code, written, hint = "misplaced-step", "`step`", None
         reason = "obstacles are the same at every step" if slot == "obstacle" else "this must be a constant"
+    elif what == "so_far":
+        code, written, reason = "misplaced-total", "`so_far`", "only a policy, a property or a `show` can read it"
+        hint = "if the model itself depends on the total, keep that in a state variable"
     else:
         code, written, hint = "misplaced-query", f"`{name}(...)`", None
         reason = "it belongs in a `show`" if what == "expected" else "it belongs in a property or a `show`"

@@ -37,7 +37,9 @@ class Constants:
         self._overrides = overrides
         self._layout = Layout()
         step = Residual("int", Local(False, 0, 0, "step"))
-        self._evaluator = Evaluator(context, StateEnvironment(self._layout, context.symbols, step), self.values)
+        self._evaluator = Evaluator(
+            context, StateEnvironment(self._layout, context.symbols, {"step": step}), self.values
+        )
         self._evaluator.declare = self._declare
         self._parameters = Parameters(self._evaluator, overrides, opened)
 

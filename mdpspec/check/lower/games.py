@@ -42,6 +42,8 @@ def lower_rivals(
             context.report(game_errors.no_sides(objective.span, rival))
         if objective.conditions:
             context.report(game_errors.not_in_a_game(objective.span, "`subject to`", rival))
+        if objective.attitude:
+            context.report(game_errors.not_in_a_game(objective.span, f"`{objective.attitude}`", rival))
         if context.names.has_time:
             context.report(game_errors.not_in_a_game(span, "continuous time", rival))
     return Rivals(next(iter(opponents), None), bool(draws), any(each.aim == "best" for each in nodes["nature"]))

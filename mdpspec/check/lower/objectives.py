@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from mdpspec.check.context import Context
-from mdpspec.check.diagnose import figure_errors, static_errors, time_errors
+from mdpspec.check.diagnose import figure_errors, risk_errors, static_errors, time_errors
 from mdpspec.check.lower.constants import Constants
 from mdpspec.check.lower.domains import plain
 from mdpspec.check.lower.figures import Figures
@@ -77,7 +77,9 @@ def _horizon(node: Expression, constants: Constants, has_time: bool) -> Any:
     return horizon
 
 
-def lower(node: Objective, timing: Timing, evaluator: Evaluator, has_start: bool) -> program.Objective:
+def lower(
+    node: Objective, timing: Timing, constants: Constants, evaluator: Evaluator, has_start: bool
+) -> program.Objective:
     context = evaluator.context
     context.report(*_mistakes(node, bool(context.names.actions)))
     goal, avoid = (
@@ -90,6 +92,11 @@ def lower(node: Objective, timing: Timing, evaluator: Evaluator, has_start: bool
             conditions += Figures(evaluator).conditions(condition)
     if node.subject_to and not has_start:
         context.recover(figure_errors.needs_start(node.subject_to[0].span), None)
+    context.report(*_mistakes_with_risk(node, timing, has_start, context.names.has_time))
+    share = scale = None
+    with context.reporting(node.span):
+        share = _worst_share(node.cvar, constants) if node.cvar else None
+        scale = _logit_scale(node.logit, constants) if node.logit else None
     return program.Objective(
         text=objective_text(node),
         sense=node.sense,
@@ -102,7 +109,46 @@ def lower(node: Objective, timing: Timing, evaluator: Evaluator, has_start: bool
         span=node.span,
         conditions=tuple(conditions),
         complement=None if context.names.has_time else timing.complement,
+        cvar=share,
+        logit=scale,
     )
+
+
+def _worst_share(node: Expression, constants: Constants) -> float:
+    share = float(constants.number(node, "real", "the share of `cvar`"))
+    if not 0 < share <= 1:
+        raise SpecError(risk_errors.bad_share(share, node.span))
+    return share
+
+
+def _logit_scale(node: Expression, constants: Constants) -> float:
+    scale = float(constants.number(node, "real", "the scale of `logit`"))
+    if not 0 < scale < math.inf:
+        raise SpecError(risk_errors.bad_scale(scale, node.span))
+    return scale
+
+
+def _mistakes_with_risk(node: Objective, timing: Timing, has_start: bool, has_time: bool) -> Iterator[Diagnostic]:
+    """Check what `cvar` and `logit` need of the rest of the objective."""
+    clause, value = ("cvar", node.cvar) if node.cvar else ("logit", node.logit)
+    if value is None:
+        return
+    conflicts = {
+        "`logit`": bool(node.cvar and node.logit),
+        "`probability`": node.noun == "probability",
+        "`subject to`": bool(node.subject_to),
+        "a `discount`": bool(node.cvar) and timing.discount < 1,
+        "continuous time": bool(node.cvar) and has_time,
+        "a horizon in real time": timing.real_horizon is not None,
+    }
+    if conflict := next((name for name, is_used in conflicts.items() if is_used), None):
+        yield risk_errors.conflict(clause, conflict, value.span)
+    elif node.logit and not (timing.discount < 1 or node.horizon):
+        yield risk_errors.logit_for_ever(value.span)
+    elif node.cvar and not (node.horizon or node.until):
+        yield risk_errors.cvar_for_ever(value.span)
+    elif node.cvar and not has_start:
+        yield risk_errors.cvar_needs_start(value.span)
 
 
 def _mistakes(node: Objective, has_actions: bool) -> Iterator[Diagnostic]:

@@ -85,6 +85,7 @@ def mistakes_with_hidden(program: Program, spans: Mapping[str, Span | None]) -> 
         "an opponent or an interval": program.is_game,
         "continuous time": "time" in spans,
         "`subject to`": bool(objective.conditions),
+        f"`{objective.attitude}`": objective.attitude is not None,
         "an average": objective.average,
         "`avoid` alone (PRISM's `G`), with no `horizon`,": is_open_ended and objective.is_safety,
         "an objective that has no `discount`, `horizon`, `reach` or `until`": is_open_ended and not objective.goal,

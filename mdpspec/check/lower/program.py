@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Container, Mapping
 from typing import Any, TypeVar
 
 from mdpspec.check.context import Context
-from mdpspec.check.diagnose import static_errors, time_errors
+from mdpspec.check.diagnose import risk_errors, static_errors, time_errors
 from mdpspec.check.lower import objectives
 from mdpspec.check.lower.actions import Actions
 from mdpspec.check.lower.constants import Constants
@@ -27,7 +28,7 @@ from mdpspec.check.partial_eval.values import UNKNOWN, Faulting, Residual, Value
 from mdpspec.check.resolve.symbol_table import is_function, parameters_of
 from mdpspec.diagnostics import SpecError
 from mdpspec.ir.expressions import Local
-from mdpspec.ir.program import Objective, Program, Quantity, Region
+from mdpspec.ir.program import SO_FAR, Objective, Program, Quantity, Region
 from mdpspec.ir.statements import Statement
 from mdpspec.syntax.ast.expressions import Expression
 from mdpspec.syntax.ast.spec import Spec
@@ -59,7 +60,9 @@ class ProgramLowering:
         self._timing = self._timings.get(id(self._chosen), objectives.Timing())
         self._horizon = self._timing.horizon
         self._step = Local(False, 0, self._horizon or 0, "step")
-        self._evaluator = self._at(StateEnvironment(self._layout, context.symbols, self._step_value()))
+        self._so_far = Local(True, -math.inf, math.inf, SO_FAR)
+        implicit = {"step": self._step_value(), SO_FAR: self._so_far_value()}
+        self._evaluator = self._at(StateEnvironment(self._layout, context.symbols, implicit))
 
     def program(self) -> Program:
         context, evaluator = self._context, self._evaluator
@@ -106,6 +109,7 @@ class ProgramLowering:
             measures=context.names.terms,
             objective=objective,
             step=self._step,
+            so_far=self._so_far,
             time_expanded=time_expanded,
             policies=policies,
             properties=properties,
@@ -134,6 +138,11 @@ class ProgramLowering:
         # A policy or a property may be meant for another objective, one with a horizon.
         return Faulting(static_errors.needs_horizon("step", self._chosen.span if self._chosen else None))
 
+    def _so_far_value(self) -> Value:
+        if self._chosen and self._chosen.cvar:
+            return Residual("real", self._so_far)
+        return Faulting(risk_errors.needs_cvar(self._chosen.span if self._chosen else None))
+
     def _start(self) -> tuple[Statement, ...] | None:
         if not self._nodes["start"]:
             return None
@@ -155,12 +164,13 @@ class ProgramLowering:
         self._context.report(
             *(static_errors.only_one("obstacle outside", other.span, nodes[0].span) for other in nodes[1:])
         )
-        attempted = StateEnvironment(self._layout, self._context.symbols, UNKNOWN, attempted=True)
+        attempted = StateEnvironment(self._layout, self._context.symbols, {}, attempted=True)
         return self._region(nodes[0], self._at(attempted)) if nodes else None
 
     def _objective(self) -> Objective | None:
+        has_start = bool(self._nodes["start"])
         lowered = {
-            id(node): objectives.lower(node, self._timings[id(node)], self._evaluator, bool(self._nodes["start"]))
+            id(node): objectives.lower(node, self._timings[id(node)], self._constants, self._evaluator, has_start)
             for node in self._nodes["objective"]
         }
         return lowered.get(id(self._chosen))

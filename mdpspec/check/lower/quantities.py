@@ -22,7 +22,7 @@ def quantities_of(evaluator: Evaluator) -> Iterator[Quantity]:
         for variable, (name, index) in enumerate(zip(state.cell_names, indices_of(state.axes), strict=True), first):
             text = f"{state.name}[{', '.join(map(_written, index))}]" if index else name
             yield Quantity(name, text, state.kind, environment.layout.current(variable))
-    values = {} if "step" in names.declared or "step" in names.symbols else {"step": environment.step}
+    values = {} if "step" in names.declared or "step" in names.symbols else {"step": environment.implicit["step"]}
     for name, node in names.declared.items():
         if node.kind == "let" and not is_function(node) and set() < names.reads[name].keys() <= {"state", "step"}:
             values[name] = evaluator.defined(name)

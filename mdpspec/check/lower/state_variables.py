@@ -97,9 +97,11 @@ class Layout:
 class StateEnvironment:
     """The state as expressions see it: before a step, in the course of one, or as it was attempted."""
 
-    def __init__(self, layout: Layout, symbols: Symbols, step: Value, attempted: bool = False) -> None:
+    def __init__(
+        self, layout: Layout, symbols: Symbols, implicit: Mapping[str, Value], attempted: bool = False
+    ) -> None:
         self.layout = layout
-        self.step = step
+        self.implicit = implicit  # the values of the names that need no declaration, such as `step`
         self.lasting: dict[Any, Value] = {}  # variables and lets that read no primes
         self.passing: dict[Any, Value] = {}  # those that read primes or a solution; it is emptied when they may change
         self.reach: dict[int, Bounds] = {}  # of the variables that may have been set outside their domains
@@ -187,7 +189,7 @@ class StartEnvironment(StateEnvironment):
     """The state while `start` sets it."""
 
     def __init__(self, layout: Layout, symbols: Symbols) -> None:
-        super().__init__(layout, symbols, step=0)
+        super().__init__(layout, symbols, {"step": 0})
         self.assigned: set[int] = set()
 
     def memo(self, reads: Mapping[str, Any]) -> dict[Any, Value]:

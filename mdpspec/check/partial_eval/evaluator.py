@@ -201,7 +201,7 @@ class Evaluator:
         if declaration is None:
             if name in self._names.symbols:
                 return self.context.symbols[name]
-            return self.environment.step if name == "step" else signatures.CONSTANTS.get(name, UNKNOWN)
+            return self.environment.implicit.get(name, signatures.CONSTANTS.get(name, UNKNOWN))
         if name in self._names.broken:
             return UNKNOWN
         if declaration.kind == "state":

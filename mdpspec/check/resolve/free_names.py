@@ -127,7 +127,7 @@ class Walker:
             case "report":
                 self._in("figure", node.value)
             case "objective":
-                self._in("constant", node.discount, node.horizon)
+                self._in("constant", node.discount, node.horizon, node.cvar, node.logit)
                 self._in("state", node.until, node.reach, node.avoid)
                 self._in("figure", *node.subject_to)
             case _:

@@ -13,25 +13,26 @@ from mdpspec.check.resolve.dependencies import Dependencies
 from mdpspec.check.resolve.free_names import Slot, Use, Uses, Walker
 from mdpspec.check.resolve.symbol_table import Named, SymbolTable, WithActions, is_function
 from mdpspec.diagnostics import Diagnostic, Span, did_you_mean
+from mdpspec.ir.program import SO_FAR
 from mdpspec.syntax.ast import expressions as syntax
 from mdpspec.syntax.ast import spec as declarations
 from mdpspec.syntax.ast.spec import Declaration
 from mdpspec.syntax.ast.statements import Assign, DrawArray
 
-# Besides the state, a name may read: "prime", "step", "expected", "seen", and "query" for `value`, `q` and `best`.
+# What each kind of place may read besides the state. "query" stands for `value`, `q` and `best`.
 _ALLOWED: dict[Slot, tuple[str, ...]] = {
-    "let": ("prime", "step", "query", "expected", "seen"),
+    "let": ("prime", "step", "query", "expected", "seen", SO_FAR),
     "constant": (),
     "figure": (),
     "obstacle": (),
     "step": ("prime", "step"),
-    "property": ("step", "query"),
-    "show": ("step", "query", "expected"),
+    "property": ("step", "query", SO_FAR),
+    "show": ("step", "query", "expected", SO_FAR),
     "waiting": ("step",),
     "start": ("step",),
     "state": ("step",),
     "final": ("step",),
-    "policy": ("step", "seen"),
+    "policy": ("step", "seen", SO_FAR),
 }
 _DISCOUNT = re.compile(r"gamma|beta|delta|[γβδ]|disc|.*discount.*", re.IGNORECASE)  # the usual names
 Mention = syntax.Name | syntax.Call
@@ -54,6 +55,9 @@ class Names(SymbolTable):
         self.observed = tuple(dict.fromkeys(name for _, uses in self.uses for name in uses.observed))
         self.has_hidden = any(node.kind == "state" and node.hidden for node in spec.declarations)
         self.has_time = any(uses.has_time for _, uses in self.uses)
+        has_cvar = any(node.kind == "objective" and node.cvar for node in spec.declarations)
+        # These names need no declaration. A spec that declares one of them keeps its own.
+        self.implicit = ("step", *[SO_FAR] * has_cvar)
         self._declare_symbols()
         self.texts = {*self.symbols, *(text for _, uses in self.uses for text in uses.texts)}
         # A `report` reads the count of each event whose name means nothing else there.
@@ -172,7 +176,7 @@ class Names(SymbolTable):
     def _name(self, node: syntax.Name, use: Use, declaration: Declaration, uses: Uses) -> str | None:
         """The declared name that is meant, if it is one."""
         name, earlier = node.name, self.declared.get(node.name)
-        if earlier is None and name not in self.symbols and name not in ("step", *signatures.CONSTANTS):
+        if earlier is None and name not in self.symbols and name not in (*self.implicit, *signatures.CONSTANTS):
             self.mistakes.append(self._unknown(node, use, declaration, uses))
         elif node.primed and (earlier is None or earlier.kind != "state"):
             role = "built-in name" if earlier is None and name not in self.symbols else self.role(name)
@@ -263,7 +267,7 @@ class Names(SymbolTable):
                 }
             return self.reads.get(node.function.text, {}) if callee == "function" else {}
         if node.name not in self.declared:
-            return {"step": node} if node.name == "step" and "step" not in self.symbols else {}
+            return {node.name: node} if node.name in self.implicit and node.name not in self.symbols else {}
         reads = self.reads.get(node.name, {})
         return reads | {"prime": node} if node.primed and self.declared[node.name].kind == "state" else reads
 

@@ -45,6 +45,7 @@ class Matrices:
     discounts: Floats | None = None  # (pairs,); with time, they stand in for `discount`, which is 1
     needs_time: bool = False  # whether the objective reads `durations` or `discounts`
     has_constraints: bool = False
+    attitude: str | None = None  # the objective's clause `cvar` or `logit`, which the arrays do not show
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.transitions, self.rewards, self.states, self.actions))
@@ -67,6 +68,7 @@ class Matrices:
             raise refusals.CONSTRAINTS_IN_ARRAYS.of(library)
         if self.needs_time:
             raise refusals.TIME_IN_ARRAYS.of(library)
+        refusals.expect_the_mean(self.attitude, library)
 
 
 def matrices(model: StoredModel) -> Matrices:
@@ -101,6 +103,7 @@ def matrices(model: StoredModel) -> Matrices:
         measures={name: rows.amounts(measure) for name, measure in named.items()},
         final_measures={name: rows.finals(measure) for name, measure in named.items() if has_horizon},
         has_constraints=bool(model.conditions),
+        attitude=model.attitude,
     )
     if not time:
         return found

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from mdpspec.ir.interpreter.domains import Domains
 from mdpspec.ir.interpreter.expressions import Scope, value_of
 from mdpspec.ir.interpreter.statements import Account, Drawn, Pick, Run, State, obstacle_at
 from mdpspec.ir.operators import Fault
-from mdpspec.ir.program import Argument, Program, Region
+from mdpspec.ir.program import Argument, Program, Region, Tally
 from mdpspec.limits import Limits
 from mdpspec.tensors.names import decode, show_action, show_state
 
@@ -174,12 +174,27 @@ class Interpreter:
             scope = self._scope(state, step, reached)
             for payment in self.program.payments:
                 run.account.pay(payment, scope)
+            if self.program.tally:
+                reached = self._tallied(self.program.tally, run, state, reached)
         except Fault as fault:
             raise run.with_draws(fault) from None
         reward = float(run.ended) if self.program.objective.is_safety else run.account.reward
         return Outcome(
             run.probability, None if run.ended else reached, reward, run.account.terms, run.drawn(), run.picks
         )
+
+    def _tallied(self, tally: Tally, run: Run, state: State, reached: State) -> State:
+        """Return the state that a step leads to once its reward has been counted."""
+        reward = -run.account.reward if self.program.objective.noun == "cost" else run.account.reward
+        scope, values = Scope(state, {tally.reward: reward}), list(state if run.ended else reached)
+        values[tally.variable] = scope.value(tally.value)
+        if (variable := self.program.variables[tally.variable]).kind == "real":
+            values[tally.variable] = cast(float, variable.snap(values[tally.variable]))
+        for payment in tally.payments:
+            run.account.pay(payment, scope)
+        if tally.ended is not None:
+            values[tally.ended], run.ended = int(run.ended), False
+        return tuple(values)
 
 
 def _terminals_add_up(paying: Sequence[Region]) -> Diagnostic:

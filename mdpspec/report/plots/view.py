@@ -209,7 +209,7 @@ def _sheet(model: StoredModel, parts: Sequence[Part], shown: list[int], derived:
     sheet = Sheet(
         tuple(scales) or (Scale("", np.zeros(1), np.zeros(len(indices), np.int64), lambda _: "the one state"),),
         "probability" if model.noun == "probability" else "cost" if model.noun == "cost" else "value",
-        np.concatenate([stage.answer.values[part] for stage, part in parts]),
+        np.concatenate([stage.values(part) for stage, part in parts]),
         np.concatenate([stage.shown_errors[part] for stage, part in parts]),
         None,
         (np.zeros(0, np.int64), np.zeros(0, np.int64)),

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from mdpspec.analysis.grouping import mixtures
 from mdpspec.report.columns import Column, Table
-from mdpspec.report.numbers import DIGITS, numbers
+from mdpspec.report.numbers import DIGITS, numbers, share
 from mdpspec.report.rows import joined, result_columns, state_columns
 from mdpspec.report.solution.findings import Page
 from mdpspec.results.result import Result, Rows
@@ -32,7 +33,8 @@ def cells(page: Page) -> tuple[list[Sequence[str]], list[int]]:
             actions["player"] = results["player"]
             texts.append(_worded(lambda player: player or "", results["player"]))
         actions["action"] = results["action"]
-        texts.append(_actions(result, rows, results))
+        is_logit = result.model.attitude == "logit"
+        texts.append(_chances(result, rows) if is_logit else _actions(result, rows, results))
     texts += [_texts(column, 5) for column in figures.values()]
     texts += map(_texts, [*page.shown.values(), *page.measures.values()])
     whole = joined(variables, values, actions, figures, page.shown, page.measures)
@@ -47,6 +49,21 @@ def _actions(result: Result, rows: Rows, results: Table) -> list[str]:
 
     columns = (results[name] for name in ("action", "best", "undetermined") if name in results)
     return _worded(worded, Column(result.is_fixed(rows.ids).astype(np.int8), (False, True)), *columns)
+
+
+def _chances(result: Result, rows: Rows) -> list[str]:
+    """Name each state's likeliest actions, with their chances."""
+
+    def worded(chances: Mapping[str, float]) -> str:
+        ranked = sorted(chances, key=chances.__getitem__, reverse=True)
+        named = [
+            action if chances[action] == 1 else f"{share(chances[action])} {action}" for action in ranked[:MOST_TIES]
+        ]
+        more = f", ... {len(ranked)} in all" * (len(ranked) > MOST_TIES)
+        return result.model.states.brief(", ".join(named) + more) or "(terminal)"
+
+    places, found = mixtures(rows.choices, rows.states.actions)
+    return np.array(list(map(worded, found)), object)[places].tolist()
 
 
 def _texts(column: Column, digits: int = DIGITS) -> list[str]:

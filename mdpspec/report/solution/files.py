@@ -17,7 +17,15 @@ from mdpspec.policy.listed import LOTTERY_COLUMNS
 from mdpspec.report.arguments import argument_columns
 from mdpspec.report.columns import Column, Table, csv_chunks, json_chunks
 from mdpspec.report.json_text import plain
-from mdpspec.report.rows import action_column, is_ascii, joined, mixture_column, result_columns, state_columns
+from mdpspec.report.rows import (
+    action_column,
+    chances_column,
+    is_ascii,
+    joined,
+    mixture_column,
+    result_columns,
+    state_columns,
+)
 from mdpspec.report.solution import conditions
 from mdpspec.report.solution.findings import ROUGH_BIAS, Findings, Page
 from mdpspec.results.built_model import as_array
@@ -57,6 +65,8 @@ def solution_json(findings: Findings, at: At = None, with_rules: bool = False) -
 def _json_rows(page: Page) -> dict[str, Column | Table]:
     rows: dict[str, Column | Table] = {"state": state_columns(page.rows.states)}
     rows |= result_columns(page.rows) | page.figures
+    if page.result.model.attitude == "logit":
+        rows["chances"] = chances_column(page.rows)
     return rows | {key: group for key, group in [("shown", page.shown), ("measures", page.measures)] if group}
 
 
@@ -76,6 +86,8 @@ def summary_data(findings: Findings) -> dict[str, Any]:
     }
     if model.horizon is not None:
         head["step"] = result.step
+    if result.risk and result.mean:
+        head |= {"mean": result.mean.value, "value_at_risk": result.risk.value_at_risk}
     if model.has_grid:
         head["grid_error"] = findings.grid_error
     if result.policy_name:

@@ -14,6 +14,7 @@ from mdpspec.analysis.occupancy import Occupancy, chances_by_step
 from mdpspec.analysis.reports import reported
 from mdpspec.constraints.answer import ConstraintStatus
 from mdpspec.diagnostics import Diagnostic, UsageError
+from mdpspec.policy.listed import action_finder
 from mdpspec.report.columns import Column
 from mdpspec.report.solution.derived_columns import DerivedColumns
 from mdpspec.results.built_model import Ids, as_array, places_among
@@ -75,7 +76,7 @@ class Findings:
         rows, figures = self.result.rows(ids), {}
         if rows.bias:
             figures["bias"] = Column(rows.bias.values, errors=rows.bias.errors)
-        if self.loss and not self.loss.optimum.constrained:
+        if self.loss and not self.loss.optimum.is_optimal_only_at_start:
             figures["loss"] = Column(self._losses[rows.ids], errors=self.loss.error)
         if self.occupancy and self.has_occupancy_column:
             figures["occupancy"] = Column(self.occupancy.values[rows.ids], errors=OCCUPANCY_ERROR)
@@ -106,9 +107,13 @@ class Findings:
             self._derived.of(self.result, as_array(part), self.result.actions(part) >= 0)
 
     def drawable(self, name: str) -> tuple[str, Floats]:
-        """Return one of the extra columns as numbers over all stored states, with NaN where it is empty."""
+        """Return an extra column, or an action's chance, over all stored states. It is NaN where it is empty."""
         result = as_stored(self.result)
         columns = {key: column for group in self.page(result.known).extras for key, column in group.items()}
+        if name not in columns and result.is_random and (action := action_finder(result.model.actions)(name)) >= 0:
+            choices = result.choices(np.arange(len(result.answer.values)))
+            chances = np.bincount(choices.owners, choices.weights * (choices.action == action), len(choices.chosen))
+            return f"chance of {name}", np.where(choices.chosen < 0, np.nan, chances)
         if name not in columns:
             hint = suggest(name, columns) or "declare one in the spec, as in `show NAME: value()`"
             raise wrong_call("unknown-column", f"there is no column `{name}` to draw", hint)

@@ -35,7 +35,7 @@ def panels_of(result: StoredResult, grid: Grid) -> tuple[list[Panel], str]:
     digits = 4 if len(grid.columns) > 8 else 5
     texts: dict[str, list[str]] = {}
     if not result.has_one_gain:
-        texts["value"] = numbers(answer.values[indices], result.shown_errors[indices], digits)
+        texts["value"] = numbers(result.values(indices), result.shown_errors[indices], digits)
     if answer.bias is not None:
         errors = 0.0 if answer.bias_errors is None else answer.bias_errors[indices]
         texts["bias"] = numbers(answer.bias[indices], errors, digits)

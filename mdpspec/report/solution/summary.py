@@ -41,6 +41,7 @@ def facts(findings: Findings) -> list[tuple[str, str]]:
     step = [("step", f"{result.step} of {horizon}")] if horizon is not None else []
     figures = [
         *_start(result),
+        *_risk(result),
         *_best_case(findings),
         *_grid(findings),
         *figures_of_terms(findings),
@@ -83,6 +84,13 @@ def _start(result: Result) -> Iterator[tuple[str, str]]:
         yield "value", f"{number(*result.gain)} in every state"
 
 
+def _risk(result: Result) -> Iterator[tuple[str, str]]:
+    if result.risk and result.mean and result.model.program:
+        worst = f"the worst {100 * (result.model.program.objective.cvar or 1):g}%"
+        yield "risk", f"that is the mean of {worst} of totals; the best of those is {number(result.risk.value_at_risk)}"
+        yield "mean", f"{number(*result.mean)} over all totals; each value below is such a mean"
+
+
 def _grid(findings: Findings) -> Iterator[tuple[str, str]]:
     if findings.grid_error is not None:
         where = "the start's value by" if findings.result.model.start else "a value by up to"
@@ -112,6 +120,8 @@ def _loss(findings: Findings) -> Iterator[tuple[str, str]]:
             yield "loss", f"none: it beats the optimum by {gap} from the start, but breaks a condition"
         else:
             yield "loss", f"against the best policy that meets the conditions, {gap} from the start"
+    elif loss and loss.optimum.risk and loss.start:
+        yield "loss", f"against the optimum, {number(loss.start, loss.error)} from the start"
     elif findings.is_loss_left_out:
         yield "loss", "left out; `--loss` adds it"
     elif loss and loss.state is None:

@@ -6,7 +6,9 @@ import numpy as np
 
 from mdpspec.runtime.kernels import kernel, unsigned
 from mdpspec.solve.bellman import Bellman, RewardModel, best_choice
+from mdpspec.solve.certificate.rounding import largest
 from mdpspec.solve.reductions.bisimulation import bisimulation_quotient
+from mdpspec.solve.soft_bellman import SoftBellman
 from mdpspec.solve.tuning import Tuning
 from mdpspec.support import progress
 from mdpspec.tensors.csr import offsets_of
@@ -19,6 +21,8 @@ TILE = 32  # states that are backed up, or skipped, together
 
 def advance(tensors: Tensors, values: Floats, steps: int, tuning: Tuning) -> tuple[Floats, float]:
     """The maximised values `steps` earlier, and the greatest size that any had on the way."""
+    if tensors.criterion.logit:
+        return _advance_softly(tensors, values, steps)
     bellman = Bellman(tensors)
     if bellman.work > tuning.threaded_step_work:
         return _advance_in_threads(tensors, bellman, values, steps, tuning)
@@ -29,6 +33,17 @@ def advance(tensors: Tensors, values: Floats, steps: int, tuning: Tuning) -> tup
         progress.report(f"solving: step {done:,} of {steps:,}")
         peak = max(peak, _back_up_often(bellman.model, values, np.empty(tensors.states), min(batch, steps - done)))
     return values[: tensors.states], peak
+
+
+def _advance_softly(tensors: Tensors, values: Floats, steps: int) -> tuple[Floats, float]:
+    soft, states, peak = SoftBellman(tensors), tensors.states, 0.0
+    values, out = soft.bellman.spread(values), soft.bellman.spread(values)
+    for done in range(steps):
+        progress.report(f"solving: step {done:,} of {steps:,}")
+        soft.improve(values, out)
+        values, out = out, values
+        peak = max(peak, largest(values[:states]))
+    return values[:states], peak
 
 
 def _advance_in_threads(

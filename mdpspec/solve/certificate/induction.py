@@ -9,13 +9,16 @@ import numpy as np
 from mdpspec.runtime.kernels import inline, kernel, unsigned
 from mdpspec.solve.bellman import Bellman, RewardModel, q_value
 from mdpspec.solve.certificate.rounding import EPSILON, UNDERFLOW, backup_rounding, largest
+from mdpspec.solve.soft_bellman import VANISHING, soft_maximum
 from mdpspec.support.caching import cached_property
-from mdpspec.tensors.graph import Criterion, Flags, Floats, Offsets, Tensors
+from mdpspec.tensors.graph import Criterion, Flags, Floats, Graph, Offsets, Tensors
 from mdpspec.tensors.partition import over
+from mdpspec.tensors.policy import expected_shocks
 from mdpspec.tensors.rows import choices_of, expectation
 from mdpspec.tensors.segments import per_choice
 
 NO_FLAGS = np.empty(0, np.bool_)
+SOFT_ROUNDINGS = 8  # A soft maximum is off by at most so many roundings of the scale, for each further choice.
 
 
 class Stage(NamedTuple):
@@ -41,6 +44,7 @@ class ErrorTrackingBackup:
     def __init__(self, tensors: Tensors, minimising: Flags = NO_FLAGS) -> None:
         self._bellman, self._minimising = Bellman(tensors), minimising
         self.rounding = backup_rounding(tensors)
+        self._scale = tensors.criterion.logit
 
     def q_values(self, stage: Stage) -> Stage:
         """Return the Q-value of each choice one step before `stage`, with its error."""
@@ -55,6 +59,14 @@ class ErrorTrackingBackup:
         over(self._bellman.state_chunks, _back_up, self._later(stage), earlier, best)
         return earlier
 
+    def soft(self, stage: Stage, best: Flags = NO_FLAGS) -> tuple[Stage, Floats]:
+        """Return the stage before `stage` under `logit`, and the chance of each choice. Flag the likeliest."""
+        assert self._scale
+        bellman, q = self._bellman, self.q_values(stage)
+        earlier = Stage(np.zeros(bellman.states), np.zeros(bellman.states))
+        over(bellman.state_chunks, _soften, bellman.graph, self._scale, q, earlier, best)
+        return earlier, q.values
+
     def following(self, stage: Stage, weights: Floats) -> Stage:
         """Return the stage before `stage` under a given policy. A node without choices gets 0."""
         q = self.q_values(stage)
@@ -63,7 +75,11 @@ class ErrorTrackingBackup:
         owner = self._owner[taken]
         shares = weights[taken] / np.bincount(owner, weights[taken], states)[owner]
         terms = shares * q.values[taken]
-        summing = 2 * EPSILON * np.bincount(owner, minlength=states)[owner] * np.abs(terms)
+        sizes = np.abs(terms)
+        if self._scale:
+            terms += (shocks := shares * expected_shocks(shares, self._scale))
+            sizes += 2 * (shocks + shares * self._scale)
+        summing = 2 * EPSILON * np.bincount(owner, minlength=states)[owner] * sizes
         errors = (1 + self.rounding) * np.bincount(owner, shares * q.errors[taken] + summing, states).astype(np.float64)
         return Stage(np.bincount(owner, terms, states).astype(np.float64), errors)
 
@@ -87,12 +103,20 @@ def errors_after_plain_steps(tensors: Tensors, first: Stage, steps: int, values:
     """
     rounding = backup_rounding(tensors)
     discount = tensors.criterion.discount
-    if _has_one_sign(tensors):
+    if _has_one_sign(tensors) and not tensors.criterion.logit:
         return error_without_cancelling(rounding, steps, values)
     counted = min(steps, 1 / (1 - discount)) if discount < 1 else steps
     inherited = largest(first.errors[np.isfinite(first.errors)])
-    peak = max(peak, largest(first.values))
+    peak = max(peak, largest(first.values)) + shock_allowance(tensors)
     return np.full(len(values), 3 * rounding * counted * peak + inherited + steps * UNDERFLOW)
+
+
+def shock_allowance(tensors: Tensors) -> float:
+    """Return a size that exceeds what one step's logit shock is worth, and also covers its rounding."""
+    if not tensors.criterion.logit:
+        return 0.0
+    most_choices = int(np.diff(tensors.graph.first[: tensors.states + 1]).max(initial=1))
+    return SOFT_ROUNDINGS * most_choices * tensors.criterion.logit
 
 
 def error_without_cancelling(rounding: float, steps: int, values: Floats) -> Floats:
@@ -161,6 +185,25 @@ def _back_up(later: _Later, earlier: Stage, best: Flags, low: int, high: int) ->
             for choice in choices_of(graph, state):
                 q, q_error = _q_with_error(later, choice)
                 best[choice] = side * q + q_error >= side * earlier.values[state] - error
+
+
+@kernel
+def _soften(graph: Graph, scale: float, q: Stage, earlier: Stage, best: Flags, low: int, high: int) -> None:
+    """A soft maximum moves by no more than its Q-values do, and those whose chance vanishes do not move it."""
+    for state in range(unsigned(low), high):
+        top, error, count = -np.inf, 0.0, 0
+        for choice in choices_of(graph, state):
+            top = q.values[choice] if q.values[choice] > top or q.values[choice] != q.values[choice] else top
+            count += 1
+        for choice in choices_of(graph, state):
+            if q.values[choice] + 2 * q.errors[choice] >= top - VANISHING * scale:
+                error = max(error, q.errors[choice])
+        if len(best):
+            for choice in choices_of(graph, state):
+                best[choice] = q.values[choice] >= top - 2 * error
+        if count:
+            earlier.values[state] = soft_maximum(graph, state, top, scale, q.values)
+            earlier.errors[state] = error + EPSILON * (abs(top) + SOFT_ROUNDINGS * (count - 1) * scale)
 
 
 @kernel

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from math import ceil, isqrt, log
+from typing import cast
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from mdpspec.solve.certificate.induction import (
     ErrorTrackingBackup,
     Stage,
     errors_after_plain_steps,
+    shock_allowance,
     truncation_error,
 )
 from mdpspec.solve.certificate.rounding import EPSILON, UNDERFLOW, largest
@@ -46,7 +48,7 @@ def solve_horizon(tensors: Tensors, request: Request) -> Answer:
     made = 0
     answer = induction.report(induction.last_stage(), 0)
     is_explored = tensors.unexplored is None or not tensors.unexplored.any()
-    most_paid = max(map(largest, tensors.payments)) if is_explored else np.inf
+    most_paid = max(map(largest, tensors.payments)) + shock_allowance(tensors) if is_explored else np.inf
     while made < (needed := steps_that_matter(tensors.criterion, steps, most_paid, answer.values if made else None)):
         made = needed
         answer = _after_steps(induction, tensors, request, made)
@@ -91,34 +93,50 @@ def answers(
 
 
 def schedule(tensors: Tensors, made: int) -> Callable[[int], Indices]:
-    """Return the optimal policy of each step. With more than `made` steps left, it is that of `made` steps.
-
-    The values of every so many steps are kept, and the policies between two of those are worked out when asked for.
-    """
-    induction = BackwardInduction(tensors)
-    span = max(isqrt(made), KEPT_POLICY_ENTRIES // max(1, tensors.states), 1)
-    checkpoints = [induction.last_stage()]
+    """Return the optimal policy of each step. With more than `made` steps left, it is that of `made` steps."""
     first = tensors.graph.first[: tensors.states]
 
+    def ranks(answer: Answer) -> np.ndarray:
+        """Number each state's choice among its own, from 1, in as few bytes as will do."""
+        rank = np.where(answer.policy < 0, 0, answer.policy - first + 1)
+        return rank.astype(np.min_scalar_type(rank.max(initial=0)))
+
+    ranks_at = _by_step(tensors, made, ranks, tensors.states)
+    return lambda step: np.where((rank := ranks_at(step)) > 0, first + rank - 1, -1)
+
+
+def logit_schedule(tensors: Tensors, made: int) -> Callable[[int], Floats]:
+    """Under `logit`, return the chance of each choice at each step. `made` is as for `schedule`."""
+    return _by_step(tensors, made, lambda answer: cast(Floats, answer.weights), 8 * tensors.choices)
+
+
+def _by_step(
+    tensors: Tensors, made: int, part_of: Callable[[Answer], np.ndarray], size: int
+) -> Callable[[int], np.ndarray]:
+    """Return a function from a step to some part of its answer, which takes `size` bytes.
+
+    The values of every so many steps are kept, and the answers between two of those are worked out when asked for.
+    """
+    induction = BackwardInduction(tensors)
+    span = max(isqrt(made), KEPT_POLICY_ENTRIES // max(1, size), 1)
+    checkpoints = [induction.last_stage()]
+
     @lru_cache(maxsize=1)
-    def ranks_after(checkpoint: int) -> list[np.ndarray]:
-        """Each state's choice among its own, from 1, in as few bytes as will do."""
+    def parts_after(checkpoint: int) -> list[np.ndarray]:
         while len(checkpoints) <= checkpoint:
             checkpoints.append(induction.tracked_steps(checkpoints[-1], span))
         stage = checkpoints[checkpoint]
-        ranks = []
+        parts = []
         for _ in range(min(span, made - checkpoint * span)):
             answer, stage = induction.answer(stage, 0)
-            rank = np.where(answer.policy < 0, 0, answer.policy - first + 1)
-            ranks.append(rank.astype(np.min_scalar_type(rank.max(initial=0))))
-        return ranks
+            parts.append(part_of(answer))
+        return parts
 
-    def policy(step: int) -> Indices:
+    def part_at(step: int) -> np.ndarray:
         checkpoint, within = divmod(min(induction.horizon - step, made) - 1, span)
-        rank = ranks_after(checkpoint)[within]
-        return np.where(rank > 0, first + rank - 1, -1)
+        return parts_after(checkpoint)[within]
 
-    return policy
+    return part_at
 
 
 def steps_that_matter(criterion: Criterion, steps: int, most_paid: float, values: Floats | None) -> int:
@@ -162,12 +180,12 @@ class BackwardInduction:
     def tracked_steps(self, stage: Stage, steps: int) -> Stage:
         for done in range(steps):
             progress.report(f"solving: step {done:,} of {steps:,}")
-            stage = self._step(stage)
+            stage, _ = self._step(stage)
         return stage
 
     def plain_steps(self, steps: int, request: Request) -> Stage:
         """Make untracked backups from the last stage, and bound their rounding afterwards."""
-        first = self._step(self.last_stage())
+        first, _ = self._step(self.last_stage())
         values, peak = advance(self._tensors, first.values, steps - 1, request.tuning)
         errors = errors_after_plain_steps(self._tensors, first, steps - 1, values, peak)
         errors[self._is_terminal] = 0.0
@@ -180,8 +198,8 @@ class BackwardInduction:
     def answer(self, stage: Stage, steps: int) -> tuple[Answer, Stage]:
         """The answer one step before `stage`."""
         best = np.zeros(self._tensors.choices, np.bool_)
-        earlier = self._step(stage, best)
-        return self.report(earlier, steps, best), earlier
+        earlier, weights = self._step(stage, best)
+        return replace(self.report(earlier, steps, best), weights=weights), earlier
 
     def report(self, stage: Stage, steps: int, best: Flags | None = None) -> Answer:
         """The values in the objective's noun. Without `best`, there is no policy."""
@@ -194,8 +212,12 @@ class BackwardInduction:
         best = np.zeros(tensors.choices, np.bool_) if best is None else best
         return Answer(shown, stage.errors, first_flagged(tensors.graph, best, tensors.states), best, METHOD, steps)
 
-    def _step(self, stage: Stage, best: Flags = NO_FLAGS) -> Stage:
-        return self._settled(self._backup.optimal(stage, best))
+    def _step(self, stage: Stage, best: Flags = NO_FLAGS) -> tuple[Stage, Floats | None]:
+        """Return the optimal stage one step earlier and, under `logit`, the chance of each choice."""
+        if not self._tensors.criterion.logit:
+            return self._settled(self._backup.optimal(stage, best)), None
+        earlier, weights = self._backup.soft(stage, best)
+        return self._settled(earlier), weights
 
     def _settled(self, stage: Stage) -> Stage:
         """Fills in the states without choices, and marks what is unknown."""

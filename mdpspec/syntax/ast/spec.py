@@ -177,6 +177,8 @@ class Objective(Node):
     until: Expression | None = None
     reach: Expression | None = None
     avoid: Expression | None = None
+    cvar: Expression | None = None
+    logit: Expression | None = None
     subject_to: tuple[Expression, ...] = ()
 
 

@@ -36,6 +36,10 @@ def residual_is_within_bound(subject: Subject) -> Coverage:
 
 def _total(subject: Subject, stage: Stage) -> int:
     low, high = subject.backup(stage.following.values, stage.following.errors, subject.weights_at(stage.step))
+    if (
+        subject.optimum.risk
+    ):  # Its choice is unknown wherever any action's shortfall is, even one that it does not take.
+        low = np.where(np.isnan(stage.answer.values), np.nan, low)
     return _overlap("the value", stage.answer.values, stage.answer.errors, low, high, stage.step)
 
 

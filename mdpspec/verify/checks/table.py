@@ -18,6 +18,7 @@ from mdpspec.verify.checks.cross_solve import no_policy_is_better, policy_earns_
 from mdpspec.verify.checks.engines import engines_agree
 from mdpspec.verify.checks.interpreter_agreement import tensors_match_interpreter
 from mdpspec.verify.checks.nature import nature_cannot_do_better
+from mdpspec.verify.checks.risk import cvar_matches_totals
 from mdpspec.verify.checks.simulation import simulation_agrees
 from mdpspec.verify.checks.stochastic_rows import rows_are_distributions
 from mdpspec.verify.findings import Coverage, Failure
@@ -54,6 +55,8 @@ _NEEDED_BY_THE_REST = (BUILDS, ROWS, SOLVES)
 
 def checks_of(program: Program) -> dict[str, Check]:
     built_in = _WITH_CONDITIONS if program.objective.conditions else _OF_POLICIES if program.is_game else BUILT_IN
+    if program.objective.attitude:  # The other checks compare policies by their plain means.
+        built_in = _ALWAYS | ({"cvar-is-that-of-the-totals": cvar_matches_totals} if program.objective.cvar else {})
     if program.has_intervals:  # The interpreter draws by a plain law, and not as nature does.
         built_in = {name: check for name, check in built_in.items() if check is not simulation_agrees}
         built_in["nature-cannot-do-better"] = nature_cannot_do_better

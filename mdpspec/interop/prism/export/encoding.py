@@ -40,6 +40,7 @@ class Encoding:
     def __init__(self, model: StoredModel) -> None:
         if model.program and model.program.objective.conditions:
             raise _no_property("an objective with `subject to`")
+        refusals.expect_the_mean(model.attitude, "the PRISM export")
         expect_no_endless_rates(model.compiled.tensors, "an export")
         self.model = model
         self.tensors = tensors = model.compiled.tensors
