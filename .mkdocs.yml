@@ -48,6 +48,8 @@ nav:
       - Constraints and trade-offs: constraints.md
       - Opponents and uncertain probabilities: opponents.md
       - Hidden states: hidden.md
+      - Risk: risk.md
+      - Logit choice and estimation: choice.md
       - Plots, reports and simulation: results.md
       - Putting a policy to work: deploying.md
       - Sweeps: sweeps.md

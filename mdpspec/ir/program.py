@@ -170,8 +170,9 @@ class Tally:
     """Sets a variable from the reward of a step, once the step has been paid in full. `ir.totals` adds one."""
 
     reward: Local  # the step's reward, in the objective's noun
+    units: Local  # the same, as a whole number of the count's unit
     variable: int
-    value: Expr  # It reads `reward` and the state before the step, as do the `payments`.
+    value: Expr  # It reads those two and the state before the step, as do the `payments`.
     count: Count  # the values of the variable, as amounts
     payments: tuple[Pay, ...] = ()  # to hidden terms
     payoffs: Payoffs | None = None  # They are known for the `so_far` of `cvar`.

@@ -45,39 +45,47 @@ def with_last_reward(program: Program, complain: Callable[[float], Diagnostic]) 
     is_whole = make("le", False, [miss, make("add", True, [slack, constant(_ROUNDING)])])
     value = Require(False, -most, most, is_whole, units, (reward,), complain)
     variable = Variable(_name_for(program), "int", range(-most, most + 1))
-    tally = Tally(reward, len(program.variables), value, Count(FINEST_UNIT, -most, most))
+    tally = Tally(reward, _units(), len(program.variables), value, Count(FINEST_UNIT, -most, most))
     return _for_its_totals(replace(_with_variable(program, variable, [_set(program, constant(0))]), tally=tally))
 
 
 def with_so_far(program: Program, count: Count, payoffs: Payoffs) -> Program:
     """Add the variable `so_far`, which the user sees."""
-    is_real, reward = count.unit.denominator != 1, _reward()
+    is_real, paid = count.unit.denominator != 1, _units()
     domain: range | tuple[float, ...]
     if is_real:
         domain = tuple(count.amounts(np.arange(count.low, count.high + 1)).tolist())
     else:
         domain = range(int(count.low * count.unit), int(count.high * count.unit) + 1, int(count.unit))
     so_far: Expr = Current(is_real, domain[0], domain[-1], len(program.variables))
-    so_far = so_far if is_real else make("real", True, [so_far])
-    units, payment = _held(_in_units(make("add", True, [so_far, reward]), count), count, program.objective)
     unit = constant(float(count.unit) if is_real else int(count.unit))
+    before = (
+        make("round", False, [make("div", True, [so_far, unit])])
+        if is_real
+        else make("floordiv", False, [so_far, unit])
+    )
+    units, payment = _held(make("add", False, [before, paid]), count, program.objective)
     value = make("mul", is_real, [make("real", True, [units]) if is_real else units, unit])
     variable = Variable(_name_for(program), "real" if is_real else "int", domain)
     counting = _with_variable(program, variable, [_set(program, constant(0.0 if is_real else 0))])
     payments = (payment,) if program.objective.horizon is None else ()  # Within a horizon, every total is counted.
-    tally = Tally(reward, len(program.variables), value, count, payments, payoffs=payoffs)
-    return rewritten(replace(counting, tally=tally), {program.so_far: so_far})
+    tally = Tally(_reward(), paid, len(program.variables), value, count, payments, payoffs=payoffs)
+    return rewritten(
+        replace(counting, tally=tally), {program.so_far: so_far if is_real else make("real", True, [so_far])}
+    )
 
 
 def with_count(program: Program, count: Count, firsts: np.ndarray) -> Program:
     """Add a variable that counts the total in units, from an even draw among the `firsts`. No user sees it."""
-    reward, before = _reward(), Current(False, count.low, count.high, len(program.variables))
-    units, payment = _held(make("add", False, [before, _in_units(reward, count)]), count, program.objective)
+    paid, before = _units(), Current(False, count.low, count.high, len(program.variables))
+    units, payment = _held(make("add", False, [before, paid]), count, program.objective)
     place = Local(False, 0, len(firsts) - 1, "threshold")
     first = Lookup(False, int(firsts.min()), int(firsts.max()), firsts, place)
     start: list[Statement] = [Draw(place, Even(constant(len(firsts))), None, "", "int", (place,)), _set(program, first)]
     counting = _with_variable(program, Variable(_name_for(program), "int", range(count.low, count.high + 1)), start)
-    return _for_its_totals(replace(counting, tally=Tally(reward, len(program.variables), units, count, (payment,))))
+    return _for_its_totals(
+        replace(counting, tally=Tally(_reward(), paid, len(program.variables), units, count, (payment,)))
+    )
 
 
 def runs_end(program: Program) -> bool:
@@ -151,9 +159,8 @@ def _set(program: Program, value: Expr) -> Set:
     return Set(len(program.variables), value, None)
 
 
-def _in_units(amount: Expr, count: Count) -> Expr:
-    most = float(2 * LARGEST_REWARD / FINEST_UNIT)
-    return make("round", False, [_clamped(make("div", True, [amount, constant(float(count.unit))]), -most, most)])
+def _units() -> Local:
+    return Local(False, -(2**61), 2**61, "units")
 
 
 def _clamped(value: Expr, low: Number, high: Number) -> Expr:

@@ -28,6 +28,7 @@ _MAKERS = re.compile(r"Diagnostic|_?error|_?warning|mistake|_at|_Undefined|refus
 # Every file of the package is searched, but for those whose messages `solve` never prints.
 _OTHER_COMMANDS = {
     "comparison": "tests/sweep covers it",
+    "estimation": "tests/risk covers it",
     "interop": "tests/prism and tests/interop cover imports and exports",
     "parameter_sweep": "tests/sweep covers it",
     "verify": "tests/verify covers it",
@@ -39,6 +40,7 @@ NEVER_SHOWN = {
     "too-many-q-values": "only Python's `Solution.q` says it",
     "bad-expression": "only `distribution` says it",
     "policy-missing-state": "a policy file causes it, and no spec",
+    "no-total": "only `distribution` says it",
     "no-tree": "only `simplify` says it",
     "off-grid": "only `simulate` and `explain` say it",
     "bad-json": "a damaged compiled model causes it, and no spec",

@@ -26,6 +26,7 @@ from tests.bench import (
     parallel,
     pomdps,
     races,
+    risk,
     solver_routes,
     storm_processes,
     survey,
@@ -87,6 +88,7 @@ def main():
         "logs": (from_data.LOGS_HEADER, from_data.logs),
         "points": (from_data.POINTS_HEADER, from_data.points),
         "trees": (trees.HEADER, trees.rows),
+        "risk": (risk.HEADER, risk.rows),
         "hunt": (hunt.HEADER, hunt.table),
     }
     # These steer the work on mdpspec itself. They are run only when named, and only printed.

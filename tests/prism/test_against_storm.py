@@ -17,7 +17,13 @@ from tests.prism.models import models
 pytest.importorskip("stormpy")
 pytestmark = pytest.mark.filterwarnings("ignore::mdpspec.SpecWarning")
 
-NOT_EXPORTED = {"pig": "opponent", "road_surface": "intervals", "screening": "hidden state", "tiger": "hidden state"}
+NOT_EXPORTED = {
+    "pig": "opponent",
+    "retirement": "cvar",
+    "road_surface": "intervals",
+    "screening": "hidden state",
+    "tiger": "hidden state",
+}
 SMALL = {
     "bus_engine": {"BINS": 10},
     "car_rental": {"CARS": 3, "MOVES": 1},

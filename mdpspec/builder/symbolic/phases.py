@@ -14,6 +14,7 @@ from mdpspec.builder.symbolic.reward_structures import named_totals
 from mdpspec.builder.symbolic.state_encoding import StateKeys
 from mdpspec.builder.symbolic.step import Branch, Results, RewardTerm, Step
 from mdpspec.builder.symbolic.term import Term
+from mdpspec.builder.symbolic.units import in_units
 from mdpspec.ir.expressions import Const, Next
 from mdpspec.ir.program import Program, Tally
 from mdpspec.ir.statements import After, Pay, Race, Statement
@@ -112,7 +113,9 @@ class StepExecution:
         """Count the step's reward in the tally's variable. Return a term for whether the step still ends."""
         terms, execution = self._terms, self._execution
         before = self._before.at(self._before.current)
-        before.bind(tally.reward, *named_totals(terms, [None], execution.payments))
+        [reward] = named_totals(terms, [None], execution.payments)
+        before.bind(tally.reward, reward)
+        before.bind(tally.units, in_units(terms, reward, tally.count.unit))
         value = execution.value(tally.value, terms.true, before)
         for pay in tally.payments:
             execution.pay(pay, terms.true, before, watched=False)

@@ -186,7 +186,8 @@ class Interpreter:
     def _tallied(self, tally: Tally, run: Run, state: State, reached: State) -> State:
         """Return the state that a step leads to once its reward has been counted."""
         reward = -run.account.reward if self.program.objective.noun == "cost" else run.account.reward
-        scope, values = Scope(state, {tally.reward: reward}), list(state if run.ended else reached)
+        scope = Scope(state, {tally.reward: reward, tally.units: round(reward / tally.count.unit)})
+        values = list(state if run.ended else reached)
         values[tally.variable] = scope.value(tally.value)
         if (variable := self.program.variables[tally.variable]).kind == "real":
             values[tally.variable] = cast(float, variable.snap(values[tally.variable]))

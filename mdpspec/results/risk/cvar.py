@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mdpspec.ir.counts import Count
 from mdpspec.ir.totals import runs_end
 from mdpspec.results.result import Risk
 from mdpspec.results.risk.counted import Counted
@@ -33,7 +34,7 @@ def least_risk(model: StoredModel, options: Options) -> tuple[Policy, Answer, Ri
     closer = _closer(options, model)
     if model.horizon is None and math.isinf(own.at_start(solve(model.compiled.tensors, closer))[0]):
         return None
-    threshold = best_threshold(survey, own.count, share, closer)
+    threshold = best_threshold(survey, own.count, _reached(own, survey), share, closer)
     # The model that keeps the total after `end` has the same choices, and only some more terminal states.
     counted = Counted.built(survey, own.count) if runs_end(model.program) else own
     shortfall, tensors = counted.shortfall(threshold.gain), counted.compiled.tensors
@@ -75,6 +76,15 @@ def risk_of(model: StoredModel, tickets: Sequence[Ticket], options: Options) -> 
     rightwards = max(share - up_to + up_to_error, 0.0) * ((counted.sign * counted.totals).max() - quantile)
     error = (error + 2 * rounding + max(leftwards, rightwards)) / share
     return _within_tolerance(model, options, quantile - value / share, error, quantile)
+
+
+def _reached(own: Counted, survey: Survey) -> Count:
+    """Return the totals that the steps reach from the start. No state holds that of a step that runs `end`."""
+    count, of_step = own.count, survey.payoffs.of_step
+    if survey.program.objective.horizon is None:
+        return count
+    low, high = (round(end / survey.unit) for end in (own.so_far.min(), own.so_far.max()))
+    return Count(count.unit, max(low + of_step.low, count.low), min(high + of_step.high, count.high))
 
 
 def _quantile(outcomes: Outcomes, survey: Survey, share: float) -> float | None:

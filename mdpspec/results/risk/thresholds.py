@@ -30,9 +30,12 @@ class Threshold(NamedTuple):
     unbeatable: float  # No policy has a greater figure, at any threshold.
 
 
-def best_threshold(survey: Survey, count: Count, share: float, options: Options) -> Threshold:
-    """`count` has the totals that the steps can reach. Of equally good thresholds, take the one with the best mean."""
-    search = _Search(survey, count, share, options)
+def best_threshold(survey: Survey, count: Count, reached: Count, share: float, options: Options) -> Threshold:
+    """Of equally good thresholds, take the one with the best mean.
+
+    `reached` covers the totals of the steps from the start, and `count` those from any state.
+    """
+    search = _Search(survey, count, reached, share, options)
     least, most = search.figures()
     tied = most >= least.max()
     if np.count_nonzero(tied) > 1:
@@ -45,20 +48,20 @@ def best_threshold(survey: Survey, count: Count, share: float, options: Options)
 class _Search:
     """Its arrays have a row for each whole number of units, and a column for each remainder."""
 
-    def __init__(self, survey: Survey, count: Count, share: float, options: Options) -> None:
+    def __init__(self, survey: Survey, count: Count, reached: Count, share: float, options: Options) -> None:
         sign = gain_sign(survey.program.objective)
         finals, (low, high) = sign * survey.payoffs.finals, count.ends(sign)
         self._rounding = 8 * EPSILON * (largest(finals) + max(-low, high) * survey.unit)
         wholes = np.floor((finals + self._rounding) / survey.unit).astype(np.int64) * (count.size > 1)
         self._remainders = _distinct(finals - count.amounts(wholes), self._rounding)
-        self._wholes = _covered(np.unique(wholes), low, high, survey)
+        self._wholes = _covered(np.unique(wholes), *reached.ends(sign), survey)
         MemoryBudget(survey.limits).require_more(
             40 * len(self._wholes) * len(self._remainders), "listing the thresholds"
         )
         self.gains = count.amounts(self._wholes)[:, None] + self._remainders
-        firsts = -int(sign) * self._wholes
         # Beyond these ends an episode is sure to fall short, or sure not to.
-        self._counted = Counted.built(survey, Count(count.unit, int(firsts.min()) - 2, int(firsts.max()) + 2), firsts)
+        ends = Count(count.unit, int(wholes.min()) + low - 2, int(wholes.max()) + high + 2).ends(-sign)
+        self._counted = Counted.built(survey, Count(count.unit, *ends), -int(sign) * self._wholes)
         assert self._counted.compiled.start
         self._starts, chances = self._counted.compiled.start
         self._rows = self._wholes.searchsorted(
