@@ -40,7 +40,6 @@ NEVER_SHOWN = {
     "too-many-q-values": "only Python's `Solution.q` says it",
     "bad-expression": "only `distribution` says it",
     "policy-missing-state": "a policy file causes it, and no spec",
-    "no-total": "only `distribution` says it",
     "no-tree": "only `simplify` says it",
     "off-grid": "only `simulate` and `explain` say it",
     "bad-json": "a damaged compiled model causes it, and no spec",
