@@ -14,12 +14,15 @@ from mdpspec.syntax.parse.lexer import CLOSER_OF, CLOSERS, Token
 from mdpspec.syntax.parse.postlexer import PostLexer
 
 INDENT = 2
-_MOST_PADDING = 24  # lines that would need more are not lined up
+_MOST_PADDING = 24  # Lines are not aligned if that would take more spaces than this.
 _VALUE_TYPES = {"NAME", "INTEGER", "REAL", "TEXT", "TRUE", "FALSE", "BOOL"}
 
 
 def format_spec(source: Source, limits: Limits | None = None) -> str:
-    """Raises what `parse` raises. The line endings are those of the first line, and a byte order mark stays."""
+    """Return the formatted text of a spec, or raise the errors that `parse` would raise.
+
+    Every line gets the line ending of the first line. A byte order mark is kept.
+    """
     limits = limits or Limits()
     parse(source, limits)
     lines = _without_spare_blanks(list(_Layout(source, limits).lines()))
@@ -36,9 +39,10 @@ class _Line:
     indent: int = 0
     code: str = ""
     comment: str = ""
-    head: str = ""  # of an arm of `chance` that fits on this line, up to its colon; `code` is the rest
-    opens: bool = False  # it ends in an opening bracket
-    closes: bool = False  # it starts with a closing one
+    # If the line is a whole arm of `chance`, `head` is the text up to its colon, and `code` is the rest.
+    head: str = ""
+    opens: bool = False  # whether the line ends in an opening bracket
+    closes: bool = False  # whether the line starts with a closing bracket
 
     @property
     def before_comment(self) -> str:
@@ -58,17 +62,18 @@ class _Open:
     """A bracket or block that is not closed yet."""
 
     is_block: bool
-    outer: int  # the indent of its closer
-    inner: int  # the indent of what it holds
+    outer: int  # the indent of its closing bracket
+    inner: int  # the indent of its contents
 
 
 class _Roles(PostLexer):
-    """Parses, and notes what only the parser can tell about each token."""
+    """Parses a spec to find which tokens start a statement or open a block, which only the parser can tell."""
 
     def __init__(self, source: Source, limits: Limits) -> None:
         super().__init__(source.lines, "spec", limits)
         self.block_openers: set[int] = set()
-        self.statements: dict[int, str] = {}  # the first token of each, with the kind of block that it is in
+        # Maps the index of each statement's first token to the kind of block that the statement is in.
+        self.statements: dict[int, str] = {}
         self.finish()
 
     def _settle_statement(self, before: Token, token: Token) -> None:
@@ -131,7 +136,10 @@ class _Layout:
         return around.inner + INDENT * goes_on
 
     def _opened(self, at: int, indent: int, column: int | None) -> _Open:
-        """`column` is just past the opener, where more follows on its line."""
+        """Work out the indents for the bracket or block that the token at `at` opens.
+
+        `column` is the column just past the opening bracket, or None if the bracket ends its line.
+        """
         if at in self._roles.block_openers:
             outer = self._open[-1].inner
             return _Open(True, outer, outer + INDENT)
@@ -153,7 +161,10 @@ class _Layout:
 
 
 def _ends_value(token: Token) -> bool:
-    """Unlike the lexer, this knows which words the parser took for keywords."""
+    """Tell whether a token can end a value.
+
+    Unlike the lexer's `ends_value`, this function knows which words the parser took for keywords.
+    """
     return token.type in _VALUE_TYPES or token.sign == "'" or token.sign in CLOSERS
 
 

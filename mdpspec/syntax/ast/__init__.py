@@ -1,1 +1,1 @@
-"""Form: a spec as it was written, in frozen pydantic models."""
+"""The syntax tree: a spec as it was written, held in frozen pydantic models."""

@@ -14,7 +14,10 @@ _PRECEDENCES = ({"+", "-"}, {"*", "/", "//", "%"})
 
 
 def require(holds: object, rule: str) -> None:
-    """The parser cannot break these rules. They are for a spec made by a program, or read from JSON."""
+    """Raise `ValueError` unless a rule about the shape of the tree holds.
+
+    The parser cannot break these rules. They guard against a bad spec that a program made, or that was read from JSON.
+    """
     if not holds:
         raise ValueError(rule)
 
@@ -41,14 +44,14 @@ FilePath = Annotated[str, AfterValidator(_one_line)]
 
 
 class Node(BaseModel):
-    # Only `Spec` builds a validator, when it is first used: one for each class would slow every start.
+    # Only `Spec` builds a validator, and only when it is first used. Building one for each class would slow start-up.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     span: Span | None = None
 
 
 class Word(Node):
-    """A name where it is declared, or where it is no expression."""
+    """A name that is not an expression, such as the name that a declaration introduces."""
 
     text: Annotated[str, AfterValidator(_identifier)]
 
@@ -71,7 +74,7 @@ class Unary(Node):
 
 
 class Arithmetic(Node):
-    """Operators of one precedence, from left to right. `**` has exactly two operands."""
+    """A run of operators of equal precedence, applied from left to right. `**` has exactly two operands."""
 
     kind: Literal["arithmetic"] = "arithmetic"
     operators: tuple[Literal["+", "-", "*", "/", "//", "%", "**"], ...]
@@ -118,7 +121,7 @@ class Range(Node):
 
 
 class Items(Node):
-    """`(a, b)`, `[a, b]`, or `{a, b}`, whose bare names declare symbols."""
+    """A tuple `(a, b)`, a list `[a, b]`, or a list in braces `{a, b}`. Bare names in braces declare symbols."""
 
     kind: Literal["tuple", "list", "braces"]
     items: tuple[Expression, ...]
@@ -154,7 +157,10 @@ class Loop(Node):
 
 
 class Comprehension(Node):
-    """A map where it has a key, and otherwise a list, in brackets or as a function's only argument."""
+    """A map comprehension if `key` is set, and otherwise a list comprehension.
+
+    A list comprehension is written in brackets, or without them as the only argument of a function.
+    """
 
     kind: Literal["comprehension"] = "comprehension"
     key: Expression | None = None

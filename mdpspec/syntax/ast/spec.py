@@ -27,7 +27,7 @@ UnconditionalSum = Annotated[LumpSum, AfterValidator(_unconditional)]
 class Param(Node):
     kind: Literal["param"] = "param"
     name: Word
-    value: Expression | None = None  # without one, the default is the mean of the law
+    value: Expression | None = None  # If this is None, the default is the mean of `law`.
     explored: Expression | None = None
     law: Expression | None = None  # what follows `~`
 
@@ -40,16 +40,16 @@ class Param(Node):
 class Let(Node):
     kind: Literal["let"] = "let"
     name: Word
-    parameters: tuple[Word, ...] | None = None  # a function has them
+    parameters: tuple[Word, ...] | None = None  # None unless the `let` defines a function
     value: Expression
 
 
 class Table(Node):
     kind: Literal["table"] = "table"
     name: Word
-    keys: tuple[Word, ...] = ()  # without any, the table is a list of rows
+    keys: tuple[Word, ...] = ()  # A table with no keys is a list of rows.
     path: FilePath
-    sheet: Text | None = None  # of a workbook
+    sheet: Text | None = None  # the worksheet, if the file is a workbook
 
 
 class State(Node):
@@ -69,7 +69,7 @@ class Start(Node):
 class Argument(Node):
     name: Word
     indices: tuple[Expression, ...] = ()
-    index_names: tuple[Word, ...] = ()  # as in `k[i in 1..6]`, for the domain to read
+    index_names: tuple[Word, ...] = ()  # the `i` of `k[i in 1..6]`, which the domain can read
     domain: Expression
 
     @model_validator(mode="after")
@@ -79,7 +79,7 @@ class Argument(Node):
 
 
 class Action(Node):
-    """`action a, b, c` is read as three of these."""
+    """The declaration of one action. `action a, b, c` is parsed as three separate declarations."""
 
     kind: Literal["action"] = "action"
     name: Word
@@ -106,7 +106,7 @@ class Event(Node):
     kind: Literal["event"] = "event"
     name: Word
     arguments: tuple[Argument, ...] = ()
-    actions: tuple[Word, ...] = ()  # those after `during`
+    actions: tuple[Word, ...] = ()  # the actions listed after `during`
     rate: Expression
     when: Expression | None = None
     body: tuple[Statement, ...] = ()
@@ -208,6 +208,6 @@ Declaration = Annotated[
 
 
 class Spec(Node):
-    format: Literal[1] = 1  # of the JSON that `compile` writes
+    format: Literal[1] = 1  # the version of the JSON format that `compile` writes
     name: Text
     declarations: tuple[Declaration, ...]

@@ -48,7 +48,7 @@ class DrawArray(Node):
 
 
 class Observe(Node):
-    """`observe NAME = VALUE`, or with `~` if it `is_drawn`."""
+    """`observe NAME = VALUE`, or `observe NAME ~ VALUE` if `is_drawn` is true."""
 
     kind: Literal["observe"] = "observe"
     name: Word
@@ -78,7 +78,10 @@ class Payment(Node):
 
 
 class Branch(Node):
-    """An arm of `if`, headed by its condition, or of `chance`, by its probability; `else` and `otherwise` have none."""
+    """One arm of an `if` or a `chance`.
+
+    `head` is the condition of an `if` arm, or the probability of a `chance` arm. It is None for `else` and `otherwise`.
+    """
 
     head: Expression | None = None
     body: tuple[Statement, ...]

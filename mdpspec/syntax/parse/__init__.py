@@ -1,4 +1,4 @@
-"""Pass: text to Spec, and Spec back to text."""
+"""The parsing pass, which turns text into a `Spec`. `unparse` turns a `Spec` back into text."""
 
 from mdpspec.syntax.parse.text import parse, parse_expression
 from mdpspec.syntax.printer import unparse

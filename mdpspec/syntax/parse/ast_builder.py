@@ -1,4 +1,7 @@
-"""What the parser calls as it recognises each rule of the grammar. It builds the schema's shape from plain dicts."""
+"""The callbacks that the parser runs as it recognises each rule of the grammar.
+
+They build plain dicts in the shape of the syntax tree, which pydantic then validates.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,7 @@ _ITEMS = {"(": "tuple", "[": "list", "{": "braces"}
 
 
 class Tree(dict[str, Any]):
-    """A node's fields, with its place and how many levels of nodes it holds."""
+    """The fields of a node, together with its source span and the depth of its subtree."""
 
     __slots__ = ("depth", "span")
     depth: int
@@ -24,7 +27,7 @@ class Tree(dict[str, Any]):
 
 
 class Part(Tree):
-    """Fields that belong to the node around them."""
+    """A group of fields that will be merged into the enclosing node."""
 
     __slots__ = ()
 
@@ -46,7 +49,7 @@ def _node(children: Children, **fields: Any) -> Tree:
 
 
 def _whole(children: Children, **fields: Any) -> Tree:
-    """A node that takes over the fields of the parts among its children."""
+    """Build a node, and merge into it the fields of each `Part` among its children."""
     tree = _node(children, **fields)
     for child in children:
         if type(child) is Part:
@@ -77,12 +80,19 @@ def _unquoted(token: Token) -> str:
 
 
 def _symbol(token: Token) -> str:
-    """Only a symbol can hold a line break. `\\n` does not stand for one, since that means itself."""
+    """Decode a symbol that is written in quotes.
+
+    A symbol is the only quoted text that can hold a line break. The escapes for one are `\\u{a}` and `\\u{d}`, since
+    `\\n` just means a backslash followed by `n`.
+    """
     return re.sub(r'\\(?:(["\\])|u\{([ad])\})', lambda found: found[1] or chr(int(found[2], 16)), token.text[1:-1])
 
 
 def _as_loop(index: Tree) -> dict[str, Any] | None:
-    """An index that reads `NAME in SOURCE`. In parentheses it stays a test of membership."""
+    """Convert an index of the form `NAME in SOURCE` to a loop, or return None for any other index.
+
+    An index in parentheses is not converted, and stays a membership test.
+    """
     if index.get("operators") != ["in"] or index.span != index["span"]:
         return None
     name, source = index["operands"]
@@ -91,7 +101,10 @@ def _as_loop(index: Tree) -> dict[str, Any] | None:
 
 
 def _as_loops(indices: Sequence[Tree], mixed: Callable[[RawSpan], SpecError]) -> list[dict[str, Any]]:
-    """Indices that all read `NAME in SOURCE`. The list is empty where none of them does."""
+    """Convert indices of the form `NAME in SOURCE` to loops.
+
+    Return an empty list if no index has that form, and raise the error that `mixed` builds if only some do.
+    """
     loops = [_as_loop(index) for index in indices]
     if any(loops) and not all(loops):
         raise mixed(indices[loops.index(None)].span)
@@ -99,7 +112,7 @@ def _as_loops(indices: Sequence[Tree], mixed: Callable[[RawSpan], SpecError]) ->
 
 
 def _array_of_draws(cell: Tree) -> dict[str, Any] | None:
-    """The fields that a target such as `wear[i in 1..M]` gives to its statement."""
+    """Return the fields of a `DrawArray` for a target such as `wear[i in 1..M]`, or None for an ordinary target."""
     indices: list[Tree] = []
     while cell["kind"] == "index":
         indices[:0] = cell["indices"]
@@ -136,7 +149,10 @@ class ExpressionBuilder:
         return _leaf(children[0].span, kind="bool")
 
     def group(self, children: Children) -> Tree:
-        """The parentheses count towards the span of what surrounds them, and not of what they hold."""
+        """Return the expression inside parentheses.
+
+        The parentheses count towards the span of the enclosing node, but not towards the span of the expression itself.
+        """
         return _around(children[1], children, 0)
 
     def items(self, children: Children) -> Tree:
@@ -257,7 +273,8 @@ class StatementBuilder(ExpressionBuilder):
 
     def arm(self, children: Children) -> Tree:
         head = children[0] if type(children[0]) is Tree else None
-        return _whole(children, head=head, body=children[2:])  # a body in braces replaces this one
+        # If the arm has a body in braces, `_whole` replaces this `body` with that one.
+        return _whole(children, head=head, body=children[2:])
 
     last_arm = arm
 

@@ -1,4 +1,7 @@
-"""Cuts text into the grammar's terminals. It never fails: what is no terminal gets a type that the parser refuses."""
+"""Splits text into the grammar's terminals.
+
+The lexer never fails. Text that matches no terminal gets a token type that the parser refuses.
+"""
 
 from __future__ import annotations
 
@@ -10,9 +13,10 @@ from lark.lexer import TerminalDef
 
 from mdpspec.syntax.keywords import LARGEST_INTEGER, RESERVED
 
-RawSpan = tuple[int, int, int, int]  # a Span, which is slower to make
+RawSpan = tuple[int, int, int, int]  # the fields of a `Span` in a plain tuple, which is faster to create
 
-# Signs of other languages, kept whole so that a message can name them. The last must not open a text either.
+# Signs from other languages are kept as single tokens, so that a message can name them. The last one, an escaped quote,
+# is listed so that it does not open a quoted text.
 FOREIGN = ("&&", "||", "/*", "*/", "===", "!==", "<>", "=<", "=>", "->", ":=", "+=", "-=", "*=", "/=", "...", '\\"')
 OPERATORS = frozenset("+ - * / // % ** < <= == != >= > .. . by in not and or".split())  # noqa: SIM905
 CLOSER_OF = {"(": ")", "[": "]", "{": "}"}
@@ -22,7 +26,7 @@ _GOES_ON_BEFORE = OPERATORS | {"}", "then", "else", "when"}
 
 
 class Token:
-    """`sign` is the text of a reserved word or a piece of punctuation, and is empty for anything else."""
+    """One token. `sign` is its text if it is a reserved word or punctuation, and is empty otherwise."""
 
     __slots__ = ("sign", "span", "text", "type")
     depth = 0
@@ -39,7 +43,10 @@ class Token:
 
 
 def ends_line(before: Token, after: Token) -> bool:
-    """Whether a line break between two tokens ends a statement, outside the brackets of a value."""
+    """Tell whether there is a line break between two tokens that ends a statement.
+
+    This applies only outside the brackets of an expression.
+    """
     return before.span[0] != after.span[0] and before.sign not in _GOES_ON_AFTER and after.sign not in _GOES_ON_BEFORE
 
 
@@ -59,7 +66,7 @@ class Lexer:
         self._pattern = re.compile("|".join([*groups, "(?P<COMMENT>#.*)", rf"(?P<STRAY>{stray}|\S)"]))
 
     def scan(self, lines: Iterable[str]) -> list[Token]:
-        """The tokens, and one more that marks the end."""
+        """Return the tokens of the text, followed by an end marker."""
         tokens: list[Token] = []
         signs, find = self._signs, self._pattern.finditer
         sign = ""
@@ -85,7 +92,10 @@ class Lexer:
         return tokens
 
     def _split(self, text: str, line: int, column: int) -> Iterator[Token]:
-        """A word that holds a character which no name may: the name before that character, and the character."""
+        """Split a word at its first character that is illegal in a name.
+
+        Yield the name before that character, if there is one, and then the character as a stray token.
+        """
         length = next(at for at, character in enumerate(text) if not ("_" * bool(at) + character).isidentifier())
         if length:
             name = text[:length]
@@ -95,7 +105,8 @@ class Lexer:
 
 
 def integer_of(text: str) -> int:
-    return int(text.lstrip("0_") or "0")  # Python refuses thousands of digits, even of leading zeros
+    # Python refuses to convert thousands of digits, even if they are leading zeros.
+    return int(text.lstrip("0_") or "0")
 
 
 def _fits_integer(text: str) -> bool:

@@ -14,7 +14,7 @@ Found = tuple[Tree, int] | None  # a node, and the index of the token after it
 
 
 class Literal(Token):
-    """A whole collection as one terminal."""
+    """A token that holds a whole collection, which has already been parsed."""
 
     __slots__ = ("tree",)
 
@@ -24,7 +24,10 @@ class Literal(Token):
 
 
 def read_collection(tokens: list[Token], at: int) -> Found:
-    """The list, map or tuple that a bracket opens, if it holds only numbers and, unless it is one, tuples of them."""
+    """Parse the list, map or tuple that opens at `at`, or return None if it is not a plain literal.
+
+    A tuple may hold only numbers and Booleans. A list or a map may also hold such tuples.
+    """
     opener = tokens[at].sign
     is_map = opener == "{"
     children: list[Any] = [tokens[at]]

@@ -1,4 +1,4 @@
-"""Feeds tokens to the LALR parser, settling on the way what the grammar leaves open."""
+"""Feeds tokens to the LALR parser, and resolves the ambiguities that the grammar leaves open."""
 
 from __future__ import annotations
 
@@ -15,9 +15,11 @@ from mdpspec.syntax.parse.lexer import CLOSER_OF, CLOSERS, Lexer, Token, ends_li
 from mdpspec.syntax.parse.literals import Literal, read_collection
 from mdpspec.syntax.parse.table_cache import load_parser
 
-_STACK_PER_LEVEL = 10  # more entries of the parser's stack than one level of nesting ever takes
-_PLACES = {"STATE": "file", "LET": "body", "OTHERWISE": "chance"}  # by a terminal that only they can start with
-_CONTINUATIONS = ("subject", "during", "rate")  # a declaration goes on in a line that starts with one of these
+_STACK_PER_LEVEL = 10  # One level of nesting always takes fewer entries of the parser's stack than this.
+# Each kind of block is recognised by a terminal that can start a statement in it.
+_PLACES = {"STATE": "file", "LET": "body", "OTHERWISE": "chance"}
+# A line that starts with one of these words continues the declaration before it.
+_CONTINUATIONS = ("subject", "during", "rate")
 
 Stacks = tuple[list[Any], list[Any]]  # the parser's states and values
 
@@ -37,13 +39,17 @@ def grammar() -> tuple[Lark, Lexer]:
 
 @dataclass
 class Block:
-    """The whole text, a body or a `chance`: where a line break ends a statement, and where parsing can start afresh."""
+    """The whole text, a body or a `chance` block.
 
-    opener: int | None  # an index among the tokens
-    place: str  # "file", "body", "chance", or "expression" for one that is parsed alone
-    fresh: Stacks  # as they were before the first statement
+    Within a block, a line break ends a statement, and parsing can restart after an error.
+    """
+
+    opener: int | None  # the index of the opening brace among the tokens
+    place: str  # "file", "body", "chance", or "expression" for an expression that is parsed alone
+    fresh: Stacks  # the parser's stacks as they were before the block's first statement
     statement: int  # where the latest statement starts
-    after_inner: tuple[int, Stacks] | None = None  # just past the latest block inside this one
+    # The index of the token just past the latest block nested in this one, and the parser's stacks at that point.
+    after_inner: tuple[int, Stacks] | None = None
 
 
 class PostLexer:
@@ -53,23 +59,28 @@ class PostLexer:
         self.limits = limits
         self.is_spec = start == "spec"
         self.parser = lark.parse_interactive("", start)
-        self._state: Any = self.parser.parser_state  # of a token it reads only the type, so ours will do
+        # The parser's state reads only the type of a token, so our own `Token` class works in place of Lark's.
+        self._state: Any = self.parser.parser_state
         self.blocks = [Block(None, self._place_ahead(), self._saved(), 0)]
         self.restart(0)
 
     def restart(self, at: int, *pretended: str) -> None:
-        """Goes to a token as if it came first in the innermost block, or after the `pretended` words and signs."""
+        """Restart parsing at the token `at`, as if it came first in the innermost block.
+
+        Any `pretended` words and signs are fed to the parser first, as if they came before that token.
+        """
         self._restore(self.blocks[-1].fresh)
         self.at = at
-        self.brackets: list[int] = []  # those of values that are open, all inside the innermost block
+        self.brackets: list[int] = []  # The open brackets of expressions. They all lie inside the innermost block.
         self._in_statement, self._in_param, self._open_ifs = bool(pretended), False, 0
         for text in pretended:
             self._state.feed_token(Token(self.lexer.types[text], text, self.tokens[at].span))
 
     def expected(self) -> frozenset[str]:
-        """What could have come at a refused token: keywords and signs by their text, other terminals by their name.
+        """Return the terminals that the parser would have accepted in place of the refused token.
 
-        An LALR parser may reduce before it refuses, and so forget some. The statement is read again, up to there.
+        Keywords and signs are given by their text, and other terminals by their name. An LALR parser may reduce before
+        it refuses a token, and so forget some alternatives. The statement is therefore parsed again, up to that token.
         """
         refused, block = self.at, self.blocks[-1]
         self.restart(block.statement)
@@ -88,7 +99,10 @@ class PostLexer:
         return self._state.feed_token(self.tokens[-1], is_end=True)
 
     def feed_until(self, end: int) -> None:
-        """If the parser refuses a token, or a line break before it, `at` is left at that token."""
+        """Feed the parser the tokens from `self.at` up to, but not including, `end`.
+
+        If the parser refuses a token, or the line break before it, `self.at` is left at that token.
+        """
         tokens, brackets, keywords = self.tokens, self.brackets, self.lexer.keywords
         feed, stack = self._state.feed_token, self._state.state_stack
         tallest = _STACK_PER_LEVEL * (self.limits.nesting + 2)
@@ -136,7 +150,7 @@ class PostLexer:
         return ends_line(self.tokens[at - 1], token) and not goes_on
 
     def _is_assigned(self, at: int) -> bool:
-        """Whether a word is followed by a prime, `=` or `~`, with nothing but indices in between."""
+        """Tell whether a word is followed by a prime, `=` or `~`, with nothing but indices in between."""
         depth = 0
         for ahead in range(at + 1, len(self.tokens)):
             sign = self.tokens[ahead].sign
@@ -151,7 +165,11 @@ class PostLexer:
         self._in_statement = False
 
     def _is_keyword(self, token: Token) -> bool:
-        """Where a name would do as well, `measure lost: ...` starts with a keyword and `measure' = 0` does not."""
+        """Tell whether a word that is not reserved is used as a keyword here.
+
+        If the parser would accept a name too, the following tokens decide: `measure lost: ...` starts with a keyword,
+        and `measure' = 0` does not.
+        """
         choices = self.parser.choices()
         if self.lexer.keywords[token.text] not in choices:
             return False
@@ -162,7 +180,10 @@ class PostLexer:
         return self.tokens[self.at + 1].text.isidentifier()
 
     def _open(self, token: Token) -> None:
-        """Only the parser can tell the brace of a block from that of a value: by what it takes next."""
+        """Record an opening bracket, as the start of either a block or a part of an expression.
+
+        A brace opens a block if the parser now expects a statement. Only the parser can tell this.
+        """
         if token.sign == "{" and (place := self._place_ahead()) != "expression":
             self.blocks.append(Block(self.at, place, self._saved(), self.at + 1))
             self._in_statement = False

@@ -1,4 +1,4 @@
-"""Parses to the end of the text, going on at the next statement after each error, so that errors come together."""
+"""Error recovery: parsing resumes at the next statement after each error, so that errors are reported together."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from mdpspec.syntax.parse.postlexer import PostLexer
 
 MOST_ERRORS = 20
 _ONLY_AT_TOP = set(DECLARATIONS) - {"let", "reward", "cost", "measure"}
-# What stands in for a head that has an error, so that the body after it is read too.
+# When the head of a block has an error, these valid tokens stand in for it, so that its body is still parsed.
 _SOUND_HEADS = {
     **{("file", word): ("rule",) for word in ("action", "rule", "after", "event")},
     ("body", "if"): ("if", "true"),
@@ -47,7 +47,11 @@ class RecoveringParser(PostLexer):
         return BracketPairs(self.tokens)
 
     def _unclosed_bracket(self) -> Diagnostic | None:
-        """If a value's bracket is open for good and the parser ran past its line or into another closer."""
+        """Report a bracket in an expression that is never closed, and move to where parsing can resume.
+
+        This applies only if the parser ran past the bracket's line, or into another closing bracket, a `;` or the end
+        of the text. Otherwise the result is None.
+        """
         refused = self.tokens[self.at]
         opener = next((at for at in reversed(self.brackets) if at not in self._pairs.closer), None)
         if opener is None:
@@ -66,7 +70,11 @@ class RecoveringParser(PostLexer):
         return diagnostic
 
     def _unclosed_block(self) -> Diagnostic | None:
-        """If a declaration, or the end of the text, comes in a block that is open for good."""
+        """Report a block that is never closed, and resume parsing at the top level.
+
+        This applies only if the parser met a declaration, or the end of the text, inside the block. Otherwise the
+        result is None.
+        """
         opener = self.blocks[1].opener if len(self.blocks) > 1 else None
         if opener is None or opener in self._pairs.closer:
             return None
@@ -90,7 +98,7 @@ class RecoveringParser(PostLexer):
         return explain(context)
 
     def _skip_statement(self, at: int) -> None:
-        """Goes on from a token of the present statement to the next statement, or into this one's body."""
+        """Skip from a token of the current statement to the next statement, or into the current statement's body."""
         tokens, closer, block = self.tokens, self._pairs.closer, self.blocks[-1]
         block_end = closer.get(block.opener, len(tokens) - 1)
         at = max([at, *(closer[opener] + 1 for opener in self.brackets if opener in closer)])
@@ -112,4 +120,5 @@ class RecoveringParser(PostLexer):
 
     def _resume(self, at: int) -> None:
         self.blocks[-1].statement = at
-        self.restart(at, *(("true", ":", "end") if self.blocks[-1].place == "chance" else ()))  # it may not be empty
+        # A `chance` block may not be empty, so pretend that it already has one arm.
+        self.restart(at, *(("true", ":", "end") if self.blocks[-1].place == "chance" else ()))

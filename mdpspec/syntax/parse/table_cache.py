@@ -1,4 +1,4 @@
-"""Loads a grammar, keeping its LALR tables between runs, since they take longer to work out than a small solve."""
+"""Loads a grammar, and caches its LALR tables on disk, since computing them takes longer than a small solve."""
 
 from __future__ import annotations
 
@@ -15,9 +15,10 @@ from mdpspec.support.files import private_folder, replacing
 
 
 def load_parser(name: str, **options: Any) -> lark.Lark:
-    """The LALR parser for grammar/NAME.lark. A `transformer` is kept with the tables, so it must hold no state.
+    """Load the LALR parser for grammar/NAME.lark.
 
-    Lark's own `cache` option is not used, since it writes to a shared folder by default and never atomically.
+    A `transformer` is cached with the tables, so it must hold no state. Lark's own `cache` option is not used, since it
+    writes to a shared folder by default and never writes atomically.
     """
     grammar = (GRAMMARS / f"{name}.lark").read_text(encoding="utf-8")
     folder = private_folder()

@@ -1,4 +1,4 @@
-"""Text to Spec."""
+"""The entry points of the parser, which turn text into a `Spec` or a single expression."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _DEFAULT_LIMITS = Limits()
 
 
 def parse(source: Source, limits: Limits = _DEFAULT_LIMITS) -> Spec:
-    """Raises a SpecError with every independent syntax error, or a LimitError."""
+    """Parse a spec. Raises a `SpecError` with every independent syntax error, or a `LimitError`."""
     with _parsing(source):
         return _spec(_read(source, "spec", limits), PurePath(source.name).stem)
 
@@ -28,7 +28,8 @@ def parse(source: Source, limits: Limits = _DEFAULT_LIMITS) -> Spec:
 def parse_expression(source: Source, limits: Limits = _DEFAULT_LIMITS) -> Expression:
     with _parsing(source):
         (tree,) = _read(source, "lone_expression", limits)
-        # Wrapped in a spec, since a second validator would take as long to build as the first.
+        # The expression is wrapped in a spec so that the spec's validator can be used. A second validator would take as
+        # long to build as the first.
         spec = Spec.model_validate({"name": "", "declarations": [{"kind": "terminal", "condition": tree}]})
     (wrapper,) = spec.declarations
     assert isinstance(wrapper, Terminal)
@@ -46,7 +47,7 @@ def _spec(trees: list[Tree], stem: str) -> Spec:
 def _read(source: Source, start: str, limits: Limits) -> list[Tree]:
     try:
         size = len(source.text.encode())
-    except UnicodeEncodeError:  # as Python hands over a command line that is not UTF-8
+    except UnicodeEncodeError:  # Python passes on a command line that is not UTF-8 as text that cannot be encoded.
         raise messages.not_unicode() from None
     if size > limits.file_size:
         raise limits.refusal("file_size", f"the spec has {size:,} bytes")
@@ -60,7 +61,7 @@ def _read(source: Source, start: str, limits: Limits) -> list[Tree]:
 
 @contextmanager
 def _parsing(source: Source) -> Iterator[None]:
-    """Gives errors their source."""
+    """Pause garbage collection while parsing, and attach the source to any error that is raised."""
     try:
         with gc_paused():
             yield

@@ -1,4 +1,4 @@
-"""A spec, or a part of one, as text."""
+"""Prints a spec, or a part of one, as text."""
 
 from mdpspec.syntax.printer.spec import expression_text, objective_text, unparse
 

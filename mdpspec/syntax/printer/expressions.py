@@ -1,4 +1,4 @@
-"""Expressions as text, with only the parentheses that keep their shape."""
+"""Prints expressions, with only the parentheses that are needed to preserve their structure."""
 
 from __future__ import annotations
 
@@ -11,14 +11,16 @@ from mdpspec.syntax.printer.layout import Piece, Run, tight
 
 Level = IntEnum("Level", "CONDITIONAL OR AND NOT COMPARISON RANGE SUM PRODUCT SIGNED POWER PRIMARY")
 
-_FOLDS = {"min", "max", "sum", "product", "any", "all", "argmin", "argmax", "tally"}  # which need no `[...]`
+# A comprehension that is the only argument of one of these functions is printed without `[...]`.
+_FOLDS = {"min", "max", "sum", "product", "any", "all", "argmin", "argmax", "tally"}
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": r"\u{a}", "\r": r"\u{d}"})
 _BRACKETS = {"tuple": "()", "list": "[]", "braces": "{}"}
 
 
 def printed(node: e.Expression, loosest: int = Level.CONDITIONAL) -> Piece:
-    """The expression, in parentheses if it binds more loosely than its place allows."""
-    if type(node) is e.Constant and loosest <= Level.SIGNED:  # most of a long table, so it is tried first
+    """Print an expression, in parentheses if its precedence is lower than `loosest`."""
+    # Most of a long table is constants, so this case is tried first.
+    if type(node) is e.Constant and loosest <= Level.SIGNED:
         return _constant(node.value)
     piece = _bare(node)
     return piece if _level(node) >= loosest else tight("(", piece, ")")
@@ -34,7 +36,7 @@ def quoted(text: str) -> str:
 
 
 def shows_in(node: e.Expression) -> bool:
-    """Whether the text may have an `in` outside all brackets, which after `param` would be misread."""
+    """Tell whether the printed expression may have an `in` outside all brackets, which a `param` would misread."""
     match node:
         case e.Comparison():
             return "in" in node.operators

@@ -9,7 +9,11 @@ WIDTH = 110
 
 
 class Run:
-    """Pieces in a row. Where they do not fit, a line may be broken between any two, or for "stack" between all."""
+    """A sequence of pieces, with the rule for breaking it when it does not fit on one line.
+
+    A "tight" run is never broken between its pieces. A "fill" run is broken only where needed, and a "stack" run is
+    broken between every two pieces.
+    """
 
     __slots__ = ("flat", "joint", "pieces")
 
@@ -23,7 +27,7 @@ Piece = str | Run
 
 
 def tight(*pieces: Piece) -> Piece:
-    """Pieces with no space and no line break between them."""
+    """Join pieces with no space and no line break between them."""
     if Run not in map(type, pieces):
         return "".join(pieces)  # type: ignore[arg-type]
     return Run("tight", pieces)

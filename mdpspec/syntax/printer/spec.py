@@ -1,4 +1,4 @@
-"""Spec to text. Parsing the text gives the same spec but for its spans; comments are not kept."""
+"""Prints a `Spec` as text. Parsing that text gives the same spec, apart from its spans. Comments are not kept."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ from mdpspec.syntax.printer.layout import WIDTH, Piece, Run, flat, lay_out, tigh
 
 
 def unparse(spec: d.Spec) -> str:
-    """A blank line parts declarations of different kinds, and those of several lines."""
+    """Print a spec as text.
+
+    A blank line separates declarations of different kinds, and sets off any declaration that takes several lines.
+    """
     lines = [f"mdp {spec.name if is_name(spec.name) else quoted(spec.name)}"]
     last_kind = None
     for declaration in spec.declarations:
@@ -26,12 +29,12 @@ def unparse(spec: d.Spec) -> str:
 
 
 def expression_text(expression: Expression) -> str:
-    """The expression on one line."""
+    """Print an expression on one line."""
     return flat(printed(expression))
 
 
 def objective_text(objective: d.Objective) -> str:
-    """The objective on one line, without its name."""
+    """Print an objective on one line, without its name."""
     return flat(_objective(objective))
 
 
@@ -43,7 +46,7 @@ def _declaration(node: d.Declaration) -> list[str]:
 
 
 def _head(node: d.Declaration) -> Piece:
-    """A declaration up to its body."""
+    """Print the part of a declaration that comes before its body."""
     match node:
         case d.Param():
             default, law = _before_in("=", node.value), _before_in("~", node.law)
@@ -124,7 +127,10 @@ def _clause(keyword: str, expression: Expression | None) -> Piece:
 
 
 def _before_in(sign: str, part: Expression | None) -> Piece:
-    """A part of a `param` needs parentheses if it has an `in`, which would otherwise begin the explored values."""
+    """Print the default or the distribution of a `param`.
+
+    The expression gets parentheses if it contains an `in`, which would otherwise begin the values to explore.
+    """
     return tight(f" {sign} ", printed(part, Level.PRIMARY if shows_in(part) else Level.CONDITIONAL)) if part else ""
 
 
@@ -135,7 +141,10 @@ def _payment(node: s.Payment) -> Piece:
 
 
 def _target(node: Expression) -> Piece:
-    """An index that tests membership gets parentheses, or a draw would be read as an array of draws."""
+    """Print the target of an assignment or a draw.
+
+    An index that tests membership gets parentheses, since a draw would otherwise be parsed as an array of draws.
+    """
     match node:
         case Index():
             levels = [Level.RANGE if _tests_membership(index) else Level.CONDITIONAL for index in node.indices]
@@ -176,7 +185,7 @@ def _statement(node: s.Statement, indent: int) -> list[str]:
 
 
 def _with_body(head: list[str], body: Sequence[s.Statement], indent: int, may_join: bool = True) -> list[str]:
-    """A body of a few plain statements shares the line of its head, where there is room."""
+    """Print a body after its head. A body of a few simple statements shares the head's line if there is room."""
     inside = [line for statement in body for line in _statement(statement, indent + 2)]
     plain = len(inside) == len(body) <= 3 and not any(isinstance(each, s.Branching | s.For) for each in body)
     if may_join and plain and len(head) == 1:
@@ -199,7 +208,8 @@ def _chance(node: s.Branching, indent: int) -> list[str]:
     lines = lay_out("chance {", indent)
     for branch in node.branches:
         probability = printed(branch.head, Level.OR) if branch.head else "otherwise"
-        if flat(probability).startswith(("-", "+", "not ")):  # or it would go on with the line before
+        # Without parentheses, this arm would continue the line before it.
+        if flat(probability).startswith(("-", "+", "not ")):
             probability = tight("(", probability, ")")
         if len(branch.body) == 1:
             first, *rest = _statement(branch.body[0], indent + 2)

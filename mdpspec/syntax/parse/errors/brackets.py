@@ -1,15 +1,15 @@
-"""BracketPairs the brackets of a text that does not parse."""
+"""Pairs up the brackets of a text that does not parse."""
 
 from __future__ import annotations
 
 from mdpspec.syntax.parse.lexer import CLOSER_OF, CLOSERS, Token
 
-_LOOK_BACK = 8  # brackets that a closer may show to be unclosed
+_LOOK_BACK = 8  # A closing bracket looks for its partner among this many of the innermost open brackets.
 _FULL_WIDTH = str.maketrans("（）［］｛｝【】", "()[]{}[]")
 
 
 class BracketPairs:
-    """Tokens go by their index."""
+    """Maps each opening bracket to its closing bracket. Tokens are identified by their index."""
 
     def __init__(self, tokens: list[Token]) -> None:
         self.tokens = tokens
@@ -31,7 +31,7 @@ class BracketPairs:
                 self.closer[opened.pop()[0]] = at
 
     def end_of(self, at: int) -> int:
-        """The closer of an opener that has one, and otherwise the token itself."""
+        """Return the index of the bracket that closes the token at `at`, or `at` itself if there is none."""
         return self.closer.get(at, at)
 
     def line_start(self, at: int) -> int:
@@ -41,7 +41,10 @@ class BracketPairs:
         return at
 
     def closed_out_of_line(self, after: int, before: int) -> int | None:
-        """The first `{` whose `}` starts a line further left than its own: that `}` was meant for a block around it."""
+        """Find the first `{` between two tokens whose `}` starts a line and is indented less than the `{`'s line.
+
+        Such a `}` was probably meant to close an enclosing block.
+        """
         for at in range(after + 1, before):
             end = self.end_of(at)
             starts_line = self.tokens[at].sign == "{" and self.tokens[end - 1].line < self.tokens[end].line

@@ -18,9 +18,9 @@ class ErrorContext:
     at: int
     statement: int
     refused: Token  # the token at `at`, or the line break before it
-    expected: frozenset[str]  # keywords and signs by their text, other terminals by their name
+    expected: frozenset[str]  # Keywords and signs are given by their text, and other terminals by their name.
     place: str  # "file", "body", "chance" or "expression"
-    bracket: Token | None  # the innermost one of a value that is open
+    bracket: Token | None  # the innermost open bracket of an expression
 
     @property
     def first(self) -> Token:
@@ -36,7 +36,7 @@ class ErrorContext:
 
     @property
     def rest_of_line(self) -> list[Token]:
-        """The first few tokens after the refused one."""
+        """The first few tokens that follow the refused token on its line."""
         return [
             token for token in self.tokens[self.at + 1 : self.at + 40] if token.line == self.refused.line and token.text
         ]
@@ -54,7 +54,7 @@ class ErrorContext:
         return self.refused.type in ("BREAK", "$END")
 
     def near(self, offset: int) -> Token:
-        """Past either end of the text, this is the token that marks its end."""
+        """Return the token at an offset from `at`. Beyond either end of the text, return the end marker."""
         at = self.at + offset
         return self.tokens[at if 0 <= at < len(self.tokens) else -1]
 

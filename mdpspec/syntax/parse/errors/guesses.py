@@ -1,4 +1,7 @@
-"""Words a syntax error by guessing what was meant. Each guess knows one kind of mistake, and the first to fit wins."""
+"""Explains a syntax error by guessing what the author meant.
+
+Each guess recognises one kind of mistake, and the first guess that fits is used.
+"""
 
 from __future__ import annotations
 
@@ -158,7 +161,10 @@ def _reserved_word(context: ErrorContext) -> Diagnostic | None:
 
 
 def _line_cut_short(context: ErrorContext) -> Diagnostic | None:
-    """A line that ends in an operator goes on, so the parser stumbles only over the statement after it."""
+    """Recognise a line that ends in an operator and lacks its last operand.
+
+    Such a line continues on the next one, so the parser fails only when it reaches the following statement.
+    """
     start = next((at for at in (0, -1, -2) if context.near(at - 1).line < context.near(at).line), None)
     if start is None or context.bracket or context.at + start <= context.statement:
         return None
@@ -170,7 +176,7 @@ def _line_cut_short(context: ErrorContext) -> Diagnostic | None:
 
 
 def _bare_value(context: ErrorContext) -> Diagnostic | None:
-    """A statement such as `x + 1`, which was meant to change `x`."""
+    """Recognise a statement such as `x + 1`, which was probably meant to change `x`."""
     if (
         context.refused.sign not in _ARITHMETIC
         or "~" not in context.expected
@@ -191,7 +197,10 @@ def _bare_value(context: ErrorContext) -> Diagnostic | None:
 
 
 def _not_a_statement(context: ErrorContext) -> Diagnostic | None:
-    """A statement that starts with a name is taken for an assignment until its second token."""
+    """Recognise a first word that does not start a statement.
+
+    The parser takes any leading name for the start of an assignment, so it fails only at the second token.
+    """
     first = context.before
     starts = context.at == context.statement + 1 if context.place == "body" else context.near(-2).sign == ":"
     if not starts or first.type != "NAME" or "~" not in context.expected or context.refused.sign in ("==", "in"):
@@ -292,13 +301,16 @@ def _about_chance(context: ErrorContext) -> str | None:
 
 
 def _is_branch(tokens: list[Token]) -> bool:
-    """Whether these tokens begin a branch of `chance`, if anything, and no statement."""
+    """Tell whether the tokens begin a branch of `chance` rather than a statement.
+
+    The end of the line or of the block also counts as a branch.
+    """
     signs = [token.sign for token in tokens if token.sign in (":", "=", "~")]
     return not tokens or tokens[0].sign == "}" or (tokens[0].text not in _STATEMENTS and signs[:1] == [":"])
 
 
 def _about_domains(context: ErrorContext) -> str | None:
-    """A variable or an argument that is declared with a type, as in other languages."""
+    """Give a hint for a variable or an argument that is declared with a type, as in other languages."""
     is_declared = context.first.text in ("state", "action", "event") and not context.after_value
     if not is_declared or "in" not in context.expected or context.before.type != "NAME":
         return None

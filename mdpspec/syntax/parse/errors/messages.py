@@ -6,7 +6,7 @@ from mdpspec.diagnostics import Diagnostic, LimitError, Span, SpecError
 from mdpspec.limits import Limits
 from mdpspec.syntax.parse.lexer import CLOSER_OF, RawSpan, Token
 
-DEEPEST = 100  # pydantic takes at most 255 nested models, and a level may be two
+DEEPEST = 100  # Pydantic allows at most 255 nested models, and one level of nesting may take two of them.
 
 
 def unclosed(opener: Token, reached: Token) -> Diagnostic:
@@ -16,7 +16,7 @@ def unclosed(opener: Token, reached: Token) -> Diagnostic:
 
 
 def without_repeats(found: list[Diagnostic]) -> list[Diagnostic]:
-    """Leaves out what most likely has the same cause as an earlier error."""
+    """Drop the errors that most likely have the same cause as an earlier error."""
     kept: dict[object, Diagnostic] = {}
     for diagnostic in sorted(found, key=lambda each: each.span or ()):
         key: object = diagnostic.span
