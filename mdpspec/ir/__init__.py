@@ -1,1 +1,1 @@
-"""Form: the typed, scalar program, and the interpreter that defines it."""
+"""The intermediate representation (IR): a typed, scalar program, and the interpreter that defines its meaning."""

@@ -12,7 +12,7 @@ from mdpspec.tensors.graph import Floats
 
 @dataclass(frozen=True)
 class Count:
-    """The amounts that are told apart: the multiples of `unit`, from `low` to `high` times it."""
+    """The amounts that a total can take: `k * unit` for each whole number `k` from `low` to `high`."""
 
     unit: Fraction
     low: int
@@ -33,7 +33,7 @@ class Count:
 
 @dataclass(frozen=True, eq=False)
 class Payoffs:
-    """What a model can pay, in the objective's noun."""
+    """The amounts that a model can pay, as rewards or as costs, whichever the objective names."""
 
     of_step: Count  # It covers the reward of any one step, and also 0.
-    finals: Floats  # the distinct amounts that an episode can be paid as it stops, rising
+    finals: Floats  # the distinct amounts that can be paid as an episode stops, in increasing order

@@ -15,12 +15,12 @@ from mdpspec.ir.interval_analysis import ROUNDING, Bounds
 from mdpspec.ir.operators import Fault, round_half_away
 from mdpspec.limits import Limits
 
-Table = tuple[int, np.ndarray]  # the first outcome, and the probabilities from there on
+Table = tuple[int, np.ndarray]  # the first outcome, and the probabilities of it and the outcomes that follow
 
-TAIL = 1e-15  # a tail of an unbounded law that holds less is added to the last value kept
-FURTHEST = 2**53  # outcomes stay where reals can tell integers apart
+TAIL = 1e-15  # A tail of an unbounded distribution with less mass than this is added to the last value that is kept.
+FURTHEST = 2**53  # Outcomes must stay in the range where doubles represent every integer.
 _DEPTH = 35.0  # exp(-_DEPTH) is less than TAIL
-_NEGLIGIBLE = 1e-32  # a share of the mode's probability, beyond which a tail cannot change a table
+_NEGLIGIBLE = 1e-32  # Probabilities below this share of the mode's probability are too small to change a table.
 
 
 class _TooWide(Exception):
@@ -29,7 +29,10 @@ class _TooWide(Exception):
 
 @lru_cache(maxsize=1024)
 def table(name: LawName, arguments: tuple[float, ...], most_outcomes: int) -> Table:
-    """Probabilities that are all positive, and sum to 1. The array is shared, so it is read-only."""
+    """Tabulate a named distribution.
+
+    The probabilities are all positive, and sum to 1. The array is shared between callers, so it is read-only.
+    """
     try:
         first, probabilities = _LAWS[name].table(*_legal(name, arguments), most_outcomes)
     except _TooWide:
@@ -43,7 +46,7 @@ def table(name: LawName, arguments: tuple[float, ...], most_outcomes: int) -> Ta
 
 
 def read(reading: str, name: LawName, arguments: tuple[float, ...], at: float, most_outcomes: int) -> float:
-    """`mean`, `pmf`, `cdf` or `quantile`."""
+    """Compute the `mean`, `pmf`, `cdf` or `quantile` of a named distribution, as `reading` says."""
     if reading == "mean" and (mean := _LAWS[name].mean):
         return float(mean(*_legal(name, arguments)))
     first, probabilities = table(name, arguments, most_outcomes)
@@ -61,7 +64,7 @@ def read(reading: str, name: LawName, arguments: tuple[float, ...], at: float, m
 
 
 def support(name: LawName, arguments: Sequence[Bounds]) -> tuple[int, int]:
-    """Bounds on the outcome, for all legal arguments within these bounds."""
+    """Return bounds on the outcome that hold for all legal arguments within the given bounds."""
     low, high = (min(max(end, -FURTHEST), FURTHEST) for end in _LAWS[name].support(*arguments))
     return math.floor(low), math.ceil(max(low, high))
 
@@ -87,7 +90,10 @@ def _refusal(name: LawName, arguments: Sequence[float], most: int) -> LimitError
 
 
 def _legal(name: LawName, arguments: Sequence[float]) -> list[float]:
-    """The arguments, with a probability that rounding took past 0 or 1 put back."""
+    """Check a distribution's arguments, and return them as floats.
+
+    A probability that rounding took just past 0 or 1 is clamped.
+    """
     law = _LAWS[name]
     values = [float(argument) for argument in arguments]
     if law.parameters[-1] == "p" and -ROUNDING <= values[-1] <= 1 + ROUNDING:
@@ -100,12 +106,15 @@ def _legal(name: LawName, arguments: Sequence[float]) -> list[float]:
 
 
 def _refuse_if_wide(sd: float, most: int) -> None:
-    if 10 * sd > most + 1000:  # every wide law here spans more than ten standard deviations
+    if 10 * sd > most + 1000:  # Every wide distribution here spans more than ten standard deviations.
         raise _TooWide
 
 
 def _walk(ratio: Callable[[np.ndarray], np.ndarray], steps: float, smallest: float, most: int) -> np.ndarray:
-    """Running products of `ratio(0)`, `ratio(1)`, ..., for at most `steps`, while they exceed `smallest`."""
+    """Return the running products of `ratio(0)`, `ratio(1)`, and so on.
+
+    There are at most `steps` of them, and they stop once they no longer exceed `smallest`.
+    """
     parts, done, weight = [np.empty(0)], 0, 1.0
     while done < steps and weight > smallest:
         if done > 3 * most + 1000:
@@ -118,7 +127,10 @@ def _walk(ratio: Callable[[np.ndarray], np.ndarray], steps: float, smallest: flo
 
 
 def _from_ratios(rise: Callable[[np.ndarray], np.ndarray], low: float, mode: float, high: float, most: int) -> Table:
-    """The law with `P(k + 1) = rise(k) * P(k)`. Working outwards from the mode keeps the tails accurate."""
+    """Tabulate the distribution with `P(k + 1) = rise(k) * P(k)`.
+
+    Working outwards from the mode keeps the tails accurate.
+    """
     mode = math.floor(min(max(mode, low), high))
     smallest = _NEGLIGIBLE if high == math.inf else float(np.finfo(float).tiny)
     with np.errstate(under="ignore", over="ignore"):
@@ -130,7 +142,10 @@ def _from_ratios(rise: Callable[[np.ndarray], np.ndarray], low: float, mode: flo
 
 
 def _fold_tails(first: int, probabilities: np.ndarray, spared: range | None = None) -> Table:
-    """The `spared` places are kept, however little they hold."""
+    """Cut off each tail that holds less than `TAIL`, and add its mass to the nearest outcome that is kept.
+
+    The entries at the indices in `spared` are kept, however little mass they hold.
+    """
     from_below, from_above = np.cumsum(probabilities), np.cumsum(probabilities[::-1])
     below, above = int(np.searchsorted(from_below, TAIL)), int(np.searchsorted(from_above, TAIL))
     if spared:
@@ -179,7 +194,10 @@ def _geometric(p: float, most: int) -> Table:
 
 
 def _rounded(sides: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]], low: float, high: float, most: int) -> Table:
-    """Rounds a continuous law, whose mass below and above some points `sides` gives."""
+    """Tabulate a continuous distribution that is rounded to the nearest integer.
+
+    `sides` gives the distribution's mass below and above each of some points.
+    """
     if not high - low <= 2 * most + 1000:
         raise _TooWide
     first = math.floor(low)
@@ -188,17 +206,18 @@ def _rounded(sides: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]], low: 
 
 
 def between_borders(below: np.ndarray, above: np.ndarray, spared: range | None = None) -> Table:
-    """The mass of each stretch of a line, from the masses on either side of the rising borders between them.
+    """Tabulate the mass of each interval into which some increasing borders cut the real line.
 
-    Far tails are folded in, but never the `spared` stretches.
+    `below` and `above` hold the mass on either side of each border. Far tails are folded into their neighbours, but the
+    intervals at the indices in `spared` are always kept.
     """
     below, above = np.concatenate([[0.0], below, [1.0]]), np.concatenate([[1.0], above, [0.0]])
-    # Differences of the smaller side lose no digits in a tail.
+    # Take differences on whichever side has less mass, so that no digits are lost in a tail.
     return _fold_tails(0, np.where(below[1:] <= 0.5, np.diff(below), -np.diff(above)), spared)
 
 
 def normal_sides(points: np.ndarray, mean: float, sd: float) -> tuple[np.ndarray, np.ndarray]:
-    """A normal distribution's mass below and above each point."""
+    """Return a normal distribution's mass below and above each point."""
     with np.errstate(over="ignore"):
         scaled = (points - mean) / sd * math.sqrt(0.5)
     tails = 0.5 * np.fromiter(map(math.erfc, np.abs(scaled)), float, len(points))
@@ -211,7 +230,8 @@ def _rounded_normal(mean: float, sd: float, most: int) -> Table:
 
 
 def _rounded_gamma(mean: float, sd: float, most: int) -> Table:
-    if sd <= mean * 1e-100 or mean <= sd * 1e-100:  # the shape is beyond reals, and all the mass is at the mean
+    # The shape parameter would not fit in a double, so all the mass is put at the mean.
+    if sd <= mean * 1e-100 or mean <= sd * 1e-100:
         return _certain(mean)
     from scipy.special import gammainc, gammaincc, gammainccinv
 
@@ -230,14 +250,14 @@ def _poisson_support(mean: Bounds) -> Bounds:
 
 
 def _gamma_reach(mean: float, sd: float, scale: float) -> float:
-    """A point beyond which a gamma law has less than exp(-_DEPTH)."""
+    """Return a point beyond which a gamma distribution has less mass than exp(-_DEPTH)."""
     return mean + sd * math.sqrt(2 * _DEPTH) + _DEPTH * scale + 1
 
 
 def _negative_binomial_support(n: Bounds, p: Bounds) -> Bounds:
     if p[0] <= 0 or p[0] >= 1:
         return 0, math.inf if p[0] <= 0 else 0
-    # The failures before each success are an exponential variable, rounded down.
+    # The number of failures before each success is an exponential variable, rounded down.
     scale, shape = -1 / math.log1p(-p[0]), max(n[1], 0) + 1
     return 0, _gamma_reach(shape * scale, math.sqrt(shape) * scale, scale)
 
@@ -261,7 +281,7 @@ class _Law(NamedTuple):
     rule: str
     table: Callable[..., Table]
     support: Callable[..., Bounds]
-    mean: Callable[..., float] | None = None  # where a formula gives it without the table's rounding
+    mean: Callable[..., float] | None = None  # a formula for the mean, if there is one; it avoids the table's rounding
 
 
 _LAWS: dict[LawName, _Law] = {

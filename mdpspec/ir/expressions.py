@@ -1,7 +1,7 @@
-"""Scalar expressions. Tuples, collections, functions and loops are written out before they get here.
+"""Scalar expressions. Tuples, collections, functions and loops have already been expanded by the checker.
 
-A value is a 64-bit integer or a real. Booleans are 0 and 1, and a symbol is its place in `Program.symbols`.
-Expressions form a graph with shared parts and compare by identity: walk them with a memo.
+A value is a 64-bit integer or a real. Booleans are 0 and 1, and a symbol is its index in `Program.symbols`. Expressions
+form a graph with shared parts, and they compare by identity, so walk them with a memo.
 """
 
 from __future__ import annotations
@@ -18,18 +18,21 @@ from mdpspec.tensors.names import Variable
 Number = int | float
 
 Operator = Literal[
-    # Operands and result are all integers or all reals. `add`, `mul`, `min` and `max` take two or more, left to right.
+    # The operands and the result are all integers or all reals. `add`, `mul`, `min` and `max` take two or more
+    # operands, and combine them from left to right.
     "add", "sub", "mul", "neg", "abs", "min", "max", "floordiv", "mod", "pow",
-    # Reals to a real. `net` adds from the left, and gives 0 where the sum is within rounding of its terms.
+    # These take reals and give a real. `net` adds from left to right, and gives 0 if the sum is so small beside its
+    # terms that it could be rounding error.
     "div", "sqrt", "exp", "log", "sin", "cos", "tan", "normal_cdf", "expm1", "net",
-    # A real to an integer; an integer to a real; two integers to one.
+    # `floor`, `ceil` and `round` turn a real into an integer, and `real` does the reverse. `choose` takes two integers
+    # and gives an integer.
     "floor", "ceil", "round", "real", "choose",
-    # Two operands of one type, to 0 or 1.
+    # Comparisons take two operands of the same type, and give 0 or 1.
     "lt", "le", "eq", "ne",
-    # On 0 and 1. `and` and `or` take two or more, and stop early.
+    # Logical operators work on 0 and 1. `and` and `or` take two or more operands, and short-circuit.
     "not", "and", "or",
-    # `if` takes condition, value, condition, value, ..., otherwise. `pick` takes a place, counted from 0 and in range,
-    # and then the options. Both evaluate only the value that they give.
+    # `if` takes condition, value, condition, value, ..., otherwise. `pick` takes an index, which counts from 0 and must
+    # be in range, and then the options. Both evaluate only the value that they select.
     "if", "pick",
 ]  # fmt: skip
 
@@ -40,7 +43,10 @@ LawName = Literal[
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Scalar:
-    """Wherever an expression does not fault, its value lies in `low..high`. A real's bounds may be infinite."""
+    """The base class of expressions.
+
+    Unless an expression faults, its value lies in `low..high`. The bounds of a real may be infinite.
+    """
 
     real: bool
     low: Number
@@ -54,14 +60,14 @@ class Const(Scalar):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Current(Scalar):
-    """A state variable before the step; in an obstacle, as it was attempted."""
+    """A state variable's value before the step. In an obstacle, it is the value that the step tried to reach."""
 
     variable: int
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Next(Scalar):
-    """A primed variable, or any variable in `start`. It may lie outside its domain."""
+    """A primed variable, or any variable in `start`. Its value may lie outside the variable's domain."""
 
     variable: int
 
@@ -82,7 +88,7 @@ class Apply(Scalar):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Lookup(Scalar):
-    """An entry of a constant column of int64 or float64. The place is in range."""
+    """The entry at index `place` of a constant int64 or float64 array. The index is always in range."""
 
     column: np.ndarray
     place: Expr
@@ -90,7 +96,7 @@ class Lookup(Scalar):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Find(Scalar):
-    """The place of a tuple of integers among constant keys, or -1."""
+    """The index of a tuple of integers among constant keys, or -1 if it is not among them."""
 
     places: Mapping[tuple[int, ...], int]
     key: tuple[Expr, ...]
@@ -98,7 +104,7 @@ class Find(Scalar):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Snap(Scalar):
-    """The place of the point that a real stands for, among the rising `grid.points`, or -1."""
+    """The index in the sorted `grid.points` of the point that a real matches up to rounding, or -1 if there is none."""
 
     grid: Variable
     value: Expr
@@ -106,7 +112,10 @@ class Snap(Scalar):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Require(Scalar):
-    """`value`, where `condition` is 1. Elsewhere a fault, which `complain` words from the values of `shown`."""
+    """A checked value: `value` if `condition` is 1, and otherwise a fault.
+
+    `complain` builds the fault's diagnostic from the values of `shown`.
+    """
 
     condition: Expr
     value: Expr
@@ -116,7 +125,7 @@ class Require(Scalar):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class ReadLaw(Scalar):
-    """`mean`, `pmf`, `cdf` or `quantile` of a named law. All operands, and the result, are reals."""
+    """The `mean`, `pmf`, `cdf` or `quantile` of a named distribution. All operands, and the result, are reals."""
 
     reading: Literal["mean", "pmf", "cdf", "quantile"]
     law: LawName

@@ -1,4 +1,4 @@
-"""Programs that differ from a gridded one in how they treat its grids, or in where they start."""
+"""Makes variants of a program that treat its grids differently, or that start in other states."""
 
 from __future__ import annotations
 
@@ -34,9 +34,9 @@ def with_halved_grids(program: Program) -> Program:
 
 
 def starting_in(program: Program, columns: Sequence[np.ndarray], step: int = 0) -> Program:
-    """Return the program that starts in any of some states, given as a column for each variable.
+    """Return a program that starts in any of the given states, which are passed as one column for each variable.
 
-    Its step 0 is `step` of the original, so its horizon is shorter by that much.
+    Step 0 of the new program is `step` of the original, so its horizon is shorter by that much.
     """
     if step:
         horizon = (program.objective.horizon or 0) - step

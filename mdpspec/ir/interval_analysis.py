@@ -1,4 +1,4 @@
-"""Bounds on an operator's result, from bounds on its operands."""
+"""Interval arithmetic: computes bounds on an operator's result from bounds on its operands."""
 
 from __future__ import annotations
 
@@ -14,17 +14,24 @@ Bounds = tuple[Number, Number]
 SMALLEST, LARGEST = -(2**63), 2**63 - 1
 ANY_REAL: Bounds = (-math.inf, math.inf)
 _OVERFLOW = 2**64
-ROUNDING = 2.0**-49  # a sum is within rounding of its terms where it is at most this share of their sizes
+# A sum counts as rounding error if it is at most this share of the total absolute value of its terms.
+ROUNDING = 2.0**-49
 
 
 def bounds(operator: Operator, real: bool, operands: Sequence[Bounds]) -> Bounds:
-    """Bounds that hold wherever the operator does not fault. `real` is the type of its result."""
+    """Return bounds on the result that hold whenever the operator does not fault.
+
+    `real` is true if the result is a real.
+    """
     low, high = unchecked_bounds(operator, real, operands)
     return (low, high) if real else (min(max(low, SMALLEST), LARGEST), max(min(high, LARGEST), SMALLEST))
 
 
 def unchecked_bounds(operator: Operator, real: bool, operands: Sequence[Bounds]) -> Bounds:
-    """The same before overflow is ruled out: integers beyond 64 bits show that it may happen."""
+    """Return bounds on the result without clamping integers to 64 bits.
+
+    An integer bound beyond that range shows that the operation may overflow.
+    """
     (low, high), (other_low, other_high) = operands[0], operands[-1]
     match operator:
         case "add":

@@ -1,4 +1,4 @@
-"""Rewrites a claim about values that are known only within bounds."""
+"""Rewrites a claim in interval arithmetic, for when the values that it reads are known only within bounds."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from mdpspec.support.dag import post_order
 
 
 class Ends(NamedTuple):
-    """Bounds on an expression. Those of a condition say whether it is surely true, and whether it may be."""
+    """Expressions for a lower and an upper bound on an expression.
+
+    For a condition, `low` says whether it is certainly true, and `high` whether it is possibly true.
+    """
 
     low: Expr
     high: Expr
@@ -24,7 +27,10 @@ class Ends(NamedTuple):
 
 
 def enclose(root: Expr, known: dict[Expr, Ends]) -> Ends:
-    """Bounds on an expression, from those of some of its parts. Where they fault, nothing is known."""
+    """Build bounds on an expression from the bounds that `known` gives for some of its parts.
+
+    If evaluating the bounds faults, nothing is known about the expression.
+    """
     for expression in post_order([root], parts_of, known):
         known[expression] = _ends(expression, [known[part] for part in parts_of(expression)])
     return known[root]
@@ -94,7 +100,7 @@ def _branches(operands: Sequence[Ends], apply: Callable[..., Expr]) -> Ends:
 
 
 def _where(condition: Expr, ends: Ends, expression: Expr) -> Ends:
-    """`ends` where the condition holds, and elsewhere whatever the expression could ever be."""
+    """Build bounds that are `ends` if the condition holds, and otherwise the expression's own static bounds."""
     kind = float if expression.real else int
     widest = constant(kind(expression.low)), constant(kind(expression.high))
     return Ends(*(make("if", expression.real, [condition, *pair]) for pair in zip(ends, widest, strict=True)))
@@ -113,7 +119,10 @@ def _negated(ends: Ends) -> Ends:
 
 
 def _less(a: Ends, b: Ends) -> Ends:
-    """Reals that differ only by the rounding of the claim's own arithmetic are not surely in order."""
+    """Build bounds on `a < b`.
+
+    The comparison is not certainly true of reals that differ only by the rounding of the claim's own arithmetic.
+    """
     if a.low.real:
         surely = _test("lt", constant(0.0), make("net", True, [b.low, make("neg", True, [a.high])]))
     else:

@@ -1,4 +1,8 @@
-"""An `observe` is lowered to payments: 1 to a term that counts it, and each of its scalars to a term of its own."""
+"""Observations in the IR.
+
+An `observe` is lowered to payments. It pays 1 to a term that counts the observation, and pays each scalar of the
+observed value to a term of its own.
+"""
 
 from __future__ import annotations
 
@@ -11,13 +15,13 @@ from mdpspec.tensors.names import Shape
 
 @dataclass(frozen=True, eq=False)
 class Observed:
-    """One name that steps observe. A policy reads its latest value through the locals."""
+    """A name that `observe` statements set. A policy reads its latest value through `is_seen` and `cells`."""
 
     name: str
     shape: Shape
     span: Span | None
     is_seen: Local  # 1 once it has been observed
-    cells: tuple[Local, ...]  # one for each scalar of the shape, with bounds on what is observed
+    cells: tuple[Local, ...]  # one local for each scalar of the shape, with bounds on the observed value
 
     @property
     def terms(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""A program that leaves some parameters open reads their numbers from locals. This gives those locals their values."""
+"""Gives values to open parameters, whose numbers a program reads from locals instead of holding them as constants."""
 
 from __future__ import annotations
 
@@ -42,15 +42,16 @@ def constants_at(program: Program, values: Mapping[str, Any]) -> dict[Expr, Expr
 
 
 def _typed(parameter: Parameter, value: Any) -> Any:
-    """A parameter that has a law is a real, even if it is given a whole number."""
+    """Convert an integer to a float if the parameter is a real, as one that has a distribution always is."""
     return float(value) if isinstance(value, int) and parameter.cells[0].real else value
 
 
 def over_points(program: Program, values: Mapping[str, Sequence[Any]]) -> Program:
-    """Return one program that holds the models of many points side by side.
+    """Return one program that holds the models of many parameter points side by side.
 
-    The point's number is one more variable, the last, which never changes. Each open number is a table over it, and a
-    start draws it evenly. What is read of a single model's answer, such as a `report`, is left out.
+    The point's number becomes an extra, last variable, which never changes. Each open number becomes a lookup table
+    indexed by that variable, and `start` draws the variable uniformly. Declarations that read the solution of a single
+    model, such as a `report`, are left out.
     """
     count, variable = len(next(iter(values.values()))), len(program.variables)
     columns = {cell: column for name in values for cell, column in _columns(program.parameters[name], values[name])}

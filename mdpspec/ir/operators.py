@@ -1,4 +1,4 @@
-"""What each operator computes, and the one way to build an expression from it."""
+"""Defines what each operator computes, and `make`, the one way to build an expression from an operator."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _RULE_OUT = "rule this case out with `when`, or write `if ... then ... else ...`
 
 
 class Fault(SpecError):
-    """Evaluating the spec met something that has no meaning."""
+    """An error that appears only when the model runs, such as a division by zero."""
 
     @property
     def diagnostic(self) -> Diagnostic:
@@ -26,11 +26,11 @@ class Fault(SpecError):
 
 
 class _Undefined(Exception):
-    """A fault that has no place yet: its code, message and hint."""
+    """A fault that has no source span yet. Its arguments are the code, the message and the hint."""
 
 
 def apply(operator: Operator, real: bool, operands: Sequence[Number], span: Span | None = None) -> Number:
-    """The result of an operator that evaluates all its operands. `real` is the type of the result."""
+    """Apply an operator that evaluates all its operands. `real` is true if the result is a real."""
     try:
         return (_EITHER.get(operator) or (_REAL if real else _INTEGER)[operator])(*operands)
     except _Undefined as undefined:
@@ -47,7 +47,10 @@ def constant(value: Number) -> Const:
 
 
 def make(operator: Operator, real: bool, operands: Sequence[Expr], span: Span | None = None) -> Expr:
-    """An expression with its bounds. Constants are folded, but for those that fault: they must fault only when used."""
+    """Build an expression and compute its bounds.
+
+    Constants are folded, unless that would fault, since the fault must occur only if the expression is evaluated.
+    """
     if operator in _NEEDED:
         operands = _NEEDED[operator](operands)
         if len(operands) == 1:
@@ -88,7 +91,8 @@ def _needed_options(operands: Sequence[Expr]) -> Sequence[Expr]:
     return operands
 
 
-# For the operators that stop early: the operands that constants do not rule out. One that is left alone is the result.
+# For each operator that short-circuits, a function that drops the operands that constants rule out. If a single operand
+# remains, it is the result.
 _NEEDED: dict[Operator, Callable[[Sequence[Expr]], Sequence[Expr]]] = {
     "and": lambda operands: _needed_until(0, operands),
     "or": lambda operands: _needed_until(1, operands),

@@ -16,13 +16,13 @@ Pair = tuple[float, float]
 
 
 class Family(NamedTuple):
-    """A distribution of one real, whose name and two arguments are NumPy's."""
+    """A family of distributions over the reals. Its name and its two arguments are the same as in NumPy."""
 
     arguments: tuple[str, str]
     is_legal: Callable[[float, float], bool]
     needs: str  # what `is_legal` asks for, in words
     mean: Callable[[float, float], float]
-    from_moments: Callable[[float, float], Pair] | None = None  # the arguments that give a positive mean and sd
+    from_moments: Callable[[float, float], Pair] | None = None  # converts a positive mean and sd to the arguments
 
 
 def _beta_from_moments(mean: float, sd: float) -> Pair:
@@ -73,9 +73,10 @@ DIRICHLET = "dirichlet"
 class ParameterLaw:
     family: str  # one of `FAMILIES`, or `DIRICHLET`
     arguments: tuple[float, ...]
-    keys: tuple[Any, ...] | None = None  # of a Dirichlet that was given a map
+    keys: tuple[Any, ...] | None = None  # the keys of the map, if a Dirichlet was given a map
     reads: frozenset[str] = frozenset()  # the parameters that the arguments were worked out from
-    stated_mean: float | None = None  # as `mean=` gave it, since the arguments give it back only with rounding
+    # The value of `mean=`, if it was given. Computing the mean from the arguments would add rounding error.
+    stated_mean: float | None = None
 
     def __str__(self) -> str:
         keys = [f"{show(key)}:" for key in self.keys or ()]
@@ -94,7 +95,10 @@ class ParameterLaw:
         return self._collection([count / total for count in self.arguments])
 
     def sample(self, parameter: str, count: int, seed: int) -> list[Any]:
-        """Each parameter has a stream of its own, so that more laws or more samples leave the earlier draws alone."""
+        """Draw `count` values of a parameter.
+
+        Each parameter has its own random stream, so adding distributions or samples does not change the earlier draws.
+        """
         generator = np.random.default_rng([seed, zlib.crc32(parameter.encode())])
         if self.family in FAMILIES:
             return getattr(generator, self.family)(*self.arguments, count).tolist()

@@ -1,4 +1,4 @@
-"""What one step does."""
+"""The statements that make up a step, and the distributions that a draw can use."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Listed:
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """Outcome `i`, below `count`, has the constant probability `column[start + i]`, which may be 0."""
+    """Outcome `i`, for `i < count`, has the constant probability `column[start + i]`, which may be 0."""
 
     column: np.ndarray
     start: Expr
@@ -29,14 +29,18 @@ class Stored:
 
 @dataclass(frozen=True)
 class Even:
-    """The outcomes from 0 to below `count`, which is at least 1, are equally likely."""
+    """The outcomes from 0 to `count - 1` are equally likely. `count` is at least 1."""
 
     count: Expr
 
 
 @dataclass(frozen=True)
 class Named:
-    """The outcome is the law's own. Arguments are reals, and `ir.distributions` says which are legal."""
+    """A named distribution, such as `poisson`.
+
+    The outcome is the value that is drawn, and not an index. The arguments are reals, and `ir.distributions` says which
+    are legal.
+    """
 
     name: LawName
     arguments: tuple[Expr, ...]
@@ -47,7 +51,10 @@ Law = Listed | Stored | Even | Named
 
 @dataclass(frozen=True)
 class Between:
-    """The probability of the outcome lies between two reals, which read it. Some distribution fits all the ends."""
+    """Bounds on the probability of a draw's outcome, as two real expressions that read the outcome.
+
+    At least one distribution satisfies the bounds of all the outcomes.
+    """
 
     low: Expr
     high: Expr
@@ -55,21 +62,27 @@ class Between:
 
 @dataclass(frozen=True)
 class Perturbed:
-    """The probability of the outcome may differ from the law's own by this share of it, which is from 0 to 1."""
+    """An outcome's probability may differ from its nominal value by `share` times that value.
+
+    `share` is from 0 to 1.
+    """
 
     share: Expr
 
 
 @dataclass(frozen=True, eq=False)
 class Draw:
-    """Where nature picks the distribution within `intervals`, the law says only which outcomes are possible."""
+    """Draws a value from `law` into the local `outcome`.
+
+    If `intervals` is set, nature picks the distribution within them, and `law` says only which outcomes are possible.
+    """
 
     outcome: Local
     law: Law
     span: Span | None
     name: str  # what a message calls the draw
-    shape: Shape  # of what was drawn, in the user's terms
-    shown: tuple[Expr, ...]  # its scalars, which read `outcome`
+    shape: Shape  # the shape of the drawn value, as the user sees it
+    shown: tuple[Expr, ...]  # the scalars of the drawn value, which are computed from `outcome`
     intervals: Between | Perturbed | None = None
 
 
@@ -82,17 +95,17 @@ class Set:
 
 @dataclass(frozen=True, eq=False)
 class Evaluate:
-    """Evaluates for the faults, and for the primed names that it reads."""
+    """Evaluates an expression only to raise its faults, and to record the primed names that it reads."""
 
     value: Expr
 
 
 @dataclass(frozen=True, eq=False)
 class Pay:
-    """Adds a real `amount`, as written, where `when` is 1. `amount` is evaluated only there."""
+    """Pays the real `amount` if `when` is 1, and evaluates `amount` only then. `sign` has not been applied to it."""
 
     amount: Expr
-    sign: int  # towards the reward: 1 for a reward, -1 for a cost, 0 for a measure
+    sign: int  # the amount's sign in the reward: 1 for a reward, -1 for a cost, 0 for a measure
     name: str | None
     span: Span | None
     when: Expr | None = None
@@ -100,7 +113,7 @@ class Pay:
 
 @dataclass(frozen=True, eq=False)
 class If:
-    """Runs the first branch whose condition is 1. `chance` is a draw followed by this."""
+    """Runs the first branch whose condition is 1. A `chance` block is lowered to a draw followed by an `If`."""
 
     branches: tuple[tuple[Expr, tuple[Statement, ...]], ...]
     otherwise: tuple[Statement, ...] = ()
@@ -113,7 +126,7 @@ class End:
 
 @dataclass(frozen=True, eq=False)
 class Let:
-    """Keeps a value for later statements. In a step that does not run this, the local is 0."""
+    """Stores a value for later statements. In a step that does not run this statement, the local is 0."""
 
     local: Local
     value: Expr
@@ -121,11 +134,13 @@ class Let:
 
 @dataclass(frozen=True, eq=False)
 class After:
-    """Begins a new phase of the step, and stands only at the top level of an action's body.
+    """Begins a new phase of the step. It appears only at the top level of an action's body.
 
-    From here on `Current` reads the results so far, and each variable may be set again. `body` runs where `when` is 1,
-    unless `end` has run. If it `settles`, and `end` has not run, the results first meet the domains, grids and
-    obstacles as at the end of a step, and a later obstacle restores this state.
+    From here on, `Current` reads the results so far, and each variable may be set again. `body` runs if `when` is 1,
+    unless `end` has run.
+
+    If `settles` is true and `end` has not run, the domains, grids and obstacles are first applied to the results, as at
+    the end of a step. A later obstacle then restores the state that this gives.
     """
 
     when: Expr
@@ -135,10 +150,15 @@ class After:
 
 @dataclass(frozen=True, eq=False)
 class Race:
-    """Runs one branch, with real probabilities that sum to 1 and may be 0. It is the last statement of its step."""
+    """Runs one branch, chosen at random.
+
+    It is the last statement of its step. Each branch has a real probability, which may be 0, and the probabilities sum
+    to 1.
+    """
 
     branches: tuple[tuple[Expr, tuple[Statement, ...]], ...]
-    names: tuple[str | None, ...]  # of each branch that is an event, for messages
+    # The name of each branch's event, for messages. It is None for a branch that is not an event.
+    names: tuple[str | None, ...]
 
 
 Statement = Draw | Set | Evaluate | Pay | If | End | Let | After | Race

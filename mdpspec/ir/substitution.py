@@ -1,4 +1,4 @@
-"""Replaces parts of an expression, or of all those in a program."""
+"""Replaces subexpressions, in one expression or throughout a program."""
 
 from __future__ import annotations
 
@@ -28,12 +28,12 @@ Part = TypeVar("Part")
 
 
 def substitute(root: Expr, known: dict[Expr, Expr]) -> Expr:
-    """The expression with some parts replaced. `known` holds the replacements, and serves as the memo."""
+    """Replace some parts of an expression. `known` holds the replacements, and also serves as the memo."""
     return fold(root, parts_of, with_parts, known)
 
 
 def parts_of(expression: Expr) -> Sequence[Expr]:
-    """Its operands, and what only a fault's message shows."""
+    """Return an expression's operands, followed by the parts that only a fault's message shows."""
     return (*operands_of(expression), *(expression.shown if isinstance(expression, Require) else ()))
 
 

@@ -1,4 +1,4 @@
-"""The parts of expressions and statements."""
+"""Walks over the parts of expressions and statements."""
 
 from __future__ import annotations
 
@@ -25,7 +25,10 @@ from mdpspec.support.dag import post_order
 
 
 def operands_of(expression: Expr) -> Sequence[Expr]:
-    """What its value is computed from. That leaves out what only a fault's message shows."""
+    """Return the operands that an expression's value is computed from.
+
+    Parts that only a fault's message shows are left out.
+    """
     match expression:
         case Apply():
             return expression.operands
@@ -46,17 +49,17 @@ def operands_of(expression: Expr) -> Sequence[Expr]:
 
 
 def reachable(roots: Iterable[Expr], parts: Callable[[Expr], Iterable[Expr]] = operands_of) -> set[Expr]:
-    """The expressions with all their parts, however deep."""
+    """Collect the given expressions and all their subexpressions."""
     return set(post_order(roots, parts))
 
 
 def inputs_of(roots: Iterable[Expr]) -> set[Expr]:
-    """The variables and locals that expressions read."""
+    """Collect the variables and locals that the given expressions read."""
     return {each for each in reachable(roots) if isinstance(each, Current | Next | Local)}
 
 
 def statements_in(body: Iterable[Statement]) -> Iterator[Statement]:
-    """Each statement, before those within it."""
+    """Yield every statement of a body, each one before the statements nested in it."""
     for statement in body:
         yield statement
         if isinstance(statement, If | Race):
@@ -69,12 +72,12 @@ def statements_in(body: Iterable[Statement]) -> Iterator[Statement]:
 
 
 def holds_expressions(part: object) -> bool:
-    """Tell whether it is a program, or one of the declarations, statements and laws that a program is made of."""
+    """Tell whether `part` is a program, or one of the declarations, statements and laws that a program is made of."""
     return type(part).__module__ in (Program.__module__, If.__module__) and not isinstance(part, Parameter)
 
 
 def expressions_in(part: object, holder: object = None, field: str = "") -> Iterator[tuple[object, str, Expr]]:
-    """Yield each outermost expression of a program's part, after the object and the name of the field that hold it."""
+    """Yield `(holder, field name, expression)` for each outermost expression in a program, or in a part of one."""
     if isinstance(part, Scalar):
         yield holder, field, cast(Expr, part)
     elif type(part) is tuple or isinstance(part, dict):

@@ -1,4 +1,4 @@
-"""The ways to settle a body's draws: each possibility in turn, or one at random."""
+"""The ways to choose the outcomes of a body's draws: enumerate every possibility, or sample one at random."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from mdpspec.ir.interpreter.expressions import Scope, placed_at
 from mdpspec.ir.statements import Draw, Even, Listed, Named, Stored
 from mdpspec.limits import Limits
 
-Chooser = Callable[[np.ndarray], int]  # from a draw's probabilities to a place among them that is possible
+Chooser = Callable[[np.ndarray], int]  # takes a draw's probabilities, and returns the index of a possible outcome
 Result = TypeVar("Result")
 
 
@@ -34,8 +34,9 @@ def table_of(draw: Draw, scope: Scope, limits: Limits) -> distributions.Table:
 
 
 def every_way(run: Callable[[Chooser], Result]) -> Iterator[Result]:
-    """Runs once for each way that the draws can fall, the last draw changing fastest."""
-    untried: list[list[int]] = []  # for each draw of the current run, the places left; the last one is in use
+    """Call `run` once for each combination of outcomes of its draws. The last draw changes fastest."""
+    # For each draw of the current run, the indices of the outcomes that remain. The last of them is in use.
+    untried: list[list[int]] = []
     depth = 0
 
     def choose(probabilities: np.ndarray) -> int:
@@ -56,7 +57,7 @@ def every_way(run: Callable[[Chooser], Result]) -> Iterator[Result]:
 
 
 def at_random(rng: np.random.Generator, evenly: bool = False) -> Chooser:
-    """With `evenly`, all that is possible is equally likely."""
+    """Make a chooser that samples each draw. With `evenly`, all possible outcomes are equally likely."""
 
     def choose(probabilities: np.ndarray) -> int:
         cumulative = np.cumsum(probabilities > 0 if evenly else probabilities)

@@ -1,4 +1,4 @@
-"""Which values a variable may take, and how one that is outside them is told of."""
+"""Checks values against the domains of variables, and words the error for a value that is outside its domain."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The value of one expression."""
+"""Evaluates a single expression."""
 
 from __future__ import annotations
 
@@ -27,14 +27,15 @@ from mdpspec.ir.expressions import (
 from mdpspec.ir.operators import Fault, apply
 from mdpspec.limits import Limits
 
-# Yields each operand that it needs and is sent its value, so that a deep graph needs no deep Python stack.
+# A generator that evaluates one expression. It yields each operand that it needs and is sent that operand's value, so a
+# deep graph does not need a deep Python stack.
 Evaluating = Generator[Expr, Number, Number]
 
 _INPUTS = (Const, Current, Local, Next)
 
 
 class Scope:
-    """Evaluates expressions in one state, and each shared part only once."""
+    """Evaluates expressions in one state. A shared subexpression is evaluated only once."""
 
     def __init__(
         self,
@@ -134,7 +135,7 @@ def _operate(expression: Apply) -> Evaluating:
 
 @contextmanager
 def placed_at(span: Span | None) -> Iterator[None]:
-    """Gives this place to errors that have none."""
+    """Attach `span` to any error that is raised inside the block and has no span yet."""
     try:
         yield
     except MdpError as error:
@@ -142,5 +143,5 @@ def placed_at(span: Span | None) -> Iterator[None]:
 
 
 def value_of(expression: Expr, state: Sequence[Number] = (), given: Mapping[Local, Number] | None = None) -> Number:
-    """The value of an expression. A primed name reads `state` too."""
+    """Evaluate an expression in a state. Primed and unprimed variables both read `state`."""
     return Scope(state, given or {}).value(expression)

@@ -22,7 +22,7 @@ from mdpspec.tensors.names import decode, show_action, show_state
 
 __all__ = ["Choice", "Interpreter", "Outcome", "State", "Stop", "value_of"]
 
-Choice = tuple[int, tuple[Number, ...]]  # the action's place in `Program.actions`, and the scalars of its arguments
+Choice = tuple[int, tuple[Number, ...]]  # the action's index in `Program.actions`, and the scalars of its arguments
 
 
 class Stop(NamedTuple):
@@ -30,20 +30,20 @@ class Stop(NamedTuple):
 
     kind: Literal["terminal", "goal", "avoid", "final"]
     value: float  # as a reward, so a cost is negative; for a probability, 1 for success and 0 for failure
-    terms: dict[str, float]  # the named ones, as written
+    terms: dict[str, float]  # the amounts of the named terms, with the signs that the spec gives them
 
 
 class Outcome(NamedTuple):
     probability: float
     state: State | None  # None after `end`
-    reward: float  # a cost is negative; for the chance of avoiding, 1 after `end`
+    reward: float  # A cost is negative. If the objective is the probability of avoiding, this is 1 after `end`.
     terms: dict[str, float]
     draws: Drawn
     picks: Sequence[Pick] = ()
 
 
 class Interpreter:
-    """Every method raises `Fault` where the spec is wrong."""
+    """Runs a program one state at a time. Any method may raise `Fault` if it meets an error in the spec."""
 
     def __init__(self, program: Program, limits: Limits | None = None) -> None:
         self.program = program
@@ -51,7 +51,10 @@ class Interpreter:
         self._domains = Domains(program)
 
     def starts(self) -> Iterator[tuple[float, State]]:
-        """Each way that `start` can go, so a state may come more than once. Nothing if there is no `start`."""
+        """Yield the probability and the state for each combination of draws in `start`.
+
+        A state may appear more than once. Nothing is yielded if the spec has no `start`.
+        """
         return iter(()) if self.program.start is None else every_way(self._start)
 
     def sample_start(self, rng: np.random.Generator, evenly: bool = False) -> State:
@@ -77,16 +80,16 @@ class Interpreter:
         return Stop("terminal", 1.0 if objective.is_safety else account.reward, account.terms) if matching else None
 
     def final(self, state: State) -> Stop:
-        """What `final` pays in a state where the horizon runs out. It counts only where `stop` gives None."""
+        """Return what `final` pays in a state where the horizon runs out. It counts only if `stop` returns None."""
         scope, account = self._scope(state, self.program.objective.horizon or 0), Account(self.program)
         for payment in self.program.finals:
             account.pay(payment, scope)
         return Stop("final", 1.0 if self.program.objective.is_safety else account.reward, account.terms)
 
     def actions(self, state: State, step: int = 0) -> list[Choice]:
-        """The available actions, in order."""
+        """List the actions that are available in a state, in order."""
         available = []
-        self.is_opponent(state, step)  # for its faults
+        self.is_opponent(state, step)  # called only to raise any fault in the opponent's condition
         for family, action in enumerate(self.program.actions):
             for given in self._bindings(action.arguments, state, {self.program.step: step}):
                 choice = family, tuple(given[cell] for argument in action.arguments for cell in argument.cells)
@@ -95,13 +98,16 @@ class Interpreter:
         return available
 
     def outcomes(self, state: State, action: Choice, step: int = 0) -> Iterator[Outcome]:
-        """Each way that the draws can fall, so a next state may come more than once."""
+        """Yield an outcome for each combination of the step's draws. A next state may appear more than once."""
         return every_way(partial(self._step, state, action, step))
 
     def sample(
         self, state: State, action: Choice, step: int, rng: np.random.Generator, evenly: bool = False
     ) -> Outcome:
-        """One outcome. `evenly` gives each possible outcome of a draw the same chance, to hunt for faults."""
+        """Sample one outcome of a step.
+
+        With `evenly`, all possible outcomes of a draw are equally likely, which helps to find faults.
+        """
         return self._step(state, action, step, at_random(rng, evenly))
 
     def label(self, action: Choice) -> str:

@@ -1,4 +1,4 @@
-"""One run through a step, with its draws settled by a chooser."""
+"""Executes the statements of one step. A chooser picks the outcome of each draw."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Account:
         self.terms: dict[str, float] = {}
 
     def pay(self, payment: Pay | None, scope: Scope) -> bool:
-        """Gives whether it changed the reward."""
+        """Add a payment to the account, and return whether it changed the reward."""
         if payment is None or not (self._counts_rewards or payment.name):
             return False
         if payment.when is not None and not scope.value(payment.when):
@@ -54,7 +54,10 @@ class Account:
 
 
 class Pick(NamedTuple):
-    """How one draw fell, and the ends of that outcome's probability. They differ only where nature picks it."""
+    """The index of the outcome that a draw gave, with bounds on that outcome's probability.
+
+    The two bounds differ only if nature picks the probability.
+    """
 
     place: int
     low: float
@@ -62,15 +65,16 @@ class Pick(NamedTuple):
 
 
 class _Phase(NamedTuple):
-    """A stretch of a step in which each variable is set at most once."""
+    """A part of a step in which each variable is set at most once."""
 
-    state: Sequence[Number] | None  # what it began with; None in `start`, where no variable has a value yet
+    # The state at the start of the phase. It is None in `start`, where no variable has a value yet.
+    state: Sequence[Number] | None
     values: dict[int, Number]
     read: set[int]
 
 
 class Run:
-    """What a step, or `start`, has done so far."""
+    """One execution of a step or of `start`, with a record of what it has done so far."""
 
     def __init__(
         self,
@@ -85,9 +89,9 @@ class Run:
         self._domains = domains
         self._limits = limits
         self._choose = choose
-        self._given: dict[Local, Number] = defaultdict(int, given)  # a `Let` that has not run leaves 0
-        self._settled = state  # what an obstacle restores
-        self._draws: list[tuple[Draw, _Phase] | str] = []  # or the name of an event
+        self._given: dict[Local, Number] = defaultdict(int, given)  # The local of a `Let` that has not run reads as 0.
+        self._settled = state  # the state that an obstacle restores
+        self._draws: list[tuple[Draw, _Phase] | str] = []  # A string is the name of an event that occurred.
         self._span: Span | None = program.start_span
         self.set_at: dict[int, Span | None] = {}
         self.probability = 1.0
@@ -125,7 +129,7 @@ class Run:
         return tuple(self._primed(self._phase, variable) for variable in range(len(self._program.variables)))
 
     def settle(self) -> State:
-        """The state that the results lead to, once they have met the domains, the grids and the obstacles."""
+        """Return the next state, after applying the domains, the grids and the obstacles to the results so far."""
         if self.ended:
             return self.results()
         obstacle = self._program.outside
@@ -142,7 +146,7 @@ class Run:
         return self._settled
 
     def landed(self) -> State:
-        """The results, which must lie in the domains, with each real on a point of its own."""
+        """Check that the results lie in their domains, and return them with each real moved to one of its points."""
         results = self.results()
         if (place := self._outside()) is not None:
             raise Fault(self._domains.left(place, results[place], self.set_at[place], self._settled is None))
@@ -156,18 +160,18 @@ class Run:
                 told.append(("event", entry))
                 continue
             draw, phase = entry
-            # A scope of its own, since telling of a draw must not count as reading a primed name.
+            # Use a separate scope, since describing a draw must not count as reading a primed name.
             scope = Scope(phase.state or (), self._given, partial(self._primed, phase), self._limits.outcomes)
             try:
                 scalars = [scope.value(each) for each in draw.shown]
             except Fault:
-                continue  # what was drawn is itself the fault
+                continue  # Evaluating the drawn value is what faulted, so it cannot be shown.
             if draw.name:
                 told.append((draw.name, decode(draw.shape, iter(scalars), self._program.symbols)))
         return tuple(told)
 
     def with_draws(self, fault: Fault) -> Fault:
-        """The same fault, naming the draws that led to it."""
+        """Return a copy of a fault that also names the draws that led to it."""
         diagnostic, drawn = fault.diagnostic, self.drawn()
         if not drawn:
             return fault
@@ -198,7 +202,7 @@ class Run:
         return self._primed(self._phase, variable)
 
     def _outside(self) -> int | None:
-        """The first variable to be set whose result is outside its domain."""
+        """Find the first variable, in the order in which they were set, whose result is outside its domain."""
         results = ((variable, self._primed(self._phase, variable)) for variable in self.set_at)
         return next((variable for variable, value in results if not self._domains.admits(variable, value)), None)
 
