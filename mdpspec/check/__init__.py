@@ -1,4 +1,7 @@
-"""Pass: a Spec to a Program. Resolves names, checks types, folds constants, and writes out loops and functions."""
+"""The checking pass, which turns a `Spec` into a `Program`.
+
+It resolves names, checks types, folds constants, unrolls loops and inlines functions.
+"""
 
 from __future__ import annotations
 
@@ -22,7 +25,7 @@ from mdpspec.syntax.ast.spec import Spec
 
 __all__ = ["Definition", "Outline", "arguments_of_law", "check", "check_with_quantities", "declared_symbols", "outline"]
 
-_FRAMES = 10_000  # room for functions that call each other about a thousand deep
+_FRAMES = 10_000  # enough stack frames for a spec's function calls to nest about a thousand deep
 
 
 def check(
@@ -35,11 +38,11 @@ def check(
     evaluate_rows: EvaluateRows | None = None,
     opened: Container[str] = (),
 ) -> Program:
-    """The spec with its parameters fixed and one objective chosen.
+    """Check a spec and lower it to a program, with its parameters fixed and one objective chosen.
 
-    In an override a bare name is a symbol. `read_table` gives the text of a path as the spec writes it, and
-    `evaluate_rows` makes passes over long tables fast. The numbers of the `opened` parameters are not fixed after all:
-    the program reads them from locals.
+    In an override, a bare name is a symbol. `read_table` loads a table, given its path as the spec writes it.
+    `evaluate_rows` speeds up comprehensions over long tables. The parameters in `opened` are not fixed: the program
+    reads their numbers from locals.
     """
     with _checking():
         context = Context(Names(spec), limits or Limits(), evaluate_rows)
@@ -61,7 +64,10 @@ def check_with_quantities(
 
 
 def outline(spec: Spec, read_table: ReadTable, limits: Limits, evaluate_rows: EvaluateRows | None = None) -> Outline:
-    """What an editor shows of the spec, at its default parameters and objective, however wrong it is."""
+    """Collect the diagnostics and definitions that an editor shows, even if the spec has errors.
+
+    The spec is checked with its default parameters and objective.
+    """
     context = Context(Names(spec), limits, evaluate_rows, keeps_values=True)
     try:
         with _checking():

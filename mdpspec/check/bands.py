@@ -1,4 +1,4 @@
-"""Reads labels such as `<1`, `60-64` and `85+` as the stretches of numbers that they stand for."""
+"""Parses labels such as `<1`, `60-64` and `85+` as bands, the intervals of numbers that they stand for."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from mdpspec.support.cell_numbers import readings_of
 
 
 class Cut(NamedTuple):
-    """A place just below a number, or just above it. Cuts sort from left to right."""
+    """A position just below a number, or just above it. Cuts sort from left to right."""
 
     number: float
     is_above: bool
@@ -56,8 +56,9 @@ _SIGNS = str.maketrans({"–": "-", "—": "-", "−": "-", "≤": "<=", "≥": 
 def bands_among(labels: Iterable[str], usual_mark: str | None) -> dict[str, Band]:
     """Find the band of each label. A plain number is a band of its own, and a label such as `Total` has none.
 
-    The result is empty unless some band is wider than one number, all are in one unit that does not scale them, and
-    their decimal mark is clear. `usual_mark` is the decimal mark that the kind of file suggests.
+    The result is empty unless three things hold: some band is wider than one number, all bands have the same unit with
+    no multiplier such as `k`, and the decimal mark is unambiguous. `usual_mark` is the decimal mark that the kind of
+    file suggests.
     """
     parsed, units = {}, set()
     for label in labels:
@@ -74,7 +75,7 @@ def bands_among(labels: Iterable[str], usual_mark: str | None) -> dict[str, Band
     bands = {}
     for label, (low, high, has_low, has_high) in parsed.items():
         band = Band(Cut(numbers[low], not has_low), Cut(numbers[high], has_high))
-        if band.low < band.high:  # `2023-24` is a season
+        if band.low < band.high:  # A label such as `2023-24` is a season, and not a band.
             bands[label] = band
     return _without_shared_ends(bands) if any(band.low.number < band.high.number for band in bands.values()) else {}
 
@@ -84,9 +85,9 @@ def resembles_a_band(label: str) -> bool:
 
 
 def _without_shared_ends(bands: dict[str, Band]) -> dict[str, Band]:
-    """Give each shared end to the later band, as a life table's `0-1`, `1-2`, ..., `100+` does.
+    """Give each shared endpoint to the later band, as in a life table's `0-1`, `1-2`, ..., `100+`.
 
-    That needs every range to end where another starts, and the last band to say that it includes its lower end.
+    This is done only if every range ends where another starts, and the last band explicitly includes its lower end.
     """
     starts = {band.low.number for band in bands.values() if not band.low.is_above}
     ranges = {label: band for label, band in bands.items() if band.high.is_above and band.high.number < math.inf}

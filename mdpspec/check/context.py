@@ -1,4 +1,4 @@
-"""What the parts of the pass share while one spec is lowered."""
+"""The state that all parts of the checker share while one spec is lowered."""
 
 from __future__ import annotations
 
@@ -20,7 +20,8 @@ from mdpspec.ir.expressions import Expr, Local
 from mdpspec.ir.observations import Observed
 from mdpspec.limits import Limits
 
-# Evaluates expressions for every value of one integer. It gives a column for each, and flags where any of them faults.
+# A function that evaluates expressions for every value of one integer local. It returns a column of results for each
+# expression, and a column that flags the rows in which any expression faults.
 EvaluateRows = Callable[[Sequence[Expr], Local], tuple[list[np.ndarray], np.ndarray]]
 
 
@@ -31,12 +32,12 @@ class Context:
         self.names = names
         self.evaluate_rows = evaluate_rows
         self.open_numbers: set[Expr] = set()  # the locals that stand for parameters whose values are left open
-        self.observed: dict[str, Observed] = {}  # as far as the steps are lowered
+        self.observed: dict[str, Observed] = {}  # the observations in the steps that have been lowered so far
         self.budget = Budget(limits)
         self.symbols = Symbols()
         self.joins = Joins()
         self.causes = LikelyCauses()
-        self.keeps_values = keeps_values  # of names, for an editor
+        self.keeps_values = keeps_values  # whether to record the values of names, for an editor
         self._seen: dict[tuple[int, int], list[Value | Declared]] = defaultdict(list)
         self.mistakes: dict[tuple[object, ...], Diagnostic] = {}
         self.report(*names.mistakes)
@@ -44,7 +45,7 @@ class Context:
             _ = self.symbols[name].code
 
     def see(self, span: Span | None, value: Value | Declared) -> None:
-        """Notes what the name that is written there stands for."""
+        """Record the value of the name that is written at `span`, if values are being kept."""
         if self.keeps_values and span:
             self._seen[span.line, span.column].append(value)
 
@@ -52,7 +53,7 @@ class Context:
         return self._seen.get((span.line, span.column), [])
 
     def report(self, *mistakes: Diagnostic) -> None:
-        """Keeps one mistake of a kind for each place, since a loop or a rule may meet it many times."""
+        """Record mistakes, keeping only one for each code and place, since a loop or a rule may meet one many times."""
         for mistake in mistakes:
             place = (mistake.source and mistake.source.name, mistake.span) if mistake.span else mistake.message
             self.mistakes.setdefault((mistake.code, place), mistake)
@@ -62,7 +63,7 @@ class Context:
 
     @contextmanager
     def reporting(self, span: Span | None) -> Iterator[None]:
-        """Notes a mistake and goes on, so that independent ones come together."""
+        """Record an error that the block raises and carry on, so that independent errors are reported together."""
         try:
             yield
         except SpecError as error:

@@ -19,7 +19,8 @@ from mdpspec.syntax.ast.expressions import Name, Word
 class Definition:
     name: str
     role: str  # as messages call it: "parameter", "state variable", "draw", ...
-    places: list[Span] = field(default_factory=list)  # wherever the name is written; the first declares it
+    # Every place where the name is written. The first is its declaration.
+    places: list[Span] = field(default_factory=list)
     within: Span | None = None  # the declaration that a local name belongs to
     description: str | None = None  # its type, domain or value
 
@@ -31,7 +32,10 @@ class Outline:
 
 
 def definitions_of(spec: declarations.Spec, context: Context) -> tuple[Definition, ...]:
-    """Once the spec has been lowered, as far as it could be, in a context that keeps the values of names."""
+    """List the spec's definitions, each with a description of its value.
+
+    The spec must already have been lowered, as far as possible, in a context that keeps the values of names.
+    """
     definitions = _Collector(spec, context.names).definitions()
     for definition in definitions:
         declared, *used = (context.values_seen(place) for place in definition.places)
@@ -90,7 +94,7 @@ class _Collector:
                 self._join([(action.name.text, binding.name) for action in self._names.actions_of(node)], binding)
 
     def _join(self, arguments: list[tuple[str, str]], binding: Binding) -> None:
-        """Arguments that one rule reads are one name, since none can be renamed alone."""
+        """Merge the arguments of several actions that one rule reads, since none of them can be renamed alone."""
         parts = list(dict.fromkeys(self._arguments[key] for key in arguments if key in self._arguments))
         for other in parts[1:]:
             parts[0].places += other.places
@@ -100,7 +104,7 @@ class _Collector:
             parts[0].places += _places(binding)
 
     def _note(self, space: str, written: Name | Word, role: str | None = None) -> None:
-        """With a role it declares the name, unless something has already."""
+        """Record an occurrence of a name. If `role` is given and the name is new, this also declares it."""
         name = written.text if isinstance(written, Word) else written.name
         if role:
             self._found.setdefault((space, name), Definition(name, role))
@@ -113,5 +117,5 @@ def _places(binding: Binding) -> list[Span]:
 
 
 def _spans(name: str, spans: Iterable[Span | None]) -> list[Span]:
-    """Of the name alone, without its prime."""
+    """Trim each span to the name alone, without its prime."""
     return [Span(span.line, span.column, span.line, span.column + len(name)) for span in spans if span]

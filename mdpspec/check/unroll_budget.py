@@ -1,4 +1,4 @@
-"""Counts what is written out, so that a spec that would grow too large is refused early."""
+"""Counts the operations that unrolling and inlining create, so that a spec that grows too large is refused early."""
 
 from __future__ import annotations
 
@@ -9,15 +9,16 @@ from mdpspec.check.diagnose import runtime_errors
 from mdpspec.diagnostics import Span
 from mdpspec.limits import Limits
 
-_SURELY = 20  # nested loops that would pass the limit so many times over, judged by their first round, are not begun
+# Loops are refused at once if their first iteration suggests that they will exceed the limit by this factor.
+_SURELY = 20
 
 
 class Budget:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
-        self.rounds = 1  # of all the loops that are being written out
+        self.rounds = 1  # the product of the iteration counts of the loops that are being unrolled
         self._unrolled = 0
-        self._calls = 0  # that are under way
+        self._calls = 0  # the number of function calls in progress
 
     @property
     def left(self) -> int:
@@ -29,7 +30,7 @@ class Budget:
         self._unrolled += operations
 
     def foresee(self, operations: int, span: Span | None) -> None:
-        """Refuses now what is sure to be charged later."""
+        """Raise the limit error now if operations that are certain to be charged later would exceed the budget."""
         if operations > self.left:
             raise runtime_errors.too_unrolled(self.limits, span)
 
@@ -39,7 +40,7 @@ class Budget:
 
     @contextmanager
     def repeating(self, rounds: int) -> Iterator[None]:
-        """What is charged within is done so many times in all."""
+        """Note that each operation that is charged inside the block will be repeated `rounds` times in all."""
         outer, self.rounds = self.rounds, max(rounds, 1)
         try:
             yield
@@ -48,9 +49,12 @@ class Budget:
 
     @contextmanager
     def calling(self, span: Span | None) -> Iterator[None]:
-        """A deep call costs more, so that functions that each call the next twice are refused before long."""
+        """Charge for a function call, and track its depth.
+
+        A deeper call costs more, so that a chain of functions that each call the next twice is refused quickly.
+        """
         self.charge(1 + self._calls // 4, span)
-        outer, self.rounds = self.rounds, 1  # the result is shared among rounds with the same arguments
+        outer, self.rounds = self.rounds, 1  # Iterations that pass the same arguments share the result.
         self._calls += 1
         try:
             yield

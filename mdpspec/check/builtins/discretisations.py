@@ -1,4 +1,4 @@
-"""Finite stand-ins for the normal distribution, and for the process `z' - mean = rho * (z - mean) + sigma * e`."""
+"""Discretises the normal distribution, and the AR(1) process `z' - mean = rho * (z - mean) + sigma * e`."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ import numpy as np
 
 from mdpspec.ir import distributions
 
-MOST_NODES = 200  # the weights of Gauss-Hermite quadrature overflow not far beyond
+MOST_NODES = 200  # With many more nodes than this, the weights of Gauss-Hermite quadrature overflow.
 
 Chain = tuple[list[float], np.ndarray]  # the points, and a row of probabilities for each
 
 
 @cache
 def gauss_hermite(count: int) -> tuple[list[float], list[float]]:
-    """The points and probabilities for a standard normal distribution."""
+    """Return the Gauss-Hermite points and probabilities for a standard normal distribution."""
     from numpy.polynomial.hermite_e import hermegauss
 
     points, weights = hermegauss(count)
@@ -25,10 +25,13 @@ def gauss_hermite(count: int) -> tuple[list[float], list[float]]:
 
 
 def tauchen(count: int, rho: float, sigma: float, mean: float = 0.0, width: float = 3.0) -> Chain | None:
-    """Each point takes the mass that is nearest to it. They span `width` stationary standard deviations either way.
+    """Discretise an AR(1) process by Tauchen's method, in which each point takes the mass that is nearest to it.
 
-    Without a cut, every point leads to every other. To keep that so, a row never loses the neighbours of its own point,
-    or of the opposite one if `rho` is negative. The result is None where even that chance is too small for a double.
+    The points span `width` stationary standard deviations on either side of the mean.
+
+    If no tails were cut off, every point could reach every other. To preserve that, a row always keeps the neighbours
+    of its own point, or of the opposite point if `rho` is negative. The result is None if even the probability of such
+    a neighbour is too small for a double.
     """
     points = _centred(width * _stationary_sd(rho, sigma), count)
     borders = (points[:-1] + points[1:]) / 2
@@ -45,7 +48,11 @@ def tauchen(count: int, rho: float, sigma: float, mean: float = 0.0, width: floa
 
 
 def rouwenhorst(count: int, rho: float, sigma: float, mean: float = 0.0) -> Chain:
-    """Point `i` stands for `i` of `count - 1` coins showing heads, and each coin keeps its side with one chance."""
+    """Discretise an AR(1) process by Rouwenhorst's method.
+
+    Point `i` stands for `i` heads among `count - 1` coins. At each step, every coin keeps its side with the same
+    probability.
+    """
     keep = (1 + rho) / 2
     kept = [np.ones(1)]  # for each number of coins, the distribution of how many keep their side
     for _ in range(count - 1):
@@ -59,5 +66,5 @@ def _stationary_sd(rho: float, sigma: float) -> float:
 
 
 def _centred(reach: float, count: int) -> np.ndarray:
-    """Exactly symmetric, so that the middle point is 0."""
+    """Return evenly spaced points from `-reach` to `reach`. They are exactly symmetric, so a middle point is 0."""
     return reach * (np.arange(1 - count, count, 2) / (count - 1))

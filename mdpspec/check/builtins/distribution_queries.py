@@ -1,4 +1,4 @@
-"""`mean`, `pmf`, `cdf` and `quantile`."""
+"""The built-in functions that query a distribution: `mean`, `pmf`, `cdf` and `quantile`."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ from mdpspec.ir.interpreter.expressions import placed_at
 from mdpspec.ir.interval_analysis import ROUNDING
 from mdpspec.ir.operators import Fault
 
-_FROM_TABLE = Origin((), RoundingError(ROUNDING))  # the table of a named law takes many roundings to make
+_FROM_TABLE = Origin((), RoundingError(ROUNDING))  # Computing the table of a named distribution takes many roundings.
 
 
 def read(reading: Any, distribution: Value, at: Value, span: Span | None, budget: Budget) -> Value:
@@ -113,7 +113,7 @@ def _at_or_below(keys: Pool, probabilities: Sequence[Value], limit: Value) -> Va
 
 
 def _total(keys: Pool, probabilities: Sequence[Value], amount: Callable[[Value, Value], Value]) -> Value:
-    """An outcome that cannot happen is not evaluated."""
+    """Sum `amount(outcome, probability)` over the outcomes. An impossible outcome is not evaluated."""
     pairs = zip(keys.items, probabilities, strict=True)
     return add([0.0, *(branch([compare("lt", 0.0, p)], [amount(key, p), 0.0]) for key, p in pairs)])
 

@@ -1,4 +1,4 @@
-"""Distributions: their types, and checking and scaling their probabilities."""
+"""Builds distributions, checks their types, and checks and normalises their probabilities."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ from mdpspec.ir.distributions import PARAMETERS
 from mdpspec.ir.interval_analysis import LARGEST
 
 SLACK = 1e-9  # how far from 1 the probabilities may sum
-UNCERTAIN = ("between", "perturbed")  # the names of those whose probabilities lie in intervals
+UNCERTAIN = ("between", "perturbed")  # the names of the distributions whose probabilities lie in intervals
 _COUNTS = {"binomial": 1, "hypergeometric": 3}  # how many of the first arguments must be whole
 
 
@@ -64,7 +64,10 @@ def is_named(value: Value) -> TypeGuard[Distribution]:
 
 
 def parts_of(distribution: Value) -> tuple[str, Any]:
-    """The name and the one argument of a distribution that is no named law. A map has no name."""
+    """Return the name and first argument of a distribution that is not a named law, such as `weighted(...)`.
+
+    For a plain map, return an empty name and the map itself.
+    """
     if isinstance(distribution, Distribution):
         return distribution.name, distribution.arguments[0]
     return "", distribution
@@ -104,12 +107,16 @@ def _multinomial(trials: Value, chances: Value, span: Span | None, budget: Budge
 
 
 def without_noise(value: Value) -> Value:
-    """A sum within rounding of 0 is 0. A variable that was set to such a sum is at least not negative."""
+    """Remove rounding noise around 0 from a value.
+
+    A sum that is within rounding of 0 becomes 0. A variable that was set to such a sum is only raised to 0 if it is
+    just below.
+    """
     return settle(value) if is_unsettled(value) else zero_if_just_below(value)
 
 
 def _axis_of(source: Collection, entries: Entries, budget: Budget) -> Axis | None:
-    """What indexes a list or a map, where that is the same in every state."""
+    """Return the indices of a list or the keys of a map as an axis, or None if they depend on the state."""
     if isinstance(source, Array) and len(source.axes) == 1:
         return source.axes[0]
     if entries.values is None:
@@ -129,7 +136,7 @@ def expect_map(value: Value, role: str, span: Span | None = None) -> None:
 
 
 def _as_probabilities(value: Value) -> Sequence[Any]:
-    """The items of a list of reals, which may have been meant as probabilities."""
+    """Return the items of a list of reals, which may have been meant as probabilities. Other values give nothing."""
     return value.keys.items if isinstance(value, Entries) and value.keys.sort == "real" else ()
 
 
@@ -144,8 +151,12 @@ def expect_distribution(value: Value, role: str, span: Span | None = None) -> Va
 
 
 def scale(weights: Sequence[Value], word: Callable[..., Diagnostic], weighted: bool = False) -> list[Value] | Faulting:
-    """Probabilities that sum to 1, or fault as `word(total, smallest)` says. Weights may have any positive sum."""
-    if set(map(type, weights)) != {float}:  # a large table has no others
+    """Check some probabilities and normalise them to sum to 1.
+
+    If they are illegal, the result faults with the diagnostic `word(total, smallest)`. With `weighted`, they may have
+    any positive sum.
+    """
+    if set(map(type, weights)) != {float}:  # A large table holds only plain floats, and so skips this step.
         weights = [without_noise(as_real(weight)) for weight in weights]
     if faulting := first_faulting(*weights):
         return faulting
@@ -172,20 +183,20 @@ def scale(weights: Sequence[Value], word: Callable[..., Diagnostic], weighted: b
 
 
 def share_of(weight: Value, total: Value) -> Value:
-    # The total is positive and at least the weight, which its bounds do not show.
+    # The total is positive and at least the weight, so the share lies from 0 to 1. Interval analysis cannot see that.
     share = expression_of(operate("div", "real", [weight, total]))
     return Residual("real", replace(share, low=0.0, high=1.0))
 
 
 def with_remainder(weights: Sequence[Value]) -> list[Value]:
-    """The probabilities of a `chance` block, and what they leave for `otherwise`."""
+    """Return the probabilities of a `chance` block, followed by the remainder that goes to `otherwise`."""
     weights = [without_noise(as_real(weight)) for weight in weights]
     rest = settle(add([1.0, *weights], minus=[False, *(True for _ in weights)]))
     return [*weights, calculate("max", [rest, 0.0])]
 
 
 def outcomes(distribution: Value, span: Span | None, budget: Budget) -> tuple[Pool, list[Value]] | Faulting:
-    """The outcomes and probabilities of a distribution that is no named law and no mixture."""
+    """List the outcomes and probabilities of a distribution that is neither a named law nor a mixture."""
     if isinstance(distribution, Multinomial):
         raise static_errors.only_drawn(span)
     name, source = parts_of(distribution)

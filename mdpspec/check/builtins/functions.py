@@ -103,7 +103,10 @@ def expect_repeats(function: str, source: Value, span: Span | None) -> None:
 
 
 def expect_rows(function: str, source: Value, span: Span | None) -> None:
-    """Refuse a log's column as what a function goes through, if its result depends on how often a value occurs."""
+    """Refuse `table.column` as the argument of a function whose result depends on how often each value occurs.
+
+    This applies only to a table without keys, such as a log.
+    """
     if isinstance(source, Distinct) and not source.sheet.key_names and function in _COUNTING:
         raise table_errors.repeats_are_lost(function, source.sheet.name, source.column, span)
 
@@ -132,7 +135,7 @@ def _tally(entries: Entries, span: Span | None) -> Value:
 
 
 def _with_one_double_each(values: Sequence[Any]) -> Sequence[Any]:
-    """Replace reals that only rounding tells apart, such as `0.3 - 0.1` and `0.2`, by the one that is shortest."""
+    """Replace reals that differ only by rounding, such as `0.3 - 0.1` and `0.2`, by the one that prints shortest."""
     kinds = set(map(type, values))
     if kinds == {tuple}:
         return list(zip(*map(_with_one_double_each, zip(*values, strict=True)), strict=True))
@@ -172,7 +175,10 @@ def _aggregate(name: str, entries: Entries, span: Span | None) -> Value:
 
 
 def _sum_of_plain_numbers(numbers: Pool, span: Span | None) -> Value:
-    """Add up a long column at once. Reals of each sign are kept apart, so that a sum that cancels is seen to."""
+    """Add up a long column at once.
+
+    Positive and negative reals are summed separately, so that the error analysis can see when they cancel.
+    """
     if numbers.sort != "real":
         return operate("add", "int", [0, sum(numbers.all_of(int))], span)
     column = np.array(numbers.items)
@@ -190,12 +196,12 @@ def _where(mask: Value, item: Value, otherwise: Value) -> Value:
 
 
 def extreme(name: Any, entries: Entries, span: Span | None, called: str = "") -> Value:
-    """The `min` or `max` of the entries that are there."""
+    """Compute the `min` or `max` of the entries that are present."""
     pairs = [(mask, item) for mask, item in masked(entries) if mask is not False]
     word = partial(runtime_errors.nothing_to_choose, span, called or name)
     if not pairs:
         return Faulting(word())
-    # An entry that is not there counts as the worst that any could be.
+    # An absent entry is replaced by the worst value that any entry could have.
     ends = [bounds_of(item) for _, item in pairs]
     worst = max(high for _, high in ends) if name == "min" else min(low for low, _ in ends)
     items = [_where(mask, item, worst) for mask, item in pairs]
@@ -205,7 +211,7 @@ def extreme(name: Any, entries: Entries, span: Span | None, called: str = "") ->
 
 
 def _labelled(source: Value, entries: Entries) -> Entries:
-    """A map from what indexes each entry to the entry."""
+    """Convert a collection to a map from each entry's index to the entry. A map is returned as it is."""
     if is_map(entries):
         return entries
     if isinstance(source, Array):
@@ -215,7 +221,7 @@ def _labelled(source: Value, entries: Entries) -> Entries:
 
 
 def first_best(name: str, entries: Entries, span: Span | None) -> Value:
-    """`argmin` or `argmax`: the first key of a map whose value is best."""
+    """Compute `argmin` or `argmax`: the first key of a map whose value is best."""
     values = entries.values or Pool([])
     _expect_items(name, values, "real")
     best = extreme(name.removeprefix("arg"), Entries(values, masks=entries.masks), span, name)

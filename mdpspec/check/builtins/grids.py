@@ -16,7 +16,7 @@ def stepped(low: float, by: float, count: int) -> list[float]:
 
 
 def steps_within(low: float, high: float, by: float) -> int:
-    """How many points `low..high by by` has. One that only rounding puts beyond the end counts."""
+    """Count the points of the range `low..high by by`. A point that passes `high` only through rounding is included."""
     return max(math.floor(min((high - low) / by + SLACK, 1e300)) + 1, 0)
 
 
@@ -37,7 +37,7 @@ def geomspace(low: float, high: float, count: int) -> list[float]:
 
 
 def _meant(number: float) -> Fraction:
-    """A simple fraction that rounds to the number, as 1/3 does; or else its decimal."""
+    """Guess the exact number that a double stands for: a simple fraction such as 1/3, or else its shortest decimal."""
     simple = Fraction(number).limit_denominator(_SIMPLE_DENOMINATOR)
     decimal = Fraction(repr(number))
     return simple if float(simple) == number and simple.denominator < decimal.denominator else decimal

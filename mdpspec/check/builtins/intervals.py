@@ -1,6 +1,7 @@
 """Distributions that are known only to lie within intervals: `A..B` as a probability, `perturbed` and `estimated`.
 
-`between` has a map of the lower ends and one of the upper ends. `perturbed` has a distribution and a share.
+Two kinds of `Distribution` represent them. The arguments of `between` are a map of the lower ends and a map of the
+upper ends. The arguments of `perturbed` are a distribution and a share.
 """
 
 from __future__ import annotations
@@ -51,7 +52,7 @@ from mdpspec.diagnostics import Span
 
 
 class Ends(NamedTuple):
-    """A probability as it is written. A plain one is both of its ends."""
+    """The lower and upper ends of a probability, as written. They are equal for a plain probability."""
 
     low: Value
     high: Value
@@ -60,7 +61,8 @@ class Ends(NamedTuple):
 class Fitted(NamedTuple):
     lows: list[Value]
     highs: list[Value]
-    probabilities: list[Value]  # in proportion to the upper ends; they fault unless some distribution fits
+    # These are proportional to the upper ends. They fault if no distribution fits the intervals.
+    probabilities: list[Value]
 
 
 def between(keys: Pool, ends: Sequence[Ends], masks: Pool | None, span: Span | None) -> Distribution:
@@ -75,7 +77,10 @@ def bernoulli(ends: Ends, span: Span | None) -> Distribution:
 
 
 def of_whole_ranges(value: Value) -> Value:
-    """Read a map such as `{up: 0..1, down: 0..1}` as intervals. Until it is drawn from, its values are ranges."""
+    """Convert a map of integer ranges, such as `{up: 0..1, down: 0..1}`, to intervals of probabilities.
+
+    The values of such a map are ordinary ranges until a draw uses it.
+    """
     if isinstance(value, Entries) and value.values and value.values.types == {Interval}:
         ranges = value.values.all_of(Interval)
         if all(each.by == 1 for each in ranges):
@@ -120,8 +125,8 @@ def _estimated_rows(_: Pool, family: Family, confidence: float, span: Span | Non
 
 
 def _estimated_row(row: Value, confidence: float, span: Span | None) -> Value:
-    """Give each outcome its Clopper-Pearson interval, at a level that makes them all hold together by Bonferroni."""
-    from scipy.special import betaincinv  # which is slow to import
+    """Give each outcome its Clopper-Pearson interval, with a Bonferroni correction so that all hold together."""
+    from scipy.special import betaincinv  # imported late, since SciPy is slow to import
 
     if isinstance(row, Entries) and not row.keys.items:
         return Faulting(game_errors.empty_counts(span))
@@ -137,7 +142,7 @@ def _estimated_row(row: Value, confidence: float, span: Span | None) -> Value:
 
 
 def listed_ends(distribution: Distribution, span: Span | None, budget: Budget) -> tuple[Pool, list[Ends]]:
-    """Return the outcomes of `between`, and their ends. One that is absent has the ends 0."""
+    """Return the outcomes of `between`, and the ends of their intervals. Both ends are 0 for an absent outcome."""
     sides = (side for side in distribution.arguments if isinstance(side, Entries | Slice))
     lows, highs = (written_out(side, budget, span) for side in sides)
     assert lows.values and highs.values
@@ -146,7 +151,7 @@ def listed_ends(distribution: Distribution, span: Span | None, budget: Budget) -
 
 
 def with_rest(ends: Sequence[Ends]) -> list[Ends]:
-    """Add the interval that `otherwise` has."""
+    """Append the interval of the probability that is left for `otherwise`."""
     lows, highs = (with_remainder(side) for side in zip(*ends, strict=True))
     return [*ends, Ends(highs[-1], lows[-1])]
 

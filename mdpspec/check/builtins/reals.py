@@ -68,7 +68,7 @@ def call(name: str, arguments: Sequence[Value], span: Span | None, budget: Budge
 
 
 def real_range(low: Value, high: Value, by: Value, span: Span | None, budget: Budget) -> Value:
-    """`low..high by by`, of which `high` may depend on the state."""
+    """Evaluate a range of reals, `low..high by by`. Only `high` may depend on the state."""
     if faulting := first_faulting(low, high, by):
         return faulting
     first, step = _constant(low, "the start of a range of reals"), _constant(by, "the step of a range of reals")

@@ -49,12 +49,12 @@ READINGS = {
 }
 FUNCTIONS: dict[str, tuple[str, ...]] = {**ON_NUMBERS, **ON_COLLECTIONS, **DISTRIBUTIONS, **OVER_REALS, **READINGS}
 QUERIES = ("value", "q", "best", "expected", "seen")
-# A call that fits an action of one of these names is that action, even in a `let`.
+# If an action has one of these names and a call fits its arguments, the call means the action, even in a `let`.
 YIELDING = {"sin", "cos", "tan", "normal_cdf", "double", "multinomial", "expected", "tally", *OVER_REALS}
 YIELDING |= {"perturbed", "estimated", "seen"}
 CONSTANTS = {"pi": math.pi}
 
 
 def takes(name: str, count: int) -> bool:
-    """Whether the function can be called with so many arguments."""
+    """Tell whether a built-in function can be called with `count` arguments."""
     return 0 <= len(FUNCTIONS[name]) - count <= OPTIONAL.get(name, 0) or (name in ("min", "max") and count > 1)

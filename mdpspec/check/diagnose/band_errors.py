@@ -46,7 +46,10 @@ def unreadable_bands(sought: Sort, table: Table, key_name: str) -> SpecError:
 
 
 def _bands_for(table: Table, key: Any) -> list[tuple[float, dict[str, Band]]]:
-    """Each number that is sought among bands, with the bands of the rows that have the key's other parts."""
+    """List each number in `key` that is looked up among bands, together with the bands that it could match.
+
+    Those are the bands of the rows that match the other parts of the key.
+    """
     keys: list[Any] = [key, *table.keys.items]
     sought, *rows = (each if isinstance(each, tuple) else (each,) for each in keys)
     banded = [at for at, part in enumerate(sought) if isinstance(rows[0][at], str) and not isinstance(part, str)]
@@ -60,5 +63,5 @@ def _bands_for(table: Table, key: Any) -> list[tuple[float, dict[str, Band]]]:
 
 
 def _holding(bands: dict[str, Band], number: float) -> list[str]:
-    near = Cut(float(f"{number:.15g}"), True)  # the search forgives rounding, so the message must too
+    near = Cut(float(f"{number:.15g}"), True)  # The search allows for rounding, so the message must too.
     return [label for label, band in bands.items() if band.low < near <= band.high]

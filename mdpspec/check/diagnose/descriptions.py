@@ -29,7 +29,7 @@ _MOST_SHOWN = 8
 
 
 def describe(seen: Sequence[Value | Declared]) -> str | None:
-    """From each value that it had, as in the rounds of a loop."""
+    """Describe a name from all the values that it took, such as one for each iteration of a loop."""
     if seen and isinstance(seen[0], Declared):
         return _state(seen[0])
     values = [each for each in seen if not isinstance(each, Faulting | Declared)]
@@ -70,7 +70,7 @@ def _other(value: Value) -> str:
 
 
 def _brief(value: Value, depth: int = 2) -> str:
-    """As it would be written, with dots for what is long, deep or not constant."""
+    """Show a value as a spec would write it, with `...` for parts that are long, deeply nested or not constant."""
     if is_constant(value):
         return show(value)
     if isinstance(value, Distribution):

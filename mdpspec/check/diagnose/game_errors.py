@@ -1,4 +1,4 @@
-"""What is wrong with an opponent, or with probabilities that lie in intervals."""
+"""The wording of errors about an opponent, or about probabilities that lie in intervals."""
 
 from __future__ import annotations
 

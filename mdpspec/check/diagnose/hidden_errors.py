@@ -1,4 +1,4 @@
-"""What is wrong with a hidden state or an observation."""
+"""The wording of errors about hidden states and observations."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ def peeks(span: Place, reader: str, variable: str, is_policy: bool) -> Diagnosti
     hint = (
         "a policy may read the visible variables, and observations through `seen(NAME, DEFAULT)`"
         if is_policy
-        else "which actions are on offer would give it away; test it in the action's body instead"
+        else "the set of available actions would reveal its value; test it in the action's body instead"
     )
     return Diagnostic("reads-hidden", span, f"{reader} reads the hidden variable `{variable}`", hint)
 

@@ -1,4 +1,4 @@
-"""Forms that are legal, and yet are the usual cause of a type error on their line."""
+"""Tracks expressions that are legal in themselves, but are the usual cause of a type error on their line."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _LONGEST_QUOTE = 60
 
 
 class _Cause(NamedTuple):
-    words: tuple[str, ...]  # it explains a message that has one of these
+    words: tuple[str, ...]  # The cause explains any message that contains one of these phrases.
     hint: str
 
 
@@ -25,7 +25,10 @@ class LikelyCauses:
         self._causes: dict[Span, _Cause] = {}
 
     def note_list(self, node: syntax.Items) -> None:
-        """`[0..4]` is how other languages write a range. Here it is a list that holds one."""
+        """Note a list that holds a range, such as `[0..4]`.
+
+        Other languages write a range that way, but here it is a list whose one item is a range.
+        """
         ranges = [item for item in node.items if item.kind == "range"]
         if not ranges or not node.span or node.span in self._causes:
             return
@@ -42,14 +45,14 @@ class LikelyCauses:
             self._causes[node.span] = _Cause(("a probability", "is set to a real number"), hint)
 
     def explain(self, mistakes: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
-        """The mistakes, each with the hint of a likely cause where it has one."""
+        """Yield the mistakes, replacing the hint of any that a likely cause explains."""
         for mistake in mistakes:
             hints = (cause.hint for span, cause in self._causes.items() if _explains(span, cause, mistake))
             yield replace(mistake, hint=next(hints, mistake.hint))
 
 
 def looks_flipped(entries: Entries) -> bool:
-    """Whether a map's keys would serve as probabilities, as the heads of a `chance` block do."""
+    """Tell whether a map seems to be written as `{PROBABILITY: OUTCOME}`, in the order of a `chance` block."""
     if entries.values is None or entries.keys.sort != "real":
         return False
     keys = [key for key in entries.keys.items if isinstance(key, float)]

@@ -1,4 +1,4 @@
-"""What is wrong with the clauses `cvar` and `logit`."""
+"""The wording of errors about the clauses `cvar` and `logit`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The wording of faults, which count only if the model runs into them, and of this pass's limits."""
+"""The wording of faults, which are errors only if the model reaches them, and of the checker's limit errors."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ def empty_uniform(span: Place) -> Diagnostic:
 
 
 def bad_probabilities(span: Place, weighted: bool, total: float, smallest: float, flipped: bool = False) -> Diagnostic:
-    """A map looks `flipped` where its keys would serve as probabilities."""
+    """Build the fault for illegal probabilities. `flipped` says that the map's keys look like the probabilities."""
     if smallest < 0:
         message, hint = f"a {'weight' if weighted else 'probability'} is negative: {smallest:.12g}", None
     elif weighted:
@@ -83,7 +83,7 @@ def bad_probabilities(span: Place, weighted: bool, total: float, smallest: float
 
 
 def bad_chances(span: Place, total: float, smallest: float) -> Diagnostic:
-    """Of a `chance` block with `otherwise`."""
+    """Build the fault for illegal probabilities in a `chance` block that has an `otherwise`."""
     fault = bad_probabilities(span, False, total, smallest)
     message = f"the listed probabilities add up to {total:.12g}, which leaves less than nothing for `otherwise`"
     return fault if smallest < 0 else replace(fault, message=message)
@@ -135,7 +135,7 @@ def many_outcomes(limits: Limits, size: int, span: Place) -> LimitError:
 
 
 def many_actions(limits: Limits, name: str, sizes: Sequence[int], span: Place) -> LimitError:
-    """`sizes` holds the number of values of each cell."""
+    """Build the error for an argument with too many values. `sizes` holds the number of values of each cell."""
     powers = (f"{size:,}{'' if cells == 1 else f' ** {cells}'}" for size, cells in Counter(sizes).items())
     grown = f"the argument `{name}` has {' * '.join(powers)} values"
     hint = "count in larger units" if len(sizes) == 1 else "choose for one cell at a time, in steps of their own"
@@ -155,5 +155,8 @@ def too_deep(span: Place = None) -> LimitError:
 
 
 def unreachable() -> Diagnostic:
-    """For what is lowered though it can never run, such as the body of an action whose argument has no values."""
+    """Build the fault for code that is lowered but can never run.
+
+    An example is the body of an action whose argument has no values.
+    """
     return Diagnostic("empty-collection", None, "a member of an empty collection is used")

@@ -1,7 +1,7 @@
-"""The wording of this pass's errors and warnings.
+"""The wording of the checker's errors and warnings.
 
-A function that gives an exception is for a mistake that stops the expression at hand. One that gives a Diagnostic is
-for a mistake after which checking goes on.
+A function returns an exception if its mistake stops the evaluation of the current expression. It returns a `Diagnostic`
+if checking goes on after the mistake.
 """
 
 from __future__ import annotations
@@ -84,17 +84,21 @@ def placed(mistake: Diagnostic, span: Place) -> Diagnostic:
 
 
 def reported() -> SpecError:
-    """Gives up on something whose mistake is known already."""
+    """Build an empty error, which abandons something whose mistake has already been reported."""
     return SpecError()
 
 
 def faulty(faulting: Any) -> SpecError:
-    """A fault in something that must be constant."""
+    """Build the error for a fault in a value that must be constant."""
     return SpecError(faulting.fault) if faulting.fault else reported()
 
 
 def in_order(mistakes: Iterable[Diagnostic], doubts: Sequence[str]) -> list[Diagnostic]:
-    """By place. `doubts` say why a table's column holds symbols, for the type errors that this may explain."""
+    """Sort mistakes by their position, and keep the first `MOST_SHOWN`.
+
+    `doubts` explain why some columns of tables were read as symbols. They are added as notes to the type errors that
+    mention a symbol.
+    """
     ordered = sorted(mistakes, key=lambda each: (each.source is None, each.span is None, each.span or ()))
     shown = [
         replace(each, notes=(*each.notes, *doubts)) if each.code == "wrong-type" and "symbol" in each.message else each
@@ -223,7 +227,10 @@ def prime_on(name: str, role: str, span: Place) -> Diagnostic:
 
 
 def misplaced(what: str, slot: str, name: str, span: Place, through: tuple[str, Place] | None = None) -> Diagnostic:
-    """A prime, `step` or a query where it cannot be read. `through` is the name that hides it, and where it is."""
+    """Build the error for a prime, `step`, `so_far` or a query in a place where it cannot be read.
+
+    If it is read indirectly, `through` holds the name that reads it and the span at which that name does so.
+    """
     if what == "prime":
         code, written, reason = "misplaced-prime", f"`{name}'`", "primes belong in bodies and step rewards"
         hint = "`start` sets and reads variables without primes" if slot == "start" else f"read `{name}` here"

@@ -1,4 +1,4 @@
-"""A variable must not be compared with a symbol that it can never be."""
+"""Checks that no variable is compared with a symbol that is outside its domain."""
 
 from __future__ import annotations
 
@@ -26,12 +26,12 @@ def _variable_of_symbols(node: Any, layout: Layout) -> Declared | None:
     while node.kind == "index":
         node, indices = node.target, indices + len(node.indices)
     state = layout.states.get(node.name) if node.kind == "name" else None
-    # With more indices than the array has, it is a character of the symbol.
+    # With more indices than the array has, the expression is a character of the symbol.
     return state if state and state.kind == "symbol" and indices == len(state.axes) else None
 
 
 def _compared(operator: str, one: Any, other: Any) -> Iterator[tuple[Any, Any]]:
-    """The pairs of expressions that are tested for being equal."""
+    """Yield the pairs of expressions that a comparison tests for equality."""
     if operator in ("in", "not in"):
         for item in other.items if isinstance(other, syntax.Items) else ():
             yield from _compared("==", one, item)

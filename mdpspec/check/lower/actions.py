@@ -22,9 +22,10 @@ Part = declarations.Action | declarations.Rule | declarations.After | declaratio
 
 class Actions:
     def __init__(self, evaluator: Evaluator, time: TimedSteps | None) -> None:
-        self.reach: dict[int, Bounds] = {}  # of the primes that declared rewards may read, unchecked, after `end`
+        # Bounds on the primed variables that declared rewards may read after `end`, which skips the domain check.
+        self.reach: dict[int, Bounds] = {}
         self.lowered: list[Action] = []
-        self.for_paths: list[Action] = []  # the same for `Time.paths`
+        self.for_paths: list[Action] = []  # the versions of the actions for `Time.paths`
         self._evaluator = evaluator
         self._context = evaluator.context
         self._time = time

@@ -63,14 +63,14 @@ from mdpspec.limits import Limits
 from mdpspec.syntax.ast import spec as declarations
 from mdpspec.syntax.ast.expressions import Expression
 
-_MOST_COMPARED = 32  # a longer list whose entries depend on the state keeps its repeats
-_MOST_ERROR = 1e-9  # that a real argument is taken to have, where the bounds of its domain show no less
+_MOST_COMPARED = 32  # Duplicates are not removed from a longer list whose entries depend on the state.
+_MOST_ERROR = 1e-9  # the largest rounding error that is assumed for a real argument
 
 
 class LoweredArgument(NamedTuple):
     loop: Argument
-    value: Value  # what its name stands for
-    domains: Sequence[Collection | Faulting]  # of its cells
+    value: Value  # the value that the argument's name stands for
+    domains: Sequence[Collection | Faulting]  # the domain of each cell
 
 
 def lower_argument(
@@ -111,7 +111,7 @@ def _part_names(name: str, shape: Any) -> list[str]:
 
 
 def loops_within(guard: Expr, arguments: Sequence[LoweredArgument]) -> Iterator[Argument]:
-    """Yield each argument's loop, without those integers that the guard's own bounds rule out."""
+    """Yield each argument's loop, with its integer ranges narrowed to the bounds that the guard sets."""
     comparisons = guard_bounds.comparisons_in(guard) if arguments else []
     unbound = {cell for argument in arguments for cell in argument.loop.cells}
     for loop, _, domains in arguments:
@@ -131,14 +131,17 @@ def _over_ranges(loop: Argument, ranges: Sequence[Interval]) -> Argument:
 
 
 def _counted(name: str, choices: Sequence[Value], span: Span | None) -> tuple[Value, Local, list[Value]]:
-    """Number the combinations of so many choices for each cell. Return their count, a counter, and its digits."""
+    """Number the combinations of values of the cells, where cell `i` has `choices[i]` values.
+
+    Return the number of combinations, a counter that runs over them, and the counter's digit for each cell.
+    """
     size = multiply(choices, span)
     counter = Local(False, 0, max(bounds_of(size)[1] - 1, 0), name)
     return size, counter, _digits(Residual("int", counter), choices)
 
 
 def each_argument(node: declarations.Argument, evaluator: Evaluator, scope: Scope) -> Iterator[tuple[Value, Value]]:
-    """Each value that an event's argument may have, after the condition on which it has it."""
+    """Yield `(condition, value)` for each value of an event's argument. The value exists where the condition holds."""
     name, budget = node.name.text, evaluator.context.budget
     axes = axes_of(node.indices, evaluator, scope, name)
     budget.foresee(size_of(axes), node.span)
@@ -161,7 +164,7 @@ def _domains(
     scope: Scope,
     guards: Sequence[Expression],
 ) -> list[Collection | Faulting]:
-    """The domain of each cell. An argument that is no array has one cell."""
+    """Evaluate the domain of each cell of an argument. An argument that is not an array has one cell."""
     name, index_names = node.name.text, [word.text for word in node.index_names]
 
     def domain_at(indices: Sequence[Value]) -> Collection | Faulting:
@@ -176,7 +179,7 @@ def _domains(
 
 def _refuse_many(choices: Sequence[Value], limits: Limits, node: declarations.Argument) -> None:
     sizes = [each for each in choices if type(each) is int]
-    factors = [size for size in sizes if size > 1][:64]  # so many are enough to exceed any limit
+    factors = [size for size in sizes if size > 1][:64]  # 64 such factors are enough to exceed any limit.
     if len(sizes) == len(choices) and all(sizes) and math.prod(factors) > limits.outcomes:
         raise runtime_errors.many_actions(limits, node.name.text, sizes, node.domain.span)
 
@@ -186,7 +189,10 @@ def _whole(name: str, axes: tuple[Axis, ...], cells: Sequence[Value]) -> Value:
 
 
 def _digits(number: Value, bases: Sequence[Value]) -> list[Value]:
-    """The most significant first, so that the last cell of an array changes fastest."""
+    """Split a number into mixed-radix digits.
+
+    The most significant digit comes first, so that the last cell of an array changes fastest.
+    """
     digits = []
     for base in reversed(bases[1:]):
         digits.append(calculate("mod", [number, base]))
@@ -197,13 +203,13 @@ def _digits(number: Value, bases: Sequence[Value]) -> list[Value]:
 def _cell(scalar: Expr, source: Collection | Faulting, name: str) -> Local:
     if scalar.real or not (isinstance(source, Interval) and source.by == 1):
         return Local(scalar.real, scalar.low, scalar.high, name)
-    # The scalar's own bounds add the greatest start to the greatest count.
+    # The scalar's own bounds are too loose, since they add the greatest start to the greatest count.
     low, high = bounds_of(source.low)[0], bounds_of(source.high)[1]
     return Local(False, low, max(low, high), name)
 
 
 def _rebuild(value: Value, cells: Iterator[Local], symbols: Symbols) -> Value:
-    """A value of the same sort, which reads the cells."""
+    """Build a value of the same sort as `value`, whose scalars are read from `cells`."""
     if isinstance(value, tuple):
         return tuple([_rebuild(part, cells, symbols) for part in value])
     kind: Any = sort_of(value)
@@ -221,7 +227,7 @@ def _shape(sort: Sort, name: str) -> Any:
 
 
 def _without_repeats(source: Collection | Faulting) -> Collection | Faulting:
-    """The same argument twice would be two actions with one name."""
+    """Remove duplicates from an argument's domain, since a repeated value would give two actions with the same name."""
     if isinstance(source, Interval | Faulting):
         return source
     if isinstance(source, Slice) and source.family.flat.keys.constant:
@@ -243,8 +249,8 @@ def _without_repeats(source: Collection | Faulting) -> Collection | Faulting:
 
 
 def _firsts(entries: Entries) -> Iterator[Value]:
-    """For each entry, whether it is there and no equal one is before it."""
-    taken: dict[Value, Value] = {}  # where each key has been there so far
+    """Yield, for each entry, the condition that it is present and that no equal entry comes before it."""
+    taken: dict[Value, Value] = {}  # for each key, the condition that it has already appeared
     for mask, key in masked(entries):
         if entries.keys.constant:
             seen = taken.get(key, False)

@@ -28,7 +28,10 @@ from mdpspec.tensors.names import Kind
 
 
 class Constants:
-    """Evaluates before the variables have their numbers, when only the state's shape may be read."""
+    """Evaluates the constant declarations.
+
+    This happens before the state variables are numbered, so only the shape of the state may be read.
+    """
 
     def __init__(self, context: Context, overrides: Overrides, opened: Container[str], read_table: ReadTable) -> None:
         self.values: dict[Any, Value] = {}
@@ -44,7 +47,7 @@ class Constants:
         self._parameters = Parameters(self._evaluator, overrides, opened)
 
     def settle(self) -> tuple[dict[str, Parameter], Layout]:
-        """The parameters and the state variables, in file order."""
+        """Evaluate the declarations, and return the parameters and the state variables in file order."""
         declared = self._context.names.declared
         known = [name for name, node in declared.items() if node.kind == "param"]
         if unknown := [name for name in self._overrides if name not in known]:

@@ -1,4 +1,4 @@
-"""Constants in Python's own types, and the collections that serve as domains and as the indices of arrays."""
+"""Converts constants to plain Python values, and checks the collections that serve as domains or array indices."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ Members = range | tuple[Any, ...]
 
 
 def plain(value: Value, role: str, span: Span | None) -> Any:
-    """A constant in Python's own types."""
+    """Convert a constant to a plain Python value, or raise an error if it is not constant."""
     if isinstance(value, Faulting):
         raise static_errors.faulty(value)
     if isinstance(value, tuple):
@@ -57,7 +57,7 @@ def plain(value: Value, role: str, span: Span | None) -> Any:
 
 
 def sound_source(node: Expression, evaluator: Evaluator, scope: Scope, role: str) -> Collection:
-    """A collection that is needed whether or not the model runs, so that a fault in it is an error at once."""
+    """Evaluate a collection that is needed whether or not the model runs. A fault in it is an immediate error."""
     source = evaluator.source(node, scope, role)
     if isinstance(source, Faulting):
         raise static_errors.faulty(source)
@@ -65,7 +65,7 @@ def sound_source(node: Expression, evaluator: Evaluator, scope: Scope, role: str
 
 
 def members_of(source: Collection, role: str, span: Span | None) -> tuple[Members, Kind]:
-    """A domain's members, as a rising range or a tuple, and their kind."""
+    """Check a domain, and return its members, as an increasing range or a tuple, and their kind."""
     if isinstance(source, Interval) and (members := plain(source, role, span)).step > 0:
         return members, "int"
     entries = unroll(source)
@@ -91,7 +91,7 @@ def grid_of(source: Collection, name: str, span: Span | None) -> tuple[float, ..
 
 
 def axes_of(indices: Sequence[Expression], evaluator: Evaluator, scope: Scope, name: str) -> tuple[Axis, ...]:
-    """The indices of an array."""
+    """Evaluate the index sets of an array, one for each axis."""
     if len(indices) > 2:
         raise static_errors.many_indices(name, indices[2].span)
     role = f"the indices of `{name}`"

@@ -78,21 +78,24 @@ class Drawing(NamedTuple):
 
 
 def listed(probabilities: Sequence[Value], name: str) -> Drawing:
-    """A draw of a place among probabilities that are scaled."""
+    """Build a draw of an index into a list of probabilities that are already normalised."""
     outcome = Local(False, 0, len(probabilities) - 1, name)
     law = statements.Listed(tuple(expression_of(each, real=True) for each in probabilities))
     return Drawing(law, outcome, Residual("int", outcome))
 
 
 def within(fitted: intervals.Fitted, name: str) -> Drawing:
-    """A draw of a place, whose distribution nature picks."""
+    """Build a draw of an index, whose distribution nature picks within the given intervals."""
     drawing = listed(fitted.probabilities, name)
     low, high = (expression_of(select(pool_of(ends), drawing.value), real=True) for ends in (fitted.lows, fitted.highs))
     return drawing._replace(intervals=statements.Between(low, high))
 
 
 def draw(distribution: Value, site: Site, budget: Budget) -> tuple[list[statements.Statement], Value]:
-    """The statements that draw, and what they give. A distribution that faults gives no statement, but its fault."""
+    """Lower a draw, and return its statements and the value that is drawn.
+
+    If the distribution faults, there are no statements, and the value is that fault.
+    """
     if isinstance(distribution, Mixture):
         return _draw_mixture(distribution, site, budget)
     if isinstance(distribution, Multinomial):
@@ -114,7 +117,7 @@ def _draw_mixture(mixture: Mixture, site: Site, budget: Budget) -> tuple[list[st
 
 
 def _draw_counts(counts: Multinomial, site: Site) -> tuple[list[statements.Statement], Value]:
-    """A chain of binomials: each kind takes its share of the trials that the earlier ones have left."""
+    """Lower a multinomial to a chain of binomials. Each category draws from the trials that earlier ones left."""
     chances, left = counts.probabilities, counts.trials
     remaining = list(accumulate(reversed(chances), lambda total, chance: operate("add", "real", [chance, total])))
     body: list[statements.Statement] = [statements.Evaluate(expression_of(each)) for each in (left, chances[0])]
@@ -124,7 +127,8 @@ def _draw_counts(counts: Multinomial, site: Site) -> tuple[list[statements.State
         drawing = _draw_named("binomial", [left, share], site.name)
         body.append(drawing.statement(f"{site.name}[{show(index)}]", site.statement))
         cells.append(drawing.value)
-        left = calculate("max", [subtract(left, drawing.value), 0])  # it is never less, which its bounds do not show
+        # The difference is never negative, but its bounds do not show that.
+        left = calculate("max", [subtract(left, drawing.value), 0])
     return body, Array(site.name, (counts.axis,), Pool([*cells, left]))
 
 
@@ -179,7 +183,10 @@ def _draw_evenly(source: Collection, name: str, span: Span | None, limits: Limit
 
 
 def _draw_stored(source: Entries | Slice, weighted: bool, name: str, span: Span | None) -> Drawing | Faulting | None:
-    """From constant probabilities, unless they are few enough to list."""
+    """Build a draw that reads its probabilities from a stored column.
+
+    Return None if the probabilities are not constant, or if they are few enough to list.
+    """
     flat = source.family.flat if isinstance(source, Slice) else source
     if flat.masks or not flat.values or not flat.values.constant or (flat is source and len(flat.keys) <= _MOST_LISTED):
         return None
@@ -195,7 +202,10 @@ def _draw_stored(source: Entries | Slice, weighted: bool, name: str, span: Span 
 
 
 def _stored_column(weights: Pool, family: Family | None, weighted: bool, span: Span | None) -> tuple[np.ndarray, Pool]:
-    """Every member's probabilities, and where each starts; a member that is no distribution faults there."""
+    """Store the probabilities of all members of a family in one column, and return it with each member's offset.
+
+    A member that is not a legal distribution gets a fault in place of its offset.
+    """
     column = np.zeros(len(weights))
     starts: list[Value] = []
     word = partial(runtime_errors.bad_probabilities, span, weighted)

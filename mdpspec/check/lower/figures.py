@@ -1,4 +1,4 @@
-"""Expressions of the totals of named terms: `report`, and the conditions of `subject to`."""
+"""Lowers expressions over the totals of named terms: `report`, and the conditions of `subject to`."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class Figures:
         return Report(value, {name: total for name, total in totals.items() if total in read}, node.span)
 
     def conditions(self, node: Expression) -> Iterator[Condition]:
-        """A chain such as `1 <= stock <= 2` is two of them."""
+        """Lower a comparison to linear conditions. A chain such as `1 <= stock <= 2` gives two conditions."""
         if node.kind != "comparison" or not {"<=", ">="}.issuperset(node.operators):
             raise figure_errors.not_a_bound(node.operators if node.kind == "comparison" else (), node.span)
         earlier = len(self._evaluator.context.mistakes)
@@ -70,7 +70,7 @@ class Figures:
 
 def _linear(root: Expr, span: Span | None) -> _Linear:
     if not inputs_of([root]):
-        return _Linear({}, value_of(root))  # which raises any fault in it
+        return _Linear({}, value_of(root))  # `value_of` raises any fault in the constant.
 
     def combine(expression: Expr, parts: list[_Linear]) -> _Linear:
         if isinstance(expression, Local):

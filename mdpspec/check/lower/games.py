@@ -26,7 +26,10 @@ def lower_rivals(
     actions: Iterable[Action],
     objective: Objective | None,
 ) -> Rivals:
-    """`nodes` holds the spec's declarations by their kind."""
+    """Lower `opponent` and `nature`, and report what cannot be combined with them.
+
+    `nodes` holds the spec's declarations, grouped by kind.
+    """
     context = evaluator.context
     for kind in ("opponent", "nature"):
         context.report(*(static_errors.only_one(kind, other.span, nodes[kind][0].span) for other in nodes[kind][1:]))

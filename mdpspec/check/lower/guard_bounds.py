@@ -1,6 +1,7 @@
 """Narrows the ranges of an action's argument to the bounds that its guard sets, as in `kept[face] <= dice[face]`.
 
-The guard is still tested, so it is enough never to leave out a value that passes it, or one at which it faults.
+The guard is still tested afterwards. So narrowing is correct as long as it keeps every value that passes the guard, and
+every value at which the guard faults.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ _ROOMY = LARGEST // 4  # integers below this size can be added and subtracted wi
 
 
 def comparisons_in(guard: Expr) -> list[Apply]:
-    """List the tests `<` and `<=` of integers that the guard needs, up to its first part that could fault."""
+    """List the integer comparisons `<` and `<=` that the guard requires, up to its first conjunct that could fault."""
     safe = takewhile(lambda part: all(map(_cannot_fault, reachable([part]))), _conjuncts(guard))
     return [
         part
@@ -53,7 +54,7 @@ def _conjuncts(condition: Expr) -> Iterator[Expr]:
 
 
 def _cannot_fault(expression: Expr) -> bool:
-    """Judge one operation, whatever its operands do."""
+    """Tell whether an operation can never fault in itself. Faults in its operands are not considered."""
     if not isinstance(expression, Apply):
         return isinstance(expression, Const | Current | Local | Lookup | Find)
     return expression.operator in _NEVER_FAULT or (expression.operator in _FAULT_BY_OVERFLOW and _is_roomy(expression))

@@ -1,4 +1,4 @@
-"""Lowers `observe` and `seen`, and makes sure that nothing else tells a policy of a hidden variable."""
+"""Lowers `observe` and `seen`, and checks that a policy has no other way to learn about a hidden variable."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ from mdpspec.syntax.ast.statements import Observe
 
 
 def lower_observation(node: Observe, value: Value, context: Context) -> list[Pay]:
-    """With nothing hidden, an observation tells nothing new, and is only a local name."""
+    """Lower an `observe` to payments to its terms.
+
+    If no state is hidden, an observation gives no information. It then only defines a local name, and pays nothing.
+    """
     name, shape = node.name.text, sort_of(value)
     if not all(sort in SCALARS for sort in sorts_in(shape)):
         raise static_errors.wrong_sort("what is observed", "scalar", shape, node.value.span)
@@ -51,14 +54,17 @@ def latest(name: str, default: Value, span: Span | None, context: Context) -> Va
     if not context.names.has_hidden:
         raise hidden_errors.nothing_hidden(span)
     if (observed := context.observed.get(name)) is None or isinstance(default, Faulting):
-        return default  # Its `observe` never runs, or is wrong.
+        return default  # The name's `observe` never runs, or there is an error.
     if not (fits(sort_of(default), observed.shape) or fits(observed.shape, sort_of(default))):
         raise static_errors.wrong_sort("the default of `seen`", observed.shape, sort_of(default), span)
     return branch([Residual("bool", observed.is_seen)], [_in_shape(observed.shape, iter(observed.cells)), default])
 
 
 def mistakes_with_hidden(program: Program, spans: Mapping[str, Span | None]) -> Iterator[Diagnostic]:
-    """`spans` has the place of the first of each kind of declaration that the spec has."""
+    """Yield the errors that are specific to a program with a hidden state.
+
+    `spans` maps each kind of declaration in the spec to the span of the first one of that kind.
+    """
     objective = program.objective
     if program.start is None:
         yield hidden_errors.no_start(program.variable_spans[min(program.hidden)])
@@ -89,7 +95,7 @@ def mistakes_with_hidden(program: Program, spans: Mapping[str, Span | None]) -> 
         "an average": objective.average,
         "`avoid` alone (PRISM's `G`), with no `horizon`,": is_open_ended and objective.is_safety,
         "an objective that has no `discount`, `horizon`, `reach` or `until`": is_open_ended and not objective.goal,
-        "an `until` whose goal is best missed": wants_a_miss and objective.goal is not None,
+        "an `until` that maximizes a cost or minimizes a reward": wants_a_miss and objective.goal is not None,
     }
     for feature in [feature for feature, is_used in refused.items() if is_used][:1]:
         yield hidden_errors.not_with_hidden(objective.span, feature)

@@ -13,7 +13,7 @@ from mdpspec.support.wording import suggest
 from mdpspec.syntax.ast.expressions import Call, Expression
 from mdpspec.syntax.printer import expression_text
 
-Constant = Callable[[Expression], Any]  # gives a constant in Python's own types
+Constant = Callable[[Expression], Any]  # evaluates a constant expression to a plain Python value
 
 _EXAMPLES = "write a law such as `beta(mean=0.2, sd=0.05)`, `lognormal(-0.675, 0.17)` or `uniform(0.1..0.3)`"
 _MOMENTS = ("mean", "sd")

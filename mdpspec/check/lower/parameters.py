@@ -49,7 +49,7 @@ class Parameters:
         return value
 
     def _value(self, node: Param, law: ParameterLaw | None) -> tuple[Value, Any]:
-        """Return the parameter's value, both for the checker and in Python's own types."""
+        """Return the parameter's value twice: as the checker's `Value`, and as a plain Python value."""
         name, role = node.name.text, f"the parameter `{node.name.text}`"
         if name in self._overrides:
             value, written = self._override(name)
@@ -106,7 +106,10 @@ class Parameters:
         return plain(self._evaluator.typed(node, {}, wanted, role), role, node.span)
 
     def _override(self, name: str) -> tuple[Value, Any]:
-        """In an override a bare name is a symbol, and only built-in functions can be called."""
+        """Evaluate the override of a parameter.
+
+        A bare name in it is a symbol, and it can call only built-in functions.
+        """
         node, context = self._overrides[name], self._context
         uses = Walker(()).expression(node)
         scope: Scope = {symbol.name: context.symbols[symbol.name] for symbol in uses.symbols}
@@ -127,7 +130,10 @@ class Parameters:
 
 
 def _cell(name: str, number: Value) -> Local:
-    """It may hold any number of its type, so whatever takes its size from it is refused at once."""
+    """Make the local for one number of an open parameter.
+
+    Its bounds allow any number of its type, so anything whose size depends on it is refused at once.
+    """
     return Local(True, *ANY_REAL, name) if sort_of(number) == "real" else Local(False, SMALLEST, LARGEST, name)
 
 
@@ -143,7 +149,7 @@ def _with_numbers(value: Value, numbers: Sequence[Value]) -> Value:
 
 
 def _as_reals(value: Value, law: syntax.Expression, role: str) -> Value:
-    """An uncertain parameter has the type of its draws, even if it is given whole numbers."""
+    """Convert the value of an uncertain parameter to reals, the type of its draws, even if it was given integers."""
     is_collection = law.kind == "call" and law.function.text == DIRICHLET
     expect(value, "collection" if is_collection else "real", role)
     numbers = (expect(number, "real", f"each entry of {role}") for number in _numbers_in(value))
@@ -151,7 +157,7 @@ def _as_reals(value: Value, law: syntax.Expression, role: str) -> Value:
 
 
 def _as_value(constant: Any, symbols: Symbols) -> Value:
-    """Turn a constant in Python's own types into the checker's."""
+    """Convert a plain Python constant to the checker's `Value`."""
     if isinstance(constant, dict):
         return Entries(Pool([_as_value(key, symbols) for key in constant]), Pool(list(constant.values())))
     if isinstance(constant, tuple):

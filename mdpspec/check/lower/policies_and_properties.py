@@ -73,7 +73,7 @@ class Claims:
         return Shown(figure, kind_of(sort_of(value)), when, _needed(self._queries, [figure, when]), node.span)
 
     def _begin(self, when: syntax.Expression | None) -> Expr:
-        """Forgets the queries so far, and lowers the condition."""
+        """Start a new property or `show`: forget the earlier queries, and lower its `when` condition."""
         self._evaluator.environment.begin({})
         self._queries = []
         return expression_of(self._evaluator.condition(when, {}))
@@ -101,7 +101,7 @@ class Claims:
         ]
 
     def _options(self, act: Value, where: Value, weight: Value, role: str, span: Span | None) -> list[Option]:
-        """The action, meant with this weight `where` it applies."""
+        """Lower an action value to options, which have the given weight when the condition `where` holds."""
 
         def weight_where(when: Value) -> Expr:
             meant = all_of([where, compare("lt", 0.0, weight), when])
@@ -164,14 +164,17 @@ class Claims:
 
 
 def _in_shape(value: Value, shape: Shape) -> Value:
-    """A list that is given for an array of arguments, as a tuple."""
+    """Convert a list that is given for an array of arguments to a tuple."""
     if isinstance(shape, Array) and (items := spread(value, len(shape))) is not None:
         return tuple(map(_in_shape, items, shape))
     return value
 
 
 def _needed(queries: Sequence[Query], roots: Iterable[Expr]) -> tuple[Query, ...]:
-    """Without those of branches that constants rule out, which might name states that are not in the model."""
+    """Keep only the queries that `roots` depend on.
+
+    This drops the queries in branches that constants rule out, which might name states that are not in the model.
+    """
     behind: dict[Expr, list[Expr]] = {query.result: _query_parts(query) for query in queries}
     seen = reachable(roots, lambda expression: behind.get(expression) or operands_of(expression))
     return tuple(query for query in queries if query.result in seen)

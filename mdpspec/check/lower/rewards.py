@@ -15,7 +15,7 @@ _SIGNS = {"reward": 1, "cost": -1, "measure": 0}
 
 
 class RewardTerm(NamedTuple):
-    """A `Pay` whose parts can still be computed with."""
+    """A payment before it is lowered to a `Pay`. Its parts are still values that the checker can compute with."""
 
     amount: Value
     sign: int
@@ -29,7 +29,7 @@ class RewardTerm(NamedTuple):
 
 
 def reward_term(node: Payment, evaluator: Evaluator, scope: Scope) -> RewardTerm | None:
-    """The term, unless constants rule it out."""
+    """Evaluate a payment, or return None if its condition is the constant false."""
     amount = as_real(settle(evaluator.typed(node.amount, scope, "real", f"a {node.noun}")))
     when = evaluator.condition(node.when, scope)
     name = node.name.text if node.name else None

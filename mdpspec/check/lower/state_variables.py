@@ -27,7 +27,8 @@ from mdpspec.ir.interval_analysis import ANY_REAL, LARGEST, SMALLEST, Bounds
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.names import Kind, Variable
 
-_ERROR_PER_GAP = 1e-6  # a real variable's error is taken to be at most this share of the least gap in its domain
+# A real variable's rounding error is assumed to be at most this share of the smallest gap in its domain.
+_ERROR_PER_GAP = 1e-6
 
 
 @dataclass(eq=False)
@@ -40,7 +41,8 @@ class Declared:
     axes: tuple[Axis, ...]
     span: Span | None
     gridded: bool = False
-    computed: Sequence[Value] = ()  # real members as the spec computes them, which tells of their rounding errors
+    # The members of a real domain as the spec computed them, from which their rounding errors are worked out.
+    computed: Sequence[Value] = ()
 
     @cached_property
     def size(self) -> int:
@@ -74,12 +76,12 @@ class Declared:
 
 
 class Layout:
-    """The number of each declaration's first variable."""
+    """Numbers the scalar state variables. Each declaration owns a consecutive run of them."""
 
     def __init__(self, states: Sequence[Declared] = ()) -> None:
         self.states: dict[str, Declared] = {}
         self.first: dict[str, int] = {}
-        self.owners: list[Declared] = []  # of each variable
+        self.owners: list[Declared] = []  # the declaration of each variable
         for state in states:
             self.add(state)
 
@@ -89,25 +91,26 @@ class Layout:
         self.owners += [state] * state.size
 
     def current(self, variable: int) -> Current:
-        """The variable in a state of the model."""
+        """Return the expression that reads a variable in a state of the model, bounded by the variable's domain."""
         state = self.owners[variable]
         return Current(state.kind == "real", *state.bounds, variable)
 
 
 class StateEnvironment:
-    """The state as expressions see it: before a step, in the course of one, or as it was attempted."""
+    """The state as expressions see it: before a step, during a step, or as the step's attempted result."""
 
     def __init__(
         self, layout: Layout, symbols: Symbols, implicit: Mapping[str, Value], attempted: bool = False
     ) -> None:
         self.layout = layout
         self.implicit = implicit  # the values of the names that need no declaration, such as `step`
-        self.lasting: dict[Any, Value] = {}  # variables and lets that read no primes
-        self.passing: dict[Any, Value] = {}  # those that read primes or a solution; it is emptied when they may change
-        self.reach: dict[int, Bounds] = {}  # of the variables that may have been set outside their domains
-        self._reach_before: dict[int, Bounds] = {}  # the same as this phase of the step began
-        self._origins: dict[int, Stored] = {}  # of the real variables that may have been set
-        self._origins_before: dict[int, Stored] = {}  # the same as this phase of the step began
+        self.lasting: dict[Any, Value] = {}  # the cached values of variables and lets that read no primes
+        # The cached values that read primes or a solution. This is emptied whenever they may change.
+        self.passing: dict[Any, Value] = {}
+        self.reach: dict[int, Bounds] = {}  # bounds on the variables that may have been set outside their domains
+        self._reach_before: dict[int, Bounds] = {}  # `reach` as it was when this phase of the step began
+        self._origins: dict[int, Stored] = {}  # the origins of the real variables that may have been set
+        self._origins_before: dict[int, Stored] = {}  # `_origins` as it was when this phase of the step began
         self._within_domains = self.lasting
         self._symbols = symbols
         self._attempted = attempted
@@ -117,7 +120,7 @@ class StateEnvironment:
         return self.passing if "prime" in reads or "query" in reads or "expected" in reads else self.lasting
 
     def begin(self, reach: Mapping[int, Bounds]) -> None:
-        """Starts another step, in which primed variables may have these bounds beyond their domains."""
+        """Start a new step. `reach` gives bounds for the primed variables that may lie outside their domains."""
         for variable in (*self.reach, *reach, *self._origins):
             self._nexts.pop(variable, None)
         self.reach = dict(reach)
@@ -127,7 +130,7 @@ class StateEnvironment:
         self.lasting = self._within_domains
 
     def rebase(self) -> None:
-        """Starts another phase of the step, in which names without primes stand for the results so far."""
+        """Start a new phase of the step, in which names without primes stand for the results so far."""
         if (self.reach, self._origins) != (self._reach_before, self._origins_before):
             self._reach_before, self._origins_before = dict(self.reach), dict(self._origins)
             self.lasting = {}

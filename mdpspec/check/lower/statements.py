@@ -42,27 +42,30 @@ from mdpspec.syntax.printer import expression_text
 from mdpspec.tensors.names import show
 
 Arm = tuple[Value, Sequence[syntax.Statement]]  # a condition, and the statements that run under it
-Chances = tuple[list[Value], draws.Drawing]  # of the arms of a `chance` block, and the draw among them
+Chances = tuple[list[Value], draws.Drawing]  # the probabilities of a `chance` block's arms, and the draw among them
 
 
 class Bodies:
     def __init__(self, evaluator: Evaluator, ledger: Ledger | None = None, in_event: bool = False) -> None:
         self.has_end = False
-        self._ledger = ledger  # of an action in a spec with time
+        self._ledger = ledger  # the action's ledger, in a spec with time
         self._in_event = in_event
         self._evaluator = evaluator
         self._context = evaluator.context
         self._budget = evaluator.context.budget
         self._starting = isinstance(evaluator.environment, StartEnvironment)
-        self._ended: syntax.End | None = None  # an `end` that may have run before the statement at hand
-        self._dead = False  # whether the statements at hand are only checked
-        self._certain = True  # whether they run on every path
+        self._ended: syntax.End | None = None  # an `end` that may have run before the current statement
+        self._dead = False  # whether the current statements never run, and are only checked
+        self._certain = True  # whether the current statements run on every path
         self._checked: set[int] = set()
 
     def body(
         self, statements: Sequence[syntax.Statement], scope: Scope, when: Value = True, after: bool = False
     ) -> list[Statement]:
-        """The body of an `after` block does not run once `end` has."""
+        """Lower a body that runs when `when` holds.
+
+        Set `after` for the body of an `after` block, which does not run once `end` has run.
+        """
         self._ended = None
         self._certain = not (after and self.has_end)
         return self._branches([(when, statements)], scope)
@@ -160,7 +163,10 @@ class Bodies:
             raise static_errors.not_in_start(word, span)
 
     def _pin(self, value: Value, primes_read: int) -> list[Statement]:
-        """Reads a value's primes here, though it is used later, so that setting them in between is an error."""
+        """Return statements that read a value's primed variables now, although the value is used later.
+
+        Setting one of those variables in between is then an error.
+        """
         if self._evaluator.primes_read == primes_read or self._starting:
             return []
         return [Evaluate(part.expression) for part in residual_parts(value)]
@@ -192,7 +198,7 @@ class Bodies:
         return lowered
 
     def _excuse(self, target: Expression) -> None:
-        """Counts a variable as set by a statement that is wrong, so that `start` is not said to leave it out."""
+        """Count a variable as set although its statement has an error, so that `start` is not reported to omit it."""
         environment, name = self._evaluator.environment, getattr(root_of(target), "name", None)
         if name in environment.layout.states and not self._dead:
             for place in range(environment.layout.states[name].size):
@@ -236,7 +242,7 @@ class Bodies:
 
     @contextmanager
     def _excusing(self, node: syntax.Assign | syntax.DrawArray, scope: Scope) -> Iterator[None]:
-        """After a mistake in a draw, its targets count as set, so that no more errors follow from it."""
+        """If lowering a draw fails, count its targets as set, so that no further errors follow from the first."""
         try:
             yield
         except SpecError:
@@ -292,7 +298,7 @@ class Bodies:
         return [shown.statement("chance branch", node.span), *arms]
 
     def _branches(self, arms: Sequence[Arm], scope: Scope) -> list[Statement]:
-        """Runs the first arm whose condition holds."""
+        """Lower a list of arms to statements that run the first arm whose condition holds."""
         tested: list[tuple[Expr, tuple[Statement, ...]]] = []
         last: list[Statement] | None = None
         ended = None
@@ -305,7 +311,8 @@ class Bodies:
             elif condition is True:
                 last = self._uncertainly(partial(self._block, body, scope)) if tested else self._block(body, scope)
             else:
-                self._uncertainly(partial(self._block, body, scope))  # for what it sets, and its mistakes
+                # The arm is lowered only to record what it sets and to find its mistakes.
+                self._uncertainly(partial(self._block, body, scope))
                 last = [Evaluate(expression_of(condition))] if tested else self._fault(known(condition, Faulting))
             ended = ended or self._ended
         self._ended = ended
@@ -319,7 +326,7 @@ class Bodies:
             self._certain = certain
 
     def _check_only(self, body: Sequence[syntax.Statement], scope: Scope) -> None:
-        """Finds the type errors of statements that never run. Once is enough for each."""
+        """Find the type errors in statements that never run. Each body is checked only once."""
         if id(body) not in self._checked:
             self._checked.add(id(body))
             dead, self._dead = self._dead, True

@@ -15,12 +15,15 @@ from mdpspec.support.table_headers import spaced
 
 _TRUTHS = {"true": True, "false": False}
 _MISSING = {"", "-", "–", "—", ".", "..", "?", "na", "n/a", "#n/a", "nan", "null"}
-_LABEL = re.compile("[/(]")  # as keys, 2023/24 and (1) are no numbers
+_LABEL = re.compile("[/(]")  # In a key column, `2023/24` and `(1)` are labels and not numbers.
 _COUNT = re.compile(r"0|-?[1-9][0-9]*")
 
 
 class Columns:
-    """A column gets its type when it is first used, so that those that are not may hold anything."""
+    """The typed columns of a table.
+
+    A data column gets its type when it is first used, so unused columns may hold anything.
+    """
 
     def __init__(
         self, file: TableFile, key_places: Sequence[int], symbols: Symbols, doubts: list[str], spellings: set[str]
@@ -63,7 +66,10 @@ class Columns:
         return self.as_symbols(place)
 
     def _keep_keys_apart(self) -> None:
-        """Keys such as 1.1 and 1.10, in one column or in two that share values, are symbols."""
+        """Read keys as symbols if two spellings, such as 1.1 and 1.10, would otherwise be the same number.
+
+        The two may be in one column, or in two columns that share values.
+        """
         spellings = {
             place: dict(zip(self._file.columns[place], cells.items, strict=True))
             for place, cells in self.numeric_keys.items()
@@ -76,7 +82,7 @@ class Columns:
                 del self.numeric_keys[place]
 
     def _spread_symbols(self) -> None:
-        """A key column that shares a value with one of symbols holds symbols too."""
+        """Read a key column as symbols if it shares a value with another key column that holds symbols."""
         for _ in self.numeric_keys:
             for place in self.numeric_keys:
                 if Symbol not in self._typed[place].types and not self.key_texts.isdisjoint(self._file.columns[place]):
@@ -101,7 +107,10 @@ class Columns:
         return self._with_faults(place, of_one_type(numbers, is_key=False))
 
     def _without_near_misses(self, place: int) -> list[Value]:
-        """Make `Mild` a fault where the spec has `mild`, since a count of `mild` would silently leave its row out."""
+        """Read a column as symbols, turning each near miss of a known spelling into a fault.
+
+        For example, `Mild` faults if the spec has `mild`, since a count of `mild` would silently leave that row out.
+        """
         texts, cells = self._file.columns[place], self.as_symbols(place)
         known = {_folded(text): text for text in sorted(self._spellings)}
         meant = {text: known.get(_folded(text)) for text in set(texts) - self._spellings if text}
@@ -111,7 +120,10 @@ class Columns:
         return cells
 
     def _names_keys(self, texts: Sequence[str]) -> bool:
-        """Whether the cells are keys that are symbols. Counts such as 1 and 2 may be so by chance."""
+        """Tell whether the cells all name keys that are symbols.
+
+        If they are all plain integers such as 1 and 2, the match may be a coincidence, and does not count.
+        """
         return all(text in self.key_texts for text in texts if text) and not all(
             _COUNT.fullmatch(text) for text in texts if text
         )
@@ -128,7 +140,7 @@ class Columns:
 def of_one_type(cells: list[Any], is_key: bool) -> list[Any]:
     types = set(map(type, cells))
     numbers = [cell for cell in cells if type(cell) is not Unreadable] if Unreadable in types else cells
-    # Spreadsheets write a whole key as 3.0 readily enough.
+    # Spreadsheets often write an integer key as 3.0.
     whole = float not in types or (is_key and all(number == int(number) for number in numbers))
     kind = int if whole and min(numbers, default=0) >= SMALLEST and max(numbers, default=0) <= LARGEST else float
     return cells if types == {kind} else [cell if type(cell) is Unreadable else kind(cell) for cell in cells]
@@ -145,7 +157,7 @@ def _rows_without_a_number(numbers: Sequence[Any]) -> list[int]:
 
 
 def _twins(numbers: dict[str, Value]) -> tuple[str, str] | None:
-    """Two texts that give the same number."""
+    """Find two different texts that give the same number, if there are any."""
     first: dict[Value, str] = {}
     for text, number in numbers.items():
         if first.setdefault(number, text) != text:

@@ -1,4 +1,4 @@
-"""A `table` declaration: a file as a list of rows, or a map from keys to rows. A row maps headers to cells."""
+"""Loads a `table` declaration as a list of rows, or as a map from keys to rows. A row maps headers to cells."""
 
 from __future__ import annotations
 
@@ -36,21 +36,25 @@ from mdpspec.syntax.ast import spec as declarations
 if TYPE_CHECKING:
     from mdpspec.support.worksheet import Worksheet
 
-ReadTable = Callable[[str, str | None], "Source | Worksheet"]  # from a path and a sheet, as the spec writes them
+ReadTable = Callable[[str, str | None], "Source | Worksheet"]  # takes a path and a sheet name, as the spec writes them
 
 _BLANKS = {"", "-", "–", "—"}
 
 
 class Tables:
     def __init__(self, read: ReadTable, symbols: Symbols, budget: Budget, texts: Iterable[str]) -> None:
-        self.doubts: list[str] = []  # why columns with numbers in them hold symbols, which may explain a type error
+        # Notes on why columns that contain numbers were read as symbols. They may explain a type error.
+        self.doubts: list[str] = []
         self._read = read
         self._symbols = symbols
         self._budget = budget
         self._spellings = set(texts)  # the spec's own texts, and the keys of the tables that have been loaded
 
     def load(self, node: declarations.Table, columns_read: Sequence[str]) -> Table:
-        """The header is found by the names of the keys or, if there are none, of the columns that the spec reads."""
+        """Load a table from its file.
+
+        The header row is found by the names of the keys or, if there are no keys, by the columns that the spec reads.
+        """
         try:
             contents = self._read(node.path, node.sheet)
         except OSError as error:
@@ -85,7 +89,7 @@ class FileSheet:
         self.key_names = tuple(word.text for word in node.keys)
         self.header = file.header
         self.usual_mark = file.usual_mark
-        self.totals: dict[str, Table] = {}  # loops skip a row of totals, but its own key still finds it
+        self.totals: dict[str, Table] = {}  # Loops skip a row of totals, but looking up its key still finds it.
         self._span = node.span
         self._file = file
         self._symbols = symbols
@@ -126,7 +130,8 @@ class FileSheet:
             found = self._named_by(self._candidates(key)) if is_symbol else self._numbered
             if not is_symbol and is_constant(key) and key in found:
                 found = {key: found[key]}
-            found = found or self._headings  # no key will be among them, and the message says why
+            # If no header matches, the lookup fails among all the headings, and its message says why.
+            found = found or self._headings
             starts = Pool([at * len(self._file.lines) for at in range(len(found))])
             self._picked[kind] = Entries(Pool(list(found)), starts, span=self._span), self._joined([*found.values()])
         return self._picked[kind]
@@ -156,7 +161,11 @@ class FileSheet:
         return keys
 
     def _other_form(self, place: int, sought: Value) -> str | None:
-        """A column of numbers may be sought by symbols that spell them, and by numbers though it is read as symbols."""
+        """Return "numbers" or "symbols" if a key column must be converted to match `sought`, and otherwise None.
+
+        A column of numbers may be searched with symbols that spell those numbers. It may also be searched with numbers
+        even if it was read as symbols.
+        """
         if place not in self._columns.numeric_keys or type(sought) is Faulting:
             return None
         if Symbol in self._columns[place].types:
@@ -171,7 +180,7 @@ class FileSheet:
         return self._columns.numeric_keys[place] if form else self._columns[place]
 
     def _candidates(self, symbol: Value) -> Sequence[Symbol]:
-        """All that a symbol may be."""
+        """List every symbol that a value may turn out to be."""
         if isinstance(symbol, Symbol):
             return [symbol]
         low, high = bounds_of(symbol)
@@ -183,20 +192,23 @@ class FileSheet:
 
     @cached_property
     def _numbered(self) -> dict[Value, int]:
-        """The columns whose headers are numbers."""
+        """A map from each header that is a number to the index of its column."""
         if any(self._file.heading.groups):
-            return {}  # a number alone does not say which group it means
+            return {}  # A number alone does not say which group of columns it belongs to.
         numbers = self._file.as_numbers([self._file.heading.titles[place] for place in self._data_places])
         pairs = zip(of_one_type(numbers, is_key=True), self._data_places, strict=True)
         numbered: dict[Value, int] = {}
         for number, place in pairs:
             if type(number) is not Unreadable and numbered.setdefault(number, place) != place:
-                return {}  # 1.1 and 1.10 differ as text
+                return {}  # Headers such as 1.1 and 1.10 are the same number, and differ only as text.
         return numbered
 
     @cached_property
     def _headings(self) -> dict[Value, int]:
-        """Each column but the keys, by its header: all numbers, or else all symbols, spelled as the keys are."""
+        """A map from the header of each column that is not a key to the index of that column.
+
+        The headers are either all numbers or all symbols. A symbol that matches a key takes that key's spelling.
+        """
         titles = [self.header[place] for place in self._data_places]
         key_texts = self._columns.key_texts
         if len(self._numbered) == len(titles) and key_texts.isdisjoint(titles):
@@ -210,7 +222,10 @@ class FileSheet:
         return headings
 
     def _joined(self, places: Sequence[int]) -> Pool:
-        """Columns laid end to end, with one type. Among columns of numbers, a word faults where it is used."""
+        """Concatenate columns into a pool with one type.
+
+        If any column holds numbers, the cells of a column of symbols fault when they are used.
+        """
         if len(places) == 1:
             return self._columns[places[0]]
         self._budget.check_size(len(places) * len(self._file.lines), self._span)

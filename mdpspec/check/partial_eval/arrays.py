@@ -1,4 +1,4 @@
-"""Whole arrays: their indices, and taking a collection apart for their cells."""
+"""Helpers for whole arrays: listing their indices, and splitting a collection into a value for each cell."""
 
 from __future__ import annotations
 
@@ -20,24 +20,24 @@ def size_of(axes: Sequence[Axis]) -> int:
 
 
 def indices_of(axes: Sequence[Axis]) -> Iterator[tuple[Value, ...]]:
-    """Those of each cell, in order."""
+    """Yield the indices of each cell of an array, in order."""
     return product(*(unroll(axis).keys.items for axis in axes)) if size_of(axes) else iter(())
 
 
 def cell_names(name: str, axes: Sequence[Axis]) -> list[str]:
-    """Name each cell of an array, as in `board[0,2]`. What has no axes is its own one cell."""
+    """Name each cell of an array, as in `board[0,2]`. With no axes, there is one cell, which has the plain name."""
     return [f"{name}[{','.join(map(names.show, each))}]" for each in indices_of(axes)] if axes else [name]
 
 
 def array_shape(axes: Sequence[Axis], cells: Iterator[names.Shape]) -> names.Shape:
-    """The shapes of the cells, nested as the array is."""
+    """Nest the shapes of the cells to give the shape of the whole array."""
     if not axes:
         return next(cells)
     return names.Array([array_shape(axes[1:], cells) for _ in range(size_of(axes[:1]))])
 
 
 def fixed_length(value: Value) -> int | None:
-    """Of a tuple, or of a list or array whose length is the same in every state."""
+    """Return the length of a tuple, list or array if it is the same in every state, and otherwise None."""
     if isinstance(value, tuple):
         return len(value)
     if not isinstance(value, Collection) or is_map(value) or has_masks(value):
@@ -47,7 +47,7 @@ def fixed_length(value: Value) -> int | None:
 
 
 def spread(value: Value, size: int) -> Sequence[Value] | None:
-    """The items of something that has just so many."""
+    """Return the items of a value that has exactly `size` of them, and otherwise None."""
     if isinstance(value, Faulting):
         return [value] * size
     if fixed_length(value) != size:
@@ -56,7 +56,10 @@ def spread(value: Value, size: int) -> Sequence[Value] | None:
 
 
 def cells_of(value: Value, axes: Sequence[Axis], name: str, span: Span | None) -> Sequence[Value]:
-    """A value for each cell of an array: by key where the value has the same keys, and otherwise in order."""
+    """Split a value into one value for each cell of an array.
+
+    A map, or an array with the same indices, is matched to the cells by key. Anything else is matched in order.
+    """
     if not axes:
         return [value]
     rows: Sequence[Value] | None

@@ -1,8 +1,9 @@
 """Lets a number find the row of a table whose key is a band, such as `60-64`.
 
-The ends of a column's bands cut the numbers into segments. Each row is listed once for each segment that its band
-covers, and a number is replaced by its segment, so that an ordinary search does the rest. A gap is then a missing key,
-and an overlap a repeated one. Rows that differ in their other keys may have different bands.
+The ends of a column's bands cut the number line into segments. Each row is listed once for each segment that its band
+covers, and a number is replaced by its segment, so that an ordinary search does the rest. A gap between bands then
+becomes a missing key, and an overlap becomes a repeated key. Rows that differ in their other keys may have different
+bands.
 """
 
 from __future__ import annotations
@@ -20,21 +21,22 @@ from mdpspec.check.partial_eval.dynamic_select import select
 from mdpspec.check.partial_eval.scalars import add, bounds_of, calculate, subtract
 from mdpspec.check.partial_eval.values import Entries, Pool, Symbol, Table, Value, is_constant, known, sort_of
 
-_MOST_TABULATED = 10_000  # for so many integers the segments are listed, which spares a test for each cut
+# For up to this many integers the segments are tabulated, which saves a comparison for each cut.
+_MOST_TABULATED = 10_000
 
 
 class Banded(NamedTuple):
-    entries: Entries  # the rows, by their segments
+    entries: Entries  # the rows, keyed by their segments
     key: Value
 
 
 class _Segments(NamedTuple):
-    cuts: list[Cut]  # rising; segment `s` lies above the first `s` of them
-    covered: dict[str, range]  # by each label that is a band
+    cuts: list[Cut]  # in increasing order; segment `s` lies above the first `s` cuts
+    covered: dict[str, range]  # the segments that each band covers, by its label
 
 
 def by_bands(table: Table, key: Value) -> Banded | None:
-    """The table and the key in terms of segments, if the key gives a number for some column of bands."""
+    """Rewrite a table and a key in terms of segments, or return None if the key has no number for a column of bands."""
     columns, parts = table.keys.parts or [table.keys], list(key if type(key) is tuple else [key])
     if len(parts) != len(columns):
         return None

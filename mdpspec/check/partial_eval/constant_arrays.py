@@ -1,4 +1,4 @@
-"""Constant scalars as an array, which the model reads without a chain of tests."""
+"""Stores constant scalars in an array, so that the model can read one without a chain of tests."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ class Column(NamedTuple):
     numbers: np.ndarray
     low: Number
     high: Number
-    stride: int  # of integers that rise or fall evenly, and otherwise 0
-    usable: Pool | None  # which are not `Faulting`, where some are
+    stride: int  # the common difference, if the items are evenly spaced integers, and otherwise 0
+    usable: Pool | None  # flags the items that are not `Faulting`; None if no item is `Faulting`
     symbols: Symbols | None
     settled: Pool | None
 

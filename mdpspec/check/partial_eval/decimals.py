@@ -1,6 +1,6 @@
-"""The operations that jump, such as `<=` and `floor`, with the results that decimal arithmetic gives.
+"""The discontinuous operations, such as `<=` and `floor`, made to give the results of decimal arithmetic.
 
-Two reals count as equal where their rounding errors could explain the difference. Each operation is lowered to the IR's
+Two reals count as equal if their rounding errors could explain the difference. Each operation is lowered to the IR's
 plain operations on doubles, so constants, the interpreter, the generated code and the interval bounds all agree on it.
 """
 
@@ -43,7 +43,7 @@ _MOST_NUDGE = 0.25  # however large its error, a number is not moved by more tha
 
 
 def relate(operator: Operator, one: Value, other: Value) -> Value:
-    """`lt`, `le`, `eq` or `ne` of two scalars of comparable sorts."""
+    """Compare two scalars of comparable sorts by `lt`, `le`, `eq` or `ne`, allowing for their rounding errors."""
     if (sort_of(one) != "real" and sort_of(other) != "real") or first_faulting(one, other):
         return compare(operator, one, other)
     one, other = as_real(one), as_real(other)
@@ -58,30 +58,33 @@ def relate(operator: Operator, one: Value, other: Value) -> Value:
     if isinstance(allowance, float):
         if not 0 < allowance < math.inf:
             return compare(operator, one, other)
-        # A constant can take in a constant allowance, and the test then costs no more than a plain one.
+        # A constant allowance can be folded into a constant operand, and the test then costs no more than a plain one.
         shift = allowance if operator == "le" else -allowance
         if operator != "eq" and isinstance(other, float):
             return compare(operator, one, other + shift)
         if operator != "eq" and isinstance(one, float):
             return compare(operator, one - shift, other)
-    # This test is strict, so that an infinity is near nothing. The `if` keeps it out of the account of a false
-    # property, which lists the comparisons directly under `and` and `or`.
+    # This test is strict, so that an infinity is never near anything. It is wrapped in an `if` to keep it out of the
+    # explanation of a false property, which lists the comparisons directly under `and` and `or`.
     is_near = _either(compare("lt", size(operate("sub", "real", [one, other])), allowance), True, False)
     plainly = compare(operator, one, other)
     return all_of([plainly, negate(is_near)]) if operator == "lt" else any_of([plainly, is_near])
 
 
 def equal(one: Value, other: Value) -> Value:
-    """Whether two scalars or tuples of comparable sorts are equal."""
+    """Test whether two scalars or tuples of comparable sorts are equal, allowing for rounding errors."""
     if isinstance(one, tuple) and isinstance(other, tuple):
         return all_of(map(equal, one, other))
     return first_faulting(one, other) or relate("eq", one, other)
 
 
 def to_integer(function: Literal["floor", "ceil", "round"], value: Value, span: Span | None) -> Value:
-    """A real that rounding left just short of a jump is nudged past it first."""
+    """Apply `floor`, `ceil` or `round` to a real.
+
+    If rounding error left the real just short of a point where the function jumps, it is first nudged past that point.
+    """
     nudge = _nudge(error_bound(value), 1.0)
-    # A half is an exact double, so a number that is written out is a half only if its double is one.
+    # Halves are exact in doubles, so a literal is a half only if its double is a half. `round` needs no nudge for it.
     if nudge == 0 or (function == "round" and type(value) is float):
         return operate(function, "int", [value], span)
     up, down = (operate(operator, "real", [value, nudge]) for operator in ("add", "sub"))
@@ -89,14 +92,18 @@ def to_integer(function: Literal["floor", "ceil", "round"], value: Value, span: 
         return operate(function, "int", [up if function == "floor" else down], span)
     low, high = bounds_of(value)
     result = operate(function, "int", [up if low >= 0 else _either(compare("lt", value, 0.0), down, up)], span)
-    if isinstance(result, Residual):  # the nudge changes no bound of `round`, which the nudged bounds do not show
+    # The nudge does not change the bounds of `round`, but interval analysis cannot see that.
+    if isinstance(result, Residual):
         low, high = interval_analysis.bounds(function, False, [(low, high)])
         result.expression = replace(result.expression, low=low, high=high)
     return result
 
 
 def whole_if_near(value: Value) -> Value:
-    """The whole number that a real stands for, as a real, if there is one. Any other scalar is left as it is."""
+    """Snap a real to the nearest whole number if only rounding error separates them.
+
+    The result is still a real. Any other scalar is returned as it is.
+    """
     if sort_of(value) != "real" or error_of(value) == EXACT:
         return value
     whole = operate("floordiv", "real", [operate("add", "real", [value, 0.5]), 1.0])
@@ -104,7 +111,10 @@ def whole_if_near(value: Value) -> Value:
 
 
 def zero_if_just_below(value: Value) -> Value:
-    """Lets a root be taken of every real that passes the test `>= 0`."""
+    """Replace a real that is negative only by rounding error with 0.
+
+    A root can then be taken of every real that passes the test `>= 0`.
+    """
     if bounds_of(value)[0] >= 0 or error_of(value).absolute == 0:
         return value
     return _either(all_of([compare("lt", value, 0.0), relate("le", 0.0, value)]), 0.0, value)
@@ -117,7 +127,7 @@ def power(base: Value, exponent: Value, span: Span | None) -> Value:
 
 
 def quotient(dividend: Value, divisor: Value, span: Span | None) -> Value:
-    """`dividend // divisor`."""
+    """Compute `dividend // divisor` as decimal arithmetic would."""
     plain = calculate("floordiv", [dividend, divisor], span)
     if sort_of(plain) != "real":
         return plain
@@ -126,7 +136,7 @@ def quotient(dividend: Value, divisor: Value, span: Span | None) -> Value:
 
 
 def remainder(dividend: Value, divisor: Value, span: Span | None) -> Value:
-    """`dividend % divisor`."""
+    """Compute `dividend % divisor` as decimal arithmetic would."""
     plain = calculate("mod", [dividend, divisor], span)
     if sort_of(plain) != "real":
         return plain
@@ -134,7 +144,10 @@ def remainder(dividend: Value, divisor: Value, span: Span | None) -> Value:
 
 
 def _near_a_multiple(dividend: Value, divisor: Value, span: Span | None) -> tuple[Value, Value]:
-    """Whether only rounding keeps the dividend short of a multiple of the divisor, and whether it puts it past one."""
+    """Test whether the dividend is within rounding error of a multiple of the divisor.
+
+    Return two conditions: that it is just short of a multiple, and that it is just past one.
+    """
     nudge = _nudge(remainder_error(dividend, divisor), size(divisor))
     if nudge == 0:
         return False, False
@@ -143,7 +156,7 @@ def _near_a_multiple(dividend: Value, divisor: Value, span: Span | None) -> tupl
 
 
 def _nudge(error: Value, step: Value) -> Value:
-    # The limit comes first, so that it is the result where the error is not a number.
+    # The limit is the first operand of `min`, so that it is the result if the error is NaN.
     return error and operate("min", "real", [times(_MOST_NUDGE, step), times(_MARGIN, error)])
 
 

@@ -37,7 +37,7 @@ from mdpspec.tensors.names import show
 
 
 class Change(NamedTuple):
-    """A value for the variable `first + place`."""
+    """The assignment of a value to the state variable with the number `first + place`."""
 
     first: int
     place: Value
@@ -50,7 +50,7 @@ class Change(NamedTuple):
 
 
 def unpack(target: Expression, value: Value) -> Iterator[tuple[Expression, Value]]:
-    """Each name or cell of a target, with its part of the value."""
+    """Yield each name or cell of a target, with its part of the value."""
     if target.kind != "tuple":
         yield target, value
         return
@@ -71,7 +71,7 @@ def bind(target: Expression, value: Value, scope: Scope) -> None:
 def changes_of(
     target: Expression, value: Value, layout: Layout, evaluate: Callable[[Expression], Value]
 ) -> list[Change] | Faulting:
-    """What setting a variable, a cell, a row or a whole array comes to."""
+    """Break an assignment to a variable, a cell, a row or a whole array into changes to scalar variables."""
     span = target.span
     keys: list[Value] = []
     while target.kind == "index":
@@ -98,7 +98,7 @@ def _held_by(state: Declared, value: Value) -> Value:
 
 
 def target_text(target: Expression, evaluate: Callable[[Expression], Value]) -> str:
-    """The target as it is written, but with the value of each index that is constant here, as in a `for`."""
+    """Print a target as it is written, but show the value of each index that is constant here, as it is in a `for`."""
     if target.kind == "tuple":
         return f"({', '.join(target_text(item, evaluate) for item in target.items)})"
     if target.kind != "index":
@@ -108,7 +108,7 @@ def target_text(target: Expression, evaluate: Callable[[Expression], Value]) -> 
 
 
 def residual_parts(value: Value) -> Iterator[Residual]:
-    """Scalars whose evaluation reads all that the value reads."""
+    """Yield scalars that, when evaluated, together read everything that the value reads."""
     for part in leaves(value):
         if isinstance(part, Residual):
             yield part

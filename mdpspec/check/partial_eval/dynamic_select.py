@@ -1,4 +1,4 @@
-"""Choosing among values when the model runs, and going through a collection's entries."""
+"""Selects among values by a condition or an index that is known only at run time, and enumerates collections."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ from mdpspec.ir.expressions import Expr, Lookup
 
 
 def pool_of(items: Sequence[Value]) -> Pool:
-    """The items, widened to the sort that they have in common."""
+    """Make a pool of the items, widened to their common sort."""
     pool = Pool(items)
     if pool.is_uniform or len(set(map(sort_of, items))) < 2:
         return pool
@@ -65,7 +65,7 @@ def pool_of(items: Sequence[Value]) -> Pool:
 
 
 def branch(conditions: Sequence[Value], options: Sequence[Value]) -> Value:
-    """The option of the first condition that holds. There is one more option, for where none does."""
+    """Select the option of the first condition that holds. One extra, last option is used if none holds."""
     sort = common_sort(options)
     tests: list[Residual] = []
     live = []
@@ -97,7 +97,7 @@ def _part(value: Value, place: int) -> Value:
 
 
 def select(pool: Pool, place: Value) -> Value:
-    """The item at a place that is in range wherever the result is used."""
+    """Select the item at the index `place`, which must be in range wherever the result is used."""
     if type(place) is Faulting:
         return place
     if isinstance(place, int):
@@ -120,7 +120,7 @@ def select(pool: Pool, place: Value) -> Value:
 
 
 def _clamp(place: Residual, size: int) -> Residual:
-    # Under a mask a place may be out of range by its bounds, though never in fact.
+    # Under a mask, the bounds of an index may exceed the range, although the index itself never does.
     above = calculate("max", [place, 0]) if place.expression.low < 0 else place
     return known(calculate("min", [above, size - 1]) if bounds_of(above)[1] >= size else above, Residual)
 
@@ -167,7 +167,11 @@ def _select_action(pool: Pool, place: Residual) -> Act:
 
 
 def _by_action(pool: Pool) -> list[tuple[Move, Pool, list[Pool]]]:
-    """For each action that some item may be: one of its moves, where it is meant, and its arguments."""
+    """Regroup a pool of action values by action.
+
+    For each action that some item may be, return a sample move, the condition under which each item is that action, and
+    a pool for each of its arguments.
+    """
     moves: dict[tuple[str, int], dict[int, Move]] = {}
     for place, item in enumerate(pool.items):
         seen: dict[str, int] = {}
@@ -216,7 +220,10 @@ def _ends(pool: Pool) -> Pool | None:
 
 
 def _arrays(pool: Pool) -> tuple[Array, Pool] | None:
-    """State arrays with the same indices as one, and where each starts in it; none where the items are no arrays."""
+    """Concatenate state arrays that have the same indices, and return the result with the offset of each array in it.
+
+    Return None if the items are not arrays.
+    """
     arrays = [item for item in pool.items if type(item) is Array]
     if not arrays:
         return None
@@ -252,7 +259,7 @@ def _family(pool: Pool) -> Family:
 
 
 def collection(value: Value, role: str, span: Span | None = None) -> Collection | Faulting:
-    """The value as something with entries. A text has its characters."""
+    """Convert a value to a collection. A symbol becomes the list of its characters."""
     if isinstance(value, Collection | Faulting):
         return value
     if type(value) is tuple:
@@ -273,7 +280,7 @@ def collection(value: Value, role: str, span: Span | None = None) -> Collection 
 
 
 def as_map(value: Value) -> Value:
-    """A table's row as the map from its headers to its cells; any other value as it is."""
+    """Convert a table's row to a map from its headers to its cells. Any other value is returned as it is."""
     return select(value.sheet.rows, value.place) if type(value) is Row else value
 
 
@@ -285,7 +292,7 @@ def _spelling(text: Symbol) -> Entries:
 
 
 def count(entries: Collection) -> Value:
-    """The number of places, with those that a mask may leave empty."""
+    """Count the positions in a collection, including those whose mask may be false."""
     if isinstance(entries, Entries):
         return len(entries.keys)
     if isinstance(entries, Slice):
@@ -296,7 +303,7 @@ def count(entries: Collection) -> Value:
 
 
 def key_at(entries: Collection, place: Value) -> Value:
-    """What a loop over the collection gives at a place."""
+    """Return the item that a loop over the collection gives at the index `place`. For a map, that is the key."""
     if isinstance(entries, Entries):
         return select(entries.keys, place)
     if isinstance(entries, Slice):
@@ -323,12 +330,12 @@ def is_map(entries: Value) -> bool:
 
 
 def masked(entries: Entries) -> Iterator[tuple[Value, Value]]:
-    """Each mask with its key."""
+    """Yield `(mask, key)` for each entry."""
     return zip(entries.masks.items if entries.masks else repeat(True), entries.keys.items, strict=False)
 
 
 def written_out(entries: Collection, budget: Budget, span: Span | None) -> Entries:
-    """Every entry that the collection may have, for something that is done with each."""
+    """Unroll a collection, and charge the budget for one operation on each of its entries."""
     unrolled = unroll(entries)
     if not isinstance(entries, Interval | Extract):
         budget.charge(len(unrolled.keys), span)
@@ -336,7 +343,7 @@ def written_out(entries: Collection, budget: Budget, span: Span | None) -> Entri
 
 
 def unroll(entries: Collection) -> Entries:
-    """Every entry that the collection may have."""
+    """List every entry that the collection may have, with masks for the entries that may be absent."""
     if isinstance(entries, Entries):
         return entries
     if isinstance(entries, Interval):

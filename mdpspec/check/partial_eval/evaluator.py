@@ -1,4 +1,4 @@
-"""The partial evaluator: an expression's value, with constants folded and functions and loops written out."""
+"""The partial evaluator. It evaluates an expression by folding constants, inlining functions and unrolling loops."""
 
 from __future__ import annotations
 
@@ -45,18 +45,22 @@ from mdpspec.ir.expressions import Apply
 from mdpspec.syntax.ast import expressions as syntax
 from mdpspec.syntax.ast.statements import For
 
-_MOST_REMEMBERED = 200_000  # in longer loops, the origins of the constants would take too much memory
+# In loops with more iterations, the origins of constants are dropped, since they would take too much memory.
+_MOST_REMEMBERED = 200_000
 
 
 class Evaluator:
-    """Evaluates at one moment. A mistake is reported to the context, and the expression's value is then `UNKNOWN`."""
+    """Evaluates expressions in one state environment, such as `start` or a step.
+
+    A mistake is reported to the context, and the expression's value is then `UNKNOWN`.
+    """
 
     def __init__(self, context: Context, environment: StateEnvironment, constants: dict[Any, Value]) -> None:
         self.context = context
         self.environment = environment
-        self.constants = constants  # the definitions that read no state, shared by all moments
+        self.constants = constants  # the definitions that read no state, which all evaluators share
         self.primes_read = 0
-        self.declare: Callable[[Named], Value] = lambda _: UNKNOWN  # gives a param, a table or a state its meaning
+        self.declare: Callable[[Named], Value] = lambda _: UNKNOWN  # evaluates a `param`, `table` or `state`
         self.ask: Callable[[syntax.Call, Scope], Value] = lambda *_: UNKNOWN  # answers `value`, `q` and `best`
         self._names = context.names
         self._budget = context.budget
@@ -80,11 +84,11 @@ class Evaluator:
         return value
 
     def typed(self, node: syntax.Expression, scope: Scope, wanted: str, role: str) -> Value:
-        """The value, which must serve as the sort that is wanted."""
+        """Evaluate an expression, and check that its value fits the sort `wanted`."""
         return self._checked(self.value(node, scope), wanted, role, node.span)
 
     def ends(self, node: syntax.Expression, scope: Scope) -> intervals.Ends:
-        """Evaluate what stands where a probability may: both ends of `A..B`, or else the one value twice."""
+        """Evaluate a probability that may be an interval. Return both ends of `A..B`, or else the one value twice."""
         if node.kind == "range" and not node.by:
             return intervals.Ends(self.value(node.low, scope), self.value(node.high, scope))
         return intervals.Ends(value := self.value(node, scope), value)
@@ -107,12 +111,18 @@ class Evaluator:
         target: Sequence[str] = (),
         tests: Sequence[syntax.Expression] = (),
     ) -> Collection | Faulting:
-        """A collection, perhaps without some members that would fail the tests. `target` names a member's parts."""
+        """Evaluate a collection, possibly leaving out some members that would fail `tests`.
+
+        `target` holds the names by which the tests refer to the parts of a member.
+        """
         source = as_keys(collection(self.value(node, scope), role, node.span))
         return self.context.joins.narrow(source, target, tests, lambda part: self.value(part, scope))
 
     def members(self, loop: syntax.Loop | For, scope: Scope, tests: Sequence[syntax.Expression] = ()) -> Entries:
-        """What a loop goes through. Where that faults, so does the mask of its one entry."""
+        """List the members that a loop iterates over.
+
+        If the collection faults, the result has one entry, whose mask is that fault.
+        """
         node, parts = loop.source, loop.target.items if loop.target.kind == "tuple" else [loop.target]
         target = [part.name for part in parts if part.kind == "name"]
         source = self.source(
@@ -123,7 +133,10 @@ class Evaluator:
         return written_out(source, self._budget, node.span)
 
     def defined(self, name: str) -> Value:
-        """The value of a top-level name. What it needs is evaluated first, so a long chain of lets needs no stack."""
+        """Return the value of a top-level name.
+
+        Its dependencies are evaluated first, so a long chain of lets does not need a deep stack.
+        """
         memo = self._memo(name)
         if name not in memo:
             with self._budget.repeating(1):
@@ -133,7 +146,7 @@ class Evaluator:
         return self._memo(name)[name]
 
     def apply(self, name: str, arguments: Sequence[Value], span: Span | None) -> Value:
-        """A function's value, which is shared among calls with the same arguments."""
+        """Evaluate a call of one of the spec's functions. Calls with the same arguments share one result."""
         if name in self._names.broken:
             return UNKNOWN
         memo, key = self._memo(name), (name, *map(_identity, arguments))
@@ -142,7 +155,8 @@ class Evaluator:
             assert is_function(node)
             with self._budget.calling(span):
                 result = self.value(node.value, dict(zip(parameters_of(node), arguments, strict=True)))
-            memo[key] = result, tuple(arguments)  # the arguments are kept, or another object could take the `id` of one
+            # Keep the arguments alive, or another object could reuse the `id` of one of them.
+            memo[key] = result, tuple(arguments)
         return known(memo[key], tuple)[0]
 
     def _evaluate(self, node: syntax.Expression, scope: Scope) -> Value:
@@ -249,7 +263,10 @@ class Evaluator:
         return all_of(truths)
 
     def _written_symbol(self, node: syntax.Expression, scope: Scope) -> Symbol | None:
-        """The symbol, where it is a text or a top-level name, and so the same in every round of every loop."""
+        """Return the symbol that a quoted text or a top-level name stands for, and None for any other expression.
+
+        Such a symbol is the same in every iteration of every loop.
+        """
         fixed = node.kind == "constant" or (node.kind == "name" and node.name not in scope)
         value = self.value(node, scope) if fixed else None
         return value if type(value) is Symbol else None
@@ -271,7 +288,7 @@ class Evaluator:
         return branch(conditions, options)
 
     def _only_checked(self, node: syntax.Expression, scope: Scope) -> Value:
-        with suppress(LimitError):  # it never runs, so its size is no reason to refuse the spec
+        with suppress(LimitError):  # This branch never runs, so its size is no reason to refuse the spec.
             return self.value(node, scope)
         return UNKNOWN
 
@@ -332,7 +349,11 @@ class Evaluator:
         return entries
 
     def _comprehension(self, node: syntax.Comprehension, scope: Scope, reader: str = "") -> Entries:
-        """A list or a map. `reader` is the function that takes it: `argmin` gets a map from the loops' names."""
+        """Evaluate a list or map comprehension.
+
+        `reader` names the built-in function that takes the result. For `argmin` and `argmax`, the result is a map whose
+        keys are the values of the loop variables.
+        """
         labelled = reader in ("argmin", "argmax")
         if not labelled and (extract := table_passes.extract(node, scope, self.value, self.context)):
             return extract
@@ -341,7 +362,7 @@ class Evaluator:
         for place, mask in enumerate(self._rounds(node.loops, scope, True, [node.value] if reader == "any" else [])):
             if mask is False and place:
                 continue
-            # The first round is evaluated even if it is left out, for its types.
+            # The first iteration is evaluated even if it is left out, so that its types are checked.
             value = self.value(node.value, scope)
             if self._budget.rounds > _MOST_REMEMBERED:
                 value = without_history(value)
@@ -361,7 +382,10 @@ class Evaluator:
     def _rounds(
         self, loops: Sequence[syntax.Loop], scope: Scope, outer: Value, wanted: Sequence[syntax.Expression]
     ) -> Iterator[Value]:
-        """Binds the loops' names for each round in turn, and gives its mask. Rounds not `wanted` may be skipped."""
+        """Bind the loop variables in `scope` for each iteration in turn, and yield that iteration's mask.
+
+        Iterations that would fail the tests in `wanted` may be skipped.
+        """
         loop = loops[0]
         members = self.members(loop, scope, (*loop.conditions, *(() if loops[1:] else wanted)))
         with self._budget.repeating(self._budget.rounds * len(members.keys)):
@@ -427,7 +451,7 @@ class Evaluator:
 
 
 def is_interval(node: syntax.Expression) -> bool:
-    """Tell whether it is written as `A..B`, which is an interval where a probability stands."""
+    """Tell whether an expression has the form `A..B`, which means an interval when it is used as a probability."""
     return node.kind == "range" and node.by is None
 
 

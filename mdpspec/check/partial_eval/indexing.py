@@ -58,7 +58,7 @@ from mdpspec.check.partial_eval.values import (
 )
 from mdpspec.diagnostics import Diagnostic, Span, SpecError
 
-_FEW = 4  # so many comparisons cost less than one search
+_FEW = 4  # Up to this many comparisons cost less than one search.
 
 
 def length(entries: Collection) -> Value:
@@ -66,7 +66,7 @@ def length(entries: Collection) -> Value:
 
 
 def as_keys(entries: Collection | Faulting) -> Collection | Faulting:
-    """The collection, unless it is a map that repeats a key, which only a distribution may."""
+    """Return the collection, or a fault if it is a map that repeats a key. Only a distribution may repeat one."""
     if not isinstance(entries, Entries) or entries.values is None or entries.masks or not entries.keys.constant:
         return entries
     keys = entries.keys
@@ -99,7 +99,7 @@ def contains(entries: Collection | Faulting, key: Value) -> Value:
 
 
 def index(target: Value, keys: Sequence[Value], name: str, span: Span | None) -> Value:
-    """`target[keys]`. `name` is what messages call the target."""
+    """Evaluate `target[keys]`. `name` is what messages call the target."""
     if faulting := first_faulting(target, *leaves(tuple(keys))):
         return faulting
     if isinstance(target, Array):
@@ -120,7 +120,7 @@ def index(target: Value, keys: Sequence[Value], name: str, span: Span | None) ->
 
 
 def narrow(array: Array, keys: Sequence[Value], span: Span | None) -> Array:
-    """The part of an array that its first indices name."""
+    """Return the part of an array that `keys` select as its leading indices."""
     if len(keys) == 1 and type(keys[0]) is tuple:
         keys = keys[0]
     if len(keys) > len(array.axes):
@@ -205,7 +205,10 @@ def _place_of(
     word: Callable[..., Diagnostic],
     word_repeat: Callable[..., Diagnostic] | None = None,
 ) -> Value:
-    """The place of the one entry with this key. `word` and `word_repeat` word the faults of none and of several."""
+    """Find the index of the one entry that has this key.
+
+    `word` builds the fault for a missing key, and `word_repeat` the fault for a key that occurs several times.
+    """
     word_repeat = word_repeat or partial(runtime_errors.repeated_key, entries.span)
     _check_key(entries.keys, key)
     size = len(entries.keys)

@@ -64,7 +64,7 @@ def place_of(interval: Interval, number: Value, word: Callable[..., Diagnostic])
 
 
 def members_of(interval: Interval) -> range | None:
-    """Where they are constant."""
+    """Return the members of a range if they are constant, and otherwise None."""
     low, high, by = interval.low, interval.high, interval.by
     return as_range(low, high, by) if isinstance(low, int) and isinstance(high, int) and isinstance(by, int) else None
 
@@ -91,7 +91,7 @@ def unroll(interval: Interval) -> Entries:
     budget.charge(most, interval.span)
     first, last = int(bounds_of(low)[0]), int(bounds_of(high)[1])
     if by == 1 and last - first < 2 * most:
-        # Constant members let what is done with each be folded.
+        # Use constant members with masks, so that the operations on each member can be folded.
         members = range(first, last + 1)
         masks = [all_of([at_most(low, member), at_most(member, high)]) for member in members]
         return Entries(Pool(members), masks=masks_of(masks))
@@ -100,7 +100,7 @@ def unroll(interval: Interval) -> Entries:
 
 
 def _widest_gap(high: Expr, low: Expr, depth: int = 6) -> Number:
-    """A bound on `high - low` that sees a part that they share, as in `x - 1..min(x + 1, N)`."""
+    """Return an upper bound on `high - low`, using any subexpression that they share, as in `x - 1..min(x + 1, N)`."""
     if high is low:
         return 0
     gaps = [high.high - low.low]

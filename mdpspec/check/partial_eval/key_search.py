@@ -1,4 +1,4 @@
-"""Finding a key among constant keys, without a test for each. A real stands for the nearest key within rounding."""
+"""Finds a key among constant keys without testing each one. A real matches the nearest key, up to rounding."""
 
 from __future__ import annotations
 
@@ -41,7 +41,11 @@ def has_reals(keys: Pool) -> bool:
 
 
 def search(entries: Entries, key: Value, checking: bool = False) -> tuple[Value, Value]:
-    """Whether the key is among constant keys, and its place if so. A check may skip what the bounds show."""
+    """Look up a key among constant keys.
+
+    Return whether it is present, and its index if so. With `checking`, the test of presence may leave out comparisons
+    that the key's bounds already guarantee.
+    """
     keys = entries.keys
     if "real" in sorts_in(sort_of(key)):
         key = _rounded_where_whole(key, iter(keys.derive(_grids)))
@@ -64,7 +68,10 @@ def search(entries: Entries, key: Value, checking: bool = False) -> tuple[Value,
 
 
 def _rounded_where_whole(key: Value, grids: Iterator[Variable | None]) -> Value:
-    """Integer keys, and a lone 0, give no gap to judge a real by. There its own rounding error decides."""
+    """Snap a real in a key to a whole number if the keys that it is sought among are integers, or a lone 0.
+
+    Such keys give no gap from which to derive a tolerance, so the real's own rounding error decides.
+    """
     if type(key) is tuple:
         return tuple([_rounded_where_whole(part, grids) for part in key])
     grid = next(grids, None)
@@ -78,7 +85,7 @@ def _constant_place(keys: Pool, key: Value) -> int | None:
 
 
 def _grids(keys: Pool) -> list[Variable | None]:
-    """For each scalar of a key that is a real, the points that it may be."""
+    """Return, for each scalar of a key, the grid of values that it takes if it is a real, and otherwise None."""
     sorts = sorts_in(keys.sort)
     if "real" not in sorts:
         return [None] * len(sorts)
@@ -92,7 +99,7 @@ def _grids(keys: Pool) -> list[Variable | None]:
 
 
 def _scalars(keys: Pool, key: Value) -> tuple[Expr, ...]:
-    """The key as integers, with each real replaced by its rank."""
+    """Encode a key as integer expressions, with each real replaced by its rank in its grid."""
     return tuple(
         Snap(False, -1, grid.size - 1, grid, expression_of(part, real=True)) if grid else expression_of(part)
         for grid, part in zip(keys.derive(_grids), leaves(key), strict=True)
@@ -100,7 +107,7 @@ def _scalars(keys: Pool, key: Value) -> tuple[Expr, ...]:
 
 
 def _code(grids: list[Variable | None], key: Any) -> tuple[int, ...]:
-    """The same for a constant."""
+    """Encode a constant key as integers, in the same way as `_scalars`."""
     parts: Any = leaves(key)
     return tuple(
         _rank(grid, part) if grid else part.code if type(part) is Symbol else part

@@ -24,7 +24,10 @@ _LISTS = (Entries, Interval, Slice)
 
 
 def are_joined(operands: Sequence[Value]) -> bool:
-    """Whether `+` joins these. Between arrays it could as well mean adding, so there it means neither."""
+    """Tell whether `+` joins these operands as lists.
+
+    Between arrays, `+` could mean either joining or adding, so it is not allowed.
+    """
     return any(isinstance(operand, _LISTS) and not is_map(operand) for operand in operands)
 
 

@@ -1,4 +1,4 @@
-"""Counts the rounds of nested loops before any is written out, so that too many are refused at once."""
+"""Counts the iterations of nested loops before unrolling them, so that loops that are too large are refused at once."""
 
 from __future__ import annotations
 
@@ -13,13 +13,16 @@ from mdpspec.check.unroll_budget import Budget
 from mdpspec.syntax.ast.expressions import Comprehension, Expression, Loop
 from mdpspec.syntax.ast.statements import For, Statement
 
-_AGGREGATES = ("sum", "product", "min", "max", "all")  # which charge again for each entry
+_AGGREGATES = ("sum", "product", "min", "max", "all")  # These functions charge the budget once more for each entry.
 
 Part = Expression | Statement
 
 
 class LoopCosts:
-    """Never counts more than the budget would be charged, so it refuses nothing that would have fitted."""
+    """Estimates the cost of unrolling a loop.
+
+    The estimate never exceeds what the budget would be charged, so it refuses nothing that would have fitted.
+    """
 
     def __init__(self, evaluate: Callable[[Expression, Scope], Value], states: Container[str], budget: Budget) -> None:
         self._evaluate = evaluate
@@ -29,7 +32,7 @@ class LoopCosts:
         self._unknown_sources = 0
 
     def foresee(self, node: Comprehension | For, scope: Scope, reader: str = "") -> None:
-        """`reader` is the built-in function that takes the list."""
+        """Refuse a loop that is certain to exceed the budget. `reader` is the built-in function that takes the list."""
         if self._is_counting or self._budget.rounds > 1:
             return  # the outermost loop has counted it
         self._is_counting = True
@@ -40,7 +43,7 @@ class LoopCosts:
 
     def _cost(self, node: Part, scope: Scope, reader: str = "") -> int:
         match node.kind:
-            case "comprehension" if reader != "any":  # which may skip rounds
+            case "comprehension" if reader != "any":  # `any` may skip iterations.
                 return self._loops(node.loops, [node.value], reader in _AGGREGATES, scope)
             case "for":
                 return self._loops([node], node.body, len(node.body), scope)
@@ -71,17 +74,20 @@ class LoopCosts:
         total = rounds * cost_of(UNKNOWN)
         if self._unknown_sources == unknown or not members or total > self._budget.left:
             return total
-        total = 0  # an inner loop's length depends on this one's round
+        total = 0  # An inner loop's length depends on this loop's variable, so count each iteration separately.
         for member in members:
             if (total := total + cost_of(member)) > self._budget.left:
                 break
         return total
 
     def _rounds(self, source: Value) -> tuple[int, Sequence[Value]]:
-        """How many there are, and the members where they are known. One that is too long has an error of its own."""
+        """Return the number of iterations over `source`, and its members if they are known.
+
+        A range that is too long counts as 0, since it gets an error of its own.
+        """
         self._unknown_sources += isinstance(source, Faulting)
         if is_long_table(source):
-            return 0, ()  # it may be gone through in one native pass
+            return 0, ()  # A long table may be evaluated in one native pass, without unrolling.
         if isinstance(source, Entries) and not source.masks:
             return len(source.keys), source.keys.items
         if isinstance(source, Interval) and (rounds := most_members(source)) <= self._budget.limits.collection:

@@ -1,7 +1,8 @@
-"""Narrows a loop over a long constant collection to the members that its condition can let through.
+"""Narrows a loop over a long constant collection to the members that can pass its condition.
 
-`t for t in stops if (at, t) in legs` and `(f, t) in legs if f == at` then cost as much as the most legs from one stop,
-and not as much as all stops. The condition is still tested, so it is enough never to leave out a member that passes.
+The cost of `t for t in stops if (at, t) in legs`, or of `(f, t) in legs if f == at`, then depends on the largest number
+of legs from one stop, and not on the number of all stops. The condition is still tested afterwards, so narrowing is
+correct as long as it keeps every member that passes.
 """
 
 from __future__ import annotations
@@ -32,15 +33,19 @@ from mdpspec.check.resolve.free_names import Walker
 from mdpspec.ir.expressions import Current, Local
 
 _LONG = 32
-_LONGEST_RANGE = 200_000  # a longer one takes longer to group than the model takes to go through it
+_LONGEST_RANGE = 200_000  # Grouping a longer range takes more time than the model needs to loop over it.
 
 
 class Pattern(NamedTuple):
-    """Each member's `inner` parts must go with the given values: be equal to them, or complete a key of `keys`."""
+    """How a loop's condition ties a member to some given values, which do not depend on the member.
+
+    `inner` holds the indices of the member's parts that are tested. If `keys` is None, those parts must equal the given
+    values. Otherwise they must combine with the given values to form one of `keys`.
+    """
 
     inner: tuple[int, ...]
     keys: Pool | None = None
-    is_inner: tuple[bool, ...] = ()  # for each part of a key
+    is_inner: tuple[bool, ...] = ()  # for each part of a key, whether it comes from the member
 
 
 class Groups(NamedTuple):
@@ -59,7 +64,10 @@ class Joins:
         tests: Sequence[Any],
         evaluate: Callable[[Any], Value],
     ) -> Collection | Faulting:
-        """`target` names the parts of a member, and `tests` must all hold for it."""
+        """Return the members of `source` that may pass `tests`, or all of `source` if it cannot be narrowed.
+
+        `target` names the parts of a member. A member passes if all the tests hold for it.
+        """
         if not tests or not _is_long_constant(source):
             return source
         found = _Reader(target, evaluate).pattern(tests)
@@ -93,7 +101,10 @@ def _is_long_constant(source: Value) -> TypeGuard[Entries | Interval]:
 
 
 class _Reader:
-    """Finds a pattern in the tests that come first. None of its parts can fault, so skipping them loses no error."""
+    """Finds a pattern in the leading tests of a loop.
+
+    No part of a pattern can fault, so skipping the members that fail it hides no error.
+    """
 
     def __init__(self, target: Sequence[str], evaluate: Callable[[Any], Value]) -> None:
         self._target = target
@@ -150,7 +161,7 @@ def _conjuncts(tests: Sequence[Any]) -> Iterator[Any]:
 
 
 def _sides(test: Any) -> list[Any]:
-    """The pairs that a test finds equal; for any other test, one that is empty."""
+    """List the pairs of expressions that an `==` test compares. Any other test gives the one pair `(None, None)`."""
     if test.kind != "comparison" or test.operators != ("==",):
         return [(None, None)]
     one, other = test.operands
@@ -162,7 +173,7 @@ def _has_parts(pool: Pool, size: int) -> bool:
 
 
 def _group(members: Pool, parts: int, pattern: Pattern) -> Groups | None:
-    """The members that go with each given value, in their own order; nothing where that saves little."""
+    """Group the members by the given value that they match, keeping their order. Return None if that saves little."""
     if parts > 1 and not _has_parts(members, parts):
         return None
     places: dict[Value, list[int]] = defaultdict(list)

@@ -1,4 +1,4 @@
-"""Works a real constant out again in many digits, for where rounding it to a double loses what matters."""
+"""Recomputes a real constant in high precision, for cases where rounding it to a double loses what matters."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from mdpspec.ir.expressions import Operator
 from mdpspec.support.dag import fold
 
 _DIGITS = 120
-_NOISE = Decimal("1e-100")  # what rounding to so many digits may leave of a difference that is 0
+_NOISE = Decimal("1e-100")  # A smaller difference is taken to be rounding error at this precision, and counts as 0.
 
 _OPERATORS: dict[Operator, Callable[..., Decimal]] = {
     "add": lambda *terms: sum(terms, Decimal(0)),
@@ -32,7 +32,7 @@ _OPERATORS: dict[Operator, Callable[..., Decimal]] = {
 
 
 def complement(value: Value) -> float:
-    """`1 - value`, rounded only at the end. A number that is written out stands for its shortest decimal."""
+    """Compute `1 - value`, rounding only at the end. A literal stands for its shortest decimal."""
     with localcontext(prec=_DIGITS):
         difference = 1 - _decimal(value)
     return float(difference) if abs(difference) > _NOISE else 0.0
@@ -49,7 +49,7 @@ def _decimal(value: Value) -> Decimal:
 
     def combine(key: int, operands: list[Decimal]) -> Decimal:
         if origin := _operation(numbers[key]):
-            with suppress(DecimalException):  # as for 0 ** 0, which doubles define
+            with suppress(DecimalException):  # For example, `Decimal` refuses 0 ** 0, which doubles define.
                 return _OPERATORS[origin.operator](*operands)
         return Decimal(repr(float(as_number(numbers[key]))))
 

@@ -49,7 +49,7 @@ _OPERATORS = {"//": decimals.quotient, "%": decimals.remainder, "**": decimals.p
 
 
 def arithmetic(operators: Sequence[str], operands: Sequence[Value], span: Span | None) -> Value:
-    """Operators of one precedence, on numbers."""
+    """Apply a run of operators of equal precedence to numbers, from left to right."""
     if operators[0] in "+-":
         return add(operands, span, [False, *(operator == "-" for operator in operators)])
     result = operands[0]
@@ -120,7 +120,7 @@ def interval(low: Value, high: Value, by: Value, span: Span | None, budget: Budg
 
 
 def column(target: Value, name: Word) -> Value:
-    """`row.name`, or `table.name`."""
+    """Evaluate `row.name` or `table.name`."""
     if isinstance(target, Faulting):
         return target
     if not isinstance(target, Table | Row):

@@ -1,8 +1,8 @@
 """A running error analysis: how far a real may be from the value that decimal arithmetic would give it.
 
-The bound is worked out from the value's `Origin`, and only when something asks for it. It has a relative part, which is
-a constant, and an absolute part, which may read the state. Products and sums of one sign have only the first, so most
-comparisons cost nothing more when the model runs. Terms of second order are left out.
+The bound is computed from the value's `Origin`, and only on demand. It has a relative part, which is a constant, and an
+absolute part, which may depend on the state. Products, and sums whose terms have one sign, have only the relative part,
+so most comparisons cost nothing extra when the model runs. Second-order terms are left out.
 """
 
 from __future__ import annotations
@@ -30,18 +30,18 @@ from mdpspec.ir.operators import apply, make
 
 UNIT = 2.0**-53  # the relative error of one rounding
 _AS_WRITTEN = RoundingError(UNIT)
-_LARGEST_EXPONENT = 750.0  # no double but 0 has a natural logarithm of a greater size
+_LARGEST_EXPONENT = 750.0  # The natural logarithm of a positive, finite double never exceeds this in absolute value.
 _TINY = sys.float_info.min
 
 
 def error_bound(value: Value) -> Value:
-    """A bound on the size of the rounding error in a number, or 0 where it reads a solution."""
+    """Return a bound on the absolute rounding error of a number, or 0 if the number depends on a solution."""
     error = error_of(value)
     return 0.0 if error is SOLVED else plus(times(error.relative, size(value)), error.absolute)
 
 
 def error_of(value: Value) -> RoundingError:
-    # This is a loop, since a chain of lets may be deeper than Python's stack.
+    # This uses a loop and not recursion, since a chain of lets may be deeper than Python's stack.
     pending = [value] if _unanalysed(value) else []
     while pending:
         origin = _unanalysed(pending[-1])
@@ -55,7 +55,7 @@ def error_of(value: Value) -> RoundingError:
 
 
 def without_history(value: Value) -> Value:
-    """The value with its error worked out, so that the numbers from which it was computed can be freed."""
+    """Compute a constant's error and drop its history, so that the numbers from which it was computed can be freed."""
     return with_origin(value, Origin((), error_of(value))) if type(value) is Computed else value
 
 
@@ -119,7 +119,7 @@ def _of_sum(terms: Sequence[Value], errors: Sequence[RoundingError], subtracts: 
     inherited, roundings = [each.absolute for each in errors], len(terms) - 1
     if all(low >= 0 for low, _ in bounds) or all(high <= 0 for _, high in bounds):
         return RoundingError(max(each.relative for each in errors) + roundings * UNIT, plus(*inherited))
-    # The terms may cancel, which leaves errors that are small only beside the terms.
+    # The terms may cancel, so the errors are small only relative to the terms, and not to the sum.
     shares = [each.relative + (roundings - 1) * UNIT for each in errors]
     left = [share and times(share, size(term)) for share, term in zip(shares, terms, strict=True)]
     return RoundingError(UNIT, plus(*inherited, *left))
@@ -137,7 +137,11 @@ def _of_product(factors: Sequence[Value], errors: Sequence[RoundingError]) -> Ro
 
 
 def _of_extreme(result: Value, rivals: Sequence[Value], errors: Sequence[RoundingError]) -> RoundingError:
-    """A rival's error counts only as far as it reaches the result, so a huge cap does not blur a small value."""
+    """Bound the error of `min` or `max`.
+
+    An operand's absolute error counts only as far as it exceeds the operand's distance from the result. So a huge cap
+    does not make a small value imprecise.
+    """
     reaches = [
         _compute("sub", error.absolute, size(_compute("sub", rival, result)))
         for rival, error in zip(rivals, errors, strict=True)
@@ -147,7 +151,7 @@ def _of_extreme(result: Value, rivals: Sequence[Value], errors: Sequence[Roundin
 
 
 def remainder_error(dividend: Value, divisor: Value) -> Value:
-    """A bound on the error in `dividend % divisor`, apart from a jump by a whole divisor."""
+    """Return a bound on the error in `dividend % divisor`, ignoring any jump by a whole divisor."""
     of_divisor = error_bound(divisor)
     return plus(error_bound(dividend), of_divisor and times(_over(size(dividend), divisor), of_divisor))
 
@@ -164,7 +168,7 @@ def _of_power(result: Value, operands: Sequence[Value], errors: Sequence[Roundin
 
 
 def _of_function(function: Operator, result: Value, argument: Value, error: RoundingError) -> RoundingError:
-    """The argument's error times the slope, and the library's own error of two roundings."""
+    """Bound the error of a library function: the argument's error times the slope, plus two roundings of its own."""
     relative = 2 * UNIT
     absolute: Value
     match function:
@@ -207,7 +211,7 @@ def size(value: Value) -> Value:
 
 
 def _over(dividend: Value, divisor: Value) -> Value:
-    """Divides by the divisor's size, which is kept from being 0."""
+    """Divide by the absolute value of the divisor, which is raised to `_TINY` if it is smaller."""
     return dividend and _compute("div", dividend, _compute("max", size(divisor), _TINY))
 
 

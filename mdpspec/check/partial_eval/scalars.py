@@ -39,12 +39,16 @@ from mdpspec.ir.interval_analysis import Bounds
 from mdpspec.ir.operators import Fault, apply, constant, make
 from mdpspec.tensors.names import Kind, decode
 
-_SCALING = ("mul", "div", "neg", "min", "max")  # through these, a sum that is 0 within rounding stays so
+# These operators carry `settled` through, so a sum that is within rounding of 0 stays 0 after them.
+_SCALING = ("mul", "div", "neg", "min", "max")
 _WHOLE = Origin((), EXACT)
 
 
 def expect(value: Value, wanted: Sort, role: str, span: Span | None = None) -> Value:
-    """The value, if it can serve as the sort that is wanted. `role` says what it is, as in "a discount"."""
+    """Return the value if it fits the sort `wanted`, and otherwise raise a type error.
+
+    `role` names the value in the message, as in "a discount".
+    """
     if not fits(sort := sort_of(value), wanted):
         raise static_errors.wrong_sort(role, wanted, sort, span)
     return value
@@ -62,7 +66,7 @@ def expression_of(value: Value, real: bool = False) -> Expr:
 
 
 def expressions_of(value: Value, sort: Sort) -> Iterator[Expr]:
-    """One expression for each scalar of the sort."""
+    """Flatten a value into one expression for each scalar of `sort`."""
     if isinstance(sort, tuple):
         for place, part in enumerate(sort):
             yield from expressions_of(value if isinstance(value, Faulting) else known(value, tuple)[place], part)
@@ -86,7 +90,7 @@ def as_real(value: Value) -> Value:
 
 
 def widen(value: Value, sort: Sort) -> Value:
-    """The value as one of a sort that it fits."""
+    """Convert a value to a sort that it fits, such as an integer to a real."""
     if sort == "real":
         return as_real(value)
     if sort == "int" and sort_of(value) == "bool":
@@ -99,7 +103,7 @@ def is_unsettled(value: Value) -> bool:
 
 
 def settle(value: Value) -> Value:
-    """The value as a probability or an amount, in which a sum within rounding of 0 is 0."""
+    """Return a value in the form used for probabilities and amounts, where a sum within rounding of 0 is 0."""
     return value.settled if isinstance(value, Traced) and value.settled is not None else value
 
 
@@ -112,7 +116,7 @@ def with_settled(value: Value, settled: Value) -> Value:
 
 
 def with_origin(value: Value, origin: Origin) -> Value:
-    """The same real, with another account of how it came about."""
+    """Return a copy of a real with another origin."""
     if isinstance(value, Residual):
         return Residual(value.kind, value.expression, settled=value.settled, origin=origin)
     if isinstance(value, Faulting):
@@ -127,7 +131,10 @@ def _computed(number: Number, origin: Origin | None, settled: float | None = Non
 
 
 def operate(operator: Operator, kind: Kind, operands: Sequence[Value], span: Span | None = None) -> Value:
-    """A strict operator on operands that have the types that it takes. `kind` is that of the result."""
+    """Apply an operator that evaluates all its operands, folding it if they are constant.
+
+    The operands must already have the types that the operator takes. `kind` is the kind of the result.
+    """
     real, is_known = kind == "real", True
     for operand in operands:
         if type(operand) is Faulting:
@@ -151,7 +158,7 @@ def operate(operator: Operator, kind: Kind, operands: Sequence[Value], span: Spa
 
 
 def calculate(operator: Operator, operands: Sequence[Value], span: Span | None = None) -> Value:
-    """An operator that gives an integer for integers, and otherwise a real."""
+    """Apply an operator in integers if all its operands are integers, and otherwise in reals."""
     if _leading_integers(operands) == len(operands):
         return operate(operator, "int", operands, span)
     return operate(operator, "real", [as_real(each) for each in operands], span)
@@ -165,7 +172,7 @@ def _leading_integers(operands: Sequence[Value]) -> int:
 
 
 def multiply(factors: Sequence[Value], span: Span | None = None) -> Value:
-    """From the left, so integers before the first real are multiplied as integers."""
+    """Multiply from left to right, so the integers before the first real are multiplied as integers."""
     if 1 < (whole := _leading_integers(factors)) < len(factors):
         factors = [multiply(factors[:whole], span), *factors[whole:]]
     factors = [factor for factor in factors if not (isinstance(factor, int) and factor == 1)]
@@ -175,7 +182,7 @@ def multiply(factors: Sequence[Value], span: Span | None = None) -> Value:
 
 
 def add(terms: Sequence[Value], span: Span | None = None, minus: Sequence[bool] = ()) -> Value:
-    """From the left. The terms that `minus` marks are subtracted."""
+    """Add from left to right. The terms that `minus` marks are subtracted."""
     minus = minus or [False] * len(terms)
     whole = _leading_integers(terms)
     if whole == len(terms):
@@ -191,7 +198,7 @@ def add(terms: Sequence[Value], span: Span | None = None, minus: Sequence[bool] 
 
 
 def running_totals(terms: Iterable[Value]) -> list[Value]:
-    """The sum before each term, and then that of all."""
+    """Return the sum of the terms before each term, followed by the sum of all the terms."""
     totals: list[Value] = [0]
     for term in terms:
         totals.append(add([totals[-1], term]))
@@ -244,9 +251,10 @@ def _until(operator: Operator, decisive: bool, truths: Iterable[Value]) -> Value
 
 
 def compare(operator: Operator, one: Value, other: Value) -> Value:
-    """`lt`, `le`, `eq` or `ne` of two numbers, or one of the last two of two symbols.
+    """Compare two numbers by `lt`, `le`, `eq` or `ne`, or two symbols by `eq` or `ne`.
 
-    Reals are compared as the doubles that they are. The comparisons that a spec writes are in `decimals`.
+    Reals are compared exactly, as doubles. The comparisons that a spec writes allow for rounding, and are in
+    `decimals`.
     """
     if isinstance(one, Symbol) and isinstance(other, Symbol):
         return (one == other) == (operator == "eq")
@@ -255,7 +263,7 @@ def compare(operator: Operator, one: Value, other: Value) -> Value:
 
 
 def at_most(one: Value, other: Value) -> Value:
-    """`one <= other`, for a check that is left out where the bounds show that it passes."""
+    """Build the check `one <= other`. It folds to True if the bounds show that it always passes."""
     return first_faulting(one, other) or bounds_of(one)[1] <= bounds_of(other)[0] or compare("le", one, other)
 
 
@@ -266,7 +274,10 @@ def provided(
     word: Callable[..., Diagnostic],
     within: Bounds | None = None,
 ) -> Value:
-    """A number where the condition holds, which keeps it `within` these bounds; else the fault `word(*shown)`."""
+    """Guard a number with a check: the result is `value` if the condition holds, and otherwise faults.
+
+    `word(*shown)` builds the fault's diagnostic. `within` gives bounds on the value that the condition guarantees.
+    """
     if condition is True:
         return value
     if faulting := first_faulting(condition, value):
@@ -291,13 +302,13 @@ def provided(
 
 
 def finite_from_zero(value: Value, word: Callable[..., Diagnostic]) -> Value:
-    """A real that must be finite and not negative."""
+    """Guard a real with a check that it is finite and not negative."""
     is_finite = bounds_of(value)[1] < math.inf or compare("lt", value, math.inf)
     return provided(all_of([at_most(0.0, value), is_finite]), value, [value], word, (0.0, sys.float_info.max))
 
 
 def after(first: Value, value: Value) -> Value:
-    """A number, once another has been evaluated for its faults."""
+    """Return a number that evaluates `first`, only to raise its faults, and then gives `value`."""
     if is_constant(first):
         return value
     return first_faulting(first, value) or combine(
@@ -306,7 +317,10 @@ def after(first: Value, value: Value) -> Value:
 
 
 def combine(operator: Operator, options: Sequence[Value], arrange: Callable[[list[Expr]], list[Expr]]) -> Residual:
-    """An `if` or a `pick` among scalars, of which not all are `Faulting`. `arrange` gives its operands."""
+    """Build an `if` or a `pick` among scalar options, at least one of which is not `Faulting`.
+
+    `arrange` turns the expressions of the options into the operator's list of operands.
+    """
     kind = kind_of(common_sort(options))
     real = kind == "real"
     result = Residual(kind, make(operator, real, arrange([expression_of(each, real) for each in options])))

@@ -1,6 +1,7 @@
-"""Works out a constant comprehension over a long table in one native pass.
+"""Evaluates a constant comprehension over a long table in one native pass.
 
-Its parts are lowered once, for a row whose place is unknown, and the builder's code then evaluates them in all rows.
+The parts of the comprehension are lowered once, for a row whose index is unknown. The builder's compiled code then
+evaluates them for all rows.
 """
 
 from __future__ import annotations
@@ -39,19 +40,20 @@ from mdpspec.syntax.ast.expressions import Comprehension, Expression
 
 Evaluate = Callable[[Expression, Scope], Value]
 
-_LONG = 500  # rows; fewer are written out in less time than compiling a pass takes
-_ROWS_PER_OPERATION = 50  # a row of a native pass is charged at this rate, so that too many passes are still refused
+_LONG = 500  # With fewer rows than this, unrolling takes less time than compiling a pass.
+# A native pass is charged one operation for this many rows, so that too many passes are still refused.
+_ROWS_PER_OPERATION = 50
 
 
 def is_long_table(source: Value) -> TypeGuard[Entries]:
-    """Tell whether it is a table with many rows, or a long list of rows that were picked from one."""
+    """Tell whether `source` is a table with many rows, or a long list of rows that were picked from a table."""
     if not isinstance(source, Entries) or len(source.keys) <= _LONG or source.masks:
         return False
     return isinstance(source, Table) or (isinstance(source, Extract) and source.keys.sort == "row")
 
 
 def extract(node: Comprehension, scope: Scope, evaluate: Evaluate, context: Context) -> Entries | None:
-    """Return the comprehension's entries, or None if it must be written out, as when it reads the state."""
+    """Return the comprehension's entries, or None if it must be unrolled, for example because it reads the state."""
     loop, *inner_loops = node.loops
     if inner_loops or loop.source.kind != "name" or context.evaluate_rows is None:
         return None
@@ -63,7 +65,7 @@ def extract(node: Comprehension, scope: Scope, evaluate: Evaluate, context: Cont
         bind(loop.target, select(source.keys, place), local)
         tests = [evaluate(condition, local) for condition in loop.conditions]
         if any(sort_of(test) not in ("bool", None) for test in tests):
-            raise static_errors.reported()  # writing it out will say where
+            raise static_errors.reported()  # Unrolling the comprehension will report the error with its position.
         return all_of(tests), tuple(evaluate(part, local) for part in (node.key, node.value) if part)
 
     place = Local(False, 0, len(source.keys) - 1, "row")
@@ -86,7 +88,8 @@ def extract(node: Comprehension, scope: Scope, evaluate: Evaluate, context: Cont
     if not faulted.any():
         return Extract(Pool(items[0]), Pool(items[1]) if items[1:] else None, span=node.span)
     masks: list[Value] = [True] * len(places)
-    for at in np.flatnonzero(faulted[places]).tolist():  # only the evaluator can word a fault
+    # Only the evaluator can word a fault, so it evaluates these rows again.
+    for at in np.flatnonzero(faulted[places]).tolist():
         masks[at], written_out = round_at(int(places[at]))
         for column, value in zip(items, written_out, strict=True):
             column[at] = value
@@ -124,7 +127,10 @@ def _constants(part: Value, columns: Iterator[np.ndarray], count: int) -> list[A
 
 
 def _reals(numbers: np.ndarray, settled: np.ndarray, relative: float, absolute: np.ndarray) -> list[Any]:
-    """Reals that were computed keep the bounds on their rounding errors, so that they compare as decimals do."""
+    """Convert a column of reals to constants.
+
+    Computed reals keep the bounds on their rounding errors, so that they compare as decimals do.
+    """
     if relative <= UNIT and not absolute.any():
         return numbers.tolist()
     rows: Sequence[list[float]] = np.column_stack([numbers, settled, absolute]).tolist()

@@ -1,4 +1,4 @@
-"""What an expression stands for while it is lowered: a Python constant, or something that holds scalar expressions."""
+"""The values of the partial evaluator. Each is a Python constant, or an object that holds scalar expressions."""
 
 from __future__ import annotations
 
@@ -16,17 +16,18 @@ from mdpspec.ir.expressions import Expr, Number, Operator
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.names import Kind
 
-# A Kind, "action", "row", "collection", "distribution", a tuple of sorts, or None, which fits every sort.
+# A sort is the type of a value: a Kind, "action", "row", "collection", "distribution", a tuple of sorts, or None. None
+# fits every sort.
 Sort: TypeAlias = "str | tuple[Sort, ...] | None"
 Derived = TypeVar("Derived")
 Item = TypeVar("Item")
 
-NUMBERS = ("bool", "int", "real")  # each serves as those after it
+NUMBERS = ("bool", "int", "real")  # Each of these sorts can be used in place of the later ones.
 SCALARS = (*NUMBERS, "symbol")
 
 
 class Symbol(str):
-    """A text. It gets a code only when an expression needs one."""
+    """An interned text. It is given an integer code only when an expression needs one."""
 
     symbols: Symbols
 
@@ -40,13 +41,13 @@ class Symbol(str):
 
 
 class Symbols:
-    """The texts of one spec."""
+    """Interns the texts of one spec, and keeps their codes."""
 
     def __init__(self) -> None:
         self.coded: list[Symbol] = []
         self.codes: dict[str, int] = {}
         self.spellings: dict[Symbol, Entries] = {}  # texts as lists of characters
-        self.spelt_runs: dict[tuple[int, int], Pool] = {}  # those of all the codes from one to another
+        self.spelt_runs: dict[tuple[int, int], Pool] = {}  # the spellings of all the symbols in a range of codes
         self._known: dict[str, Symbol] = {}
 
     def __contains__(self, text: str) -> bool:
@@ -73,7 +74,10 @@ SOLVED = RoundingError(math.inf)
 
 @dataclass(eq=False, slots=True)
 class Origin:
-    """How a real came about. One that has no origin is taken to be the double nearest to its decimal."""
+    """How a real was computed, for the error analysis.
+
+    A real with no origin is taken to be the double nearest to its decimal.
+    """
 
     operands: Sequence[Value]
     error: RoundingError | None  # None until `rounding_error.error_of` is asked for it
@@ -86,16 +90,17 @@ class Operation(Origin):
 
 @dataclass(eq=False, slots=True)
 class Choice(Origin):
-    """The real is one of the operands. `choose` makes the same choice among other reals."""
+    """The origin of a real that is one of the operands. `choose` makes the same choice among other reals."""
 
     choose: Callable[[Sequence[Value]], Value]
 
 
 @dataclass(eq=False, slots=True)
 class Stored(Origin):
-    """The real is read from a variable or an argument that holds one of the operands.
+    """The origin of a real that is read from a variable or an argument, which holds one of the operands.
 
-    What they were computed from cannot be read there, so the worst of their errors counts, up to `most_error`.
+    The values that the operands were computed from are not available at that point. So the largest of the operands'
+    errors is used, with its absolute part capped at `most_error`.
     """
 
     most_error: float
@@ -107,7 +112,8 @@ class Computed(float):
     __slots__ = ("origin", "settled")
 
     origin: Origin | None
-    settled: float | None  # stands for it in a probability or a payment, if it comes from a sum within rounding of 0
+    # If the number comes from a sum within rounding of 0, this replaces it in a probability or a payment.
+    settled: float | None
 
 
 @final
@@ -117,9 +123,9 @@ class Residual:
 
     kind: Kind
     expression: Expr
-    symbols: Symbols | None = None  # of a symbol
-    settled: Value | None = None  # the same with `net` for its real sums, where it has any
-    origin: Origin | None = None  # of a real
+    symbols: Symbols | None = None  # the table that decodes the value, if it is a symbol
+    settled: Value | None = None  # the value recomputed with `net` for its sums of reals, if it has any
+    origin: Origin | None = None  # set only for a real
 
 
 @final
@@ -130,12 +136,13 @@ class Faulting:
     fault: Diagnostic | None
 
 
-# Stands for what is only checked and never runs: a loop's name where it has no rounds, or a mistake that is reported.
+# A placeholder in code that is only checked and never runs. It stands for the variable of a loop that has no
+# iterations, or for an expression whose mistake has already been reported.
 UNKNOWN = Faulting(None)
 
 
 class Pool:
-    """Values of one sort, and what has been worked out about them."""
+    """A sequence of values of one sort, with a cache of what has been computed from them."""
 
     def __init__(self, items: Sequence[Value]) -> None:
         self.items = items
@@ -146,23 +153,23 @@ class Pool:
 
     @cached_property
     def types(self) -> set[type]:
-        """A table's column has one, which spares a look at each of its items."""
+        """The Python types of the items. A table's column has only one, which saves inspecting each of its items."""
         return set(map(type, self.items))
 
     @cached_property
     def parts(self) -> list[Pool] | None:
-        """Of tuples that are all as long: their first parts, their second, and so on."""
+        """If the items are tuples of equal length, a pool of their first parts, a pool of their second, and so on."""
         if self.types != {tuple} or len(set(map(len, tuples := self.all_of(tuple)))) > 1:
             return None
         return [Pool(list(map(itemgetter(place), tuples))) for place in range(len(tuples[0]))]
 
     def all_of(self, kind: type[Item]) -> Sequence[Item]:
-        """The items, which are known to have this type."""
+        """Return the items, asserting that they all have the type `kind`."""
         assert all(issubclass(each, kind) for each in self.types)
         return cast(Sequence[Item], self.items)
 
     def map(self, kind: type[Item], function: Callable[[Item], Value]) -> Pool:
-        """A function of each item, which has this type unless it faults."""
+        """Apply a function to each item, which must have the type `kind`. A `Faulting` item is kept as it is."""
         return Pool([item if type(item) is Faulting else function(known(item, kind)) for item in self.items])
 
     @property
@@ -178,7 +185,7 @@ class Pool:
 
     @property
     def kind(self) -> Kind:
-        """The sort of items that are scalars."""
+        """The kind of the items, which must be scalars."""
         return kind_of(self.sort)
 
     @cached_property
@@ -187,7 +194,7 @@ class Pool:
 
     @cached_property
     def weight(self) -> int:
-        """The number of items, with those of the collections among them."""
+        """The number of items, where a nested collection counts as the number of its own items."""
         if self.sort in SCALARS:
             return len(self.items)
         parts = (part for item in self.items for part in leaves(item))
@@ -195,7 +202,7 @@ class Pool:
 
     @cached_property
     def places(self) -> dict[Value, int]:
-        """The first place of each constant item."""
+        """A map from each item to the index at which it first occurs. The items must be constant."""
         places = dict(zip(self.items, range(len(self.items)), strict=True))
         if len(places) < len(self.items):
             places.update(zip(reversed(self.items), reversed(range(len(self.items))), strict=True))
@@ -203,13 +210,13 @@ class Pool:
 
     @cached_property
     def first_repeat(self) -> int | None:
-        """The place of the first constant item that is equal to an earlier one."""
+        """The index of the first item that equals an earlier one, or None. The items must be constant."""
         if len(self.places) == len(self.items):
             return None
         return next(place for place, item in enumerate(self.items) if self.places[item] != place)
 
     def derive(self, function: Callable[..., Derived], *arguments: object) -> Derived:
-        """`function(self, *arguments)`, worked out once, so that each use of a large collection costs little."""
+        """Compute `function(self, *arguments)` once and cache it, so that each use of a large collection is cheap."""
         key = (function, *arguments)
         if key not in self._derived:
             self._derived[key] = function(self, *arguments)
@@ -218,24 +225,25 @@ class Pool:
 
 @dataclass(eq=False)
 class Interval:
-    """A range of integers, whose ends may be dynamic."""
+    """A range of integers, whose ends may depend on the state."""
 
     low: Value
     high: Value
     by: Value
     span: Span | None
-    budget: Budget  # for writing it out
+    budget: Budget  # charged when the range is unrolled
 
 
 @dataclass(eq=False)
 class Entries:
-    """A list of `keys`, or a map where it has `values`. An entry is there only where its mask is true."""
+    """A list of `keys`, or a map if `values` is set. An entry is present only when its mask is true."""
 
     keys: Pool
     values: Pool | None = None
     masks: Pool | None = None
     span: Span | None = None
-    written: Sequence[Span | None] = ()  # of each key, where they are the same wherever the map is used
+    # The span of each key. It is set only if the keys are the same wherever the map is used.
+    written: Sequence[Span | None] = ()
 
     @property
     def weight(self) -> int:
@@ -257,7 +265,7 @@ class Family:
 
     @cached_property
     def shared_keys(self) -> Pool | None:
-        """The keys, where they are constant and the same in every member, as in the rows of a matrix."""
+        """The members' keys if they are constant and the same in every member, as in a matrix, and otherwise None."""
         pools = [member.keys for member in self.members if isinstance(member, Entries)]
         first = pools[0] if pools else self.flat.keys
         is_shared = first.constant and all(each is first or each.items == first.items for each in pools)
@@ -265,7 +273,7 @@ class Family:
 
     @cached_property
     def index(self) -> Entries:
-        """The entries, each keyed by its member's place and its own key."""
+        """One map of all the members' entries, each keyed by its member's index and its own key."""
         members = ((place, member) for place, member in enumerate(self.members) if isinstance(member, Entries))
         keys = [(place, key) for place, member in members for key in member.keys.items]
         return Entries(Pool(keys), self.flat.values, self.flat.masks, self.flat.span)
@@ -273,7 +281,10 @@ class Family:
 
 @dataclass(eq=False)
 class Slice:
-    """The member of a family at a dynamic place; or, where the place is constant, a dynamic number of its entries."""
+    """A member of a family, chosen by an index that is known only when the model runs.
+
+    If the index is constant, it is the number of the member's entries that is known only when the model runs.
+    """
 
     family: Family
     member: Residual | int
@@ -286,7 +297,7 @@ Axis = Interval | Entries  # the indices of an array, which are constant
 
 @dataclass(eq=False)
 class Array:
-    """The cells of an array from `offset` on, with the indices that are still to be given."""
+    """An array or a part of one: its cells from `offset` on, with the axes that have not been indexed yet."""
 
     name: str
     axes: tuple[Axis, ...]
@@ -306,10 +317,13 @@ class Sheet(Protocol):
     def column(self, name: str) -> Pool | None: ...
 
     def keyed_for(self, key: Value) -> Table:
-        """The table, with keys such as `1` as numbers or as symbols, whichever are sought."""
+        """Return the table with keys such as `1` read as numbers or as symbols, whichever `key` needs."""
 
     def picked_by(self, key: Value) -> tuple[Entries, Pool]:
-        """The columns that a value may pick, laid end to end, and a map from each header to where its column starts."""
+        """Find the columns that `key` may select in a row.
+
+        Return a map from each header to the offset of its column, and the cells of those columns laid end to end.
+        """
 
     @property
     def rows(self) -> Pool:
@@ -333,7 +347,10 @@ class Distinct(Entries):
 
 @dataclass(eq=False)
 class Extract(Entries):
-    """Constants from a pass over a long table. The pass was charged to the budget, so reading them is not."""
+    """The constants that a native pass over a long table produced.
+
+    The pass was charged to the budget, so reading its entries is not charged again.
+    """
 
 
 @dataclass(eq=False, slots=True)
@@ -354,12 +371,12 @@ class Distribution:
 class Multinomial:
     trials: Value
     probabilities: Sequence[Value]  # checked and scaled
-    axis: Axis  # of the counts
+    axis: Axis  # the indices of the array of counts
 
 
 @dataclass(eq=False)
 class Mixture:
-    """One of several distributions of different forms, at a dynamic place."""
+    """One of several distributions of different forms, chosen by an index that is known only when the model runs."""
 
     options: Sequence[Value]
     place: Residual
@@ -375,7 +392,7 @@ class Move:
 
 @dataclass(eq=False, slots=True)
 class Act:
-    """An action: the one of these moves whose `when` is true."""
+    """An action as a value. It stands for whichever of its moves has a true `when`."""
 
     moves: tuple[Move, ...]
 
@@ -401,13 +418,13 @@ _SORTS: dict[type, Sort] = {
 
 
 def known(value: Value, kind: type[Item]) -> Item:
-    """A value whose type follows from a check of its sort."""
+    """Assert that a value has a Python type, which an earlier check of its sort has already guaranteed."""
     assert isinstance(value, kind)
     return value
 
 
 def as_number(value: Value) -> Number:
-    """A constant scalar as the model holds it."""
+    """Return the number by which the model represents a constant scalar. For a symbol, that is its code."""
     if isinstance(value, Symbol):
         return value.code
     assert isinstance(value, int | float)
@@ -415,7 +432,7 @@ def as_number(value: Value) -> Number:
 
 
 def is_constant(value: Value) -> bool:
-    """Whether it is a constant scalar, or a tuple of those."""
+    """Tell whether a value is a constant scalar, or a tuple of constants."""
     return type(value) in _CONSTANTS or (type(value) is tuple and all(map(is_constant, value)))
 
 
@@ -426,7 +443,7 @@ def sort_of(value: Value) -> Sort:
 
 
 def kind_of(sort: Sort) -> Kind:
-    """The sort of a scalar. One that fits every sort counts as an integer."""
+    """Convert the sort of a scalar to a `Kind`. None, which fits every sort, counts as an integer."""
     assert sort is None or sort in SCALARS
     return cast(Kind, sort or "int")
 
@@ -448,7 +465,7 @@ def _join(one: Sort, other: Sort) -> Sort:
 
 
 def fits(sort: Sort, wanted: Sort) -> bool:
-    """Whether a value of this sort may serve as one of the sort that is wanted."""
+    """Tell whether a value of the sort `sort` can be used where the sort `wanted` is expected."""
     if isinstance(sort, tuple) and isinstance(wanted, tuple):
         return len(sort) == len(wanted) and all(map(fits, sort, wanted))
     if sort in NUMBERS and wanted in NUMBERS:
@@ -463,7 +480,7 @@ def comparable(one: Sort, other: Sort) -> bool:
 
 
 def leaves(value: Value) -> Iterator[Value]:
-    """The parts of nested tuples, from left to right."""
+    """Flatten nested tuples, yielding their parts from left to right."""
     if type(value) is tuple:
         for part in value:
             yield from leaves(part)
@@ -472,7 +489,7 @@ def leaves(value: Value) -> Iterator[Value]:
 
 
 def sorts_in(sort: Sort) -> list[str | None]:
-    """The same for a sort."""
+    """Flatten a sort of nested tuples, listing its parts from left to right."""
     return [leaf for part in sort for leaf in sorts_in(part)] if isinstance(sort, tuple) else [sort]
 
 

@@ -1,4 +1,4 @@
-"""What a call calls, and whether it gives the arguments for that."""
+"""Resolves the function or action that a call refers to, and checks the call's arguments."""
 
 from __future__ import annotations
 
@@ -25,7 +25,8 @@ def callee_of(call: Call, slot: Slot, table: SymbolTable) -> Callee | None:
         return builtin
     if builtin is None:
         return "action"
-    # An action may have the name of a built-in function. It is meant where only it fits, and where actions are.
+    # An action may have the name of a built-in function. A call that fits the action means the action if it does not
+    # fit the function, if it stands where actions are values, or if the name is in `signatures.YIELDING`.
     fitting = len(table.actions[name].arguments) == count and not call.changes
     only_fit = builtin == "builtin" and not signatures.takes(name, count)
     wanted = only_fit or slot in ("policy", "property", "show") or name in signatures.YIELDING
@@ -33,7 +34,10 @@ def callee_of(call: Call, slot: Slot, table: SymbolTable) -> Callee | None:
 
 
 def subject_of(call: Call, table: SymbolTable) -> Name | None:
-    """The name in `value(NAME)`, `expected(NAME)` or `seen(NAME, ...)`, which is none of the declared names."""
+    """Return the name in `value(NAME)`, `expected(NAME)` or `seen(NAME, ...)`, or None for any other call.
+
+    It names a policy, a term or an observation, so it is not looked up among the ordinary declared names.
+    """
     first = call.arguments[0] if call.function.text in ("value", "expected", "seen") and call.arguments else None
     return first if first and first.kind == "name" and callee_of(call, "show", table) == "query" else None
 

@@ -1,4 +1,4 @@
-"""Which top-level definitions need which. Unlike a graph of expressions, this one may have cycles."""
+"""The dependency graph of the top-level definitions. Unlike a graph of expressions, it may have cycles."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ class Dependencies:
         return self.needs.get(name, ())
 
     def in_order(self, name: str, is_done: Callable[[str], bool]) -> Iterator[str]:
-        """The definitions that this one needs and that are not done, each before those that need it; then itself."""
+        """Yield the dependencies of `name` that are not done yet, each before those that need it, and then `name`."""
         seen, path = {name}, [(name, iter(self.of(name)))]
         while path:
             needed = next((each for each in path[-1][1] if each not in seen and not is_done(each)), None)
@@ -25,7 +25,7 @@ class Dependencies:
                 path.append((needed, iter(self.of(needed))))
 
     def shortest_cycle(self, name: str) -> list[str]:
-        """From a name that is on one."""
+        """Find the shortest cycle through `name`, which must lie on a cycle. The result starts with `name`."""
         before, waiting = {name: name}, deque([name])
         while name not in self.of(last := waiting.popleft()):
             unseen = [needed for needed in self.of(last) if needed not in before]

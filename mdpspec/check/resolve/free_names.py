@@ -13,7 +13,7 @@ from mdpspec.syntax.ast import expressions as syntax
 from mdpspec.syntax.ast import spec as declarations
 from mdpspec.syntax.ast import statements
 
-# Where an expression stands, which decides what it may read.
+# A slot is the kind of place in which an expression stands. It decides what the expression may read.
 Slot = Literal[
     "let", "constant", "start", "state", "waiting", "obstacle", "step", "final", "policy", "property", "show", "figure"
 ]
@@ -40,28 +40,29 @@ class Uses:
 
     free: list[Use] = field(default_factory=list)
     bindings: list[Binding] = field(default_factory=list)
-    given: list[Binding] = field(default_factory=list)  # its actions' arguments
-    changed: list[syntax.Name] = field(default_factory=list)  # on the left in `value(age = 0)`
-    apart: list[tuple[str, syntax.Name]] = field(default_factory=list)  # that mean a "policy" or a "term"
+    given: list[Binding] = field(default_factory=list)  # the arguments of the actions that it applies to
+    changed: list[syntax.Name] = field(default_factory=list)  # the variables on the left of `=`, as in `value(age = 0)`
+    # These names belong to a separate name space. Each is paired with that space: "policy" or "term".
+    apart: list[tuple[str, syntax.Name]] = field(default_factory=list)
     symbols: list[syntax.Name] = field(default_factory=list)
     assigned: list[tuple[syntax.Name, statements.Assign | statements.DrawArray, Slot]] = field(default_factory=list)
     mistakes: list[Diagnostic] = field(default_factory=list)
     terms: list[syntax.Word] = field(default_factory=list)  # the names of its rewards, costs and measures
     observed: list[str] = field(default_factory=list)
-    columns: list[str] = field(default_factory=list)  # that it reads of any table, as in `row.cost`
-    texts: list[str] = field(default_factory=list)  # those in quotes
+    columns: list[str] = field(default_factory=list)  # the columns that it reads of any table, as in `row.cost`
+    texts: list[str] = field(default_factory=list)  # the texts that it writes in quotes
     has_time: bool = False
 
 
 def root_of(target: syntax.Expression) -> syntax.Expression:
-    """The name in a target such as `board'[i][j]`."""
+    """Return the name at the root of a target such as `board'[i][j]`."""
     while target.kind == "index":
         target = target.target
     return target
 
 
 def parts_of(target: syntax.Expression) -> Iterator[syntax.Expression]:
-    """The names and cells in a target that may be a tuple."""
+    """Yield the names and cells in a target, which may be a tuple."""
     if target.kind == "tuple":
         for item in target.items:
             yield from parts_of(item)
@@ -70,7 +71,10 @@ def parts_of(target: syntax.Expression) -> Iterator[syntax.Expression]:
 
 
 def arguments_of_law(law: syntax.Expression | None) -> list[syntax.Expression]:
-    """List the expressions in a parameter's distribution. Its own name and its keywords are no names of the spec."""
+    """List the arguments of a parameter's distribution.
+
+    The name of the distribution and its keywords are left out, since they do not refer to names in the spec.
+    """
     return [*law.arguments, *(value for _, value in law.changes)] if law and law.kind == "call" else []
 
 
@@ -152,7 +156,7 @@ class Walker:
         self._block(body)
 
     def _paid(self, payment: statements.Payment | None) -> tuple[syntax.Expression | None, ...]:
-        """Notes a payment, and gives its expressions."""
+        """Record a payment's name and whether it is paid per time, and return its expressions."""
         if payment is None:
             return ()
         self.uses.terms += [payment.name] if payment.name else []
@@ -241,7 +245,8 @@ class Walker:
         elif (root := self._cell(target)) is not None:
             self.uses.assigned.append((root, statement, self._slot))
             if root.name not in self._states and not root.primed and root.name not in self._scope:
-                # It is reported as an assignment; its later uses need no error of their own.
+                # The assignment will be reported as an error. Binding the name spares its later uses errors of their
+                # own.
                 self._scope[root.name] = Binding(root.name, root.span, "local name")
 
     def _cell(self, target: syntax.Expression) -> syntax.Name | None:
@@ -333,5 +338,5 @@ class Walker:
 
 
 def declared_symbols(node: syntax.Expression) -> tuple[syntax.Name, ...]:
-    """The names that lists in braces declare within an expression."""
+    """List the symbols that lists in braces declare within an expression."""
     return tuple(Walker(()).expression(node).symbols)

@@ -8,7 +8,7 @@ from mdpspec.check.diagnose import static_errors
 from mdpspec.diagnostics import Diagnostic, Span
 from mdpspec.syntax.ast import spec as declarations
 
-# These share one name space. So does a policy, if its name is free there.
+# These declarations share one name space. A policy joins it too, if its name is not already taken there.
 Named = (
     declarations.Param
     | declarations.Let
@@ -27,7 +27,7 @@ class SymbolTable:
         self.mistakes: list[Diagnostic] = []
         self.declared: dict[str, Named] = {}
         self.policies: dict[str, declarations.Policy] = {}
-        # These two are declared within expressions and bodies, and are filled in once those have been walked.
+        # These names are declared within expressions and bodies, so they are filled in once those have been walked.
         self.symbols: dict[str, Span | None] = {}
         self.observed: tuple[str, ...] = ()
         self.terms: tuple[str, ...] = ()
@@ -36,7 +36,7 @@ class SymbolTable:
         self.states = {name: node for name, node in self.declared.items() if node.kind == "state"}
 
     def role(self, name: str) -> str:
-        """What messages call it."""
+        """Return the word that messages use for what a name is, such as "parameter"."""
         node = self.declared.get(name)
         if node is None:
             return "symbol"
@@ -67,7 +67,7 @@ def is_function(node: Named) -> TypeGuard[declarations.Let]:
 
 
 def parameters_of(node: Named) -> tuple[str, ...]:
-    """Of a function or an action. Anything else has none."""
+    """Return the parameter names of a function or an action. Any other declaration has none."""
     if node.kind == "action":
         return tuple(argument.name.text for argument in node.arguments)
     return tuple(word.text for word in node.parameters or ()) if node.kind == "let" else ()
