@@ -21,7 +21,7 @@ from mdpspec.syntax.ast.spec import Spec
 from mdpspec.syntax.keywords import KEYWORDS, is_name
 from mdpspec.syntax.parse import parse
 
-WHILE_TYPING = Limits(unrolled=50_000)  # a fraction of a second of checking
+WHILE_TYPING = Limits(unrolled=50_000)  # allows a fraction of a second of checking
 
 _WORD = re.compile(r"\w+")
 _TEXT = re.compile(r'"(?:[^"\\]|\\.)*"')
@@ -50,11 +50,15 @@ class Document:
             found = Outline(error.diagnostics, ())
         self.definitions = tuple(self._as_written(each) for each in found.definitions)
         self._diagnostics = found.diagnostics
-        # A line that is half typed does not parse, and that is just when names are to be completed.
+        # A half-typed line does not parse, yet that is when completions are needed. So keep the names from the last
+        # version that parsed.
         self._known: tuple[Definition, ...] = self.definitions if self._spec or not earlier else earlier._known
 
     def diagnostics(self) -> Iterator[Diagnostic]:
-        """Each has a place in this file. One in a table stands at the table's declaration."""
+        """Yield the diagnostics, each with a span in this file.
+
+        A diagnostic about a table's own file is placed at the table's declaration.
+        """
         for diagnostic in self._diagnostics:
             other = diagnostic.source
             if diagnostic.code == "limit-unrolled" and self.limits is WHILE_TYPING:
@@ -67,7 +71,7 @@ class Document:
             yield replace(diagnostic, span=diagnostic.span or Span(1, 1, 1, 1))
 
     def definition_at(self, line: int, column: int) -> tuple[Definition, Span] | None:
-        """The name at the cursor or just before it, and where it is written there."""
+        """Find the name at the cursor or just before it, and return its definition and its span there."""
         for definition in self.definitions:
             for place in definition.places:
                 if place.line == line and place.column <= column <= place.end_column:
@@ -75,7 +79,7 @@ class Document:
         return None
 
     def hover(self, line: int, column: int) -> tuple[str, str] | None:
-        """The line that declares the name, and what it is."""
+        """Return the hover text for the name at the cursor: the line that declares it, and a description."""
         if found := self.definition_at(line, column):
             definition = found[0]
             declaration = self.source.lines[definition.places[0].line - 1].strip()
@@ -101,7 +105,10 @@ class Document:
         return list(first.values())
 
     def renamed(self, line: int, column: int, name: str) -> list[Span]:
-        """The places where the new name is to stand. The spec must then mean what it did."""
+        """Return the spans to replace in order to rename the name at the cursor.
+
+        Raises `Refusal` if the new name is illegal, or would change the meaning of the spec.
+        """
         definition, _ = self.renamable(line, column)
         if not is_name(name):
             raise Refusal(f"`{name}` cannot be a name")
@@ -125,7 +132,10 @@ class Document:
         return found
 
     def _as_written(self, definition: Definition) -> Definition:
-        """A name is kept with its accents composed, so it may take more characters in the text than it has."""
+        """Widen a definition's spans to cover the name as the text spells it.
+
+        Names are stored with their accents composed, so a name may take more characters in the text than it has.
+        """
         if definition.name.isascii():
             return definition
 
@@ -137,7 +147,10 @@ class Document:
         return replace(definition, places=list(map(widened, definition.places)))
 
     def _shape(self) -> tuple[list[str], list[int]]:
-        """What a new name changes if it clashes with another, or captures the uses of one."""
+        """Summarise the errors and the number of uses of each name.
+
+        A rename changes this summary if the new name clashes with another name, or captures its uses.
+        """
         errors = sorted(each.code for each in self._diagnostics if each.level == "error")
         return errors, [len(each.places) for each in self.definitions]
 

@@ -17,8 +17,8 @@ from mdpspec.limits import Limits
 from mdpspec.lsp.document import WHILE_TYPING, Document, Refusal
 from mdpspec.syntax.formatter import format_spec
 
-_PAUSE = 0.01  # seconds; keystrokes that have piled up are checked as one
-_LONGEST_DECLARATION = 200  # characters that a hover shows
+_PAUSE = 0.01  # seconds to wait, so that keystrokes that have piled up are checked together
+_LONGEST_DECLARATION = 200  # the most characters of a declaration that a hover shows
 _KINDS = {
     "parameter": types.CompletionItemKind.Constant,
     "state variable": types.CompletionItemKind.Field,
@@ -33,13 +33,14 @@ _KINDS = {
 
 class Server(LanguageServer):
     def __init__(self) -> None:
-        # Whole texts, since pygls applies a part of one to lines that also end at a form feed or U+2028.
+        # Ask for the whole text on each change. pygls applies partial changes to lines that it also splits at a form
+        # feed or U+2028.
         super().__init__("mdpspec", version("mdpspec"), text_document_sync_kind=types.TextDocumentSyncKind.Full)
         self._documents: dict[str, Document] = {}
         self._waiting: dict[str, asyncio.TimerHandle] = {}
 
     def document(self, uri: str) -> Document:
-        """As it is now."""
+        """Return the current version of a document, checking it first if a check is pending."""
         if uri in self._waiting or uri not in self._documents:
             self.check(uri, WHILE_TYPING)
         return self._documents[uri]
@@ -62,7 +63,10 @@ class Server(LanguageServer):
         self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
 
     def cursor(self, uri: str, position: types.Position) -> tuple[int, int]:
-        """The line and column as a Span counts them. An editor counts from 0, and often in UTF-16."""
+        """Convert an editor's position to a line and column as a `Span` counts them.
+
+        An editor counts from 0, and often in UTF-16 code units.
+        """
         lines = [f"{line}\n" for line in self.document(uri).source.lines]
         found = self.workspace.position_codec.position_from_client_units(lines, position)
         return found.line + 1, found.character + 1
@@ -123,7 +127,7 @@ def _hover(params: types.HoverParams) -> types.Hover | None:
     if found is None:
         return None
     declaration, meaning = found
-    # Plain text, since a spec's symbols and comments could be read as Markdown.
+    # Send plain text, since a spec's symbols and comments could be misread as Markdown.
     text = f"{declaration[:_LONGEST_DECLARATION]}\n\n{meaning}"
     return types.Hover(types.MarkupContent(types.MarkupKind.PlainText, text))
 
@@ -186,6 +190,6 @@ def _formatting(params: types.DocumentFormattingParams) -> list[types.TextEdit] 
     try:
         text = format_spec(source)
     except MdpError:
-        return None  # its syntax errors are on show already
+        return None  # The editor already shows the syntax errors.
     whole = Span(1, 1, len(source.lines), len(source.lines[-1]) + 1)
     return [] if text == source.text else [types.TextEdit(server.range(uri, whole), text)]
