@@ -1,4 +1,4 @@
-"""Draws the text of bodies, which set each variable at most once and never after reading it."""
+"""Generates random bodies as text. A body sets each variable at most once, and never after reading it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from itertools import count
 
 from mdpspec.testing.expressions import SYMBOLS, Names
 
-# Each law of integers, with about how many outcomes it has.
+# Distributions over integers, each with its approximate number of outcomes.
 _LAWS = (
     (2, "{0: 0.5, 1: 0.5}"),
     (3, "binomial(2, <p>)"),
@@ -27,7 +27,8 @@ _LAWS = (
     (5, "rounded_normal(clamp(<int>, -2, 2), 0.3)"),
     (6, "rounded_gamma(1 + <int> % 2, 0.3)"),
 )
-# Each draw of something else, with its outcomes, and the names that it gives. `@` is the name that is drawn.
+# Other kinds of draw. Each row holds the number of outcomes, the statement, and the kind and text of the expressions
+# that it makes available. `@` stands for the name that is drawn.
 _OTHER_DRAWS = (
     (2, "@ ~ bernoulli(<p>)", "booleans", ("@",)),
     (2, "(@, @b) ~ {(0, 1): 0.25, (<int>, -1): 0.75}", "integers", ("@", "@b")),
@@ -44,8 +45,8 @@ class Cell:
 
     name: str
     kind: str  # the list in `Names` that it belongs to
-    values: Sequence[float] = ()  # of a number
-    written: str = ""  # the domain, where it is not written from the values
+    values: Sequence[float] = ()  # the possible values, if the cell is a number
+    written: str = ""  # the text of the domain, if it is not derived from `values`
 
     @property
     def primed(self) -> str:
@@ -54,7 +55,7 @@ class Cell:
 
     @property
     def domain(self) -> str:
-        """With the `in` or `on` before it."""
+        """The text of the domain, with the `in` or `on` before it."""
         if self.written:
             return self.written
         if self.kind != "integers":
@@ -64,10 +65,11 @@ class Cell:
 
 @dataclass(frozen=True)
 class Style:
-    """What all the bodies of a spec must keep to."""
+    """The rules that all the bodies of one spec must follow."""
 
-    may_leave: bool  # a step may take a variable out of its domain
-    only: str | None  # "reward" or "cost" where payments must have one sign, so that every value exists
+    may_leave: bool  # whether a step may take a variable out of its domain
+    # This is "reward" or "cost" if all payments must have one sign, so that every state's value is well defined.
+    only: str | None
 
     def payment(self, names: Names, depth: int = 2, named: bool = False) -> str:
         word = self.only or names.pick(["reward", "cost"])
@@ -116,7 +118,10 @@ class Body:
         return True
 
     def _locals(self, names: Names, lines: list[str], most: int) -> Names:
-        """Draws, each perhaps followed by a `let` that merges it with what is known, as the stages of a step do."""
+        """Append up to `most` draws to `lines`, and return the names that are then in scope.
+
+        A draw may be followed by a `let` that combines it with earlier values, as the stages of a step do.
+        """
         for _ in range(names.pick(range(most + 1))):
             name = f"d{next(self._numbers)}"
             outcomes, law = names.pick(_LAWS)
@@ -158,7 +163,10 @@ class Body:
         return block("chance", [block(f"{names.fill(head)}:", body) for head, body in zip(heads, bodies, strict=True)])
 
     def _alternatives(self, names: Names, cells: Sequence[Cell], depth: int, branches: int) -> list[list[str]]:
-        """Only one of them runs, so each may spend all that is left."""
+        """Generate the bodies of several branches.
+
+        Only one of them runs, so each may use all the outcomes that are left.
+        """
         bodies, before, left = [], self._outcomes, []
         for _ in range(branches):
             self._outcomes = before

@@ -1,4 +1,4 @@
-"""Draws the text of whole specs."""
+"""Generates whole random specs as text."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ _PRELUDE = (
     "let DEMAND = [{0: 0.75, 2: 0.25}, {1: 0.5, 2: 0.5}]",
     "let gap(u, v) = abs(u - v)",
 )
-# Each form of arguments, with the names that it gives. None of their domains is ever empty.
+# The forms of an action's arguments, each with the kind and text of the expressions that it makes available. None of
+# their domains is ever empty.
 _ARGUMENTS = (
     ("", "integers", ()),
     ("(k in 0..1)", "integers", ("k",)),
@@ -44,12 +45,15 @@ def specs(
     time: bool = False,
     conditions: bool = False,
 ) -> str:
-    """The text of a spec that builds and has values.
+    """Generate the text of a spec that builds and has well-defined values.
 
-    `objectives` are some of `OBJECTIVES`, where "deadline" is a probability within a horizon, and "safety" is `avoid`
-    alone. `most_actions` counts declarations, and `most_outcomes` is roughly those of one step. With `faults`, a spec
-    still passes the type check but may divide by zero, leave a domain or the like in some state. With `time`, it has
-    events or durations. With `conditions`, it has a `start` and one or two conditions, which may be infeasible.
+    `objectives` is a subset of `OBJECTIVES`, where "deadline" is a probability within a horizon, and "safety" is
+    `avoid` alone. `most_actions` limits the number of `action` declarations, and `most_outcomes` roughly limits the
+    outcomes of one step.
+
+    With `faults`, a spec still passes the type check, but may divide by zero, leave a domain or the like in some state.
+    With `time`, it has events or durations. With `conditions`, it has a `start` and one or two conditions under
+    `subject to`, which may be infeasible.
     """
     names = Names(draw, faults)
     objective = names.pick(objectives)
@@ -58,7 +62,7 @@ def specs(
         names = names.adding(cell.kind, cell.name)
     timeless = names
     has_horizon = objective in ("horizon", "deadline")
-    only_events = time and has_horizon  # a horizon in real time is for chains
+    only_events = time and has_horizon  # Only a Markov chain can have a horizon in real time.
     events = only_events or (time and names.one_in(2))
     if has_horizon and not time and names.one_in(2):
         names = names.adding("integers", "step")
@@ -113,7 +117,7 @@ def _variables(names: Names, most_states: int) -> tuple[list[str], list[Cell]]:
 
 
 def _start(names: Names, cells: Sequence[Cell]) -> str:
-    """`x` starts at its first value, where no obstacle is."""
+    """Generate a `start` block. `x` starts at its first value, which is never an obstacle."""
     lines = [f"x = {cells[0].values[0]}"]
     for cell in cells[1:]:
         values = {"booleans": ("false", "true"), "symbols": SYMBOLS}.get(cell.kind, cell.values)
@@ -136,7 +140,7 @@ def _dynamics(names: Names, cells: Sequence[Cell], style: Style, actions: int, o
 
 
 def _action(names: Names, cells: Sequence[Cell], place: int, body: Body) -> str:
-    """The first action has no guard, so that no state is a dead end."""
+    """Generate an action. The first action has no guard, so that no state is a dead end."""
     arguments, kind, given = names.pick(_ARGUMENTS)
     head = f"action act{place}{names.fill(arguments, depth=0)}"
     names = names.adding(kind, *given)
@@ -151,7 +155,7 @@ def _after(names: Names, cells: Sequence[Cell], style: Style, actions: int) -> s
 
 
 def _events(names: Names, cells: Sequence[Cell], style: Style, actions: int) -> list[str]:
-    """The first can always occur, so that no step lasts for ever."""
+    """Generate some events. The first event can always occur, so that no step lasts for ever."""
     parts = []
     for place in range(names.pick([2, 1, 3])):
         arguments, kind, given = names.pick(_ARGUMENTS)
@@ -183,7 +187,7 @@ def _regions(names: Names, timeless: Names, cells: Sequence[Cell], style: Style)
 
 
 def _place(names: Names, cell: Cell) -> str:
-    """A condition that leaves most states out."""
+    """Generate a condition that is false in most states."""
     value = names.pick(cell.values[::-1])
     return names.fill(f"x == {value}", f"x == {value} and <bool>")
 
@@ -197,7 +201,7 @@ def _payments_per_time(names: Names, style: Style) -> list[str]:
 
 
 def _conditions(names: Names, unit: str) -> list[str]:
-    """The first line goes on with the objective."""
+    """Generate a `subject to` clause and the measures that it reads. The first line continues the objective."""
     written = [f"used <= {names.pick([2, 0.5, 10])}", f"2 * met >= used - {names.pick([1, 0])}"]
     terms = [f"measure {name}: {names.condition()}{unit}" for name in ("used", "met")]
     return [f"  subject to {', '.join(written[: names.pick([1, 2])])}", *terms]

@@ -1,4 +1,4 @@
-"""Draws the text of expressions. The simplest form comes first in each list, so that specs shrink towards it."""
+"""Generates random expressions as text. The simplest form comes first in each list, so that specs shrink towards it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ SYMBOLS = ("calm", "tense", "angry")
 
 @dataclass(frozen=True)
 class Names:
-    """The names that an expression may read, and the means to draw one."""
+    """The names that an expression may read, with methods that generate random expressions over them."""
 
     draw: st.DrawFn
     faults: bool
@@ -36,7 +36,7 @@ class Names:
         return self.pick(range(count)) == count - 1
 
     def fill(self, *templates: str, depth: int = 1) -> str:
-        """One of the templates, with an expression drawn for each of `<int>`, `<bool>`, `<real>` and `<p>`."""
+        """Pick one of the templates, and fill each `<int>`, `<bool>`, `<real>` and `<p>` with a random expression."""
         holes: dict[str, Callable[[int], str]] = {
             "int": self.integer,
             "bool": self.condition,

@@ -1,4 +1,4 @@
-"""`mdpspec verify`, for a test."""
+"""Runs `mdpspec verify` from a test, and draws values for a spec's parameters."""
 
 from __future__ import annotations
 
@@ -23,7 +23,10 @@ def assert_verified(
     objective: str | None = None,
     **pinned: Any,
 ) -> Report:
-    """Raises `AssertionError`, with the summary, unless every check passes. Other keywords pin parameters."""
+    """Verify a spec, and raise `AssertionError` with the summary unless every check passes.
+
+    Any other keyword argument pins the parameter of that name.
+    """
     __tracebackhide__ = True  # pytest then shows the caller's line
     report = verify(_model(spec, objective, pinned), Plan(examples, seed, budget, tol))
     if not report.ok:
@@ -32,7 +35,10 @@ def assert_verified(
 
 
 def parameters(spec: PathLike | Model, /, **pinned: Any) -> SearchStrategy[dict[str, Any]]:
-    """Keywords for `mdpspec.load`: a value from each declared range, and those that are pinned."""
+    """Return a strategy that generates keyword arguments for `mdpspec.load`.
+
+    Each example has a value from each parameter's declared range, together with the `pinned` values.
+    """
     return Space(_model(spec, None, pinned)).strategy().map(lambda point: point | pinned)
 
 
