@@ -1,1 +1,1 @@
-"""Form: the sparse graph, the tables that name its states and actions, and a solver's answer."""
+"""The forms that solvers read: the sparse graph, the tables that name its states and actions, and the answer."""

@@ -28,7 +28,7 @@ def offsets_of(counts: NDArray, kind: type = np.int64) -> NDArray:
 
 
 def rows_at(rows: SparseRows, taken: NDArray) -> SparseRows:
-    """Some rows, copied next to each other."""
+    """Copy the rows numbered in `taken` into a new, contiguous matrix."""
     taken = np.ascontiguousarray(taken, np.int32)
     starts = np.zeros(len(taken) + 1, np.int64)
     _lay_out(rows.starts, taken, starts)
@@ -38,12 +38,12 @@ def rows_at(rows: SparseRows, taken: NDArray) -> SparseRows:
 
 
 def shared_rows(graph: Graph) -> SparseRows:
-    """The rows as they are stored, whose columns count from each choice's base."""
+    """Return the graph's rows as they are stored. Their columns are relative to each choice's base."""
     return SparseRows(graph.row_start, graph.column, graph.probability)
 
 
 def choice_rows(graph: Graph, choices: NDArray) -> SparseRows:
-    """One row over the nodes for each of `choices`; an empty one for -1."""
+    """Return the transition row of each of `choices`, with nodes as its columns. The choice -1 gets an empty row."""
     is_taken = choices >= 0
     taken = choices[is_taken]
     starts, column, probability = rows_at(shared_rows(graph), graph.row[taken])
@@ -54,7 +54,7 @@ def choice_rows(graph: Graph, choices: NDArray) -> SparseRows:
 
 
 def with_rows(graph: Graph, lengths: NDArray, column: NDArray, probability: Floats) -> Graph:
-    """The graph with more rows after its own."""
+    """Return the graph with the given rows appended to its own."""
     return graph._replace(
         row_start=np.concatenate([graph.row_start, graph.row_start[-1] + np.cumsum(lengths)]),
         column=np.concatenate([graph.column, column], dtype=np.int32),

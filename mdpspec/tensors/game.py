@@ -1,4 +1,4 @@
-"""Who else has a choice in a model: an opponent in some states, and nature in some draws."""
+"""The other players of a model: an opponent who acts in some states, and nature, which picks some probabilities."""
 
 from __future__ import annotations
 
@@ -20,10 +20,10 @@ PLAYERS = ("us", "opponent")
 
 
 class Draws(NamedTuple):
-    """The trees of the draws that lead from each choice to its paths. Node `n` has the edges `first[n]:first[n + 1]`.
+    """The trees of draws that lead from each choice to its paths. Node `n` has the edges `first[n]:first[n + 1]`.
 
-    An item is a path, or else `paths` plus a node. Nature gives each edge its `low` end, and then shares out the node's
-    `free` probability, at most `width` to an edge.
+    An item is either a path's number or `paths` plus a node's number. Nature first gives each edge the probability
+    `low`. It then shares out the node's `free` probability, and gives at most `width` of it to each edge.
     """
 
     paths: int
@@ -34,7 +34,7 @@ class Draws(NamedTuple):
     low: Floats  # (edges,)
     width: Floats  # (edges,)
     free: Floats  # (nodes,)
-    dust: Floats  # (nodes,); so little of `free` is only rounding
+    dust: Floats  # (nodes,); a remainder of `free` up to this size is only rounding error
 
     @property
     def nodes(self) -> int:
@@ -44,17 +44,20 @@ class Draws(NamedTuple):
         return np.repeat(of_nodes, np.diff(self.first))
 
     def middle(self) -> Floats:
-        """Return chances of the edges that fit the intervals, and are positive wherever any that fit are."""
+        """Return edge probabilities that lie in the intervals, and are positive on every edge that can be positive."""
         widths = np.add.reduceat(self.width, self.first[:-1]) if self.nodes else self.free
         return self.low + self.width * self.per_edge(self.free / np.where(widths > 0, widths, 1.0))
 
 
 @dataclass(frozen=True, eq=False)
 class Nature:
-    """A path is a choice with one outcome of each of its draws, up to the last one with intervals."""
+    """Nature's part of a model with intervals.
+
+    A path is a choice together with one outcome of each of its draws, up to the last draw that has intervals.
+    """
 
     paths: Tensors  # the same states, with the paths as their choices
-    paid: Mapping[str, Floats]  # by each path, to each named term
+    paid: Mapping[str, Floats]  # what each path pays to each named term
     first: Indices  # (states + 1,); each state's first choice
     first_path: Indices  # (choices + 1,)
     outcomes: np.ndarray  # (draws, paths)
@@ -67,7 +70,7 @@ class Nature:
         return of_items[: self.draws.paths]
 
     def mixture(self, chances: Floats) -> tuple[Indices, SparseRows]:
-        """Say how each choice mixes the paths, in the form that `mixed` takes."""
+        """Return the `recipe` and the `mixtures` for `mixed`, which describe each choice as a mixture of its paths."""
         recipe = self.draws.root.copy()
         drawn = np.flatnonzero(recipe >= self.draws.paths)
         recipe[drawn] = ~np.arange(len(drawn))
@@ -82,25 +85,28 @@ class Nature:
 
 @dataclass(frozen=True, eq=False)
 class Game:
-    """Values are from our side. The opponent wants the opposite of the criterion, as nature does unless it helps."""
+    """The players of a model other than us. Values are from our point of view.
+
+    The opponent optimises in the opposite direction to the criterion. So does nature, unless `nature_helps`.
+    """
 
     opponent: Flags  # (states,); where the opponent picks the action
     nature: Nature | None = None
     nature_helps: bool = False
-    has_clock: bool = False  # whether each state holds its step, so that none recurs
-    ours: Policy | None = None  # A side's policy, if it is fixed. Only that side's states count.
+    has_clock: bool = False  # whether the step's number is part of the state, so that no state is visited twice
+    ours: Policy | None = None  # our policy, if it is fixed; a side's policy applies only in that side's states
     theirs: Policy | None = None
     their_name: str | None = None
-    chances: Floats | None = None  # of nature's edges, in the tensors that go with this
+    chances: Floats | None = None  # the probabilities of nature's edges in the tensors that accompany this game
 
     @property
     def swapped(self) -> Game:
-        """The game as the opponent sees who moves."""
+        """The game with the two sides' states and policies exchanged."""
         return replace(self, opponent=~self.opponent, ours=self.theirs, theirs=self.ours)
 
     @property
     def fixed_policies(self) -> list[tuple[Flags, Policy]]:
-        """Each fixed policy, after the states in which it counts."""
+        """A pair for each fixed policy: the states in which it applies, and the policy."""
         sides = (~self.opponent, self.ours), (self.opponent, self.theirs)
         return [(states, policy) for states, policy in sides if policy is not None]
 
@@ -109,7 +115,7 @@ class Game:
         return np.where(self.opponent, self.theirs is not None, self.ours is not None)
 
     def with_fixed_weights(self, tensors: Tensors, weights: Floats, step: int = 0) -> Floats:
-        """Return the chances of the choices, with those of each fixed policy in its states."""
+        """Return the choices' probabilities `weights`, overridden by each fixed policy in the states that it covers."""
         for states, policy in self.fixed_policies:
             weights = np.where(per_choice(tensors.graph, states), policy.at(step), weights)
         return weights
@@ -117,7 +123,7 @@ class Game:
 
 @kernel
 def _multiply_down(draws: Draws, chances: Floats, of_items: Floats) -> None:
-    """A product must not vanish from the graph."""
+    """Multiply the probabilities down each tree. A positive product never underflows to 0, so no transition is lost."""
     for node in range(len(draws.free) - 1, -1, -1):
         above = of_items[draws.paths + node]
         for edge in range(draws.first[node], draws.first[node + 1]):

@@ -1,4 +1,4 @@
-"""The other form of a model: no transitions are stored, and generated code works out each backup from the spec."""
+"""The form of a model that stores no transitions. Generated code computes each backup from the spec."""
 
 from __future__ import annotations
 
@@ -19,14 +19,15 @@ Engine = Literal["auto", "stored", "generated"]
 
 @dataclass(frozen=True)
 class Box:
-    """Numbers every combination of the variables' values, in the order that suits the generated code.
+    """A numbering of all combinations of the variables' values, in the order that suits the generated code.
 
-    A vector has one entry for each. An index is a place in such a vector. A key is a place in the usual order, with
-    the first variable slowest, and is also the state's key in a `StateTable`. `step` is not among the variables.
+    A vector has one entry for each combination, and an index is a position in such a vector. A key is a position in the
+    usual order, in which the first variable changes slowest. It is also the state's key in a `StateTable`. `step` is
+    not among the variables.
     """
 
-    sizes: tuple[int, ...]  # of the variables, as declared
-    order: tuple[int, ...]  # the variables in a vector, slowest first
+    sizes: tuple[int, ...]  # the number of values of each variable, in declared order
+    order: tuple[int, ...]  # the order of the variables in a vector, slowest-changing first
     block: int  # a range of indices that is backed up begins and ends at multiples of this
 
     @cached_property
@@ -43,7 +44,7 @@ class Box:
         return _renumbered(indices, self.sizes, self.order, range(len(self.sizes)))
 
     def by_key(self, vector: np.ndarray) -> np.ndarray:
-        """A vector in the order of the keys. It is a copy unless the two orders are the same."""
+        """Reorder a vector by key. The result is a copy unless the two orders are the same."""
         order = [variable for variable in self.order if self.sizes[variable] > 1]  # NumPy allows only 64 axes
         return vector.reshape([self.sizes[variable] for variable in order]).transpose(np.argsort(order)).ravel()
 
@@ -59,7 +60,7 @@ def _renumbered(
 
 
 class QValues(NamedTuple):
-    """State `i` of those asked about has the choices `first[i]:first[i + 1]`, in the declared order."""
+    """The Q-values of some states. The `i`th has the choices `first[i]:first[i + 1]`, in the declared order."""
 
     first: Offsets
     action: Indices
@@ -74,15 +75,18 @@ class GivenPolicy(NamedTuple):
 class Bellman(Protocol):
     """Generated operators on vectors over the box. They use all threads, and results do not depend on how many.
 
-    Values of the objective are multiplied by `criterion.sign`, so that more is better. Those of a named `term` are as
-    written. A policy holds action numbers, and -1 where no action is taken. A terminal state backs up to its terminal
-    value, and one outside the mask to 0. A state whose step faults, or that reads a NaN, backs up to NaN.
+    Values of the objective are multiplied by `criterion.sign`, so that more is better. Values of a named `term` keep
+    their sign. A policy holds action numbers, and -1 where no action is taken. A terminal state backs up to its
+    terminal value, and a state outside the mask to 0. A state whose step faults, or that reads a NaN, backs up to NaN.
     """
 
     def backup(
         self, values: Floats, out: Floats, policy: Indices | None = None, step: int = 0, part: range | None = None
     ) -> None:
-        """Write the best Q-values of the indices in `part`, or of all, and their actions. `out` is not `values`."""
+        """Write each state's best Q-value to `out`, and its best action to `policy` if that is given.
+
+        `part` restricts the backup to a range of indices. `out` must not be the same array as `values`.
+        """
 
     def backups_per_call(self) -> int:
         """Tell how many backups are worth making in one call of `backups`. It is 1 unless each is very brief."""
@@ -91,7 +95,10 @@ class Bellman(Protocol):
         """Return the values at `step` and the steps before it, a row for each. `values` are those of the next step."""
 
     def first_reaching(self, values: Floats, least: Floats, policy: Indices, step: int = 0) -> None:
-        """Write the first action whose Q-value is at least `least`, and over `least` the best Q-value of the others."""
+        """Write to `policy` each state's first action whose Q-value is at least `least`.
+
+        `least` is overwritten with the best Q-value among the other actions.
+        """
 
     def follow(
         self,
@@ -102,10 +109,13 @@ class Bellman(Protocol):
         step: int = 0,
         part: range | None = None,
     ) -> None:
-        """Write the Q-values of given actions, which must be available. With lanes, a backup costs little more."""
+        """Write the Q-values of the policy's actions, which must be available.
+
+        With lanes, a full backup costs little more than this.
+        """
 
     def offers(self, policy: Indices, step: int = 0) -> bool:
-        """Tell whether the action is available in every state that needs one."""
+        """Tell whether the policy's action is available in every state that needs one."""
 
     def final_values(self, term: str | None = None) -> Floats:
         """Return the values once the horizon has run out. With no horizon, only terminal states have any."""
@@ -116,22 +126,22 @@ class Bellman(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Generated:
-    """What a solver needs. The objective is discounted, an average, or has a horizon.
+    """A generated model, as a solver needs it. The objective is discounted, is an average, or has a horizon.
 
-    Without a horizon, a NaN in the mask is a fault of the spec. With one, it is a fault only at step 0 in a state of
-    `start` or, without a start, anywhere in the mask. Elsewhere it is a value that is unknown, since the start cannot
-    reach that state at that step.
+    Without a horizon, a NaN in any state of the mask is a fault of the spec. With a horizon, a NaN is a fault only at
+    step 0, in a state of `start` or, if there is no start, anywhere in the mask. Any other NaN is only an unknown
+    value, since the start cannot reach that state at that step.
     """
 
     box: Box
     bellman: Bellman
-    criterion: Criterion  # with its horizon, also where the dynamics read `step`
+    criterion: Criterion  # includes the horizon, even if the dynamics read `step`
     mask: Flags | None  # a vector that flags the model's states, which lead only to each other; None for all
     start: tuple[Offsets, Floats] | None  # indices, and their probabilities
     can_terminate: bool  # False only if no state is terminal and no step ends
-    row_lengths: tuple[int, ...]  # a Q-value is a mean of means, each over at most so many terms
+    row_lengths: tuple[int, ...]  # a Q-value is a nested mean; these bound the number of terms at each level
     has_lanes: bool  # whether most of the work is on vectors that serve many choices at once
-    fault: Callable[[int, int], SpecError]  # words the fault behind such a NaN, from its index and step
+    fault: Callable[[int, int], SpecError]  # builds the error for a NaN that is a fault, from its index and step
     unexplored: Offsets  # indices of states that are first reached as the horizon runs out, as in `Tensors`
     reads_step: bool = False  # whether the backup differs from step to step
     has_one_sign: bool = False  # True only if the objective's payments are all at least 0, or all at most 0

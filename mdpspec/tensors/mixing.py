@@ -11,19 +11,19 @@ from mdpspec.tensors.csr import SparseRows, offsets_of, with_rows
 from mdpspec.tensors.graph import Floats, Graph, Indices, Offsets, Tensors, Timing
 from mdpspec.tensors.rows import entries_of, target_of
 
-CANCELLED = 2.0**-51  # for each term, the share of their sizes within which a sum is 0
+CANCELLED = 2.0**-51  # a sum of `n` terms counts as 0 if it is within `n` times this share of their total size
 
 
 def mixed(source: Tensors, first: Indices, recipe: Indices, mixtures: SparseRows) -> Tensors:
-    """State `s` gets the choices `first[s]:first[s + 1]`.
+    """Build the model in which state `s` has the choices `first[s]:first[s + 1]`.
 
-    Choice `c` is the source's choice `recipe[c]` or, if that is negative, the row `~recipe[c]` of the `mixtures`.
-    `first` may begin with some extra states, which take no time and are not discounted. A mixture's column is a choice
-    of the source, or else the number of those plus an extra state, to which it then leads.
+    Choice `c` is the source's choice `recipe[c]` or, if that is negative, row `~recipe[c]` of the `mixtures`. `first`
+    may begin with some extra states, which take no time and are not discounted. A column of a mixture is either a
+    choice of the source, or `source.choices + e`, which leads to the extra state `e`.
     """
     graph, criterion, extra = source.graph, source.criterion, len(first) - 1 - source.states
     kept, stopping = 1.0, 0.0
-    if extra and criterion.discount < 1:  # The discount becomes a chance of stopping, which the extra steps lack.
+    if extra and criterion.discount < 1:  # Turn the discount into a chance of stopping, which extra states lack.
         kept, stopping, criterion = (
             criterion.discount,
             criterion.stopping,
@@ -64,7 +64,7 @@ def mixed(source: Tensors, first: Indices, recipe: Indices, mixtures: SparseRows
 
 
 def mixed_amounts(amounts: Floats, recipe: Indices, mixtures: SparseRows) -> Floats:
-    """Return what each new choice pays. Amounts that cancel but for rounding give 0."""
+    """Return what each new choice pays. Amounts that cancel up to rounding error give exactly 0."""
     if not amounts.any():
         return np.zeros(len(recipe))
     result = amounts[np.maximum(recipe, 0)]
@@ -95,7 +95,10 @@ def _all_mixed(recipe: Indices, mixtures: SparseRows) -> tuple[Indices, SparseRo
 
 @inline
 def add_to_row(rows: SparseRows, slots: Offsets, begin: int, end: int, target: int, probability: float) -> int:
-    """Add to the row `begin:end`, and return its new end. `slots` has each target's latest entry."""
+    """Add probability for `target` to the row at entries `begin:end`, and return the row's new end.
+
+    `slots` holds each target's latest entry, so that equal targets are merged.
+    """
     if slots[target] >= begin:
         rows.weight[slots[target]] += probability
         return end

@@ -1,4 +1,4 @@
-"""How scalars read in the user's terms."""
+"""Translates between scalars and the values that users write and read."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from mdpspec.support.caching import cached_property
 Kind = Literal["int", "real", "bool", "symbol"]
 Shape = Kind | tuple["Shape", ...]
 
-SLACK = 1e-9  # the share of the gap to the next point by which a real may miss a point
+SLACK = 1e-9  # a real still matches a point if it misses by this share of the gap to the nearest other point
 _ROUNDING = 2.0**-49  # the relative error that a few operations may leave
-_MOST_CARRIED = 1e-6  # the share of a gap that the rounding of distant points may excuse
-STRAY_WEIGHT = 1e-12  # a share of a split that only rounding made, as in 0.1 + 0.2, and that must not be a transition
+_MOST_CARRIED = 1e-6  # the rounding error of distant points is tolerated only up to this share of a gap
+STRAY_WEIGHT = 1e-12  # a smaller weight in a split is rounding error, as in 0.1 + 0.2, and makes no transition
 
 
 class Array(tuple[Any, ...]):
@@ -34,8 +34,8 @@ class Variable:
     name: str
     kind: Kind
     domain: range | tuple[int, ...] | tuple[float, ...]  # in the order of the states; Booleans and symbols as integers
-    gridded: bool = False  # declared with `on`: the domain rises, and a value between two points is split between them
-    exact: bool = False  # such a value is kept as it is, and a key holds its 64 bits
+    gridded: bool = False  # declared with `on`: the domain is sorted, and values between points are split
+    exact: bool = False  # a value between points is kept as it is, and a key holds its 64 bits
 
     @property
     def size(self) -> int:
@@ -51,7 +51,7 @@ class Variable:
 
     @cached_property
     def places(self) -> dict[float, int]:
-        """Of each of the points."""
+        """The position of each point in `points`."""
         return {point: place for place, point in enumerate(self.points)}
 
     @cached_property
@@ -60,37 +60,37 @@ class Variable:
 
     @cached_property
     def slacks(self) -> np.ndarray:
-        """How far a value may lie from each of the points, and still stand for it."""
+        """For each point, how far a value may lie from it and still count as that point."""
         sizes = np.abs(self.points)
         with np.errstate(over="ignore"):
             gaps = np.diff(self.points)
         nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps)) if len(gaps) else sizes
-        # A neighbour that is far away says nothing of the point's own scale: beside 1e9, 0.9 is still not 0.5.
+        # A distant neighbour says nothing about the point's own scale: even beside 1e9, 0.9 must not match 0.5.
         scales = np.minimum(nearest, np.maximum(sizes, 1.0))
-        # A difference of large points carries their rounding error, which may be more than a share of a small gap.
+        # Subtracting large points leaves their rounding error, which may exceed the slack of a small gap.
         carried = np.minimum(_ROUNDING * sizes.max(), _MOST_CARRIED * scales)
         return np.maximum(np.maximum(SLACK * scales, carried), _ROUNDING * sizes)
 
     @cached_property
     def reach(self) -> tuple[float, float]:
-        """The least and the greatest value that lie on a grid."""
+        """The least and the greatest value that count as inside the grid."""
         return self.points[0] - float(self.slacks[0]), self.points[-1] + float(self.slacks[-1])
 
     @cached_property
     def written(self) -> np.ndarray:
-        """The rising points as files show them. One that misses a short decimal only by rounding is that decimal."""
+        """The sorted points as files show them. A point within rounding error of a short decimal shows as that."""
         points, decimals = np.array(self.points), np.array([float(f"{point:.12g}") for point in self.points])
         is_rounding = np.abs(decimals - points) <= _ROUNDING * np.abs(points)
         reads_back = np.array([self.snap(decimal) for decimal in decimals.tolist()]) == points
         return np.where(is_rounding & reads_back, decimals, points)
 
     def snap(self, value: float) -> float | None:
-        """The point of a real domain that a value stands for, if there is one."""
+        """Return the point of a real domain that matches a value, or None if no point is close enough."""
         place = bisect_right(self.midpoints, value)
         return self.points[place] if abs(value - self.points[place]) <= self.slacks[place] else None
 
     def split(self, value: float) -> tuple[float, float, float] | None:
-        """The points of the grid on either side of a value, and the upper one's weight. None beyond the ends."""
+        """Return the grid points below and above a value, and the upper one's weight. Outside the grid, return None."""
         points = self.points
         if not self.reach[0] <= value <= self.reach[1]:
             return None
@@ -101,7 +101,7 @@ class Variable:
 
 
 def decode(shape: Shape, scalars: Iterator[int | float], symbols: Sequence[str]) -> Any:
-    """The plain Python value that the next scalars stand for."""
+    """Take the next scalars from the iterator, and return the Python value of this shape that they encode."""
     if isinstance(shape, tuple):
         return type(shape)(decode(part, scalars, symbols) for part in shape)
     scalar = next(scalars)

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 Keys = NDArray[np.uint64]  # (rows, words)
 
 WORD = 2**64
-SMALL_BOX = 2**31  # up to here a key is the row's place among all rows; beyond, whole bits unpack faster
+# Up to this size, a key is the row's rank among all possible rows. Above it, each digit takes a whole number of bits,
+# which is faster to unpack.
+SMALL_BOX = 2**31
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Packing:
 
 
 def sortable(keys: Keys) -> np.ndarray:
-    """One item for each key, in the keys' order."""
+    """Return a one-dimensional array with one item for each key, which sorts as the keys do."""
     if keys.shape[1] == 1:
         return keys[:, 0]
     return np.ascontiguousarray(keys.astype(">u8")).view(f"S{8 * keys.shape[1]}")[:, 0]

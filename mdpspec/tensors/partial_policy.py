@@ -21,15 +21,15 @@ class Draft(NamedTuple):
     """One step of a policy as the user gave it."""
 
     weights: Floats
-    lacking: Flags  # the states that need an action, and for which it has none that is available
+    lacking: Flags  # the states that need an action, but for which the policy gives no available one
 
 
 @dataclass(frozen=True, eq=False)
 class PartialPolicy:
-    """A policy that lacks an action somewhere. It has a value only in the states that it reaches from the start."""
+    """A policy that lacks an action in some states. It has a value only in the states that it reaches from `start`."""
 
-    filled: Policy  # which takes the first action where the user's has none
-    reached: Sequence[Flags]  # at each step up to the horizon; without one, at any step
+    filled: Policy  # the user's policy, completed with the first action wherever it has none
+    reached: Sequence[Flags]  # the states reached at each step up to the horizon or, without one, at any step
 
     @property
     def reads_step(self) -> bool:
@@ -42,7 +42,10 @@ class PartialPolicy:
 def completed(
     compiled: Compiled, draft_at: Callable[[int], Draft], reads_step: bool, refuse: Callable[[Flags, int], NoReturn]
 ) -> Policy:
-    """Make a policy of the drafts. `refuse` is given the reached states that lack an action, and the step."""
+    """Build a policy from its drafts.
+
+    If the policy reaches states in which it lacks an action, `refuse` is called with those states and the step.
+    """
     tensors, horizon = compiled.tensors, compiled.tensors.criterion.horizon
     if compiled.game:  # Where the other side moves, any action may be taken.
         draft_at = partial(_with_any_reply, tensors, compiled.game.opponent, draft_at)
@@ -75,7 +78,7 @@ def completed(
 
 
 def where_defined(answer: Answer, policy: Policy | None, step: int) -> Answer:
-    """Mark as unknown the values that a partial policy does not have."""
+    """Replace values by NaN in the states that a partial policy does not reach."""
     if not isinstance(policy, PartialPolicy):
         return answer
     is_reached = policy.reached[min(step, len(policy.reached) - 1)]

@@ -13,13 +13,13 @@ from mdpspec.tensors.graph import Flags, Graph
 
 Result = TypeVar("Result")
 
-CHUNK_WORK = 200_000  # entries that make a thread worth waking
+CHUNK_WORK = 200_000  # the fewest entries that are worth waking a thread for
 MOST_CHUNKS = 16
-LONGEST_CALL = 200_000_000  # entries
+LONGEST_CALL = 200_000_000  # roughly the most entries that one kernel call handles
 
 
 def entries_per_choice(graph: Graph, low: int, high: int) -> float:
-    """An estimate, from a sample of the choices of the nodes `low:high`."""
+    """Estimate the mean length of a row, from a sample of the choices of the nodes `low:high`."""
     rows = graph.row[graph.first[low] : graph.first[high]]
     rows = rows[:: len(rows) // 1009 + 1]
     return float((graph.row_start[rows + 1] - graph.row_start[rows]).sum() / max(1, len(rows)))
@@ -30,7 +30,7 @@ def work_of(graph: Graph, low: int, high: int) -> float:
 
 
 def has_at_most(transitions: float, graph: Graph, allowed: Flags | None = None) -> bool:
-    """Counts the entries as if no row were shared."""
+    """Tell whether the `allowed` choices have at most this many transitions. A shared row counts for each user."""
     if (len(graph.row) if allowed is None else np.count_nonzero(allowed)) > transitions:
         return False
     rows = graph.row if allowed is None else graph.row[allowed]

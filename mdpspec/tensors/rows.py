@@ -5,8 +5,8 @@ from __future__ import annotations
 from mdpspec.runtime.kernels import inline, prefetch, unsigned
 from mdpspec.tensors.graph import Floats, Graph, Indices
 
-AHEAD = 24  # choices
-CACHED = 30_000  # entries that stay in the cache by themselves
+AHEAD = 24  # how many choices ahead a row is prefetched
+CACHED = 30_000  # a matrix with at most this many entries stays in the cache without prefetching
 
 
 @inline
@@ -16,7 +16,10 @@ def choices_of(graph: Graph, node: int) -> range:
 
 @inline
 def entries_of(graph: Graph, choice: int) -> tuple[int, int]:
-    """Loop over them with `while`: a `range` would be unrolled, which slows short rows."""
+    """Return where the choice's entries begin and end.
+
+    Loop over them with `while`: a `range` would be unrolled, which slows short rows.
+    """
     row = unsigned(graph.row[choice])
     return unsigned(graph.row_start[row]), graph.row_start[row + 1]
 
@@ -28,7 +31,10 @@ def target_of(graph: Graph, choice: int, entry: int) -> int:
 
 @inline
 def fetch_row(graph: Graph, choice: int, length: int) -> None:
-    """For a pass in the order of the choices. Scattered reads of values keep the processor from looking ahead."""
+    """Prefetch the row of a later choice, during a pass in the order of the choices.
+
+    Scattered reads of values keep the processor from doing this by itself.
+    """
     if len(graph.column) > CACHED:
         later = graph.row_start[unsigned(graph.row[unsigned(min(choice + AHEAD, len(graph.row) - 1))])]
         prefetch(graph.probability, later)
@@ -41,7 +47,7 @@ def fetch_row(graph: Graph, choice: int, length: int) -> None:
 
 @inline
 def weighted_sum(column: Indices, weight: Floats, k: int, end: int, base: int, x: Floats) -> float:
-    """Over the entries `k:end`."""
+    """Return the sum of `weight[i] * x[base + column[i]]` over the entries `i` in `k:end`."""
     total = 0.0
     while k < end:
         total += weight[unsigned(k)] * x[unsigned(base + column[unsigned(k)])]
@@ -51,8 +57,8 @@ def weighted_sum(column: Indices, weight: Floats, k: int, end: int, base: int, x
 
 @inline
 def expectation(graph: Graph, choice: int, values: Floats) -> float:
-    """The mean of `values` over the choice's targets."""
-    if graph.row[choice] == 0 and graph.row_start[1] == 1:  # by far the commonest row, where it is a sure step
+    """Return the mean of `values` over the choice's targets."""
+    if graph.row[choice] == 0 and graph.row_start[1] == 1:  # the deterministic row, which is by far the commonest
         return values[target_of(graph, choice, 0)]
     k, end = entries_of(graph, choice)
     if end - k == 1:
@@ -63,5 +69,5 @@ def expectation(graph: Graph, choice: int, values: Floats) -> float:
 
 @inline
 def better_of(best: float, taken: int, q: float, choice: int) -> tuple[float, int]:
-    """One step of a search for the best choice, without a branch, which could not be predicted."""
+    """Update the best Q-value and choice so far. This avoids a branch, which the processor could not predict."""
     return q if q > best else best, taken + (choice - taken) * (q > best)

@@ -48,7 +48,7 @@ def _count_flagged(first: Indices, flags: Flags, counts: Indices) -> None:
 
 
 def first_flagged(graph: Graph, flags: Flags, nodes: int | None = None) -> Indices:
-    """The first flagged choice of each of the first `nodes` nodes, or -1."""
+    """Return the first flagged choice of each of the first `nodes` nodes, or -1 where none is flagged."""
     taken = np.zeros(len(graph.first) - 1 if nodes is None else nodes, np.int32)
     _first_flagged(graph.first, flags, taken)
     return taken
@@ -62,7 +62,7 @@ def at_least(graph: Graph, q: Floats, least: Floats) -> Flags:
 
 
 def count_flagged(graph: Graph, flags: Flags) -> Indices:
-    """How many of each node's choices are flagged."""
+    """Count the flagged choices of each node."""
     counts = np.zeros(len(graph.first) - 1, np.int32)
     _count_flagged(graph.first, flags, counts)
     return counts
@@ -73,7 +73,7 @@ def per_choice(graph: Graph, of_nodes: NDArray) -> NDArray:
 
 
 def greatest(graph: Graph, of_choices: Floats, nodes: int | None = None) -> Floats:
-    """The maximum over the choices of each of the first `nodes` nodes; `-inf` without choices."""
+    """Return the maximum over the choices of each of the first `nodes` nodes, or `-inf` for a node without choices."""
     result = np.empty(len(graph.first) - 1 if nodes is None else nodes)
     _greatest(graph.first, of_choices.astype(np.float64, copy=False), result)
     return result

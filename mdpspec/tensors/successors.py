@@ -1,4 +1,4 @@
-"""Where one choice leads, without multiplying out the rest of the model."""
+"""Finds the next states of one choice, without flattening the rest of the model."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from mdpspec.tensors.graph import Floats, Graph, Offsets, Tensors
 
 
 def successors(tensors: Tensors, choice: int) -> tuple[Offsets, Floats]:
-    """The next states in order, with their probabilities. `tensors.states` stands for the end of the episode."""
+    """Return a choice's next states, sorted, and their probabilities. `tensors.states` stands for the episode's end."""
     nodes, mass = _spread(tensors.graph, np.array([choice]), np.ones(1))
     for lowest in reversed(tensors.layers[:-1]):
         drawn = nodes >= lowest
@@ -18,7 +18,7 @@ def successors(tensors: Tensors, choice: int) -> tuple[Offsets, Floats]:
 
 
 def spans(firsts: np.ndarray, counts: np.ndarray) -> Offsets:
-    """The ranges that begin at `firsts`, one after another."""
+    """Concatenate the ranges that begin at `firsts` and have the lengths `counts`."""
     return np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
 
 

@@ -1,4 +1,4 @@
-"""Which state a node is, and which action a choice."""
+"""The tables that give the state of each node and the action of each choice."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class StateTable:
         return Packing.of([variable.size for variable in self.variables])
 
     def column(self, place: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """The values of one variable: float64 for a real, and otherwise int64, as for Booleans and symbols."""
+        """Return the values of one variable, as float64 for a real and as int64 for an integer, Boolean or symbol."""
         variable = self.variables[place]
         digits, domain = self.packing.unpack(self.keys[rows], place), variable.domain
         if variable.exact:
@@ -38,14 +38,14 @@ class StateTable:
         return _listed(variable)[digits]
 
     def find(self, columns: Sequence[np.ndarray]) -> Offsets:
-        """The indices of the states with these values, one column for each variable; -1 where there is none."""
+        """Return the index of each state, given one column of values for each variable, or -1 for an unknown state."""
         keys, are_legal = keys_of(self.variables, columns)
         known, wanted = sortable(self.keys), sortable(keys)
         found = np.minimum(np.searchsorted(known, wanted), len(self) - 1)
         return np.where(are_legal & (known[found] == wanted), found, -1)
 
     def scalars(self, index: int) -> tuple[Any, ...]:
-        """One state, as the interpreter takes it."""
+        """Return the scalars of one state, in the form that the interpreter takes."""
         return tuple(self.column(place, slice(index, index + 1)).item() for place in range(len(self.variables)))
 
     def state(self, index: int) -> dict[str, Any]:
@@ -54,7 +54,7 @@ class StateTable:
 
 
 def keys_of(variables: Sequence[Variable], columns: Sequence[np.ndarray]) -> tuple[Keys, Flags]:
-    """The keys of the states with these values, and whether the values lie in their domains."""
+    """Return the keys of the states with these values, and whether each state's values lie in their domains."""
     rows = len(columns[0]) if columns else 1
     placed = [_places(variable, column) for variable, column in zip(variables, columns, strict=True)]
     keys = Packing.of([variable.size for variable in variables]).pack([digits for digits, _ in placed], rows)
@@ -66,7 +66,7 @@ def _listed(variable: Variable) -> np.ndarray:
 
 
 def _places(variable: Variable, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where the values stand in the variable's domain, and whether they do."""
+    """Return the position of each value in the variable's domain, and whether it is in the domain at all."""
     domain = variable.domain
     if variable.exact:
         return (values + 0.0).view(np.uint64), (variable.reach[0] <= values) & (values <= variable.reach[1])
@@ -97,7 +97,7 @@ class Family:
 
 @dataclass(frozen=True, eq=False)
 class ActionTable:
-    """Actions are numbered by their declarations, and then by their arguments."""
+    """The actions of a model. They are numbered by their declarations, and then by their arguments."""
 
     families: tuple[Family, ...]
     symbols: tuple[str, ...]
@@ -112,7 +112,7 @@ class ActionTable:
         return int(self.first[-1])
 
     def locate(self, action: int) -> tuple[int, tuple[int | float, ...]]:
-        """The action's family, and the scalars of its arguments."""
+        """Return the action's family, and the scalars of its arguments."""
         family = int(np.searchsorted(self.first, action, "right")) - 1
         return family, tuple(cell[action - self.first[family]].item() for cell in self.families[family].cells)
 

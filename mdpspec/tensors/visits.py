@@ -1,4 +1,4 @@
-"""The states that a policy visits with positive chance. They are read off the graph, so no chance is too small."""
+"""Finds the states that a policy can visit. They are read off the graph, so even the tiniest probability counts."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from mdpspec.tensors.rows import choices_of, entries_of, target_of
 
 @kernel
 def _follow(graph: Graph, taken: Flags, stack: Indices, height: int, seen: Flags, lowest: int) -> None:
-    """Flags what the nodes on the stack lead to, and goes on from those that are numbered `lowest` or more."""
+    """Flag the successors of the nodes on the stack, and continue from those that are numbered `lowest` or more."""
     while height > 0:
         height -= 1
         for choice in choices_of(graph, stack[height]):
@@ -28,7 +28,7 @@ def _follow(graph: Graph, taken: Flags, stack: Indices, height: int, seen: Flags
 
 
 def visited(tensors: Tensors, taken: Flags, first: Offsets) -> Flags:
-    """The states that are ever reached from the `first` ones through the `taken` choices."""
+    """Flag the states that can be reached from the `first` states through the `taken` choices."""
     return visited_nodes(tensors, taken, first)[: tensors.states]
 
 
@@ -39,7 +39,7 @@ def visited_nodes(tensors: Tensors, taken: Flags, first: Offsets) -> Flags:
 
 
 def visited_next(tensors: Tensors, taken: Flags, now: Flags) -> Flags:
-    """The states that are reached in just one step."""
+    """Flag the states that the `taken` choices reach from the states in `now` in exactly one step."""
     seen = np.zeros(tensors.nodes, np.bool_)
     return _followed(tensors, taken, np.flatnonzero(now), seen, lowest=tensors.states)[: tensors.states]
 
@@ -52,7 +52,10 @@ def _followed(tensors: Tensors, taken: Flags, origins: Offsets, seen: Flags, low
 
 
 def shortest_way_to_stop(tensors: Tensors, allowed: Flags, first: Offsets) -> int:
-    """No path of `allowed` choices from the `first` states stops in fewer steps. It is 0 if none stops."""
+    """Return a lower bound on the steps that it takes to stop, from the `first` states by `allowed` choices.
+
+    The result is 0 if no path stops.
+    """
     queue = np.empty(tensors.nodes, np.int32)
     first = np.unique(first)
     queue[: len(first)] = first
