@@ -1,4 +1,4 @@
-"""Pass: a program to tensors, or to a generated backup, through generated native code."""
+"""The pass that turns a program into tensors or a generated backup, by generating native code."""
 
 from mdpspec.builder.builder import build
 from mdpspec.builder.codegen.batch_evaluation import compile_expressions, compile_on_keys, evaluate

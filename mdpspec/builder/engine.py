@@ -30,10 +30,10 @@ class EngineChoice:
         tuning: Tuning | None = None,
         shared: SharedCode | None = None,
     ) -> None:
-        """A stored model is built with the `shared` code, if the program is one point of an open one that has some."""
+        """Prepare to build. Stored models reuse the `shared` code, if the program is one point of an open program."""
         self._settings = program, limits or Limits(), tuning or Tuning()
         self._shared = shared
-        self.auto: Engine = "auto"  # until a build shows which engine that is
+        self.auto: Engine = "auto"  # the engine that `auto` stands for, once a build has shown it
 
     def build(self, engine: Engine) -> Compiled | CompiledGenerated:
         shared = None if engine == "generated" else self._shared
@@ -49,7 +49,7 @@ class EngineChoice:
                 message = f"the generated engine cannot solve this spec, since {generated.refusal}"
                 hint = "leave `--engine` out, and also `--checkpoint` and `--mpi`, which need this engine"
                 raise UsageError(Diagnostic("engine", stored.program.objective.span, message, hint))
-            if compiled is None and shared:  # a generated backup runs long after this, and must keep its own numbers
+            if compiled is None and shared:  # a generated backup runs much later, so it cannot share its parameters
                 stored.release()
                 generated = GeneratedBuilder(StoredBuilder(*self._settings))
             built = compiled or generated.build()
@@ -58,7 +58,7 @@ class EngineChoice:
             return built
 
     def _stored(self, stored: StoredBuilder, generated: GeneratedBuilder) -> Compiled:
-        """Note on the way whether `auto` would have given up the search."""
+        """Build the stored model, and note whether `auto` would have abandoned it for the generated engine."""
         is_outgrown = generated.suits_objective and _is_quicker_generated(stored, generated)
 
         def watch(sizes: Sizes) -> bool:
@@ -74,7 +74,10 @@ class EngineChoice:
 
 
 def _stored_if_better(stored: StoredBuilder, generated: GeneratedBuilder) -> Compiled | None:
-    """A stored model has the better solvers, so it is built unless it is clearly slower, or turns out too large."""
+    """Build the stored model, or return None if that is clearly slower or turns out too large.
+
+    A stored model is preferred because it has the better solvers.
+    """
     if not generated.suits_objective:
         return stored.build()
     if _is_quicker_generated(stored, generated):
@@ -88,7 +91,10 @@ def _stored_if_better(stored: StoredBuilder, generated: GeneratedBuilder) -> Com
 
 
 def _is_quicker_generated(stored: StoredBuilder, generated: GeneratedBuilder) -> bool:
-    """Without a start a model fills its box, so its size is known beforehand."""
+    """Tell, before any search, whether the generated engine is faster.
+
+    This is known only for a model without a start, since such a model fills its box.
+    """
     if stored.program.start is not None:
         return False
     choices = stored.box * sum(family.most_actions for family in stored.dynamics.families)
@@ -101,7 +107,7 @@ def _is_outgrown(stored: StoredBuilder, generated: GeneratedBuilder, sizes: Size
     """Tell whether a search has shown that the model fills enough of its box, and is costly to store."""
     tuning = stored.tuning
     if stored.program.time_expanded:
-        in_box = sizes.states - sizes.states_expanded  # the states that wait are about those of one step
+        in_box = sizes.states - sizes.states_expanded  # the unexpanded states are roughly those of one step
         choices = stored.box * sizes.choices // max(sizes.states_expanded, 1)
         is_costly = choices > tuning.many_timed_choices and 2 * sizes.states < stored.box
     else:

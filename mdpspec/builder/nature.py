@@ -14,11 +14,11 @@ from mdpspec.tensors.game import Draws, Nature
 from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets
 from mdpspec.tensors.successors import spans
 
-DUST = 8 * 2.0**-52  # what rounding may leave of a sum of probabilities
+DUST = 8 * 2.0**-52  # the rounding error that a sum of probabilities may have
 
 
 class Level(NamedTuple):
-    """For each path, its outcome of one draw and the ends of that outcome's probability."""
+    """For each path, its outcome of one draw, and the interval of that outcome's probability."""
 
     outcome: Floats
     low: Floats
@@ -36,7 +36,7 @@ def choices_of_paths(by_paths: Compiled) -> tuple[Flags, Indices, Indices]:
 
 
 def with_nature(by_paths: Compiled, levels: Sequence[Level]) -> Compiled:
-    """Return the model whose choices are actions. Until it is solved, nature keeps to the middle of its intervals."""
+    """Return the model whose choices are actions, not paths. Until it is solved, nature takes `Draws.middle`."""
     assert by_paths.game
     paths, labels = by_paths.tensors, by_paths.actions.of_choice
     begins, first, path_first = choices_of_paths(by_paths)
@@ -51,12 +51,12 @@ def with_nature(by_paths: Compiled, levels: Sequence[Level]) -> Compiled:
 
 
 def _draws(begins_choice: np.ndarray, levels: Sequence[Level], first_path: np.ndarray) -> Draws:
-    """Work from the last draw back to the first. A draw with only one possible outcome gets no node."""
+    """Build the trees of draws, from the last draw back to the first. A draw with one possible outcome gets no node."""
     paths = len(begins_choice)
-    begins = [begins_choice]  # of the groups of paths that agree on so many draws
+    begins = [begins_choice]  # `begins[k]` flags the first of each group of paths that agree on `k` draws
     for level in levels[:-1]:
         begins.append(begins[-1] | np.append(True, level.outcome[1:] != level.outcome[:-1])[:paths])
-    leaders = items = np.arange(paths, dtype=np.int32)  # of each group: its first path, and its path or node
+    leaders = items = np.arange(paths, dtype=np.int32)  # each group's first path, and its path or node
     none = np.zeros(0, np.int32)
     parts, nodes = [(none, none, none, np.zeros(0), np.zeros(0))], 0
     for level, flags in zip(levels[::-1], begins[::-1], strict=False):
@@ -95,9 +95,9 @@ def _tightened(first: Offsets, low: Floats, high: Floats) -> tuple[Floats, Float
 
     low = low / spread(np.maximum(total(low), 1.0))  # The checker lets a sum miss 1 by a little.
     high = np.maximum(high / spread(np.minimum(total(high), 1.0)), low)
-    least, most = 1 - (spread(total(high)) - high), 1 - (spread(total(low)) - low)  # that the others leave for each
-    # An outcome like `otherwise` takes whatever the others leave. Beside 1, its own ends are too coarse to say how much
-    # that is where the others are rare, so the others' widths say it.
+    least, most = 1 - (spread(total(high)) - high), 1 - (spread(total(low)) - low)  # what the others leave over
+    # An outcome like `otherwise` takes whatever probability the others leave. If the others are rare, its own bounds
+    # are so near 1 that rounding hides their difference, so the sum of the others' widths is used instead.
     is_rest = (low <= least + DUST) & (high >= most - DUST)
     rests = np.maximum.reduceat(
         np.where(is_rest & (high == spread(np.maximum.reduceat(high, first[:-1]))), np.arange(len(low)), -1), first[:-1]

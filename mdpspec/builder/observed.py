@@ -28,7 +28,7 @@ def with_observations(by_paths: Compiled, program: Program, terms: Mapping[str, 
     paths, table = by_paths.tensors, by_paths.states
     _expect_single_observations(by_paths, program, terms)
     _, first, first_path = choices_of_paths(by_paths)
-    chance = np.maximum(terms[PATH_CHANCE], np.finfo(float).tiny)  # A product must not vanish from the graph.
+    chance = np.maximum(terms[PATH_CHANCE], np.finfo(float).tiny)  # an underflow to 0 would lose the transition
     chance /= np.repeat(np.add.reduceat(chance, first_path[:-1]) if len(chance) else chance, np.diff(first_path))
     are_real = [is_real for each in program.observed for is_real in (False, *(cell.real for cell in each.cells))]
     columns = [terms[term] + 0.0 for each in program.observed for term in each.terms]
@@ -61,7 +61,7 @@ def _rounded(column: Floats) -> Floats:
 
 
 def _numbered(columns: Sequence[np.ndarray], count: int) -> tuple[Indices, np.ndarray]:
-    """Number the distinct rows of some columns, in their order. Also return the first row of each kind."""
+    """Number the distinct rows of some columns, in sorted order. Also return where each one first occurs."""
     numbers, firsts = np.zeros(count, np.int64), np.arange(min(count, 1))
     for column in columns:
         distinct = np.unique(column)
@@ -71,7 +71,7 @@ def _numbered(columns: Sequence[np.ndarray], count: int) -> tuple[Indices, np.nd
 
 
 def _targets(paths: Tensors) -> Indices:
-    """A path draws nothing, so each row has one entry, though that may lead through draw nodes."""
+    """Return each path's target. A path makes no draws, so its row has one entry, which may be a draw node."""
     graph = paths.graph
     after = graph.base + graph.column[graph.row_start[graph.row]]
     targets = after[: paths.choices].copy()

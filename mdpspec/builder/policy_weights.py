@@ -1,4 +1,4 @@
-"""Finds the choices that a spec's policy, or a property's action, means in each state."""
+"""Finds the choices that a spec's policy, or a property's action, selects in each state."""
 
 from __future__ import annotations
 
@@ -52,7 +52,8 @@ def policy_weights(program: Program, compiled: Compiled, name: str, options: Seq
 def generated_policy(program: Program, compiled: CompiledGenerated, options: Sequence[Option]) -> GivenPolicy | None:
     """Work out a spec's policy on a generated model.
 
-    Return None if it ever draws, faults or takes an unavailable action. A stored model must then judge it.
+    Return None if the policy ever randomises, faults or takes an unavailable action. It must then be evaluated on a
+    stored model.
     """
     generated = compiled.generated
     columns_of = compile_on_keys(program, option_expressions(options), keys_hold_step=False, locals_=[program.step])
@@ -79,7 +80,7 @@ def generated_policy(program: Program, compiled: CompiledGenerated, options: Seq
 def compile_choices(
     program: Program, compiled: Compiled, options: Sequence[Option], given_locals: Sequence[Local]
 ) -> Callable[[Given, Offsets, Offsets], tuple[Offsets, Flags]]:
-    """Return a function that works out an action in state `rows[i]`, and gives its choice in state `at[i]`, or -1."""
+    """Compile a function that evaluates an action in state `rows[i]`, and finds its choice in `at[i]`, or -1."""
     meaning = _meaning(program, compiled, options, given_locals)
 
     def choices(given: Given, rows: Offsets, at: Offsets) -> tuple[Offsets, Flags]:
@@ -90,7 +91,7 @@ def compile_choices(
 
 
 def option_expressions(options: Sequence[Option]) -> list[Expr]:
-    """List each option's weight and then its arguments, which are 0 where it is not meant."""
+    """List the expressions for each option's weight and then its arguments. Arguments are 0 where the weight is 0."""
     expressions = []
     for option in options:
         is_meant = make("ne", False, [option.weight, constant(0.0)], None)

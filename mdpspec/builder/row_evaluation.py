@@ -1,4 +1,4 @@
-"""Evaluates expressions in every row of a table, natively. The checker asks for this, before there is a program."""
+"""Evaluates expressions in every row of a table, in native code. The checker uses this before there is a program."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ from mdpspec.tensors.names import Variable
 
 
 class _Rows(NamedTuple):
-    keys: StateKeys  # whose one variable is the place of the row
+    keys: StateKeys  # its only variable is the row's number
 
 
 def evaluate_rows(expressions: Sequence[Expr], place: Local, limits: Limits) -> tuple[list[np.ndarray], Flags]:
-    """Return the expressions' values for each `place` from 0 to its upper bound, and where any of them faults."""
+    """Evaluate the expressions for each `place` from 0 to its upper bound. Also flag the rows where any faults."""
     terms, count = Terms(), int(place.high) + 1
     keys = StateKeys(terms, [Variable(place.name, "int", range(count))])
     lowering = ExpressionLowering(Arithmetic(terms, HostCalls(terms, limits.outcomes)), ())

@@ -1,4 +1,4 @@
-"""The native code of a stored build. If its program leaves parameters open, it serves every value of them."""
+"""The native code of a stored build. If its program leaves parameters open, the code serves all their values."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from mdpspec.tensors.packing import Keys
 
 
 class SharedCode:
-    """Each part is planned and compiled when it is first needed."""
+    """The compiled functions of one program. Each is planned and compiled when it is first needed."""
 
     def __init__(self, program: Program, limits: Limits, tuning: Tuning | None = None) -> None:
         self.dynamics = dynamics_of(program, limits)
@@ -34,7 +34,7 @@ class SharedCode:
 
     @contextmanager
     def running(self, program: Program) -> Iterator[None]:
-        """Let the code run, for one thread at a time, with the values that this program gives the open parameters."""
+        """Lock the code for this thread, and set its open parameters to the values that `program` gives them."""
         with self._lock:
             self.dynamics.open_numbers.fill(program)
             for functions in self._functions.values():
@@ -55,7 +55,7 @@ class SharedCode:
         return self._plans[dense_numbering]
 
     def successors(self, plans: Sequence[Plan], names: Collection[str | None]) -> SuccessorFunctions:
-        """`plans` are this object's own, and `names` the terms whose totals are kept."""
+        """Return the successor functions that keep totals of the terms `names`. `plans` must come from `self.plans`."""
         key = id(plans), frozenset(names)
         if key not in self._functions:
             with progress.timed("generating code"):

@@ -1,1 +1,1 @@
-"""Terms to native code, through LLVM."""
+"""Compiles terms to native code, through LLVM."""

@@ -29,17 +29,17 @@ Store = Callable[[int, Term], None]
 
 
 class Keyed(Protocol):
-    """Whatever has states, such as a `TransitionFunction`."""
+    """Any object that has state keys, such as a `TransitionFunction`."""
 
     @property
     def keys(self) -> StateKeys: ...
 
 
 class RowFunction:
-    """Native code that runs once for each key. It reads columns as the leaves `inputs`, and fills other columns.
+    """Native code that runs once for each key. It binds input columns to the leaves `inputs`, and fills output columns.
 
-    `write` writes the body, and is given a function that stores a term in the output of that number, at most once for
-    each key. Zeros are not written, so a stretch of them takes no memory.
+    `write` emits the body. It is given a function that stores a term in the output with a given number, and may store
+    in each output at most once for each key. Zeros are not written, so a long run of them takes no memory.
     """
 
     def __init__(
@@ -97,7 +97,7 @@ class RowFunction:
 def term_columns(
     dynamics: Keyed, outputs: Sequence[Term], flags: Sequence[Term], inputs: Sequence[Term] = ()
 ) -> Callable[..., list[np.ndarray]]:
-    """A function from keys, and the inputs' columns, to a column for each output and then for each flag."""
+    """Compile a function that takes keys and the inputs' columns, and returns a column for each output and flag."""
     terms = [*outputs, *flags]
     kinds = [*(float if term.real else np.int64 for term in outputs), *[bool] * len(flags)]
     varying = [place for place, term in enumerate(terms) if not term.is_constant]
@@ -125,7 +125,10 @@ def _filled(count: int, value: Number, kind: type) -> np.ndarray:
 def compile_on_keys(
     program: Program, expressions: Sequence[Expr], keys_hold_step: bool, locals_: Iterable[Local] = ()
 ) -> Callable[[Keys, Given], tuple[list[np.ndarray], Flags]]:
-    """A function from some states and the locals' values to the expressions' values, and where they fault."""
+    """Compile the expressions into a function of state keys and the locals' values.
+
+    The function returns the values of each expression, and flags the states in which any of them faults.
+    """
     dynamics = TransitionFunction(replace(program, time_expanded=keys_hold_step), Limits())
     terms = dynamics.terms
     wanted = [local for local in locals_ if not (keys_hold_step and local is program.step)]
@@ -137,7 +140,7 @@ def compile_on_keys(
     columns = term_columns(dynamics, [each.value for each in checked], [fault], inputs)
 
     def run(keys: Keys, given: Given) -> tuple[list[np.ndarray], Flags]:
-        # Generated code relies on a leaf's bounds for its addresses.
+        # Clip the inputs, since generated code relies on a leaf's bounds when it computes addresses.
         *values, faulted = columns(keys, [np.clip(given[local], local.low, local.high) for local in wanted])
         return values, faulted
 
@@ -163,5 +166,5 @@ def evaluate(
     given: Given | None = None,
     rows: np.ndarray | None = None,
 ) -> tuple[list[np.ndarray], Flags]:
-    """The expressions' values in all states, or in `rows`, and where any of them faults."""
+    """Evaluate the expressions in all states, or in `rows`. Also flag the states in which any of them faults."""
     return compile_expressions(program, expressions, states, given or ())(given, rows)

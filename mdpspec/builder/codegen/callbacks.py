@@ -33,7 +33,7 @@ class HostCalls:
     def value(
         self, topic: Hashable, function: Callable[..., Number], parts: Sequence[Term], real: bool
     ) -> tuple[Term, Term]:
-        """The function's result, and whether it faults."""
+        """Return terms for the result of calling `function` in Python, and for whether that call faults."""
 
         def succeeds(*arguments: Number) -> int:
             function(*arguments)
@@ -43,14 +43,17 @@ class HostCalls:
         return self._call(topic, function, parts, real), self._terms.equal(succeeded, self._terms.false)
 
     def distribution(self, name: LawName, arguments: Sequence[Term], place: Term) -> tuple[Term, Term, Term, Term]:
-        """The number of outcomes, the outcome at `place`, its probability, and whether the arguments are illegal."""
+        """Return terms for the number of outcomes, the outcome at `place`, its probability, and a fault flag.
+
+        The flag is true if the distribution's arguments are illegal.
+        """
         terms = self._terms
 
         @cache
         def locate(*values: float) -> int:
             first, probabilities = distributions.table(name, values, self.most_outcomes)
             table = np.concatenate([[len(probabilities), first], probabilities.view(np.int64)])
-            self._tables.append(table)  # as other threads may be doing
+            self._tables.append(table)  # keeps the table alive; other threads may be appending too
             return int(table.ctypes.data - _NO_TABLE.ctypes.data)
 
         offset = self._call(name, locate, arguments, False)

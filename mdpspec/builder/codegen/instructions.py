@@ -10,10 +10,10 @@ _RARELY = ', !prof !{!"branch_weights", i32 1, i32 1000}'
 
 
 class Instructions:
-    """A function from 64-bit integers to one. A value is the text that names it."""
+    """An LLVM function that takes 64-bit integers and returns one. Values are represented by their names in the IR."""
 
     def __init__(self, name: str, parameters: tuple[str, ...], declarations: dict[str, None]) -> None:
-        """The intrinsics that it calls are added to `declarations`."""
+        """Begin the function. Any intrinsics that it calls are added to `declarations`."""
         self.name = name
         self.parameters = parameters
         self.lines: list[str] = []
@@ -42,17 +42,17 @@ class Instructions:
         return self.compute(f"call {result} @{name}({', '.join(map(' '.join, arguments))})")
 
     def cell(self, kind: str) -> str:
-        """Room on the stack for a value that changes."""
+        """Allocate stack space for a mutable value, and return a pointer to it."""
         self._head.append(f"%{(name := self._fresh())} = alloca {kind}")
         return f"%{name}"
 
     def variable(self, kind: str, value: str) -> str:
-        """The same with a first value."""
+        """Allocate a mutable value on the stack, initialise it to `value`, and return a pointer to it."""
         self.store(kind, value, cell := self.cell(kind))
         return cell
 
     def update(self, pointer: str, instruction: str, value: str) -> str:
-        """As `+=` does for "add i64". Gives the new value."""
+        """Update a stored value in place, as `+=` does for the instruction "add i64". Return the new value."""
         kind = instruction.split()[1]
         self.store(kind, result := self.compute(f"{instruction} {self.load(kind, pointer)}, {value}"), pointer)
         return result
@@ -61,11 +61,11 @@ class Instructions:
         return self.compute(f"ptrtoint ptr {pointer} to i64")
 
     def element(self, kind: str, address: str, index: str) -> str:
-        """A pointer into an array of another type."""
+        """Return a pointer to an element of an array whose elements have the type `kind`."""
         return self.compute(f"getelementptr {kind}, ptr {self.word(address, 0)}, i64 {index}")
 
     def word(self, address: str | int, index: str | int) -> str:
-        """A pointer to a 64-bit word of an array."""
+        """Return a pointer to a 64-bit word of an array."""
         if isinstance(address, int):
             return self.after(f"inttoptr (i64 {address} to ptr)", index)
         return self.after(self.compute(f"inttoptr i64 {address} to ptr"), index)
@@ -98,7 +98,7 @@ class Instructions:
 
     @contextmanager
     def skipped_on_exit(self) -> Iterator[None]:
-        """A block from which `exit_if` goes to the block's end, and not out of the function."""
+        """Open a block in which `exit_if` jumps to the end of the block, and does not leave the function."""
         self._skips_to = end = self._fresh()
         with self._scope():
             yield
@@ -107,7 +107,7 @@ class Instructions:
 
     @contextmanager
     def _scope(self) -> Iterator[None]:
-        """Spans each block. What is computed within one cannot be used after it."""
+        """Open the scope of a block. A value that is computed within a block cannot be used after it."""
         yield
 
     @contextmanager
@@ -124,7 +124,7 @@ class Instructions:
 
     @contextmanager
     def loop(self, count: str) -> Iterator[str]:
-        """Counts from 0 to below `count`."""
+        """Emit a loop over `range(count)`, and yield its counter."""
         counter, head = self.cell("i64"), self._fresh()
         self.store("i64", 0, counter)
         self.lines.append(f"br label %{head}\n{head}:")

@@ -19,7 +19,8 @@ from mdpspec.runtime import arrays
 from mdpspec.runtime.llvm_target import LLVM_LOCK, target_machine
 from mdpspec.support import progress
 
-# Optimising takes so many seconds for each instruction, and more in proportion in a function beyond that length.
+# The estimated seconds to optimise one instruction. In a function that is longer than `_LONG_FUNCTION` instructions,
+# this time grows in proportion to the function's length.
 _OPTIMISING, _LONG_FUNCTION = 35e-6, 1500
 
 
@@ -31,7 +32,7 @@ def signature(parameters: int) -> Any:
 class TieredJit:
     """Owns the machine code and all that it points to: its functions must not outlive this object.
 
-    The code is first compiled quickly, and compiled again with care only once it has run for long enough.
+    The code is first compiled quickly. It is recompiled with optimisation only once it has run for long enough.
     """
 
     def __init__(self, module: Module, tuning: Tuning) -> None:
@@ -49,12 +50,12 @@ class TieredJit:
         self._instructions = sum(lengths)
         optimising = _OPTIMISING * sum(n * max(1, n / _LONG_FUNCTION) for n in lengths)
         self._seconds_left = tuning.jit_brief + tuning.jit_patience * optimising
-        self._engines = [self._compile(optimised=False)]  # another thread may still run in the first
+        self._engines = [self._compile(optimised=False)]  # both tiers are kept, as a thread may still run the first
         self._functions: dict[tuple[str, ...], list[Any]] = {}
 
     @contextmanager
     def running(self, *names: str) -> Iterator[list[Any]]:
-        """The functions of these names, for one call or a few."""
+        """Yield the functions with these names, and time their use. Keep them for only one call or a few."""
         is_due = self._seconds_left < 0 and len(self._engines) == 1
         functions = self._functions.get(names)
         if is_due or functions is None:
@@ -102,7 +103,7 @@ def _engine(text: str, optimised: bool) -> llvm.ExecutionEngine:
 
 
 def _optimise(parsed: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
-    """Terms are simplified and hoisted already, so little is left but to keep variables in registers."""
+    """Run a minimal pipeline. Terms are already simplified and hoisted, so it mainly moves variables to registers."""
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()
@@ -110,7 +111,7 @@ def _optimise(parsed: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
 
 
 def _write_host_call(module: Module, callback: int) -> None:
-    """A direct-mapped cache in front of the call to Python."""
+    """Emit `host_call`, which looks in a direct-mapped cache and calls Python only on a miss."""
     names = ["call", *(f"argument{index}" for index in range(HostCall.ARGUMENTS))]
     code, mixed = module.function("host_call", "answers", *names), "0"
     for name in names:

@@ -28,7 +28,7 @@ ANSWERS_WORDS = CACHED_ANSWERS * ANSWER_WORDS
 
 
 class Module:
-    """Functions, and what their code points to."""
+    """A set of LLVM functions, with the data that their code points to."""
 
     def __init__(self) -> None:
         self.functions: list[Function] = []
@@ -38,7 +38,7 @@ class Module:
 
     @cached_property
     def answers(self) -> np.ndarray:
-        """The cache of host calls for functions that have none of their own, which only one thread may run."""
+        """The cache of host calls for functions that have no cache of their own. Only one thread may run those."""
         return np.zeros(ANSWERS_WORDS, np.int64)
 
     def pointer(self, column: Column) -> str:
@@ -47,7 +47,7 @@ class Module:
         return self.columns[column]
 
     def function(self, name: str, *parameters: str) -> Function:
-        """A function from 64-bit integers to one."""
+        """Add a function that takes 64-bit integers and returns one."""
         self.functions.append(Function(self, name, parameters))
         return self.functions[-1]
 
@@ -56,14 +56,15 @@ class Module:
 
 
 class Function(Instructions):
-    """A term is written where it is first asked for, and reused until the block that holds it is left."""
+    """An LLVM function that evaluates terms. Each is emitted on first use, and reused until its block ends."""
 
     def __init__(self, module: Module, name: str, parameters: tuple[str, ...]) -> None:
         super().__init__(name, parameters, module.declarations)
         self.module = module
         self.answers: str | None = None  # the address of the cache of host calls, where each thread has its own
-        self.definitions: dict[Term, Term] = {}  # of leaves, written when they are needed
-        self._values: dict[Term, str] = {}  # each in its natural type; a dict keeps the order for leaving blocks
+        self.definitions: dict[Term, Term] = {}  # the definition of each leaf, emitted when it is first needed
+        # Each term's value in its natural type, ordered so that a block can pop its own.
+        self._values: dict[Term, str] = {}
         self._casts: dict[Term, str] = {}
 
     @contextmanager
@@ -76,7 +77,7 @@ class Function(Instructions):
 
     @contextmanager
     def loop(self, count: str, place: Term | None = None) -> Iterator[str]:
-        """`place` is a leaf that stands for the counter."""
+        """Emit a loop over `range(count)`, and bind the leaf `place` to its counter."""
         with super().loop(count) as index:
             if place:
                 self.bind(place, index)
@@ -89,13 +90,13 @@ class Function(Instructions):
         self.definitions.update(definitions)
 
     def hoist(self, roots: Iterable[Term], pending: int) -> None:
-        """Writes now whatever the roots need that reads none of the `pending` leaves."""
+        """Emit now every subterm of the roots that reads none of the `pending` leaves."""
         for term in post_order(roots, lambda each: each.parts if each.reads & pending else ()):
             if not term.reads & pending:
                 self._natural(term)
 
     def value(self, term: Term) -> str:
-        """As an `i64` or a `double`."""
+        """Return the term's value as an `i64` or a `double`."""
         if term.op not in _FLAGS:
             return self._natural(term)
         return self._casts.get(term) or self._cast(term, f"zext i1 {self._natural(term)} to i64")
@@ -202,7 +203,7 @@ class Function(Instructions):
 
     def _to_integer(self, term: Term, whole: str) -> str:
         integer = self.call("i64", "llvm.fptosi.sat.i64.f64", ("double", whole))
-        # Not a number would give 0, and addresses rely on a term's bounds.
+        # Clamp the result, since NaN converts to 0 and addresses rely on a term's bounds.
         return self.extreme("min", False, self.extreme("max", False, integer, str(term.low)), str(term.high))
 
     def extreme(self, op: Literal["min", "max"], real: bool, left: str, right: str) -> str:
@@ -216,7 +217,7 @@ class Function(Instructions):
         return self.compute(f"urem i64 {shifted}, {wrap(digit.radix)}") if digit.radix < WORD else shifted
 
     def _divide(self, term: Term, top: str, bottom: str) -> str:
-        """The machine rounds towards 0, and the language down."""
+        """Emit floor division or its remainder. The machine rounds towards 0, but the language rounds down."""
         if all(part.low >= 0 for part in term.parts):
             return self.compute(f"{'urem' if term.op == 'mod' else 'udiv'} i64 {top}, {bottom}")
         rest = self.compute(f"srem i64 {top}, {bottom}")
@@ -248,7 +249,7 @@ class Function(Instructions):
 
 
 def _search_function(kind: str) -> str:
-    """Binary search without branches, in a column of `i64` or of `double`."""
+    """Return the IR of a branchless binary search in a column of `i64` or of `double`."""
     return f"""
 define internal i64 @search_{kind}(ptr %values, i64 %count, {kind} %wanted) nounwind noinline {{
 entry:

@@ -12,10 +12,10 @@ from mdpspec.builder.symbolic.step import ActionFamily, Step, ValueAndFault
 from mdpspec.builder.symbolic.term import Term, reads_of
 from mdpspec.builder.symbolic.terms import Terms
 
-FAULT, TOO_MANY = -1, -2  # what the code exits with
+FAULT, TOO_MANY = -1, -2  # exit statuses of the generated code
 
 CERTAIN = "1.0"
-_LEAST_PROBABILITY = real_literal(sys.float_info.min)  # a product must not vanish from the graph
+_LEAST_PROBABILITY = real_literal(sys.float_info.min)  # a product must not underflow to 0 and lose its transition
 
 
 class Loops:
@@ -26,7 +26,7 @@ class Loops:
 
     @contextmanager
     def actions(self, family: ActionFamily, needed: Sequence[Term] = ()) -> Iterator[None]:
-        """Loops over the arguments with which an action is available. What is `needed` within is hoisted."""
+        """Emit loops over the arguments for which an action is available. The `needed` terms are hoisted."""
         code, guard = self.code, family.guard
         later = reads_of(leaf for each in family.arguments for leaf in each.leaves)
         later |= reads_of(draw.place for draw in family.step.draws)
@@ -55,7 +55,7 @@ class Loops:
 
     @contextmanager
     def outcomes(self, step: Step, sums: Sequence[Term], probability: str = CERTAIN) -> Iterator[str]:
-        """Loops over the outcomes that can happen, and gives their probability."""
+        """Emit loops over the outcomes that have positive probability, and yield the current one's probability."""
         terms, code = self._terms, self.code
         faults, tries = list(step.results.faults), self._tries(draw.count for draw in step.draws)
         needed = [*(each for each in step.terms() if not each.real), *sums, *(draw.probability for draw in step.draws)]
@@ -74,7 +74,10 @@ class Loops:
             yield probability
 
     def _tries(self, counts: Iterable[Term]) -> str | None:
-        """A counter for loops that could pass the limit. They may write nothing, so the room does not stop them."""
+        """Allocate an iteration counter if loops with these counts could exceed the limit on outcomes.
+
+        Such loops may write no output, so a full buffer cannot be relied on to stop them.
+        """
         return self.code.variable("i64", "0") if math.prod(max(each.high, 1) for each in counts) > self._most else None
 
     def _count(self, tries: str | None, count: Term) -> None:

@@ -1,4 +1,4 @@
-"""Takes one random step from many states at once, natively, with the rewards that are really paid."""
+"""Samples one step from many states at once, in native code, with the realised rewards and not their means."""
 
 from __future__ import annotations
 
@@ -33,22 +33,27 @@ class StepSampler:
     def step(
         self, states: Offsets, choices: Offsets, rng: np.random.Generator, paths: Iterable[np.ndarray] = ()
     ) -> tuple[Offsets, Floats, Floats]:
-        """The next states, or -1 after `end`; the rewards in the objective's noun; and a row for each named term.
+        """Sample a step. Return the next states, the rewards, and a row of amounts for each named term.
 
-        With intervals, `paths` has the outcomes of the draws up to nature's last, with a row for each draw.
+        The next state is -1 after `end`. The rewards are costs if the objective is written in costs. With intervals,
+        `paths` gives the outcomes of the draws up to nature's last, with a row for each draw.
         """
         table, actions = self._compiled.states, self._compiled.actions.of_choice[choices]
         keys, ended, reward, amounts = self._sampler.step(table.keys[states], actions, rng, paths=paths)
         is_whole_box = len(table) == table.packing.box
         reached = keys[:, 0].view(np.int64) if is_whole_box else self._known.searchsorted(sortable(keys))
         if self._compiled.tensors.timing and not is_whole_box:
-            # No decision follows an endless wait, so its state may not be built. It then stays where the step began.
+            # No decision follows an endless wait, so its state may not have been built. In that case the step stays in
+            # the state where it began.
             reached = np.where(self._known.take(reached, mode="clip") == sortable(keys), reached, states)
         return np.where(ended, -1, reached), reward, amounts
 
 
 class KeySampler:
-    """The actions are available, and their steps do not fault. `names` are the named terms that are wanted."""
+    """Samples steps from states that are given by their keys.
+
+    The actions must be available, and their steps must not fault. `names` lists the named terms to return.
+    """
 
     def __init__(
         self, program: Program, actions: ActionTable, names: Sequence[str] = (), keys_hold_step: bool = False
@@ -73,7 +78,10 @@ class KeySampler:
     def step(
         self, keys: Keys, actions: np.ndarray, rng: np.random.Generator, step: int = 0, paths: Iterable[np.ndarray] = ()
     ) -> tuple[Keys, Flags, Floats, Floats]:
-        """The next keys, which mean nothing where the step has ended; where it has; the rewards; the named terms."""
+        """Sample a step. Return the next keys, which episodes ended, the rewards, and the named terms' amounts.
+
+        The next key is meaningless where the episode ended.
+        """
         count = len(self._names)
         uniforms = rng.random((len(self._uniforms), len(keys)))
         reward, *columns = self._function(keys, [actions, min(step, self._last_step), *paths, *uniforms])
@@ -105,7 +113,7 @@ class KeySampler:
 def write_sampled(
     code: Function, terms: Terms, step: Step, uniforms: Sequence[Term], finish: Callable[[Results], None]
 ) -> None:
-    """Write the draws of a step, each settled by one of the `uniforms`. `finish` writes the use of the results."""
+    """Emit a step's draws, each decided by one of the `uniforms`. `finish` emits the code that uses the results."""
     for draw, uniform in zip(step.draws, uniforms, strict=False):
         _write_draw(code, draw.place, draw.count, draw.probability, uniform)
     if not step.race:
@@ -126,7 +134,7 @@ def write_sampled(
 
 
 def uniforms_for(terms: Terms, steps: Iterable[Step]) -> list[Term]:
-    """Return as many leaves, for random numbers from 0 to 1, as any of the steps needs."""
+    """Return leaves for uniform random numbers from 0 to 1, enough for any one of the steps."""
     count = max(map(_most_draws, steps), default=0)
     return [terms.leaf(("uniform", number), (0.0, 1.0), real=True) for number in range(count)]
 
@@ -136,7 +144,10 @@ def _most_draws(step: Step) -> int:
 
 
 def _write_draw(code: Function, outcome: Term, count: Term, chance: Term, uniform: Term) -> None:
-    """Binds `outcome` to the last possible one whose predecessors sum to at most `uniform`."""
+    """Emit sampling by inversion.
+
+    `outcome` is bound to the last possible outcome whose predecessors' probabilities sum to at most `uniform`.
+    """
     code.hoist([chance], outcome.reads)
     chosen, left = code.cell("i64"), code.cell("double")
     code.store("i64", 0, chosen)

@@ -1,9 +1,9 @@
 """Writes the code that puts choices and their successors into a stream of 64-bit words.
 
-Such a function takes the address of a key, the stream's address and room, and the word to go on from. It returns
-the word after its last, or a negative status. For each choice the stream holds a header, its label (for a state) and
-its total of each reward structure; then for each entry a key and a probability.
-The probability is negated where the episode ends.
+Each generated function takes the address of a key, the stream's address and capacity, and the position at which to
+start writing. It returns the position after the last word that it wrote, or a negative status. For each choice, the
+stream holds a header, the choice's label (if it belongs to a state) and its total of each reward structure. A key and a
+probability then follow for each entry. The probability is negated where the episode ends.
 """
 
 from __future__ import annotations
@@ -24,11 +24,13 @@ HEADER = 3  # words: where a choice leads, its number of entries, and its base
 TO_STATES, TO_NODES, TO_SHARED_ROW = range(3)
 NO_ROOM = TOO_MANY - 1
 
-_MERGED_FROM = 8  # outcomes; `min(draw, stock)` sends a long tail of them to one successor
+# With this many outcomes or more, consecutive ones that have the same successor are merged. `min(draw, stock)`, for
+# example, sends a long tail of outcomes to one successor.
+_MERGED_FROM = 8
 
 
 class Probes:
-    """Flags that generated code raises."""
+    """Flags that generated code sets to record that an event has happened."""
 
     def __init__(self) -> None:
         self._flags: dict[Event, c_int64] = defaultdict(c_int64)
@@ -37,7 +39,7 @@ class Probes:
         for event, happens in probes:
             flag = code.word(addressof(self._flags[event]), 0)
             if not happens.is_constant or happens.value:
-                # Only the first time, since threads that write to one place hold each other up.
+                # Write the flag only the first time, since threads that write to one address slow each other down.
                 is_new = code.compute(f"icmp slt i64 {code.load('i64', flag)}, {code.value(happens)}")
                 with code.where(is_new, rarely=True):
                     code.store("i64", 1, flag)
@@ -63,12 +65,15 @@ class StreamWriter:
         self._cursor = code.variable("i64", "%at")
 
     def call_from(self, caller: Function, at: str) -> str:
-        """Ends this function, and calls it."""
+        """Finish this function, and emit a call to it in `caller`."""
         self.code.finish(self.code.load("i64", self._cursor))
         return caller.call("i64", self.code.name, *(("i64", each) for each in ("%key", "%stream", "%room", at)))
 
     def choice(self, step: Step, header: Sequence[Term], structures: Sequence[RewardStructure]) -> None:
-        """Writes one choice. The step's targets are a key, and the header's second word is left for the count."""
+        """Emit the code for one choice.
+
+        The step's targets must be the words of a key. The header's second word is filled with the number of entries.
+        """
         code = self.code
         amounts = totals(self._terms, structures, step.results.payments)
         if not step.draws and not step.race:
@@ -104,7 +109,7 @@ class StreamWriter:
         count: str,
         reached: str,
     ) -> None:
-        """Writes the entries of a step that is `reached` with some probability, and adds what they pay to `cells`."""
+        """Emit the entries of a step that happens with probability `reached`. Add their expected rewards to `cells`."""
         terms, code = self._terms, self.code
         with self.loops.outcomes(step, list(amounts.values()), reached) as probability:
             self._probes.raise_flags(self.code, step.results.probes)

@@ -1,4 +1,4 @@
-"""Generates the two functions that the search calls: a state or a draw node in, its choices and successors out."""
+"""Generates the two functions that the search calls, which list the choices and successors of a state or draw node."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class DrawNodeKind:
     """The draw nodes of one stage."""
 
     stage: Stage
-    layer: int | None  # how many layers of the graph lie below; none for shared rows and the start
+    layer: int | None  # the number of layers below this one; None for shared rows and the start
 
 
 class SuccessorFunctions:
@@ -39,7 +39,7 @@ class SuccessorFunctions:
         limits: Limits,
         tuning: Tuning,
     ) -> None:
-        """`plans` has the stages of each family of actions, and `names` the terms whose totals are kept."""
+        """Generate the code. `plans` has the stages of each action family, and `names` the terms to keep totals of."""
         self.plans = plans
         self.is_flat = all(len(stages) == 1 for stages in plans)
         self.can_end = any(family.step.can_end for family in dynamics.families)
@@ -99,7 +99,10 @@ class SuccessorFunctions:
         main.finish(at)
 
     def _needed_by_all(self, families: Sequence[ActionFamily]) -> Term:
-        """What the guards have in common. Generated models list thousands of actions, and neighbours are alike."""
+        """Return the condition that all these families' guards share, so that one test can skip them all.
+
+        Machine-written specs list thousands of actions, and neighbouring ones have similar guards.
+        """
         if any(family.arguments or family.guard.fault is not self._terms.false for family in families):
             return self._terms.true
         first, *others = (conjuncts(family.guard.value) for family in families)
@@ -112,7 +115,7 @@ class SuccessorFunctions:
             for leaf, cell in zip(kind.stage.inputs, self.nodes.cells(self._terms, number), strict=True):
                 value = part.code.value(cell)
                 part.code.bind(leaf, part.code.compute(f"bitcast i64 {value} to double") if leaf.real else value)
-            # Only `start` names the state here, for variables that it fails to set.
+            # Only `start` reads the state here, and only for variables that it fails to set.
             part.code.define(dict.fromkeys(self._dynamics.keys.leaves, self._terms.int_zero))
             self._write_choice(part, kind.stage, ())
             word = main.value(key_words(self._terms, 1)[0])

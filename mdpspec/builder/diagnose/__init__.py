@@ -1,1 +1,1 @@
-"""Words what the generated code only flags."""
+"""Turns the flags that generated code sets into errors and warnings."""

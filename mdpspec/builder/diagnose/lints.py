@@ -40,7 +40,7 @@ def could_change(program: Program, observed: Observed) -> bool:
 def lints(program: Program, observed: Observed) -> list[Diagnostic]:
     offered, events, reached = observed
     if program.objective.horizon == 0:
-        return []  # no step is taken, so nothing can be said of steps
+        return []  # no step is taken, so there is nothing to warn about
     kinds = (
         _idle_actions(program, offered),
         _unreached_terminals(program, reached),
@@ -49,7 +49,7 @@ def lints(program: Program, observed: Observed) -> list[Diagnostic]:
         _undone_variables(program, events),
         _endings_at_goal(events),
     )
-    # Each engine meets events in an order of its own.
+    # Sort the warnings by position, since each engine meets events in a different order.
     return [warning for kind in kinds for warning in sorted(kind, key=_place)[:_MOST_OF_A_KIND]]
 
 
@@ -110,7 +110,7 @@ def _silent_rewards(program: Program, offered: Sequence[bool], events: Events) -
 
 
 def _repeated_rewards(events: Events) -> Iterator[Diagnostic]:
-    """Finds each reward that is paid in just the steps that reach a terminal which pays too."""
+    """Warn of each reward that is paid in exactly the steps that reach a terminal which also pays."""
     for (what, spans), happened in events.items():
         if what == "paid apart" and not happened:
             reward, terminal = cast(Pair, spans)

@@ -1,4 +1,4 @@
-"""Words a fault that generated code has flagged, by replaying its state in the interpreter."""
+"""Builds the error for a fault that generated code has flagged, by replaying its state in the interpreter."""
 
 from __future__ import annotations
 
@@ -17,13 +17,13 @@ from mdpspec.limits import Limits
 from mdpspec.tensors.names import show_state
 from mdpspec.tensors.tables import ActionTable, StateTable
 
-_IN_ORDER = 3_000  # outcomes of an action that are tried in order; then as many at random, and so on
+_IN_ORDER = 3_000  # each round tries this many outcomes in order, then as many at random, shared among the actions
 _ROUNDS = 20
 _PATH_ENDS = 4  # steps that are shown at each end of a long path
 
 
 class Witness:
-    """A state of the model, and perhaps how it is reached."""
+    """A state that an error refers to, optionally with a path that reaches it."""
 
     def __init__(self, program: Program, limits: Limits, states: StateTable, index: int) -> None:
         self._program = program
@@ -58,7 +58,7 @@ class Witness:
 
     @contextmanager
     def placing(self, action: Choice | None = None) -> Iterator[None]:
-        """Says where an error of the interpreter happened."""
+        """Add this state, the action and the path to any error that the interpreter raises within the block."""
         try:
             yield
         except MdpError as error:
@@ -71,7 +71,7 @@ class Witness:
             self.interpreter.is_obstacle(self.state)
 
     def replay_stop(self) -> bool:
-        """Raises a fault in the state's own worth, if there is one. Gives whether the state is terminal."""
+        """Evaluate the state's terminal value, raising any fault in it. Return whether the state is terminal."""
         horizon = self._program.objective.horizon
         with self.placing():
             stop = self.interpreter.stop(self.state, self.step)
@@ -80,7 +80,10 @@ class Witness:
         return stop is not None
 
     def fault_at_rest(self) -> SpecError:
-        """The fault in what the state is worth, at once or when the horizon runs out."""
+        """Raise the fault in the state's terminal value, or in its value at the horizon.
+
+        If the replay finds no fault, return an error that says so.
+        """
         self.replay_stop()
         with self.placing():
             self.interpreter.final(self.state)
@@ -116,7 +119,7 @@ class Witness:
 
 
 def start_fault(program: Program, limits: Limits) -> SpecError:
-    """Raises the fault in `start`, or gives an error that says it is there."""
+    """Replay `start` and raise its fault. If the replay finds none, return an error that says one exists."""
     interpreter, rng = Interpreter(program, limits), np.random.default_rng(0)
     for _ in islice(interpreter.starts(), _IN_ORDER * _ROUNDS):
         interpreter.sample_start(rng, evenly=True)

@@ -1,4 +1,4 @@
-"""Actions as rows of words, since an exact state may offer one that no grid point does.
+"""Encodes actions as rows of words, since an exact state may offer an action that no grid point offers.
 
 The first word is the action's family. The others are the scalars of its arguments, a real by its bits, and then zeros.
 """

@@ -19,7 +19,7 @@ class Corners(NamedTuple):
 
 
 def corners_of(dynamics: TransitionFunction, codes: Sequence[Term]) -> Corners:
-    """`codes` are those of an exact state's key, with the step if it has one."""
+    """Build the terms for the corners around an exact state, from the `codes` of its key, including any step."""
     terms, program = dynamics.terms, dynamics.program
     grid_keys = StateKeys(terms, [replace(variable, exact=False) for variable in program.variables])
     sides, on_grid = [], list(codes[program.time_expanded :])

@@ -1,4 +1,4 @@
-"""All that can be asked about the exact states of a gridded program. Each part is compiled when first needed."""
+"""Answers queries about the exact states of a gridded program. Each query is compiled when it is first needed."""
 
 from __future__ import annotations
 
@@ -30,7 +30,10 @@ Meant = list[tuple[Floats, ActionWords]]  # for each option of a policy: its wei
 
 
 class ExactDynamics:
-    """A state is a key over `variables`. A method that meets a fault raises its error, which names the state."""
+    """The dynamics of a gridded program on exact states, each of which is a key over `variables`.
+
+    A method that meets a fault raises an error that names the state.
+    """
 
     def __init__(self, gridded: Program, limits: Limits) -> None:
         self.program = with_exact_states(gridded)
@@ -64,7 +67,7 @@ class ExactDynamics:
             return self._lookahead.choices(keys, ahead)
 
     def step(self, keys: Keys, actions: ActionWords, rng: np.random.Generator) -> Sampled:
-        """With time, the terms are those of `Time.paths`. Otherwise they are the named ones."""
+        """Sample one step. It reports the terms of `Time.paths` in a model with time, and otherwise the named terms."""
         with self._wording_faults(keys):
             return self._sampler.step(keys, actions, rng)
 

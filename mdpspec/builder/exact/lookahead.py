@@ -25,7 +25,7 @@ from mdpspec.support.dag import post_order
 from mdpspec.tensors.graph import Floats, Offsets
 from mdpspec.tensors.packing import Keys
 
-UNSEEN, MISSED, ABSENT = range(3)  # what is known of a grid point that has no value
+UNSEEN, MISSED, ABSENT = range(3)  # the status of a grid point that has no value
 _FULL = -3  # the code exits with this when it runs out of room
 
 
@@ -40,17 +40,17 @@ class GridVector(NamedTuple):
 
 
 class Means(NamedTuple):
-    """Each is a mean over the outcomes of each choice."""
+    """The means that make up a Q-value. Each array has one mean for each choice, over that choice's outcomes."""
 
     reward: Floats
     duration: Floats  # 0 in a model without time
-    ahead: Floats  # of the interpolated figure of the next state, which is 0 after `end`
+    ahead: Floats  # the interpolated figure of the next state, which is 0 after `end`
     ends: Floats  # the chance of `end`, or of stopping short of a goal
     moves: Floats  # the chance that the state changes
 
 
 class ExactChoices(NamedTuple):
-    """State `i` has the choices `first[i]:first[i + 1]`, in declared order."""
+    """The choices of some exact states. State `i` has `first[i]:first[i + 1]`, in declared order."""
 
     first: Offsets
     actions: ActionWords
@@ -59,7 +59,7 @@ class ExactChoices(NamedTuple):
 
 
 class FaultyState(Exception):
-    """Native code met a fault in the state of this row. The interpreter can word it."""
+    """Raised when native code meets a fault in the state of `row`. The interpreter can then describe the fault."""
 
     def __init__(self, row: int) -> None:
         self.row = row
@@ -67,16 +67,16 @@ class FaultyState(Exception):
 
 class ChoiceLister:
     def __init__(self, program: Program, limits: Limits, looks_ahead: bool) -> None:
-        """Unless it `looks_ahead`, it only lists the available actions, and runs no step."""
+        """Compile the code. Without `looks_ahead`, it only lists the available actions and evaluates no step."""
         self._looks_ahead, self._action_width = looks_ahead, action_width(program)
         self._width = self._action_width + len(Means._fields) * looks_ahead
-        self._room_for_each = 4  # choices of a state, which grows to what is needed
+        self._room_for_each = 4  # the buffer's capacity in choices per state, which doubles as needed
         module = Module()
         _Writer(module, TransitionFunction(program, limits), limits, looks_ahead, self._width).write()
         self._jit = TieredJit(module, Tuning())
 
     def choices(self, keys: Keys, ahead: GridVector | None = None) -> ExactChoices:
-        """None of the states may be terminal."""
+        """List the choices of these states, none of which may be terminal."""
         keys, has_missed = np.ascontiguousarray(keys), np.zeros(1, np.int64)
         figures, gaps = (ahead.figures.ctypes.data, ahead.gaps.ctypes.data) if ahead else (0, 0)
         while True:
@@ -171,7 +171,10 @@ class _Writer:
                     self._write_arrival(results, corners, chance)
 
     def _write_arrival(self, results: Results, corners: Corners, chance: str) -> None:
-        """A terminal state's worth is known exactly. Under an average it is 0, like that of `end`."""
+        """Emit the code that adds the next state's value, which is interpolated unless that state is terminal.
+
+        A terminal state's value is known exactly. Under an average it is 0, like the value of `end`.
+        """
         code, terms, objective = self._code, self._terms, self._dynamics.program.objective
         figures = [self._stopping.stopped, self._stopping.goal, self._stopping.terminal.values[None]]
         there = terms.substitution(figures, dict(zip(self._dynamics.keys.leaves, results.targets, strict=True)))

@@ -24,9 +24,9 @@ from mdpspec.tensors.packing import Keys
 
 
 class Sampled(NamedTuple):
-    keys: Keys  # which mean nothing where the step has ended
+    keys: Keys  # the next states; meaningless where the episode has ended
     has_ended: Flags
-    paid: Floats  # (amounts, steps); the reward, in the objective's noun, and then each term that was asked for
+    paid: Floats  # (amounts, steps); the objective's reward or cost, and then each term that was asked for
 
 
 class ExactSampler:
@@ -40,7 +40,7 @@ class ExactSampler:
         self._function = RowFunction(dynamics, [*self._action, *self._uniforms], outputs, self._write)
 
     def step(self, keys: Keys, actions: ActionWords, rng: np.random.Generator) -> Sampled:
-        """Each action must be available in its state."""
+        """Sample one step from each state. Each action must be available in its state."""
         uniforms = rng.random((len(self._uniforms), len(keys)))
         faulted, has_ended, *columns = self._function(keys, [*actions.T, *uniforms])
         paid, words = np.array(columns[: len(self._amounts)]), columns[len(self._amounts) :]

@@ -13,7 +13,7 @@ from mdpspec.tensors.tables import ActionTable, Family
 
 
 def action_table(dynamics: TransitionFunction, labels: Keys, of_choice: Indices) -> ActionTable:
-    """`labels` and `of_choice` are as the search numbered them. The second is renumbered in place."""
+    """Build the action table from the `labels` that the search found. `of_choice` is renumbered in place to match."""
     order = np.argsort(sortable(labels))
     if (np.diff(order) < 0).any():
         ranks = np.argsort(order).astype(np.int32)

@@ -1,4 +1,4 @@
-"""The breadth-first search, which calls generated code and inserts what it gives."""
+"""The breadth-first search, which calls generated code and inserts the successors that it lists."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from mdpspec.runtime.kernels import inline, kernel, unsigned
 from mdpspec.tensors.csr import SparseRows
 from mdpspec.tensors.graph import Offsets
 
-# Why the search returned, where it is not for a status of generated code.
+# The search's own reasons for returning. It may also return a status of the generated code.
 FULL, PAUSED, DONE = range(NO_ROOM - 1, NO_ROOM - 4, -1)
 
 _CACHED_SLOTS = 2**17
@@ -28,9 +28,9 @@ class Expanders(NamedTuple):
 
 
 class Budget(NamedTuple):
-    depth: int  # states so many steps from the start are not expanded; -1 for no limit
-    words: int  # the search pauses once about so many have been inserted,
-    waiting: int  # or where so many nodes wait beyond the batch in hand
+    depth: int  # states this many steps from the start are not expanded; -1 for no limit
+    words: int  # the search pauses once it has inserted about this many words
+    waiting: int  # it also pauses if this many nodes are waiting beyond the current batch
 
 
 @kernel
@@ -62,13 +62,13 @@ def search(expanders: Expanders, store: Store, frontier: Frontier, budget: Budge
 
 @kernel
 def expand_ahead(expanders: Expanders, store: Store, batch: Batch, of_states: bool, begin: int, end: int) -> None:
-    """Fill a batch while another thread inserts those before it."""
+    """Fill a batch while another thread inserts the earlier batches."""
     _fill_batch(expanders, store, batch, of_states, begin, end)
 
 
 @inline
 def _fill_batch(expanders: Expanders, store: Store, batch: Batch, of_states: bool, begin: int, end: int) -> int:
-    """Expands the nodes from `begin` on. Gives what generated code said of the first that was left out."""
+    """Expand the nodes from `begin` on into the batch. Return the generated code's status for the last node tried."""
     expand = expanders.state if of_states else expanders.node
     keys = store.states.keys if of_states else store.nodes.keys
     first_key = np.int64(keys.ctypes.data)
@@ -93,7 +93,7 @@ def _fill_batch(expanders: Expanders, store: Store, batch: Batch, of_states: boo
 
 @inline
 def _prefetch_targets(store: Store, words: Offsets, header: int, at: int, end: int) -> None:
-    """So that their slots are in the cache by the time they are inserted."""
+    """Prefetch the targets' hash slots, so that they are in the cache by the time the targets are inserted."""
     while at < end:
         table = store.states if words[at] == TO_STATES else store.nodes
         count, width = words[at + 1], table.keys.shape[1] + 1
@@ -105,7 +105,7 @@ def _prefetch_targets(store: Store, words: Offsets, header: int, at: int, end: i
 
 @inline
 def _insert_batch(store: Store, frontier: Frontier) -> bool:
-    """Inserts what is left of the batch, or gives False where some array is too short for that."""
+    """Insert the rest of the batch into the store. Return False if some array must grow first."""
     batch, counters = frontier.batch, store.counters
     of_states, begin = batch.of_states[0], batch.begin[0]
     expanded = counters.states_expanded if of_states else counters.nodes_expanded
@@ -140,7 +140,7 @@ def _insert_batch(store: Store, frontier: Frontier) -> bool:
 
 @inline
 def _room(store: Store) -> int:
-    """How many more of each thing will surely fit."""
+    """Return how many more states, nodes, labels, choices, rows and entries are all sure to fit in the store."""
     counters = store.counters
     room = min(len(store.nodes.keys) - store.nodes.size[0], len(store.labels.keys) - store.labels.size[0])
     room = min(room, len(store.choices.row) - counters.choices[0])
@@ -152,7 +152,7 @@ def _room(store: Store) -> int:
 def _insert_row(
     store: Store, frontier: Frontier, at: int, header: int, choices: Choices, choice: int, origin: int
 ) -> int:
-    """Inserts the successors of the choice that is at `words[at:]`, and gives where the next choice is."""
+    """Insert the successors of the choice at `words[at:]`, and return the position of the next choice."""
     words, reals, counters = frontier.batch.words, frontier.batch.reals, store.counters
     leads_to, count, base = words[unsigned(at)], words[unsigned(at + 1)], words[unsigned(at + 2)]
     table = store.states if leads_to == TO_STATES else store.nodes
@@ -190,7 +190,10 @@ def _insert_row(
 def _add_entry(
     rows: SparseRows, seen: Offsets, mask: int, begin: int, end: int, target: int, probability: float
 ) -> int:
-    """Adds to the row `begin:end`, merging equal targets, and gives its new end. `seen` hashes its entries."""
+    """Add an entry to the row at `begin:end`, merging equal targets, and return the row's new end.
+
+    `seen` is a hash table of the row's entries.
+    """
     slot = unsigned(mix(0, target) & mask)
     while begin <= seen[slot] < end:
         entry = unsigned(seen[slot])

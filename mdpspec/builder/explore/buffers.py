@@ -1,8 +1,8 @@
-"""What the search writes to, and how it grows. Arrays are longer than what they hold, and counters say how much.
+"""The growable arrays that the search writes to. Each has spare capacity, and a counter says how much is in use.
 
-Until the search is over, a target is a state's number in order of discovery, `ENDED`, or `FIRST_NODE - j` for
-draw node `j`; and the row `-1 - j` is the shared row that node `j` stands for. Row 0 serves every choice that
-has only one target, which is its base.
+Until the search is over, a target is a state's number in order of discovery, `ENDED`, or `FIRST_NODE - j` for draw node
+`j`. Row `-1 - j` means the shared row that node `j` stands for. Every choice that has only one target uses row 0, and
+has that target as its base.
 """
 
 from __future__ import annotations
@@ -31,10 +31,10 @@ class Choices(NamedTuple):
 class Counters(NamedTuple):
     states_expanded: Counter
     nodes_expanded: Counter
-    choices: Counter  # of states; a draw node's one choice has the node's number
+    choices: Counter  # counts the states' choices; a draw node's one choice has the node's number
     rows: Counter
     entries: Counter
-    needed: Counter  # the room that was lacking when the search last stopped for that
+    needed: Counter  # the capacity that the search needed when it last stopped for lack of space
 
 
 class Store(NamedTuple):
@@ -60,7 +60,7 @@ class Sizes(NamedTuple):
 
     @property
     def graph_bytes(self) -> int:
-        """With one reward for each choice."""
+        """The estimated size of the graph, assuming one reward for each choice."""
         return 20 * (self.choices + 2 * self.nodes) + 8 * self.rows + 12 * self.entries
 
 
@@ -68,18 +68,18 @@ class Batch(NamedTuple):
     """Successors that wait to be inserted, as generated code wrote them."""
 
     words: Offsets
-    reals: Floats  # the same memory
-    ends: Offsets  # those of node `begin + i` are `words[ends[i]:ends[i + 1]]`
-    of_states: Counter  # 0 for draw nodes
+    reals: Floats  # `words`, viewed as doubles
+    ends: Offsets  # the successors of node `begin + i` are `words[ends[i]:ends[i + 1]]`
+    of_states: Counter  # 1 if the batch expands states, and 0 if it expands draw nodes
     begin: Counter
     end: Counter
 
 
 class Frontier(NamedTuple):
     batch: Batch
-    seen: Offsets  # a hash table of the entries of the row in hand, for merging those with one target
+    seen: Offsets  # a hash table of the current row's entries, for merging those with the same target
     depth: Counter
-    depth_end: Counter  # the first state that lies deeper
+    depth_end: Counter  # the first state of the next depth
 
 
 def empty_store(states: Table, nodes: Table, labels: Table, reward_structures: int) -> Store:
@@ -107,11 +107,11 @@ def first_rows(rows: SparseRows, count: int) -> SparseRows:
 
 
 def with_room(store: Store, more_choices: int, more_rows: int, more_entries: int) -> Store:
-    """Fits the arrays to the tables, and makes room for that many more choices, rows and entries."""
+    """Resize the arrays to match the key tables, and to fit the given numbers of extra choices, rows and entries."""
     sizes, (starts, column, weight) = sizes_of(store), store.rows
 
     def room(used: int, needed: int, length: int, most: int = MOST) -> int:
-        """Pages that are never written take no memory, so it is better to grow much than often."""
+        """Choose a new capacity. Unwritten pages take no memory, so it is better to grow by a lot than often."""
         if used + needed <= length:
             return length
         expected = 0

@@ -1,4 +1,4 @@
-"""Runs the search: gives it room, reports progress, and stops it at a limit or a fault."""
+"""Runs the search: grows its arrays, reports progress, and stops it at a limit or a fault."""
 
 from __future__ import annotations
 
@@ -23,22 +23,23 @@ from mdpspec.runtime.threads import parallel_map, thread_count
 from mdpspec.support import progress
 from mdpspec.tensors.packing import Keys
 
-_FIRST_ROOM = 2**9  # keys, choices and entries
-_FIRST_WORDS = 2**13  # that are inserted before the first look from Python; the looks then grow rarer
+_FIRST_ROOM = 2**9  # the initial capacity for keys, choices and entries
+_FIRST_WORDS = 2**13  # words inserted before the search first returns to Python; later it returns less often
 _BATCH_WORDS = 2**17
-# Other threads fill batches of so many words in one round. It is fixed, so that no pause depends on the cores.
+# The total size of the batches that other threads fill in one round. It is fixed, so that the points at which the
+# search pauses do not depend on the number of cores.
 _WORDS_AHEAD = 2**21
 
 
 class Exploration:
-    """A search over `all_keys`, or else from the start. One that is `traced` keeps its paths."""
+    """A search over `all_keys` or, if that is None, from the start. A `traced` search records its paths."""
 
     def __init__(
         self, functions: SuccessorFunctions, limits: Limits, tuning: Tuning, all_keys: Keys | None, traced: bool = False
     ) -> None:
         self.functions = functions
         self.is_from_start = all_keys is None
-        self.keeps_graph = True  # or else only the states are wanted
+        self.keeps_graph = True  # False if only the states are wanted
         self._limits = limits
         self._tuning = tuning
         self._traced = traced
@@ -50,7 +51,7 @@ class Exploration:
         else:
             states = fixed_table(all_keys, functions.states.box, tuning.direct_slots)
         self.store = empty_store(states, nodes, empty_table(functions.labels.words), len(functions.structures))
-        self._filled: list[Batch] = []  # by other threads, in order, and waiting to be inserted
+        self._filled: list[Batch] = []  # batches that other threads have filled, in order, waiting to be inserted
         self._spare: list[Batch] = []
         seen = np.zeros(_BATCH_WORDS, np.int64)
         self._frontier = Frontier(empty_batch(_BATCH_WORDS), seen, depth=counter(), depth_end=states.size.copy())
@@ -68,7 +69,7 @@ class Exploration:
     def run(self, depth: int, is_enough: Callable[[Sizes], bool] = lambda _: False) -> int:
         """Expands the states that are fewer than `depth` steps from the start, or all of them for -1.
 
-        Gives `DONE`, `FAULT`, or `PAUSED` once the sizes show enough. It may then be run again.
+        Return `DONE`, `FAULT`, or `PAUSED` as soon as `is_enough` accepts the sizes. A paused search may be run again.
         """
         while (status := self._advance(depth)) not in (bfs.DONE, FAULT):
             if status == TOO_MANY:
@@ -85,20 +86,20 @@ class Exploration:
         return status
 
     def take_store(self) -> Store:
-        """Lets go of everything, so that the caller can free each array as soon as it is done with it."""
+        """Return the store and drop all references to it, so that the caller can free each array as early as it can."""
         store = self.store
         del self.store, self._frontier, self._filled, self._spare
         return store
 
     def faulty_state(self) -> int | None:
-        """After a fault in a traced search: the state whose step has it, or None where `start` does."""
+        """Return the state whose step made a traced search fault, or None if the fault is in `start`."""
         counters = self.store.counters
         if (state := counters.states_expanded.item()) < self._frontier.depth_end.item():
             return int(state)
         return self._owner(self.store.nodes.origin[counters.nodes_expanded.item()])
 
     def path_to(self, state: int) -> list[tuple[int, int]]:
-        """In a traced search: the states and choices on a shortest path from the start."""
+        """Return the states and choices on a shortest path from the start. The search must be traced."""
         backwards = []
         origin = self.store.states.origin
         while self.is_from_start and (owner := self._owner(choice := origin[state])) is not None:
@@ -132,7 +133,7 @@ class Exploration:
             for batch, share in zip(batches, shares, strict=True)
         ]
         parallel_map(call, [partial(self._insert, filled, expanders, depth), *jobs])
-        # States are numbered in the order of insertion, so nothing may follow a batch that stopped short of its share.
+        # States are numbered in the order of insertion, so discard every batch after one that is incomplete.
         self._filled, next_node = [], shares[0].start if shares else 0
         for batch in batches:
             if batch.begin.item() == next_node < batch.end.item():
@@ -143,7 +144,7 @@ class Exploration:
         return bool(self._filled)
 
     def _shares_ahead(self) -> list[range]:
-        """Divide among some batches the nodes that wait to be expanded, if they are enough to be worth threads."""
+        """Divide the waiting nodes among several batches, if there are enough of them to be worth using threads."""
         store, last = self.store, (self._filled or [self._frontier.batch])[-1]
         of_states = bool(last.of_states.item())
         expanded = store.counters.states_expanded if of_states else store.counters.nodes_expanded
@@ -151,7 +152,7 @@ class Exploration:
         end = (self._frontier.depth_end if of_states else store.nodes.size).item()
         if end - begin < self._tuning.wide_frontier:
             return []
-        # A share is to fill about half a batch, judging by the last one, so that it seldom overflows.
+        # Size each share to fill about half a batch, judging by the last batch, so that it seldom overflows.
         count = last.end.item() - last.begin.item()
         length = max(count * len(last.words) // (2 * max(int(last.ends[count]), 1)), 1)
         length = min(length, len(last.ends) - 1)
@@ -159,7 +160,7 @@ class Exploration:
         return [range(at, min(at + length, end)) for at in range(begin, end, length)[:batches]]
 
     def _insert(self, batches: Sequence[Batch], expanders: Expanders, depth: int) -> None:
-        """Insert what is left of the frontier's own batch, and then these."""
+        """Insert the rest of the frontier's own batch, and then the given batches."""
         no_expanding = Budget(depth, words=0, waiting=MOST)
         self._search(expanders, no_expanding)
         for batch in batches:
@@ -199,7 +200,7 @@ class Exploration:
         self._frontier.seen.fill(0)
 
     def _widen_batches(self) -> None:
-        """What a batch holds is dropped, and expanded again."""
+        """Make the batches four times larger. The current batch's contents are dropped, to be expanded again."""
         room = len(self._frontier.seen)
         if room // (1 + max(self.functions.states.words, self.functions.nodes.words)) > self._limits.outcomes:
             raise self._too_many_outcomes()
@@ -225,6 +226,6 @@ class Exploration:
 
 
 def _with_start(nodes: Table, traced: bool) -> Table:
-    """The start is the first draw node, whose key is 0. Its row is the first state's distribution."""
+    """Add the start as the first draw node, with the key 0. Its row is the initial distribution."""
     keys = np.zeros((1, nodes.keys.shape[1]), np.int64)
     return nodes._replace(keys=keys, size=counter(1), origin=np.full(int(traced), -1, np.int32))

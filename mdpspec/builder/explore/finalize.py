@@ -1,4 +1,4 @@
-"""Puts what the search found into the order of the graph form, and folds the draw nodes' rewards into the states'."""
+"""Reorders what the search found into a `Graph`, and adds the draw nodes' rewards to the states' choices."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from mdpspec.tensors.graph import Flags, Floats, Graph, Indices, Offsets
 from mdpspec.tensors.packing import Keys
 
 _CHUNK = 2**16  # entries that one thread handles at a time
-_MANY = 2**18  # states, beside which a few megabytes are worth a millisecond
+_MANY = 2**18  # above this many states, it is worth a millisecond to return a few megabytes to the system
 _NOTHING = np.zeros(0, np.int32)
 _NOT_IN_GRAPH = -1  # the layer of shared rows and the start
 
@@ -34,7 +34,7 @@ class Finalized:
     keys: Keys
     rewards: list[Floats]  # for each reward structure, (the states' choices,)
     labels: Keys
-    label: Indices  # of the states' choices, as the search numbered them
+    label: Indices  # the label of each of the states' choices, as the search numbered the labels
     start: tuple[Offsets, Floats] | None
     expanded: Flags
 
@@ -59,7 +59,7 @@ def _fold_one(choice: int, choices: Choices, nodes: Choices, rows: SparseRows) -
 
 @kernel
 def _fold(order: Offsets, count: int, choices: Choices, nodes: Choices, rows: SparseRows) -> None:
-    """Adds to each choice what its draw nodes are expected to pay: to the nodes in `order`, then to the states'."""
+    """Add to each choice the expected reward of its draw nodes: first to the nodes in `order`, then to the states."""
     for node in order:
         _fold_one(node, nodes, nodes, rows)
     for choice in range(count):
@@ -75,7 +75,11 @@ def _renumbered(target: int, states: Indices, others: Indices) -> int:
 
 @kernel
 def _renumber_columns(column: Indices, states: Indices, others: Indices) -> None:
-    """`states` is empty where they keep their numbers. `others` has the sink, and then the draw nodes."""
+    """Replace each target by its final number.
+
+    `states` has the new number of each state, and is empty if those do not change. `others` has the new numbers of the
+    sink and then the draw nodes.
+    """
     for entry in range(len(column)):
         column[entry] = _renumbered(column[entry], states, others)
 
@@ -89,7 +93,7 @@ def _renumber_bases(row: Indices, base: Indices, states: Indices, others: Indice
 
 @kernel
 def _place_runs(order: Indices, first: Indices, sources: Indices, ends: Indices) -> None:
-    """For each state in `order`: where its choices are, and where they will end."""
+    """Record, for each state in `order`, where its choices now begin and where they will end after reordering."""
     end = 0
     for index in range(len(order)):
         prefetch(first, order[min(index + 16, len(order) - 1)])
@@ -112,10 +116,10 @@ class _Reordering:
     """Moves the choices of the states into a new order of the states, if there is one."""
 
     def __init__(self, order: Indices | None, found_first: Indices, first: Indices) -> None:
-        """Fills `first`, which has an entry for each state and one more."""
+        """Fill `first` with each state's first choice in the new order. It has one more entry than there are states."""
         self._first = first
         self._sources: Indices | None = None
-        self._spare = _NOTHING  # fresh memory costs more than the copying does
+        self._spare = _NOTHING  # an array to reuse, since fresh memory costs more than the copying does
         if order is None:
             first[:] = found_first[: len(first)]
         else:
@@ -123,7 +127,7 @@ class _Reordering:
             _place_runs(order, found_first, self._sources, first[1:])
 
     def moved(self, array: np.ndarray, after: Indices = _NOTHING) -> np.ndarray:
-        """Uses up the array of the states' choices. The result goes on with `after`."""
+        """Return an array over the states' choices in the new order, with `after` appended. `array` is consumed."""
         first, sources = self._first, self._sources
         used = int(first[-1])
         room = self._spare if sources is not None else array
@@ -139,7 +143,7 @@ class _Reordering:
 
 
 def finalize(found: Exploration, tuning: Tuning) -> Finalized:
-    """Takes the big arrays over from the search, and lets go of each as soon as it can."""
+    """Build the final graph. This takes the large arrays from the search, and frees each as early as it can."""
     sizes = found.sizes
     states, choices = sizes.states, sizes.choices
     state_table, node_table, label_table, found_first, of_states, of_nodes, rows, _ = found.take_store()
@@ -194,7 +198,11 @@ def _taken(array: np.ndarray, order: Indices, room: int) -> np.ndarray:
 
 
 def _sorting(keys: Keys) -> Indices:
-    """Sorts by as many bits at a time as fit beside an index, last bits first. That is far faster than `argsort`."""
+    """Return the permutation that sorts the keys.
+
+    This is a radix sort, least significant bits first, on as many bits at a time as fit in a word beside an index. It
+    is far faster than `argsort`.
+    """
     index_bits, order = len(keys).bit_length(), None
     for word in keys.T[::-1]:
         for shift in range(0, max(1, int(word.max()).bit_length()), 64 - index_bits):
@@ -211,7 +219,7 @@ def _sorting(keys: Keys) -> Indices:
 
 
 def _layered(functions: SuccessorFunctions, keys: Keys, states: int) -> tuple[Offsets, tuple[int, ...]]:
-    """The draw nodes of the graph, lowest layer first, and where the layers begin."""
+    """Return the draw nodes of the graph, lowest layer first, and the node at which each layer begins."""
     of_kind = np.array([_NOT_IN_GRAPH if kind.layer is None else kind.layer for kind in functions.kinds], np.int16)
     layer = of_kind[np.searchsorted(functions.nodes.offsets, keys[:, 0].view(np.int64), "right") - 1]
     others, *sizes = np.bincount(layer + 1, minlength=1)
@@ -225,7 +233,7 @@ def _inverse(order: Indices | Offsets, size: int) -> Indices:
 
 
 def start_of(nodes: Choices, rows: SparseRows, ranks: Indices | None = None) -> tuple[Offsets, Floats]:
-    """The row of the search's first node. `ranks` has other numbers for the states."""
+    """Return the initial distribution, which is the row of the search's first node. `ranks` renumbers its states."""
     entries = slice(*rows.starts[nodes.row[0] :][:2])
     targets = nodes.base[0] + rows.column[entries]
     targets = (targets if ranks is None else ranks[targets]).astype(np.int64)

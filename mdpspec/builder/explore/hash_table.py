@@ -11,9 +11,9 @@ from mdpspec.runtime.kernels import Matrix, inline, kernel, prefetch, unsigned
 from mdpspec.tensors.graph import Indices, Offsets
 from mdpspec.tensors.packing import Keys
 
-MOST = 2**31 - 2**20  # of anything that is numbered in 32 bits
+MOST = 2**31 - 2**20  # the limit on the count of anything that is numbered in 32 bits
 
-# How a key's number is found: through its hash, in the slot that the key itself names, or as the key itself.
+# How a key's number is found: by hashing the key, by using the key as the slot's index, or as the key itself.
 HASHED, DIRECT, IDENTITY = range(3)
 
 Counter = Offsets  # one entry, which a kernel can change
@@ -22,7 +22,8 @@ Counter = Offsets  # one entry, which a kernel can change
 class Table(NamedTuple):
     keys: Matrix[np.int64]  # (room, words)
     size: Counter
-    # 0, or 1 more than a key's number. A hashed table keeps more of the hash in the bits above, to spare key reads.
+    # Each slot holds 0 if it is empty, and otherwise a key's number plus 1. A hashed table keeps part of the hash in
+    # the slot's upper bits, which avoids most reads of keys.
     slots: Indices
     origin: Indices  # (room,) in a search that is traced: the state's choice that first led to the key
     lookup: int
@@ -43,17 +44,17 @@ def empty_table(words: int) -> Table:
 
 
 def fixed_table(keys: Keys, box: int, direct_slots: int) -> Table:
-    """A table of sorted keys, among which is every key that will be asked for."""
+    """Build a table that never grows, from sorted keys that include every key that will be looked up."""
     table = empty_table(0)._replace(keys=keys.view(np.int64), size=counter(len(keys)), lookup=IDENTITY, grows=False)
     return table if len(keys) == box else _indexed(table, box, direct_slots)
 
 
 def with_room(table: Table, needed: int, box: int | None, direct_slots: int, traced: bool) -> Table:
-    """The table, or a larger one if that many more keys would not fit. `box` bounds keys of one word."""
+    """Return the table, enlarged if `needed` more keys would not fit. `box` bounds the keys if they have one word."""
     size, (room, words) = int(table.size[0]), table.keys.shape
     if size + needed <= room or not table.grows:
         return table
-    # A hash table is written all over, so it grows little and is filled to 3/4.
+    # Every page of a hash table gets written, so it grows in small steps and is filled to 3/4.
     slots = 1 << ((size + needed) * (8 if size < 2**16 else 4) // 3).bit_length()
     room = min(slots * 3 // 4, MOST)
     keys = arrays.growing_zeros(room * words, np.int64).reshape(room, words)
@@ -77,7 +78,7 @@ def _indexed(table: Table, box: int | None, direct_slots: int) -> Table:
 
 @kernel
 def _fill_slots(table: Table, words: Offsets) -> None:
-    """`words` has the table's keys as one flat array."""
+    """Enter every key of the table into its slots. `words` has the keys as one flat array."""
     size, width = table.size[0], table.keys.shape[1]
     for number in range(size):
         prefetch_slot(table, words, min(number + 16, size - 1) * width)
@@ -86,7 +87,7 @@ def _fill_slots(table: Table, words: Offsets) -> None:
 
 
 def insert_all(table: Table, keys: Keys) -> Indices:
-    """The keys' numbers. The caller has seen to the room."""
+    """Insert the keys, and return their numbers. The caller must have made room for them."""
     numbers = np.empty(len(keys), np.int32)
     _insert_all(table, keys.view(np.int64).reshape(-1), numbers)
     return numbers
@@ -122,7 +123,7 @@ def _holds(table: Table, number: int, words: Offsets, at: int) -> bool:
 
 @inline
 def _probe(table: Table, words: Offsets, at: int) -> tuple[int, int, int]:
-    """The number of the key at `words[at:]` or -1, its slot, and the bits of its hash that the slot keeps."""
+    """Look up the key at `words[at:]`. Return its number or -1, its slot, and the hash bits that the slot keeps."""
     slots = table.slots
     if table.lookup == DIRECT:
         slot = unsigned(words[unsigned(at)])
@@ -146,7 +147,7 @@ def prefetch_slot(table: Table, words: Offsets, at: int) -> None:
 
 @inline
 def insert(table: Table, words: Offsets, at: int, origin: int) -> int:
-    """The number of the key at `words[at:]`, which is added if it is new. The caller has seen to the room."""
+    """Return the number of the key at `words[at:]`, adding it if it is new. The caller must have made room."""
     if table.lookup == IDENTITY:
         return words[unsigned(at)]
     number, slot, tag = _probe(table, words, at)

@@ -27,7 +27,10 @@ from mdpspec.tensors.packing import Keys
 
 
 class _Piece(NamedTuple):
-    """Its arrays are those of the worker that made it, and count from 0. Its targets have their final numbers."""
+    """The expansion of a range of states.
+
+    The arrays belong to the worker that made the piece, and count from 0. The targets have their final numbers.
+    """
 
     states: range
     choices: Choices
@@ -36,14 +39,14 @@ class _Piece(NamedTuple):
 
 
 class _Worker(Exploration):
-    """It shares the table of the states with the whole search, and their first choices."""
+    """One thread's search. It shares the table of states, and their `first` choices, with the whole search."""
 
     def __init__(self, functions: SuccessorFunctions, limits: Limits, tuning: Tuning, whole: Store) -> None:
         super().__init__(functions, limits, replace(tuning, wide_frontier=MOST), whole.states.found[:0])
         self.store = self.store._replace(states=whole.states._replace(size=counter()), first=whole.first)
 
     def expand(self, states: range) -> _Piece | None:
-        """None after a fault."""
+        """Expand a range of states. Return None if one of them faults."""
         self._forget_graph()
         self._frontier.batch.of_states[0] = True
         self.store.counters.states_expanded[0] = self._frontier.batch.end[0] = states.start
@@ -60,14 +63,14 @@ class _Worker(Exploration):
         return _Piece(states, choices, rows, store.labels.found)
 
     def _report(self) -> None:
-        """Its numbers mean nothing to a user."""
+        """Report nothing, since one worker's counts would mean nothing to a user."""
 
 
 class PiecewiseExploration(Exploration):
     def __init__(self, functions: SuccessorFunctions, limits: Limits, tuning: Tuning, all_keys: Keys) -> None:
         super().__init__(functions, limits, tuning, all_keys)
         self._workers: list[_Worker] = []
-        self._length = max(tuning.piece_entries >> 12, 1)  # in states, until their size is known
+        self._length = max(tuning.piece_entries >> 12, 1)  # states in a piece; a guess until their size is known
 
     def run(self, depth: int, is_enough: Callable[[Sizes], bool] = lambda _: False) -> int:
         threads = thread_count() if self.functions.jit.is_thread_safe else 1
@@ -90,7 +93,7 @@ class PiecewiseExploration(Exploration):
         return bfs.DONE
 
     def _append(self, pieces: list[_Piece]) -> None:
-        """Row 0 is the same in every piece, and is not copied."""
+        """Append the pieces to the store. Row 0 is the same in every piece, so it is not copied."""
         counts = np.array([[len(p.choices.row), len(p.rows.starts) - 2, len(p.rows.column) - 1] for p in pieces])
         counters = self.store.counters
         totals = counters.choices, counters.rows, counters.entries

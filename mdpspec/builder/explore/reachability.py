@@ -1,4 +1,4 @@
-"""Whether a start reaches every state of a graph that was built without looking at it."""
+"""Checks whether the start reaches every state of a graph that was built without regard to the start."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from mdpspec.runtime.kernels import kernel
 from mdpspec.tensors.graph import Flags, Graph, Indices, Offsets
 from mdpspec.tensors.rows import choices_of, entries_of, target_of
 
-_CALL_WORK = 10_000_000  # entries
+_CALL_WORK = 10_000_000  # entries visited in one kernel call
 
 
 @kernel

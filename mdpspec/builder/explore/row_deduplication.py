@@ -1,4 +1,4 @@
-"""Stores once the rows that differ only by a shift of their columns, as most do in a grid, a queue or a protocol.
+"""Merges rows that differ only by a shift of their columns, as most rows do in a grid, a queue or a protocol.
 
 The rows that are left often fit in the processor's cache, which speeds up every pass of the solver.
 """
@@ -14,8 +14,8 @@ from mdpspec.runtime.kernels import inline, kernel, unsigned
 from mdpspec.tensors.csr import SparseRows
 from mdpspec.tensors.graph import Indices, Offsets
 
-_RUNS, _RUN = 5, 15_000  # in a sample, and the entries of each
-_SLOTS = 2**16  # rows that are remembered; a later one takes an earlier one's slot
+_RUNS, _RUN = 5, 15_000  # the number of runs of rows in a sample, and the entries in each run
+_SLOTS = 2**16  # the number of rows that are remembered; on a collision, the later row replaces the earlier
 
 
 @inline
@@ -30,7 +30,7 @@ def _is_same(rows: SparseRows, bits: Offsets, row: int, begin: int, end: int) ->
 
 @kernel
 def _merge(rows: SparseRows, bits: Offsets, slots: Indices, number: Indices, shift: Indices) -> int:
-    """Packs the rows in place, and gives how many are left. `bits` is the memory of their probabilities."""
+    """Merge equal rows in place, and return how many are left. `bits` is their probabilities, viewed as integers."""
     count, end = 1, rows.starts[1]
     for row in range(1, len(number)):
         begin, end = unsigned(end), rows.starts[row + 1]
@@ -59,7 +59,7 @@ def _redirect(number: Indices, shift: Indices, row: Indices, base: Indices) -> N
 
 
 def deduplicated(rows: SparseRows, users: list[tuple[Indices, Indices]], tuning: Tuning) -> SparseRows:
-    """Uses up `rows`, and changes in place the rows and bases of the choices that use them."""
+    """Return the deduplicated rows. This consumes `rows`, and updates in place each `row` and `base` in `users`."""
     if len(rows.column) <= tuning.cached_entries:
         return rows
     sample = _sample(rows)
@@ -78,7 +78,7 @@ def _merged(rows: SparseRows) -> tuple[SparseRows, Indices, Indices]:
 
 
 def _sample(rows: SparseRows) -> SparseRows:
-    """A copy of the first row, and of runs of rows from a few places."""
+    """Copy a sample of the rows: row 0, and runs of rows from a few places."""
     step = len(rows.column) // _RUNS
     begins = np.arange(step // 4, step * _RUNS, step)
     lows, highs = (rows.starts.searchsorted(at, "right") for at in (begins, begins + min(_RUN, step // 2)))

@@ -1,4 +1,4 @@
-"""Works out, in each state that was found, what it is worth where no action is taken."""
+"""Computes each state's terminal value, and its value at the horizon."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class TerminalValues:
     goal: Flags
     terminal_value: Mapping[str | None, Floats]  # of the objective, and of each measure
     final_value: Mapping[str | None, Floats]  # empty unless the tensors have a horizon
-    reached: list[bool]  # for each `terminal`
+    reached: list[bool]  # for each `terminal`, whether some state matches it
     faulted: Flags
 
 

@@ -14,28 +14,28 @@ from mdpspec.builder.symbolic.step import ActionFamily, DrawLoop, Results, Step
 from mdpspec.builder.symbolic.term import Term, conjuncts, reads_of, summands
 from mdpspec.builder.symbolic.terms import Terms
 
-_REORDERED = 20  # ordering takes time cubic in the number of draws
+_REORDERED = 20  # the most draws that are reordered, since ordering takes cubic time
 _CUTS, _LONGEST_STRIDE = 64, 16  # each place that is tried for a cut costs a pass over the step
 _EXACT = 2**20  # integers up to this size may be paid piece by piece without losing digits
 
 
 @dataclass(frozen=True)
 class Stage:
-    """The targets of a stage's results are the live values of the next, or the words of a state's key."""
+    """The part of a step between two cuts. Its targets are the next stage's live values, or a state's key."""
 
     inputs: tuple[Term, ...]  # leaves for its node's key; the first stage reads the state instead
     step: Step
-    base: Term | None = None  # where the next stage is a row that many share: what is added to its columns
+    base: Term | None = None  # if the next stage is a shared row, the offset that is added to its columns
 
 
 class Cuts(NamedTuple):
     cost: int
-    after: tuple[int, ...] = ()  # how many draws come before each
+    after: tuple[int, ...] = ()  # the number of draws before each cut
     shares_rows: bool = False
 
 
 class Factoring:
-    """One step, with its draws in the best order found. The leaves in `ambient` are at hand in every stage."""
+    """One step, with its draws in the best order found. The leaves in `ambient` are available in every stage."""
 
     def __init__(self, keys: StateKeys, family: ActionFamily, step: Step, ambient: int = 0) -> None:
         self.terms = keys.terms
@@ -46,7 +46,7 @@ class Factoring:
         self.step = self._ordered(in_pieces(self.terms, step))
 
     def widths(self) -> dict[int, int]:
-        """At most how many nodes a cut has, by the number of draws before it."""
+        """Return an upper bound on the nodes of each candidate cut, keyed by the number of draws before the cut."""
         count = len(self.step.draws)
         stride = min(-(-count // _CUTS), _LONGEST_STRIDE)
         return {made: self._width(self.step, made) for made in range(0, count, stride)}
@@ -55,16 +55,16 @@ class Factoring:
         return math.prod(draw.outcomes for draw in self.step.draws[begin:end])
 
     def stages(self, cuts: Sequence[int]) -> list[Stage]:
-        """The last one still has the step's own targets."""
+        """Cut the step into stages. The last stage keeps the step's own targets."""
         stages = [Stage((), self.step)]
         for before, cut in zip([0, *cuts], cuts, strict=False):
             stages[-1:] = self.cut(stages[-1], cut - before, len(stages))
         return stages
 
     def cut(self, stage: Stage, made: int, number: int) -> tuple[Stage, Stage]:
-        """`number` tells the new stage's leaves from those of the stages before it."""
+        """Cut a stage in two after `made` draws. `number` distinguishes the new stage's leaves from earlier ones."""
         first, rest, live = self.split(stage.step, made)
-        # A draw's own leaf has no useful bounds, so its place goes into a key clamped.
+        # A draw's own leaf has no useful bounds, so it is clamped before it goes into a key.
         tops = {draw.place: max(draw.count.high - 1, 0) for draw in first.draws}
         values = tuple(self.terms.clamp(value, 0, tops[value]) if value in tops else value for value in live.values)
         leaves = tuple(self.terms.leaf(("live", number, i), each.bounds, each.real) for i, each in enumerate(values))
@@ -75,7 +75,7 @@ class Factoring:
         return Liveness(self.terms, reads_of(draw.place for draw in rest), self._sizes, self._ambient)
 
     def split(self, step: Step, made: int) -> tuple[Step, Step, Live]:
-        """The first draws with what they settle, the rest, and what passes between them."""
+        """Split a step after `made` draws. Return the first part, the rest, and the live values between them."""
         first, rest = self.parted(step, made)
         liveness = self._liveness(rest.draws)
         rest = liveness.regrouped(rest)
@@ -96,13 +96,13 @@ class Factoring:
         return Step(step.draws[:made], settled(True)), rest
 
     def _width(self, step: Step, made: int) -> int:
-        """At most how many nodes a cut after the first draws has."""
+        """Return an upper bound on the number of nodes of a cut after `made` draws."""
         if (draws := frozenset(step.draws[:made])) not in self._widths:
             self._widths[draws] = self.split(step, made)[2].combinations
         return self._widths[draws]
 
     def _ordered(self, step: Step) -> Step:
-        """Greedily makes next the draw after which least stays live."""
+        """Order the draws greedily, always taking next the one that leaves the fewest live combinations."""
         for made in range(len(step.draws) - 1 if len(step.draws) <= _REORDERED else 0):
             done, rest = step.draws[:made], step.draws[made:]
             orders = []
@@ -117,9 +117,10 @@ class Factoring:
 def cheapest_from_each_cut(
     widths: Mapping[int, int], stage_cost: Callable[[int, int, int], int], finish: Callable[[int, int], Cuts]
 ) -> dict[int, Cuts]:
-    """The cheapest way on from each cut, which it includes.
+    """Return, for each cut, the cheapest sequence of cuts that begins with it.
 
-    `stage_cost` takes a number of nodes and the cuts before and after them, and `finish` only the first two.
+    `stage_cost` takes the number of nodes in a stage and the cuts before and after it. `finish` prices the last stage,
+    and takes only the first two of those.
     """
     best: dict[int, Cuts] = {}
     for made in reversed(list(widths)):
@@ -131,7 +132,7 @@ def cheapest_from_each_cut(
 
 
 def _pinned(guard: Term) -> dict[Term, int]:
-    """The variables that a guard allows only one value."""
+    """Return a size of 1 for each variable that the guard restricts to a single value."""
     return {test.parts[0]: 1 for test in conjuncts(guard) if test.op == "eq" and test.parts[1].is_constant}
 
 

@@ -1,4 +1,4 @@
-"""What the rest of a step needs to know of all that came before some point in it."""
+"""Liveness analysis: finds which values from before a cut the rest of a step needs."""
 
 from __future__ import annotations
 
@@ -17,13 +17,13 @@ _ADDRESSES = ("array", "host call", "peek")
 @dataclass(frozen=True)
 class Live:
     values: tuple[Term, ...]  # integers
-    combinations: int  # at most so many occur
+    combinations: int  # an upper bound on the combinations of values that occur
 
 
 class Liveness:
-    """`pending` has the bits of the draws that are not made yet. All other terms are known.
+    """Liveness at one cut. `pending` has a bit for each draw not yet made, and a term that reads none is *known*.
 
-    The leaves in `ambient` are at hand everywhere, and so are never live.
+    The leaves in `ambient` are available in every stage, and so are never live.
     """
 
     def __init__(self, terms: Terms, pending: int, sizes: Mapping[Term, int], ambient: int) -> None:
@@ -63,7 +63,7 @@ class Liveness:
         return terms.make("sum", parts_now, False, term.bounds, Linear(term.data.constant, factors))
 
     def live(self, step: Step) -> Live:
-        """The fewest combinations that were found to do, for a step that has been regrouped."""
+        """Choose the live values of a regrouped step, with as few combinations as can be found."""
         values: list[Term] = []
         combinations = 1
         for group in _overlapping(self._without_derived(self._frontier(step.terms()))):
@@ -75,7 +75,7 @@ class Liveness:
         return Live(tuple(sorted(values, key=lambda term: term.number)), combinations)
 
     def _frontier(self, roots: Iterable[Term]) -> set[Term]:
-        """The largest known terms that can go into a key."""
+        """Return the maximal known subterms of the roots that can be stored in a key."""
 
         def is_key(term: Term) -> bool:
             fits = term.op == "leaf" or not (term.real or term.op in _ADDRESSES)
@@ -97,12 +97,12 @@ class Liveness:
         return math.prod(2**64 if value.real else self._sizes.get(value, value.size) for value in values)
 
     def renamed(self, step: Step, leaves: Mapping[Term, Term]) -> Step:
-        """The rest of the step in terms of new leaves, one for each live value."""
+        """Rewrite the rest of the step in terms of new leaves, one for each live value."""
         return step.mapped(self.terms.substitution(step.terms(), leaves))
 
 
 def _overlapping(values: list[Term]) -> list[list[Term]]:
-    """Groups of values such that no two groups read the same leaf."""
+    """Partition the values into groups, so that no two groups read the same leaf."""
     groups: dict[int, list[Term]] = {}
     for value in values:
         reads, group = value.reads, [value]

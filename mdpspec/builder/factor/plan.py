@@ -12,14 +12,14 @@ from mdpspec.builder.symbolic.term import Term, reads_of, summands
 from mdpspec.builder.symbolic.transition_function import TransitionFunction
 from mdpspec.builder.tuning import Tuning
 
-# Costs of building and then solving, in units of one outcome worked out.
+# The costs of building and then solving. The unit is the cost of evaluating one outcome.
 _ENTRY, _SHARED_ENTRY, _NODE = 6, 4, 16
 
 Plan = Sequence[Stage]
 
 
 def plan(dynamics: TransitionFunction, tuning: Tuning, dense_numbering: bool) -> list[Plan]:
-    """The stages of each family of actions. With `dense_numbering`, a state's number is its key."""
+    """Plan the stages of each family of actions. `dense_numbering` says that a state's number is its key."""
 
     def stages(family: ActionFamily) -> Plan:
         if is_worth_factoring(family, tuning):
@@ -44,7 +44,7 @@ def shares_rows(plans: Sequence[Plan]) -> bool:
 
 
 def flat_stage(step: Step, key: Callable[[Sequence[Term]], list[Term]], inputs: tuple[Term, ...] = ()) -> Stage:
-    """A stage that makes all the draws that are left."""
+    """Return a single stage that makes all the remaining draws."""
     return Stage(inputs, step.keyed(key))
 
 
@@ -65,7 +65,7 @@ class _Planner:
 
         best = cheapest_from_each_cut(widths, stage_cost, self._finish)
         staged = [way._replace(cost=way.cost + stage_cost(choices, 0, cut)) for cut, way in sorted(best.items())]
-        fixed = choices * _NODE  # which no plan saves
+        fixed = choices * _NODE  # the cost that every plan has
         flat = self._cost(choices, 0, None, self._keys.packing.box)
         worthwhile = [way for way in staged if least_saving * (way.cost - fixed) <= flat - fixed]
         return min([self._finish(choices, 0), *worthwhile], key=lambda way: way.cost)
@@ -83,7 +83,7 @@ class _Planner:
         return nodes * (_NODE + outcomes + _ENTRY * min(outcomes, successors))
 
     def _finish(self, nodes: int, made: int) -> Cuts:
-        """The cheaper way for so many nodes to make all the draws that are left."""
+        """Return the cheaper way for `nodes` nodes to make all the remaining draws: with own rows or shared rows."""
         factoring, states = self._factoring, self._keys.packing.box
         own = Cuts(self._cost(nodes, made, None, states))
         if not self._may_share or not (offsets := self._offsets(factoring.parted(factoring.step, made)[1])):
@@ -93,7 +93,7 @@ class _Planner:
         return min(own, Cuts(rows + users, shares_rows=True))
 
     def _offsets(self, step: Step) -> tuple[Term, Step] | None:
-        """The part of the next state's number that no draw changes, and a step that gives the other part."""
+        """Split the next state's number into a base that no draw changes, and a step that leads to the offset."""
         terms, drawn = self._keys.terms, reads_of(draw.place for draw in step.draws)
         (number,) = self._keys.key(step.results.targets)
         parts = list(summands(number)) if number.op == "sum" else [(1, number)]

@@ -1,1 +1,1 @@
-"""The route that stores no transitions: it generates the Bellman backup itself."""
+"""The engine that stores no transitions, and generates code for the Bellman backup itself."""

@@ -21,10 +21,10 @@ from mdpspec.support import progress
 from mdpspec.tensors.generated import QValues
 from mdpspec.tensors.graph import Criterion, Flags, Floats, Indices, Offsets
 
-_BRIEF = 200e-6  # seconds of a sweep that are not worth waking a thread for
+_BRIEF = 200e-6  # a sweep that takes fewer seconds than this is not worth waking a thread for
 _PIECE = 0.01  # seconds in one native call, so that threads finish together and Ctrl-C works
 _FIRST_PIECE = 2**12  # states in one call, until a sweep has been timed
-_CACHED = 2**16  # values of several steps in one call, which then stay in the processor's cache
+_CACHED = 2**16  # the most values in one call over several steps, so that they stay in the processor's cache
 _LISTED = 2**14  # choices in one call
 
 
@@ -39,7 +39,7 @@ class GeneratedBellman:
         self._criterion = criterion
         self._mask = mask
         self._tuning = replace(tuning, jit_brief=0.0)  # a sweep is seldom run only once
-        # A loop over arguments that passes the limit on outcomes is a fault, and so lists nothing more.
+        # A loop over arguments faults once it exceeds the limit on outcomes, so no family lists more than that.
         self._most_actions = sum(min(plan.family.most_actions, source.most_outcomes) for plan in source.plan.families)
         self._sweeps: dict[tuple[Kind, str | None], Sweep] = {}
         self._is_memory_limited = limits.memory is not None
@@ -146,7 +146,7 @@ class GeneratedBellman:
         sweep.run(context, arrays, range(begin // box.block, end // box.block), box.block)
 
     def _address(self, vector: np.ndarray | None, kind: type) -> int:
-        """Generated code trusts it."""
+        """Return a vector's address, after checking its type and shape, which generated code takes on trust."""
         if vector is None:
             return 0
         if vector.dtype != kind or vector.shape != (self._box.size,) or not vector.flags.c_contiguous:
@@ -161,11 +161,11 @@ class Sweep:
         self.epochs = count(1)
         self._jit = jit
         self._words = workspace_words
-        self._idle: list[tuple[np.ndarray, int]] = []  # each with the address of its first whole cache line
+        self._idle: list[tuple[np.ndarray, int]] = []  # workspaces, each with the address of its first whole cache line
         self._seconds_per_block: float | None = None
 
     def seconds_for(self, blocks: int) -> float | None:
-        """Estimate one thread's time for so many blocks from the last run, if there was one."""
+        """Estimate one thread's time for this many blocks from the last run. Return None before the first run."""
         return None if self._seconds_per_block is None else self._seconds_per_block * blocks
 
     def run(self, context: tuple[int, ...], parameters: tuple[int, ...], blocks: range, block: int) -> None:
@@ -188,7 +188,7 @@ class Sweep:
         self._seconds_per_block = seconds / max(len(blocks), 1)
 
     def run_steps(self, rows: int, step: int, mask: int, count: int, blocks: int) -> None:
-        """Sweep all the `blocks` at so many steps in one call. `rows` and `mask` are addresses."""
+        """Sweep all the `blocks` for `count` steps in one call. `rows` and `mask` are addresses."""
         first_epoch, *_ = islice(self.epochs, count)
         began = time.thread_time()
         self.call((rows, step, first_epoch), (mask, count), "repeated_sweep")
@@ -199,7 +199,10 @@ class Sweep:
         self._idle.clear()
 
     def call(self, context: tuple[int, ...], parameters: tuple[int, ...], name: str = "sweep") -> int:
-        """A workspace is not used again after an interruption, which may have left it wrong answers."""
+        """Call a generated function with an idle workspace.
+
+        A workspace is discarded after an interruption, which may have left wrong answers in its caches.
+        """
         try:
             workspace = self._idle.pop()
         except IndexError:

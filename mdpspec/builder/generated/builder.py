@@ -1,4 +1,4 @@
-"""From a program to a generated model: plan the backup, and find which states of the box it applies to."""
+"""Builds a generated model from a program: plans the backup, and finds which states of the box it applies to."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def can_be_generated(program: Program) -> bool:
 
 
 class GeneratedBuilder:
-    """Builds a generated model. The stored builder searches from the start, and words any error found there."""
+    """Builds a generated model. It uses the stored builder to search from the start and report errors found there."""
 
     def __init__(self, stored: StoredBuilder) -> None:
         self._stored = stored
@@ -68,7 +68,7 @@ class GeneratedBuilder:
 
     @cached_property
     def refusal(self) -> str | None:
-        """Why this route cannot serve, if it cannot."""
+        """The reason why the generated engine cannot solve this program, or None if it can."""
         if self._program.time:
             return "it has events or durations"
         if self._program.objective.conditions:
@@ -165,7 +165,7 @@ class GeneratedBuilder:
         return [*amounts, stopping(self._dynamics).final.values[None]]
 
     def _visits(self) -> Iterator[Visit]:
-        """Give the states that the stored engine would build, step by step."""
+        """Yield the states that the stored engine would build, step by step."""
         program, horizon = self._program, self._horizon
         if horizon is None:
             yield 0, self._mask
@@ -196,9 +196,12 @@ class GeneratedBuilder:
 
     @cached_property
     def _mask(self) -> Flags | None:
-        """Where the dynamics read `step`, what a start reaches changes with it, so only obstacles are left out."""
+        """Flags for the states of the model, or None if it has the whole box.
+
+        If the dynamics read `step`, the reachable states differ from step to step, so only obstacles are left out.
+        """
         if self._program.start is not None and not self._program.time_expanded:
-            _ = self._unexplored  # which the search passes on its way
+            _ = self._unexplored  # find these first, before the search goes past their depth
             keys = self._stored.reachable()
             return None if len(keys) == self.size else self._flags(keys)
         return self._free_of_obstacles() if self._program.obstacles else None
@@ -244,7 +247,10 @@ class GeneratedBuilder:
         return None if in_order is None else np.flatnonzero(in_order).view(np.uint64)[:, None]
 
     def _fault(self, index: int, step: int) -> SpecError:
-        """A NaN may have been handed on from elsewhere. Backups of zeros show where one arises."""
+        """Build the error behind a NaN.
+
+        The NaN may have spread from another state, so a vector of zeros is backed up to find where it arises.
+        """
         program, size = self._program, self.plan.box.size
         if program.start is not None and self._horizon is not None:
             try:

@@ -1,4 +1,4 @@
-"""Writes the code for what a choice is worth: a mean over the outcomes of each stage, with the later ones cached."""
+"""Writes the code for a choice's Q-value: a mean over the outcomes of each stage, with the later stages cached."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from mdpspec.builder.symbolic.terms import Terms
 
 NAN = real_literal(math.nan)
 
-# What every function is given: the values that are backed up, the step's number, a number that is new in each backup,
-# and the thread's own memory. That holds the caches, and then the answers to host calls.
+# The first parameters of every function: the values to back up, the step's number, a number that is new in each backup,
+# and the thread's workspace. The workspace holds the stages' caches, and then the answers to host calls.
 CONTEXT = ("values", "step", "epoch", "workspace")
 
-_UNROLLED = 4  # vectors in one turn of a loop over lanes
+_UNROLLED = 4  # vectors in one iteration of a loop over lanes
 
 
 class Objective(NamedTuple):
@@ -50,7 +50,7 @@ class Means:
         self._step = step
         self._objective = objective
         self._most_outcomes = most_outcomes
-        self._functions: dict[Cache, str] = {}  # which fill a line
+        self._functions: dict[Cache, str] = {}  # the name of the function that fills a line of each cache
         self._offsets: dict[Cache, int] = {}
         self._cache_words = 0
         for cache in (cache for family in families for cache in family.caches):
@@ -64,7 +64,7 @@ class Means:
 
     @property
     def workspace_words(self) -> int:
-        """Once all code is written."""
+        """The size of a thread's workspace. It is valid only once all the code has been written."""
         return self._cache_words + ANSWERS_WORDS * bool(self._module.host_calls)
 
     def open(self, name: str, *parameters: str) -> Loops:
@@ -86,7 +86,7 @@ class Means:
         return code.compute(f"fadd double {reward}, {discounted}")
 
     def _write_stage(self, plan: FamilyPlan, number: int) -> None:
-        """A function that fills a node's line. The reward stays NaN if the stage faults."""
+        """Emit the function that fills a node's cache line. The line's reward stays NaN if the stage faults."""
         stage, cache = plan.stages[number], plan.caches[number - 1]
         inputs = [f"live{place}" for place in range(len(stage.inputs))]
         loops = self.open(f"stage_{len(self._functions)}", "line", *inputs)
@@ -105,7 +105,7 @@ class Means:
         code.finish(0)
 
     def _successor(self, code: Function, plan: FamilyPlan, number: int) -> tuple[str, str | None]:
-        """A pointer to the values that an outcome of a stage leads to, and what is still to be paid on the way."""
+        """Return a pointer to the values that a stage's outcome leads to, and the later stages' expected reward."""
         targets = plan.stages[number].step.results.targets
         if number == len(plan.caches):
             return code.word("%values", code.value(targets[0])), None
@@ -114,7 +114,7 @@ class Means:
         return code.after(line, cache.header), code.load("double", code.after(line, 1))
 
     def _line(self, code: Function, cache: Cache, live: tuple[Term, ...]) -> str:
-        """The line of a node, which is worked out unless it is there already."""
+        """Return a pointer to a node's cache line, and emit the call that fills the line on a miss."""
         function, offset = self._functions[cache], self._offsets[cache]
         key = code.value(cache.key)
         slot = key if cache.lines == cache.nodes else code.compute(f"urem i64 {key}, {cache.lines}")
@@ -127,9 +127,10 @@ class Means:
         return line
 
     def _scalar_mean(self, loops: Loops, plan: FamilyPlan, number: int) -> tuple[str, str]:
-        """The expected reward from a stage on, and the expected value of the state that it reaches."""
+        """Emit the expected reward from a stage onwards, and the expected value of the next state. Return both."""
         code, step, amount = loops.code, plan.stages[number].step, self.amount(plan, number)
-        paid, value = code.variable("double", "-0.0"), code.variable("double", "-0.0")  # adding to that costs nothing
+        # Adding to -0.0 is optimised away.
+        paid, value = code.variable("double", "-0.0"), code.variable("double", "-0.0")
         with self._outcomes(loops, step, amount) as probability:
             self._add(code, paid, probability, amount)
             with code.where(code.flag(self._terms.negate(step.results.ended or self._terms.false))):
@@ -139,13 +140,16 @@ class Means:
         return code.load("double", paid), code.load("double", value)
 
     def _mean_of_lanes(self, loops: Loops, plan: FamilyPlan, number: int, sums: str) -> str:
-        """Fills `sums`, and gives the expected reward. Outcomes in a row that lead to one place are added up first."""
+        """Emit the code that fills `sums` with each lane's expected value, and return the expected reward.
+
+        Consecutive outcomes that have the same successor are merged first.
+        """
         code, step, amount = loops.code, plan.stages[number].step, self.amount(plan, number)
         width = plan.caches[0].width
         key = step.results.targets[0] if number == len(plan.caches) else plan.caches[number].key
         _each_vector(code, width, lambda kind, at: code.store_vector(kind, "zeroinitializer", code.after(sums, at)))
         paid = code.variable("double", "0.0")
-        # The run of outcomes in hand: where they lead, the values and reward there, and their probability so far.
+        # The current run of outcomes: its successor, that successor's values and reward, and its probability so far.
         last_key = code.variable("i64", "-1")
         last_values = code.variable("i64", "0")
         later = code.variable("double", "0.0")
@@ -163,7 +167,7 @@ class Means:
             self._add(code, paid, probability, amount)
             with code.where(code.flag(self._terms.negate(step.results.ended or self._terms.false))):
                 with code.where(code.compute(f"icmp ne i64 {code.value(key)}, {code.load('i64', last_key)}")):
-                    flush()  # first, since the next node may take the line of the last
+                    flush()  # flush first, since the next node may evict the last one's line
                     values, still_paid = self._successor(code, plan, number)
                     code.store("i64", code.value(key), last_key)
                     code.store("i64", code.address(values), last_values)
@@ -187,7 +191,7 @@ class Means:
 
 
 def _write_add_lanes(module: Module, width: int) -> None:
-    """`sums += weight * values`. Nothing is fused, so that every processor gives the same bits."""
+    """Emit `sums += weight * values`. Multiplies and adds are not fused, so every processor gives the same bits."""
     code = module.function("add_lanes", "sums", "values", "weight")
     sums, values = code.word("%sums", 0), code.word("%values", 0)
     weight = code.compute("bitcast i64 %weight to double")
@@ -205,7 +209,7 @@ def _write_add_lanes(module: Module, width: int) -> None:
 
 
 def _each_vector(code: Function, width: int, write: Callable[[str, str | int], None]) -> None:
-    """Covers so many lanes with vectors. `write` is given the type of each, and its first lane."""
+    """Cover `width` lanes with vectors. `write` is called with the type of each vector and its first lane."""
     turn = _UNROLLED * VECTOR
     if width >= turn:
         with code.loop(str(width // turn)) as index:

@@ -1,7 +1,7 @@
 """Plans a generated backup: its lanes, the stages of each step, the order of the states, and the stages' caches.
 
-A *lane* variable is one whose next value no draw changes, and that tells the draws nothing. These are the innermost
-axes of a vector of values, so one pass over a step's outcomes gives its mean for all their values at once.
+A variable is a *lane* if no draw changes its next value, and no draw depends on it. The lanes are the innermost axes of
+a vector of values, so one pass over a step's outcomes gives its mean for all their values at once.
 
 A later stage is worked out when it is first needed, and kept in a direct-mapped cache. States are visited with the
 variables that stay live longest changing slowest, so the cache needs to hold only one *tile* of a stage's nodes.
@@ -23,17 +23,19 @@ from mdpspec.builder.tuning import Tuning
 from mdpspec.tensors.generated import Box
 
 VECTOR = 8  # doubles in a line of the processor's cache
-MOST_NODES = 2**44  # of a stage, which leaves a tag bits to tell one backup from another
+MOST_NODES = 2**44  # the most nodes in a stage; this leaves enough bits in a tag to tell backups apart
 
 _NODE = 4  # what a node costs, in outcomes
-_BLOCK = 2**10  # states, within which the code loops over the variables and need not decode them
+# Blocks are enlarged up to this many states. Within a block, the code loops over the variables and need not decode them
+# from an index.
+_BLOCK = 2**10
 
 
 @dataclass(frozen=True, eq=False)
 class Cache:
-    """A line holds a node's tag, its expected reward, and from word `header` on its `width` expected values."""
+    """A stage's cache. A line holds a node's tag, its expected reward and, from word `header`, its `width` values."""
 
-    key: Term  # of the node that the stage before leads to
+    key: Term  # the key of the node that the previous stage leads to
     nodes: int
     lines: int
     width: int
@@ -50,22 +52,22 @@ class Cache:
 @dataclass(frozen=True)
 class FamilyPlan:
     family: ActionFamily
-    stages: Sequence[Stage]  # the last one's only target is an index, that of the first lane
-    caches: Sequence[Cache]  # of each stage but the first
+    stages: Sequence[Stage]  # the last stage's only target is the index of the next state's first lane
+    caches: Sequence[Cache]  # one for each stage except the first
     lane: Term
 
 
 @dataclass(frozen=True)
 class BackupPlan:
     box: Box
-    outer: Sequence[int]  # the variables that number a block,
-    inner: Sequence[int]  # and those within it, slowest first
+    outer: Sequence[int]  # the variables that number the blocks
+    inner: Sequence[int]  # the variables that change within a block, slowest first
     lanes: int
     families: Sequence[FamilyPlan]
 
     @property
     def is_mostly_in_lanes(self) -> bool:
-        """Whether the vectors of the first stages take more work than going through the choices does."""
+        """Whether the vector work in the first stages exceeds the work of looping over the choices."""
         in_lanes = sum(
             plan.caches[0].nodes * plan.stages[1].step.outcomes * (_NODE + self.lanes // (2 * VECTOR))
             for plan in self.families
@@ -75,7 +77,7 @@ class BackupPlan:
 
 
 def plan_backup(dynamics: TransitionFunction, step: Term, tuning: Tuning) -> BackupPlan:
-    """`step` is the leaf for the step's number, which every stage is given."""
+    """Plan a generated backup. `step` is the leaf for the step's number, which is available in every stage."""
     return _Planner(dynamics, step, tuning).plan()
 
 
@@ -89,7 +91,7 @@ class _Planner:
         self._sizes = tuple(variable.size for variable in dynamics.keys.variables)
 
     def plan(self) -> BackupPlan:
-        """The family with the most work decides the lanes and the order of the states."""
+        """Make the plan. The action family with the most work decides the lanes and the order of the states."""
         dominant = max(self._families, key=lambda family: family.most_actions * family.step.outcomes)
         lanes = self._lanes(dominant)
         staged = []
@@ -104,7 +106,7 @@ class _Planner:
         return BackupPlan(box, visited[:outer], visited[outer:], self._count(lanes), plans)
 
     def _visiting_order(self, stages: Sequence[Stage], lanes: Sequence[int]) -> list[int]:
-        """The variables, slowest first. A lane never leads, or there would be one block, and so one thread."""
+        """Order the variables, slowest first. A lane is never first, as that would leave one block and one thread."""
         kept = self._kept_variables(stages)
         visited = sorted(range(len(self._sizes)), key=lambda v: (-sum(v in each for each in kept), v in lanes))
         leader = [variable for variable in visited if variable not in lanes][:1]
@@ -129,7 +131,10 @@ class _Planner:
         return lanes if self._count(lanes) >= self._tuning.least_lanes else []
 
     def _passing_through(self, family: ActionFamily) -> list[int]:
-        """The variables whose next values range widely, and read nothing that the uncertain part of the step reads."""
+        """List the variables that could be lanes.
+
+        Their next values range widely, and read nothing that the random part of the step reads.
+        """
         if not family.step.draws or self._tuning.factoring == "never":
             return []
         step = in_pieces(self._terms, family.step)
@@ -149,7 +154,7 @@ class _Planner:
             passing = still
 
     def _stages(self, family: ActionFamily, lanes: Sequence[int]) -> list[Stage]:
-        """With lanes the first stage makes no draw, and their targets are left out."""
+        """Cut a family's step into stages. With lanes, the first stage makes no draw and the lanes get no targets."""
         targets = enumerate(family.step.results.targets)
         step = family.step.leading_to(target for place, target in targets if place not in lanes)
         if not lanes and not is_worth_factoring(family, self._tuning):
@@ -195,7 +200,10 @@ class _Planner:
         return FamilyPlan(family, [*stages[:-1], Stage(last.inputs, last.step.leading_to([row]))], caches, lane)
 
     def _cache(self, live: Sequence[Term], kept: dict[int, int], visited: Sequence[int], width: int) -> Cache:
-        """A node's line is its key modulo the lines. Once the slowest variables change, no node of theirs returns."""
+        """Lay out a stage's cache, in which a node's line is its key modulo the number of lines.
+
+        Once the slowest variables change, the nodes for their old values are never needed again.
+        """
         slow = [kept[variable] for variable in visited if variable in kept]
         fixed = len(list(takewhile(kept.__contains__, visited)))
         digits = [live[place] for place in (*slow, *(place for place in range(len(live)) if place not in slow))]

@@ -1,4 +1,4 @@
-"""Finds what can happen in a generated model, which a stored one learns as it is built. Warnings are made from it."""
+"""Finds which events can happen in a generated model, for warnings. A stored model learns this as it is built."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from mdpspec.support import progress
 from mdpspec.tensors.graph import Flags
 
 Visit = tuple[int, Flags | None]  # a step, and the states that can occur at it; None stands for the whole box
-_FIRST_SHARE = 64  # so small a share at each end of the box is visited first, and mostly shows all that can happen
+_FIRST_SHARE = 64  # the first visits cover 1 / `_FIRST_SHARE` of the box at each end, which usually shows every event
 
 
 class Survey:
-    """It visits only as many states as it takes to answer, which in a sound spec are few."""
+    """A sweep that records events. It stops once the answer is known, which takes few states in a sound spec."""
 
     def __init__(self, source: Source, visits: Callable[[], Iterable[Visit]]) -> None:
         self._source, self._visits, self._probes = source, visits, Probes()

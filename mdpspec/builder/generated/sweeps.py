@@ -22,19 +22,21 @@ from mdpspec.builder.symbolic.transition_function import TransitionFunction
 from mdpspec.tensors.generated import Box
 from mdpspec.tensors.packing import Digit
 
-# "values" writes the best Q-value of each state in some blocks, and "greedy" an action too. "follow" reads the action.
-# "first" reads a threshold from `out`. It writes the first action that reaches it, and the best Q-value of the others.
-# "offered" writes NaN where the action is not available. "final" writes what the states are worth at the horizon.
-# "list" takes the address of some indices as `begin`, and how many as `end`. It writes every action and Q-value of
-# those states, and over each index the number written so far.
-# "survey" raises the source's probes, and in `policy` a flag for each action that is available somewhere.
+# The kinds of sweep:
+# - "values" writes the best Q-value of each state in some blocks. "greedy" also writes the best action.
+# - "first" reads a threshold from `out`. It writes the first action that reaches it, and the others' best Q-value.
+# - "follow" writes the Q-value of the action in `policy`. "offered" writes NaN where that action is not available.
+# - "final" writes the states' values at the horizon.
+# - "list" writes every action and Q-value of some states. `begin` is the address of their indices, and `end` is their
+# count. Each index is overwritten with the number of choices written so far.
+# - "survey" sets the source's probes, and sets a flag in `policy` for each action that is available somewhere.
 Kind = Literal["values", "greedy", "first", "follow", "offered", "final", "list", "survey"]
 PARAMETERS = ("out", "policy", "mask", "begin", "end")
 _WORST = real_literal(-math.inf)
 
 
 class Source(NamedTuple):
-    """All that sweeps are written from."""
+    """The inputs from which sweeps are generated."""
 
     dynamics: TransitionFunction
     step: Term
@@ -45,7 +47,7 @@ class Source(NamedTuple):
 
 
 def write_sweep(module: Module, source: Source, kind: Kind, objective: Objective) -> int:
-    """Gives the words of memory that each thread needs."""
+    """Write a sweep into the module, and return the number of words of workspace that each thread needs."""
     writer = _SweepWriter(module, source, objective, has_steps=kind not in ("offered", "final"))
     match kind:
         case "values" | "greedy":
@@ -94,10 +96,10 @@ class _SweepWriter:
         )
         self._loops = self.means.open("sweep", *PARAMETERS)
         self._code = self._loops.code
-        self._bound = source.step.reads  # the leaves that have their values
+        self._bound = source.step.reads  # the leaves that have been bound to values so far
 
     def sweep(self, acting: Callable[[str], str] | None, marks_idle: bool) -> None:
-        """`acting` writes the value of the state with some index, where that is not terminal."""
+        """Emit the loop over the states. `acting` emits the value of a non-terminal state, given its index."""
         code, terms = self._code, self._terms
         worth = self._stopping.terminal if acting else self._stopping.final
         value_at_rest = terms.times(terms.constant(self._objective.sign), worth.values[self._objective.name])
@@ -123,7 +125,7 @@ class _SweepWriter:
         """Write the code for the best Q-value. With an index, its action is stored there."""
         code = self._code
         best, chosen = code.variable("double", _WORST), code.variable("i64", "-1")
-        total = code.variable("double", "0.0")  # which a NaN reaches, though `max` may pass it by
+        total = code.variable("double", "0.0")  # a sum propagates a NaN, which `max` may drop
         for action, q in self._choices():
             code.update(total, "fadd double", q)
             if index:
@@ -143,7 +145,7 @@ class _SweepWriter:
             other = code.choose(is_first, "double", _WORST, q)
             code.store("double", code.extreme("max", True, code.load("double", rival), other), rival)
             with code.where(is_first):
-                code.store("double", NAN, least)  # which no later action reaches
+                code.store("double", NAN, least)  # so that no later action reaches the threshold
                 code.store("i64", code.value(action), chosen)
         self._store_action(chosen, index)
         return code.load("double", rival)
@@ -192,7 +194,7 @@ class _SweepWriter:
             self._decode(box.order, index)
             acts = code.flag(self._terms.negate(self._stopping.stopped))
             with code.where(self._is_in_mask(index)), code.where(acts), code.skipped_on_exit():
-                listed = code.variable("i64", code.load("i64", count))  # which a fault leaves uncounted
+                listed = code.variable("i64", code.load("i64", count))  # a fault leaves `count` unchanged
                 for action, q in self._choices():
                     place = code.load("i64", listed)
                     code.store("double", q, code.word("%out", place))
@@ -203,7 +205,7 @@ class _SweepWriter:
         code.finish(0)
 
     def _choices(self) -> Iterator[tuple[Term, str]]:
-        """Each family's action and Q-value. What the caller writes meanwhile lies within the loops over them."""
+        """Yield each family's action and Q-value. Code that the caller emits meanwhile goes inside the action loops."""
         for number, plan in enumerate(self._families):
             with self._loops.actions(plan.family, self._needed_by(plan)):
                 yield self._label(number, plan), self.means.q_value(self._loops, plan)
@@ -216,7 +218,7 @@ class _SweepWriter:
 
     @contextmanager
     def _states(self) -> Iterator[str]:
-        """Loops over the states of the blocks, and gives each one's index."""
+        """Emit the loops over the states of the blocks, and yield the current state's index."""
         code, plan = self._code, self._source.plan
         needed = [term for family in self._families for term in self._needed_by(family)]
         with ExitStack() as loops:
@@ -266,7 +268,7 @@ class _SweepWriter:
         return self._code.element("i32", "%policy", index)
 
     def _if_finite(self, value: str, other: str = "0.0") -> str:
-        """The value if both are finite, and otherwise NaN."""
+        """Return `value` if both it and `other` are finite, and otherwise NaN."""
         code = self._code
         both = code.compute(f"fadd double {value}, {other}")
         return code.compute(f"fadd double {value}, {code.compute(f'fsub double {both}, {both}')}")

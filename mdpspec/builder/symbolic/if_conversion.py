@@ -1,4 +1,4 @@
-"""Runs a body's statements on terms, taking every branch."""
+"""If-conversion: runs a body's statements on symbolic terms, taking every branch and merging the results."""
 
 from __future__ import annotations
 
@@ -31,12 +31,12 @@ from mdpspec.ir.statements import (
     Stored,
 )
 
-_TYPICAL_OUTCOMES = 32  # of a distribution whose arguments are not known yet
-_SWITCH = 6  # from so many branches on one number, values are picked and not tested for
+_TYPICAL_OUTCOMES = 32  # the assumed size of a distribution whose arguments are not known yet
+_SWITCH = 6  # with this many branches on one number, the result is looked up by index and not by tests
 
 
 class _Cell(NamedTuple):
-    """A primed variable so far, on the branch that is being run."""
+    """The current state of a primed variable, on the branch that is being run."""
 
     value: Term
     was_set: Term
@@ -55,7 +55,7 @@ class _Alternative:
 
 class SymbolicExecution:
     def __init__(self, lowering: ExpressionLowering, sign: int, first_draw: int = 0) -> None:
-        """`sign` is what a reward counts towards the objective: -1 for a cost, and 0 for a probability."""
+        """Begin an execution. `sign` is what a reward counts for: 1, or -1 under costs, or 0 under a probability."""
         self.lowering = lowering
         self.terms = lowering.terms
         self._sign = sign
@@ -65,7 +65,7 @@ class SymbolicExecution:
         self.faults: list[Term] = []
         self.payments: list[RewardTerm] = []
         self.probes: list[tuple[Event, Term]] = []
-        self.conditional_payments: list[tuple[Pay, Term]] = []  # the watched ones, each with where it is paid
+        self.conditional_payments: list[tuple[Pay, Term]] = []  # each watched payment, and when it is paid
         self._alternatives: list[list[_Alternative]] = []
         self._draws_made = 0
         self._undo: dict[int, _Cell] = {}
@@ -75,13 +75,13 @@ class SymbolicExecution:
         return self.terms.any(path for _, path in self.endings)
 
     def begin_phase(self, values: Sequence[Term]) -> None:
-        """Goes on from these values as from a new state."""
+        """Begin a new phase, which treats `values` as the current state."""
         self.lowering = self.lowering.at(values)
         self.changed = {}
         self._undo = {}
 
     def fork(self, ended: Term) -> SymbolicExecution:
-        """Begins this phase afresh, for a part of the step that has draws and results of its own."""
+        """Return a fresh execution of this phase, for a part of the step that has draws and results of its own."""
         self.lowering.restart()
         fork = SymbolicExecution(self.lowering, self._sign, self._first_draw + self._draws_made)
         fork.endings.append((None, ended))
@@ -139,7 +139,7 @@ class SymbolicExecution:
                     assert_never(statement)
 
     def run_where(self, condition: Term, body: Sequence[Statement]) -> None:
-        """At the top level of a step."""
+        """Run a body only where `condition` holds. This must be called at the top level of a step."""
         if condition is not self.terms.false:
             self._join([(condition, self._run_aside(body, condition)), (self.terms.negate(condition), {})], _Switch())
 
@@ -178,7 +178,7 @@ class SymbolicExecution:
             self.lowering.prime(variable, cell.value)
 
     def _run_aside(self, body: Sequence[Statement], path: Term) -> dict[int, _Cell]:
-        """Runs one branch, and gives its changes to the primed variables in place of keeping them."""
+        """Run one branch, undo its changes to the primed variables, and return those changes."""
         outer, self._undo = self._undo, {}
         self.run(body, path)
         changes = {variable: self.changed[variable] for variable in self._undo}
@@ -206,7 +206,7 @@ class SymbolicExecution:
         self._join(arms, switch)
 
     def _join(self, arms: list[tuple[Term, dict[int, _Cell]]], switch: _Switch) -> None:
-        """Exactly one arm is taken."""
+        """Merge the changes that the arms of a conditional make. Exactly one arm must be taken."""
         terms = self.terms
         changers: dict[int, list[tuple[Term, _Cell]]] = {}
         for taken, changes in arms:
@@ -275,7 +275,7 @@ class SymbolicExecution:
                 assert_never(intervals)
 
     def bernoulli(self, chance: Term) -> Term:
-        """Draws 1 with that chance, and otherwise 0."""
+        """Add a draw that is 1 with probability `chance` and otherwise 0, and return its outcome."""
         terms, two = self.terms, self.terms.constant(2)
         outcome = self._below(self._place(self._draws_made), two)
         probability = terms.select(outcome, chance, terms.operator("sub", (terms.one, chance), True))
@@ -301,7 +301,7 @@ class _Switch:
         self._intact = True
 
     def extend(self, condition: Term) -> bool:
-        """Whether this condition and all before it exclude each other."""
+        """Add a condition, and tell whether all the conditions so far are known to be mutually exclusive."""
         subject, case = condition, cast("Number", 1)
         if condition.op == "eq" and condition.parts[1].is_constant:
             subject, case = condition.parts[0], condition.parts[1].value
@@ -317,6 +317,6 @@ class _Switch:
         return self._intact and self.subject is not None and len(self._cases) == self.subject.size
 
     def is_in_order(self, arms: int) -> bool:
-        """Whether arm `i` is the one for the value `i`."""
+        """Tell whether arm `i` is taken for the value `i`, for every arm."""
         in_order = self._intact and list(self._cases) == list(range(len(self._cases)))
         return in_order and self.subject is not None and self.subject.bounds == (0, arms - 1)

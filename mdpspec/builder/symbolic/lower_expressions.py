@@ -1,4 +1,4 @@
-"""From the program's expressions, which stop early and may fault, to terms, which do neither."""
+"""Lowers the program's expressions, which short-circuit and may fault, to terms, which do neither."""
 
 from __future__ import annotations
 
@@ -18,11 +18,12 @@ from mdpspec.ir.expressions import Apply, Const, Current, Expr, Find, Local, Loo
 from mdpspec.ir.traversal import operands_of
 from mdpspec.support.dag import post_order
 
-# When evaluating an expression does more than give a value: it reads the primed variable of that number, or faults.
+# The side effects of evaluating an expression, each with the condition under which it happens. A key is either `FAULT`
+# or the number of a primed variable that is read.
 Effects = Mapping[int, Term]
 FAULT = -1
 
-# What an expression's term depends on, which decides how long it may be remembered.
+# What an expression's term depends on, which decides how long the term may be cached.
 _STATE, _LOCALS, _PRIMES = range(3)
 
 
@@ -44,7 +45,7 @@ class ExpressionLowering:
         self._known = _Known(*self._memos)
 
     def at(self, current: Sequence[Term]) -> ExpressionLowering:
-        """The same, in another state."""
+        """Return a lowering that has this one's locals, but evaluates in the state `current`."""
         other = ExpressionLowering(self.arithmetic, current)
         other._locals = dict(self._locals)
         return other
@@ -76,7 +77,7 @@ class ExpressionLowering:
         self._memos[_PRIMES].clear()
 
     def lower(self, root: Expr) -> Lowered:
-        if isinstance(root, Const):  # most of what a generated spec holds
+        if isinstance(root, Const):  # constants make up most of a machine-written spec
             return Lowered(self._constant(root), {}, _STATE)
         known = self._known
         for expression in post_order([root], _compound_operands, known):
@@ -90,7 +91,7 @@ class ExpressionLowering:
         return self.terms.constant(float(constant.value) if constant.real else int(constant.value))
 
     def checked(self, expression: Expr) -> tuple[Term, Term]:
-        """The value and the fault of an expression without primes."""
+        """Return the value and the fault condition of an expression that reads no primed variable."""
         value, effects, _ = self.lower(expression)
         return value, effects.get(FAULT, self.terms.false)
 
@@ -105,7 +106,7 @@ class ExpressionLowering:
             case Next():
                 return self.primed[expression.variable], {expression.variable: terms.true}
             case Local():
-                unset = terms.zero_like(expression.real)  # what a `Let` or a draw that never ran leaves
+                unset = terms.zero_like(expression.real)  # the value if its `Let` or draw never ran
                 return self._locals.setdefault(expression, unset), {}
             case Apply(operator="and" | "or"):
                 return self._connective(expression.operator == "and", parts)
@@ -132,7 +133,7 @@ class ExpressionLowering:
         return value, self._merged(evaluated, fault) if evaluated or fault is not terms.false else {}
 
     def _merged(self, evaluated: Iterable[tuple[Term, Lowered]], fault: Term | None = None) -> Effects:
-        """The effects of parts, each of which is evaluated where its condition holds."""
+        """Combine the effects of several parts, each of which is evaluated only where its condition holds."""
         terms = self.terms
         causes: dict[int, list[Term]] = {} if fault in (None, terms.false) else {FAULT: [fault or terms.false]}
         for condition, part in evaluated:
@@ -159,7 +160,10 @@ class ExpressionLowering:
         return value, self._merged([*evaluated, (reached, parts[-1])])
 
     def _find(self, places: Mapping[tuple[int, ...], int], key: Sequence[Term]) -> Term:
-        """Numbers the key's prefixes one column at a time, so that no number outgrows the count of keys."""
+        """Return a term that looks `key` up in `places`, and is -1 if it is missing.
+
+        The keys' prefixes are renumbered one column at a time, so that the numbers stay small.
+        """
         terms = self.terms
         columns = np.fromiter(chain.from_iterable(places), np.int64).reshape(len(places), len(key)).T
         codes, code, count = np.zeros(len(places), np.int64), terms.int_zero, 1
@@ -196,7 +200,7 @@ def _compound_operands(expression: Expr) -> list[Expr]:
 
 
 class _Known(ChainMap[Expr, Lowered]):
-    """A `ChainMap` of three maps, without its slow generality."""
+    """A `ChainMap` of exactly three maps, with faster lookups than the general class."""
 
     def __contains__(self, key: object) -> bool:
         first, second, third = self.maps

@@ -1,4 +1,4 @@
-"""Terms for a draw from a named distribution, from tables that are made beforehand or asked for as the code runs."""
+"""Terms for a draw from a named distribution. Its tables are computed in advance, or on demand as the code runs."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ from mdpspec.diagnostics import MdpError
 from mdpspec.ir import distributions
 from mdpspec.ir.expressions import LawName
 
-_FEW_TABLES, _SHORT_TABLE = 64, 4096  # that are made beforehand, though some may never be drawn from
+_FEW_TABLES, _SHORT_TABLE = 64, 4096  # limits on the number and length of tables made in advance, which may go unused
 
 
 class NamedDraw(NamedTuple):
-    outcomes: Term  # how many
-    outcome: Term  # at the draw's place
+    outcomes: Term  # the number of outcomes
+    outcome: Term  # the outcome at the draw's current place
     probability: Term
     illegal: Term
 
@@ -35,13 +35,13 @@ def named_draw(
         low, high = distributions.support(name, [argument.bounds for argument in arguments])
         if not varying or high - low <= _SHORT_TABLE:
             return _tabulated(terms, name, integers, place, host_calls.most_outcomes)
-    # Arguments of a branch that is not taken would ask for tables that nobody draws from.
+    # Zero the arguments where the branch is not taken, or they would request tables that are never drawn from.
     masked = [terms.select(path, argument, terms.zero) for argument in arguments]
     return NamedDraw(*host_calls.distribution(name, masked, place))
 
 
 def _tabulated(terms: Terms, name: LawName, arguments: Sequence[Term], place: Term, most_outcomes: int) -> NamedDraw:
-    """Each argument is a constant, or an integer with few values."""
+    """Build a draw from tables made in advance. Each argument must be a constant, or an integer with few values."""
     number, ranges = terms.int_zero, []
     for argument in arguments:
         ranges.append([argument.value] if argument.is_constant else range(int(argument.low), int(argument.high) + 1))

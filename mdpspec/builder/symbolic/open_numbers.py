@@ -11,7 +11,7 @@ from mdpspec.ir.program import Program
 
 class OpenNumbers:
     def __init__(self, program: Program, lowering: ExpressionLowering) -> None:
-        """Bind each cell of the program's open parameters to a word of that memory."""
+        """Allocate the memory, and bind each cell of the program's open parameters to one word of it."""
         self._names = [name for name, parameter in program.parameters.items() if parameter.cells]
         self._cells = [cell for name in self._names for cell in program.parameters[name].cells]
         self._words = np.zeros(len(self._cells), np.int64)
@@ -21,7 +21,7 @@ class OpenNumbers:
             lowering.bind(cell, terms.make("peek", where, cell.real, (cell.low, cell.high), self._words.ctypes.data))
 
     def fill(self, program: Program) -> None:
-        """Take the numbers from a program that has fixed those parameters."""
+        """Fill the memory from a program in which the open parameters have values."""
         numbers = (number for name in self._names for number in numbers_in(program.parameters[name].value))
         for place, (cell, number) in enumerate(zip(self._cells, numbers, strict=True)):
             self._words.view(float if cell.real else np.int64)[place] = number

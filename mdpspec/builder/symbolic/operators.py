@@ -1,4 +1,4 @@
-"""The strict operators as terms: a value that never traps, and the condition under which the operator faults."""
+"""Lowers each strict operator to two terms: a value that never traps, and the condition under which it faults."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from mdpspec.ir import operators
 from mdpspec.ir.expressions import Operator
 from mdpspec.ir.interval_analysis import LARGEST, ROUNDING, SMALLEST
 
-_MULTIPLIED_OUT = 8  # the largest constant power
+_MULTIPLIED_OUT = 8  # the largest constant power that is expanded into multiplications
 _OVERFLOWS: dict[Operator, Primitive] = {"add": "add overflows", "sub": "sub overflows", "mul": "mul overflows"}
 
 
@@ -74,7 +74,7 @@ class Arithmetic:
         return self._in_python(operator, True, parts)
 
     def _in_python(self, operator: Operator, real: bool, parts: Sequence[Term]) -> tuple[Term, Term]:
-        """A rare operator, left to the interpreter's own definition."""
+        """Evaluate a rare operator by calling the interpreter's own definition of it."""
         return self.host_calls.value(operator, lambda *values: operators.apply(operator, real, values), parts, real)
 
     def _net(self, parts: Sequence[Term]) -> Term:
@@ -94,7 +94,7 @@ class Arithmetic:
         return self.terms.make("whole", (term,), True, ranges.ANY_REAL)
 
     def _divided(self, operator: Operator, top: Term, bottom: Term) -> Term:
-        """`//` or `%` of reals. The quotient comes from the remainder, so that the two agree as they do in Python."""
+        """Lower `//` or `%` of reals. The quotient is derived from the remainder, so that they agree as in Python."""
         terms = self.terms
         rest = terms.make("remainder", (top, bottom), True, ranges.ANY_REAL)
         signs_agree = terms.equal(terms.less(rest, terms.zero), terms.less(bottom, terms.zero))

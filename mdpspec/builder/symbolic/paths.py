@@ -1,8 +1,9 @@
 """Treats a step's draws, up to the last one with intervals, as further arguments of its action.
 
 A path is an action with one outcome of each of those draws. The search stores each path as a choice, and hidden terms
-say which outcomes it has and what their intervals are. So nature can tell paths apart by their rewards too.
-With a hidden state, a path settles every draw, so that it has one observation and one next state.
+record its outcomes and their intervals. Nature can therefore also tell paths apart by their rewards.
+
+With a hidden state, a path fixes the outcome of every draw, so that it has one observation and one next state.
 """
 
 from __future__ import annotations

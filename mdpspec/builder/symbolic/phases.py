@@ -1,4 +1,4 @@
-"""Runs a whole step on terms: its phases, how their results settle into a state, and the race of events at its end."""
+"""Runs a whole step on terms: its phases, the state that they lead to, and the race of events at its end."""
 
 from __future__ import annotations
 
@@ -22,10 +22,13 @@ from mdpspec.ir.traversal import inputs_of
 
 
 class StepExecution:
-    """One step, or `start`. A variable's code is what its key holds: its value, or a real's place in its domain."""
+    """The symbolic execution of one step, or of `start`.
+
+    A variable's *code* is what the state's key holds for it: its value or, for a real, its place in its domain.
+    """
 
     def __init__(self, program: Program, keys: StateKeys, execution: SymbolicExecution, watched: set[int]) -> None:
-        """`watched` has the variables whose change the lints do not expect an obstacle to undo."""
+        """Begin a step. A warning is given if an obstacle undoes a change to one of the `watched` variables."""
         self._program = program
         self._keys = keys
         self._terms = keys.terms
@@ -33,9 +36,9 @@ class StepExecution:
         self._watched = watched
         self._before = execution.lowering
         self._clock = keys.leaves[: program.time_expanded]
-        self._settled = list(self._before.current)  # what an obstacle restores
-        self._codes = keys.leaves[program.time_expanded :]  # of the same
-        self._unsettled: dict[int, None] = {}  # the variables that earlier phases have set since
+        self._settled = list(self._before.current)  # the values that an obstacle restores
+        self._codes = keys.leaves[program.time_expanded :]  # the codes of those values
+        self._unsettled: dict[int, None] = {}  # the variables that earlier phases have set since the last `_settle`
 
     def start(self, body: Sequence[Statement]) -> Step:
         terms, execution = self._terms, self._execution
@@ -74,7 +77,7 @@ class StepExecution:
         return terms.any(hits)
 
     def _race(self, race: Race, path: Term) -> Step:
-        """Each branch becomes a step of its own, so that the code is linear in their number."""
+        """Run a race. Each branch becomes a step of its own, so that the code's size is linear in their number."""
         terms, execution = self._terms, self._execution
         chances = [terms.select(path, execution.value(chance, path), terms.zero) for chance, _ in race.branches]
         branches = [
@@ -105,7 +108,7 @@ class StepExecution:
         if program.tally:
             ended = self._tally(program.tally, ended)
         if program.objective.is_safety:
-            execution.payments.append(RewardTerm(terms.to_real(ended), 1, None))  # what has ended is safe for ever
+            execution.payments.append(RewardTerm(terms.to_real(ended), 1, None))  # an ended episode is safe for ever
         targets = (*(terms.plus(step, 1) for step in self._clock), *self._codes)
         return Step(execution.draws(), self._results(targets, None if ended is terms.false else ended))
 
@@ -131,7 +134,10 @@ class StepExecution:
         return Results(targets, ended, tuple(execution.payments), tuple(execution.faults), tuple(execution.probes))
 
     def _settle(self) -> list[Term]:
-        """Puts the results through the domains, grids and obstacles, and gives their values. `end` skips all three."""
+        """Apply the domains, grids and obstacles to the primed variables, and return the resulting values.
+
+        A step that reaches `end` skips all three.
+        """
         terms, execution, outside = self._terms, self._execution, self._program.outside
         results = execution.lowering.primed
         going_on = terms.negate(execution.ended)
@@ -180,7 +186,7 @@ class StepExecution:
         return inside, code, self._keys.decoded(len(self._clock) + place, code)
 
     def _watch(self, there: ExpressionLowering, escapes: dict[int, Term], blocked: Term) -> None:
-        """Adds the events that warnings about obstacles and `end` ask for."""
+        """Add the probes for the warnings about obstacles and `end`."""
         terms, execution, goal = self._terms, self._execution, self._program.objective.goal
         for variable in escapes.keys() & self._watched if blocked is not terms.false else ():
             moved = terms.negate(terms.equal(there.current[variable], self._settled[variable]))
@@ -193,7 +199,7 @@ class StepExecution:
                 execution.probes.append((("ended at goal", span), terms.all([ended, reached, terms.negate(fault)])))
 
     def _watch_arrivals(self, reached: Sequence[Term]) -> None:
-        """Adds the events that show that a reward for arriving somewhere does not merely repeat a terminal's."""
+        """Add the probes that show whether a reward for arriving somewhere ever differs from a terminal's."""
         terms, execution = self._terms, self._execution
         for terminal in self._program.terminals:
             for pay, paid in execution.conditional_payments:
@@ -205,7 +211,7 @@ class StepExecution:
 
 
 def _may_repeat(pay: Pay, at_terminal: Pay) -> bool:
-    """Whether two payments are fixed amounts of one sign, and the first is paid for the state that is reached."""
+    """Tell whether two payments are constants of the same sign and name, and the first depends on the next state."""
     amount, other = pay.amount, at_terminal.amount
     if not (pay.when and isinstance(amount, Const) and isinstance(other, Const)):
         return False
@@ -214,7 +220,10 @@ def _may_repeat(pay: Pay, at_terminal: Pay) -> bool:
 
 
 def _given(condition: Term, value: Term) -> Term:
-    """A simpler value that is the same where the condition holds. After `end`, the old state need not stay live."""
+    """Simplify `value` on the assumption that `condition` holds.
+
+    For example, the old state then need not stay live just for the case of `end`.
+    """
     while value.op == "select":
         test, then, otherwise = value.parts
         if test is condition:

@@ -17,12 +17,12 @@ from mdpspec.tensors.names import STRAY_WEIGHT, Variable
 
 class Split(NamedTuple):
     inside: Term
-    below: Term  # a place in the grid
-    weight: Term  # of the point after it; 0 for a value that is not inside
+    below: Term  # the index of the grid point below the value
+    weight: Term  # the weight of the next grid point; 0 for a value that is not inside
 
 
 def snap(terms: Terms, variable: Variable, value: Term) -> Term:
-    """The place among the rising points of the one that a value stands for, or -1."""
+    """Return a term for the index, among the sorted points, of the point that matches a value, or -1."""
 
     def place(known: float) -> int:
         return -1 if (point := variable.snap(known)) is None else variable.places[point]
@@ -36,7 +36,7 @@ def snap(terms: Terms, variable: Variable, value: Term) -> Term:
 
 
 def keep(terms: Terms, grid: Variable, value: Term) -> tuple[Term, Term]:
-    """Return whether a value lies between a grid's ends, and the value itself or the point that it stands for."""
+    """Return terms for whether a value lies within a grid, and for the value, snapped to any point that it matches."""
     rank = snap(terms, grid, value)
     point = terms.load(np.array(grid.points), terms.clamp(rank, 0, len(grid.points) - 1))
     kept = terms.select(terms.less(rank, terms.int_zero), terms.clamp(value, grid.points[0], grid.points[-1]), point)
@@ -66,7 +66,7 @@ def split(terms: Terms, grid: Variable, value: Term) -> Split:
 
 
 def _tabulated(terms: Terms, value: Term, function: Callable[[float], Number]) -> Term | None:
-    """The function of a value that is picked among constants, worked out for each of them beforehand."""
+    """Apply `function` in advance to each constant that `value` selects among. Return None for any other value."""
 
     def combine(term: Term, parts: list[Term | None]) -> Term | None:
         match term.op:

@@ -11,12 +11,15 @@ from mdpspec.builder.symbolic.terms import Terms
 
 
 class RewardStructure(NamedTuple):
-    name: str | None  # of a named term; the objective has none
-    sizes: bool = False  # sums the sizes of the payments, to tell a sum that is only rounding from one that is not
+    name: str | None  # the named term, or None for the objective
+    sizes: bool = False  # whether it sums absolute values, which show if a total is only rounding error
 
 
 def reward_structures(terms: Terms, families: Iterable[Sequence[Step]]) -> list[RewardStructure]:
-    """From the stages of each family. Only a sum that is paid to has a structure; one that can cancel has two."""
+    """List the reward structures that are needed, given the stages of each family.
+
+    Each sum that receives a payment gets one structure. A sum whose payments can cancel gets a second, for their sizes.
+    """
     found: dict[RewardStructure, None] = {}
     for stages in families:
         drawn = reads_of(draw.place for draw in stages[0].draws)
@@ -32,7 +35,7 @@ def reward_structures(terms: Terms, families: Iterable[Sequence[Step]]) -> list[
 def totals(
     terms: Terms, structures: Container[RewardStructure], payments: Iterable[RewardTerm]
 ) -> dict[RewardStructure, Term]:
-    """What the payments add to each of the structures. Those that get nothing are left out."""
+    """Return a term for what the payments add to each structure. Structures that get nothing are left out."""
     sums = {}
     for name, amounts in _amounts(terms, payments).items():
         if (structure := RewardStructure(name)) in structures:
@@ -43,7 +46,7 @@ def totals(
 
 
 def named_totals(terms: Terms, names: Sequence[str | None], payments: Iterable[RewardTerm]) -> list[Term]:
-    """What the payments add to each name."""
+    """Return a term for what the payments add to each name."""
     amounts = _amounts(terms, payments)
     return [terms.add_reals(amounts.get(name, ())) for name in names]
 

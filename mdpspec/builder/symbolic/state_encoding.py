@@ -19,7 +19,7 @@ _SHORT_COLUMN = 256
 
 
 def key_words(terms: Terms, count: int) -> list[Term]:
-    """The leaves for the key of the node that is being expanded."""
+    """Return the leaves for the words of the key of the node that is being expanded."""
     return [terms.leaf(("word", index), ANY_INTEGER) for index in range(count)]
 
 
@@ -31,7 +31,7 @@ def _packed(terms: Terms, packing: Packing, digits: Sequence[Term]) -> list[Term
 
 
 def _word(terms: Terms, parts: Iterable[tuple[int, Term]]) -> Term:
-    """A sum in which short columns that are read at one place are added up beforehand."""
+    """Return a term for one word of a key. Short columns that are read at the same index are summed in advance."""
     total = terms.sum(parts)
     if total.op != "sum":
         return total
@@ -88,7 +88,7 @@ class StateKeys:
         return self.terms.load(self._listed[place], digit)
 
     def digit(self, place: int, value: Term) -> Term:
-        """Where a value that is known to be in the domain stands in it."""
+        """Return a term for the position of a value in its domain. The value must be in the domain."""
         terms, domain = self.terms, self._domains[place]
         if not isinstance(domain, range):
             return terms.position(self._listed[place], value)
@@ -114,7 +114,7 @@ class StateKeys:
         return _packed(self.terms, self.packing, [self.digit(place, value) for place, value in enumerate(values)])
 
     def changed_key(self, values: Sequence[Term]) -> list[Term]:
-        """The same, from the current key: shorter where most variables keep their values."""
+        """Return the same key as `key`, by updating the current one. This is shorter if few variables change."""
         changed = [place for place, value in enumerate(values) if value is not self.leaves[place]]
         if 2 * len(changed) >= len(values):
             return self.key(values)
@@ -134,7 +134,8 @@ def _extent(domain: range | Sequence[Number]) -> Bounds:
 class KeySpace:
     """Keys for several kinds of tuple, in one table. The first word tells the kinds apart.
 
-    A kind with a small box takes as many values of that word. Any other takes one, and further words.
+    A kind with a small box uses one value of the first word for each tuple. Any other kind uses a single value of that
+    word, and packs its tuples into further words.
     """
 
     def __init__(self, kinds: Sequence[Sequence[Term]]) -> None:
@@ -158,14 +159,14 @@ class KeySpace:
         return words + [terms.int_zero] * (self.words - len(words))
 
     def cells(self, terms: Terms, kind: int) -> list[Term]:
-        """The integers in the key of the node that is being expanded."""
+        """Return terms for the integers in the key of the node that is being expanded."""
         words, packing = key_words(terms, self.words), self._packings[kind]
         own = [terms.plus(words[0], -self.offsets[kind])] if packing.box <= SMALL_BOX else words[1:]
         digits = _unpacked(terms, packing, own)
         return [terms.plus(digit, int(low)) for digit, (low, _) in zip(digits, self._bounds[kind], strict=True)]
 
     def columns(self, kind: int, keys: Keys) -> list[np.ndarray]:
-        """The same for finished keys, with reals as their bits."""
+        """Unpack an array of keys of one kind into a column for each cell. Reals are returned as their bits."""
         packing = self._packings[kind]
         own = keys - np.uint64(self.offsets[kind]) if packing.box <= SMALL_BOX else keys[:, 1:]
         lows = [np.int64(wrap(int(low))) for low, _ in self._bounds[kind]]

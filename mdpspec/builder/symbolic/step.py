@@ -1,4 +1,4 @@
-"""Form: one step with its statements gone. It is a few draws, and terms for all that comes of them."""
+"""The form of a step after symbolic execution: a few draws, and terms for everything that results from them."""
 
 from __future__ import annotations
 
@@ -12,35 +12,35 @@ import numpy as np
 from mdpspec.builder.symbolic.term import Term
 from mdpspec.diagnostics import Span
 
-Pair = tuple[Span | None, Span | None]  # of a reward and a terminal
-# What warnings ask about: what happens, and to which variable or at which place in the spec.
+Pair = tuple[Span | None, Span | None]  # the spans of a reward and of a terminal
+# An event that warnings are based on: what happens, and to which variable or at which place in the spec.
 Event = tuple[Literal["reached", "paid", "escaped", "undone", "ended at goal", "paid apart"], int | Span | Pair | None]
 
 
 @dataclass(frozen=True)
 class DrawLoop:
-    """A loop over the outcomes of a draw, or of one among several that exclude each other."""
+    """A loop over the outcomes of a draw. Draws in mutually exclusive branches share one loop."""
 
-    place: Term  # a leaf, from 0 to below `count`
+    place: Term  # the leaf for the loop's counter, in `range(count)`
     count: Term
     probability: Term
-    outcomes: int  # the most that are expected
-    most: int  # the most that there can be
-    ends: tuple[Term, Term] | None = None  # of the probability, where nature may pick it
+    outcomes: int  # an estimate of the greatest count, for planning
+    most: int  # an upper bound on the count
+    ends: tuple[Term, Term] | None = None  # the probability's interval, if nature picks it
 
 
 @dataclass(frozen=True)
 class RewardTerm:
     amount: Term  # 0 where it is not paid
-    sign: int  # towards the objective: 1, -1, or 0 where it does not count
+    sign: int  # how it counts towards the objective: 1, -1, or 0 if it does not count
     name: str | None
 
 
 @dataclass(frozen=True)
 class Results:
-    """What a step yields, or a part of it."""
+    """The results of a step, or of one stage of it."""
 
-    targets: tuple[Term, ...] = ()  # what tells the successors apart
+    targets: tuple[Term, ...] = ()  # the terms that identify the successor
     ended: Term | None = None
     payments: tuple[RewardTerm, ...] = ()
     faults: tuple[Term, ...] = ()
@@ -71,7 +71,7 @@ class Branch:
 
 @dataclass(frozen=True)
 class Step:
-    """After its draws and results, a step with a `race` goes on with one of those branches, which has the targets."""
+    """A step's draws and results. A step with a `race` then continues in one of its branches, which has the targets."""
 
     draws: tuple[DrawLoop, ...]
     results: Results  # its targets are the codes of the next state's variables
@@ -79,7 +79,7 @@ class Step:
 
     @property
     def outcomes(self) -> int:
-        """The most that are expected of its own draws."""
+        """The estimated number of outcomes of the step's own draws, leaving out those of its branches."""
         return math.prod(draw.outcomes for draw in self.draws)
 
     @property
@@ -125,10 +125,10 @@ class Cell:
 
     leaf: Term
     given: ValueAndFault
-    points: np.ndarray | None = None  # rising reals; the leaf is then the argument's place among them
+    points: np.ndarray | None = None  # sorted reals; if given, the leaf is the argument's index among them
 
     def decoded(self, codes: np.ndarray) -> np.ndarray:
-        """The argument's values, from the 64 bits of the leaf."""
+        """Return the argument's values, given the 64 bits of the leaf for each."""
         if self.points is not None:
             return self.points[codes]
         return codes.view(float) if self.leaf.real else codes
@@ -139,7 +139,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class ArgumentLoop:
-    place: Term  # a leaf, from 0 to below `count`
+    place: Term  # the leaf for the loop's counter, in `range(count)`
     count: ValueAndFault
     keep: ValueAndFault
     cells: tuple[Cell, ...]
@@ -159,7 +159,7 @@ class ActionFamily:
 
     @property
     def most_actions(self) -> int:
-        """In one state."""
+        """An upper bound on the number of actions that the family offers in one state."""
         return math.prod(argument.place.size for argument in self.arguments)
 
     @property

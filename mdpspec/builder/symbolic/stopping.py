@@ -1,4 +1,4 @@
-"""Terms for what a state is worth where no action is taken: terminals, goals, and the end of the horizon."""
+"""Terms for a state's value where no action is taken: at terminals, at goals, and at the end of the horizon."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ class Worth(NamedTuple):
 
 
 class Stopping(NamedTuple):
-    matches: list[Term]  # of each `terminal`
+    matches: list[Term]  # for each `terminal`, whether its condition holds
     goal: Term
     stopped: Term
     terminal: Worth  # 0 where the state has not stopped
-    final: Worth  # the same, but with what the horizon pays where it runs out
+    final: Worth  # like `terminal`, but also with the payments made when the horizon runs out
 
 
 def stopping(dynamics: TransitionFunction) -> Stopping:

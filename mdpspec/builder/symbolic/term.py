@@ -1,4 +1,4 @@
-"""Form: a node of the compiler's own algebra. `terms.Terms` makes them."""
+"""A term: one node of the compiler's own algebra. `terms.Terms` creates them."""
 
 from __future__ import annotations
 
@@ -15,19 +15,19 @@ from mdpspec.ir.expressions import Number
 from mdpspec.ir.interval_analysis import Bounds
 from mdpspec.tensors.packing import Digit
 
-# The language's operators that generated code has too. Integers are added by "sum".
+# The language's operators that are also primitives of generated code. Integers are added by "sum".
 Shared = Literal[
     "add", "sub", "mul", "div", "neg", "abs", "min", "max", "floordiv", "mod", "pow", "sqrt", "exp", "log",
     "expm1", "sin", "cos", "tan", "floor", "ceil", "round", "real", "lt", "le", "eq", "not", "and", "or",
 ]  # fmt: skip
 Primitive = Literal[
     Shared,
-    "select",  # a condition, then, otherwise
-    "net",  # whether a real sum is only rounding, and that sum
+    "select",  # its parts are a condition, the value if true and the value if false
+    "net",  # its parts are a flag and a real sum; it is 0 if the flag says that the sum is only rounding error
     "whole", "remainder", "erfc",  # C's `floor`, `fmod` and `erfc`
-    "bits", "from bits",  # of a real, as an integer; and back
+    "bits", "from bits",  # a real's bits as an integer, and the reverse
     "add overflows", "sub overflows", "mul overflows",
-    "array", "element",  # its parts on the stack; one of them, by an array and a place
+    "array", "element",  # an array of its parts on the stack, and an element of such an array
 ]  # fmt: skip
 
 Op = TypeVar("Op", bound=str, covariant=True)
@@ -35,7 +35,7 @@ Data = TypeVar("Data", covariant=True)
 
 
 class Node(Generic[Op, Data]):
-    """`low..high` holds for all values of the leaves. `reads` has one bit for each leaf below."""
+    """A term. `low..high` bounds it for all values of the leaves, and `reads` has a bit for each leaf that it reads."""
 
     __slots__ = ("data", "high", "is_constant", "low", "number", "op", "parts", "reads", "real")
 
@@ -45,7 +45,7 @@ class Node(Generic[Op, Data]):
         self.data = data
         self.real = real
         self.low, self.high = bounds
-        self.number = number  # in the order of making, so parts have lower numbers
+        self.number = number  # terms are numbered as they are created, so parts have lower numbers
         self.is_constant = op == "constant"
         self.reads = 0
         for part in parts:
@@ -61,7 +61,7 @@ class Node(Generic[Op, Data]):
 
     @property
     def value(self) -> Number:
-        """Of a constant."""
+        """The value of a constant term."""
         return self.low
 
 
@@ -96,7 +96,7 @@ class HostCall:
         self._layout = "".join("d" if part.real else "q" for part in parts)
 
     def answer(self, words: Sequence[int]) -> int:
-        """The 64 bits of the result, which are 0 where the function faults."""
+        """Call the function on raw 64-bit words. Return the bits of the result, or 0 if the function faults."""
         try:
             result = self._function(*struct.unpack_from(self._layout, struct.pack(f"{len(words)}q", *words)))
         except MdpError:
@@ -112,11 +112,11 @@ Term: TypeAlias = (
     | Node[Literal["constant"], Number]
     | Node[Literal["leaf"], Hashable]
     | Sum
-    | Node[Literal["digit"], Digit]  # of an unsigned word
+    | Node[Literal["digit"], Digit]  # one digit of an unsigned word
     | Node[Literal["load"], Column]  # the entry at a place
-    | Node[Literal["search"], Column]  # the place of the last entry that is not above a value, or else 0
+    | Node[Literal["search"], Column]  # the index of the last entry that is not above a value, or else 0
     | Node[Literal["host call"], HostCall]
-    | Node[Literal["peek"], int]  # a word at this address, after an offset in bytes and one in words
+    | Node[Literal["peek"], int]  # reads memory at this address, plus an offset in bytes and one in words
 )
 
 
@@ -129,11 +129,11 @@ def reads_of(terms: Iterable[Term]) -> int:
 
 
 def summands(term: Sum) -> Iterator[tuple[int, Term]]:
-    """Each factor with its part."""
+    """Iterate over the pairs of a factor and a part in a sum."""
     return zip(term.data.factors, term.parts, strict=True)
 
 
 def conjuncts(condition: Term) -> dict[Term, None]:
-    """The tests that must all pass, in order."""
+    """Return the tests that must all pass for a condition to hold, in order."""
     tests = condition.parts if condition.op == "and" else (condition,)
     return dict.fromkeys(part for test in tests for part in (test.parts if test.op == "and" else (test,)))

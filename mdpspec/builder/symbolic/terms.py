@@ -19,8 +19,8 @@ from mdpspec.support.dag import post_order
 from mdpspec.tensors.packing import Digit
 
 ANY_INTEGER: Bounds = (SMALLEST, LARGEST)
-_FLATTENED = 64  # a longer sum stays one part of the sums that use it, which keeps the work linear
-_CHAINED = 4  # up to so many options, testing each is faster than an array of them
+_FLATTENED = 64  # a longer sum is not flattened into the sums that use it, which keeps the work linear
+_CHAINED = 4  # with up to this many options, testing for each is faster than indexing an array
 
 
 def wrap(value: int) -> int:
@@ -28,7 +28,7 @@ def wrap(value: int) -> int:
 
 
 class Terms:
-    """Makes terms. Equal terms are one object."""
+    """A factory of terms. It interns them, so equal terms are the same object."""
 
     def __init__(self) -> None:
         self._known: dict[Hashable, Term] = {}
@@ -51,7 +51,7 @@ class Terms:
         self, op: Literal["host call"], parts: Sequence[Term], real: bool, bounds: Bounds, data: HostCall
     ) -> Term: ...
     def make(self, op: str, parts: Sequence[Term], real: bool, bounds: Bounds, data: Hashable = None) -> Term:
-        """A term as it is given, with no rewriting."""
+        """Make a term exactly as it is given, with no rewriting."""
         return self._interned(op, parts, real, bounds, data)
 
     def _interned(self, op: str, parts: Sequence[Term], real: bool, bounds: Bounds, data: Hashable) -> Term:
@@ -76,23 +76,23 @@ class Terms:
         return term
 
     def operator(self, op: Shared, parts: Sequence[Term], real: bool) -> Term:
-        """One of the program's operators, where the caller has made sure that it cannot trap."""
+        """Apply one of the program's operators. The caller must have made sure that it cannot trap."""
         low, high = ranges.unchecked_bounds(op, real, [part.bounds for part in parts])
         return self.make(op, parts, real, (low, high) if real or SMALLEST <= low <= high <= LARGEST else ANY_INTEGER)
 
     def rebuilt(self, term: Term, parts: Sequence[Term]) -> Term:
-        """The same operation on other parts, which stand for the same values."""
+        """Return a copy of `term` with other parts, which must stand for the same values as the old ones."""
         return self._interned(term.op, parts, term.real, term.bounds, term.data)
 
     def substitution(self, roots: Iterable[Term], leaves: Mapping[Term, Term]) -> Callable[[Term], Term]:
-        """Return a function that gives each of the `roots` with other terms in place of some leaves."""
+        """Return a function that maps each of the `roots` to a copy in which `leaves` are replaced."""
         done = dict(leaves)
         for term in post_order(roots, parts_of, done):
             done[term] = self.rebuilt(term, [done[part] for part in term.parts]) if term.parts else term
         return done.__getitem__
 
     def sum(self, parts: Iterable[tuple[int, Term]], constant: int = 0) -> Term:
-        """The integer `constant + factor * part + ...`."""
+        """Return a term for the integer `constant + factor * part + ...`."""
         constant, factors = _gather(parts, constant)
         if not factors:
             return self.constant(constant)
@@ -187,7 +187,7 @@ class Terms:
         return self.make("select", (condition, then, otherwise), then.real, hull)
 
     def pick(self, place: Term, options: Sequence[Term]) -> Term:
-        """The option at a place. A place out of range gives any of them."""
+        """Return a term for `options[place]`. If `place` is out of range, the result may be any option."""
         if len(set(options)) == 1 or place.is_constant:
             return options[min(max(int(place.low), 0), len(options) - 1)]
         if len(options) > 2 and all(option.is_constant for option in options):
@@ -202,7 +202,7 @@ class Terms:
         return self.make("element", (array, self.clamp(place, 0, len(options) - 1)), options[0].real, hull)
 
     def load(self, column: np.ndarray, place: Term) -> Term:
-        """An entry of a constant column. A place out of range gives any of them."""
+        """Return a term for `column[place]`, from a constant column. A place out of range may give any entry."""
         real = column.dtype.kind == "f"
         if not len(column):
             return self.zero_like(real)
@@ -217,11 +217,11 @@ class Terms:
         return self._interned("load", (place,), real, (low, high) if low < high else ranges.ANY_REAL, Column(column))
 
     def search(self, rising: np.ndarray, term: Term) -> Term:
-        """The place of the last entry that is not above a value, or 0 if there is none."""
+        """Return a term for the index of the last entry of `rising` that is not above `term`, or 0 if there is none."""
         return self._interned("search", (term,), False, (0, len(rising) - 1), Column(rising))
 
     def position(self, values: np.ndarray, term: Term) -> Term:
-        """Where a value stands among distinct integers, or -1."""
+        """Return a term for the index of `term` among the distinct integers `values`, or -1 if it is absent."""
         if not len(values):
             return self.constant(-1)
         low, high = int(values.min()), int(values.max())
@@ -256,7 +256,7 @@ def _plain_bounds(constant: int, factors: dict[Term, int]) -> Bounds:
 
 
 def _sum_bounds(constant: int, factors: dict[Term, int]) -> Bounds:
-    """Looks into `min` and `max`, so as to see that `stock - min(stock, asked)` is never negative."""
+    """Bound a sum. This looks inside `min` and `max`, to see that `stock - min(stock, asked)` is never negative."""
     low, high = _plain_bounds(constant, factors)
     if len(factors) > 8 or high - low > 2**48:
         return low, high

@@ -27,7 +27,7 @@ _SIGNS = {"reward": 1, "cost": -1, "probability": 0}
 
 
 def variables_of(program: Program) -> tuple[Variable, ...]:
-    """The variables of the model's states."""
+    """Return the variables of the model's states, which include `step` if the program is time-expanded."""
     step = Variable("step", "int", range((program.objective.horizon or 0) + 1))
     return (step, *program.variables) if program.time_expanded else program.variables
 
@@ -48,7 +48,7 @@ class TransitionFunction:
 
     @property
     def has_horizon(self) -> bool:
-        """In steps or in real time."""
+        """Whether the objective has a horizon, either in steps or in real time."""
         time = self.program.time
         return self.program.objective.horizon is not None or (time is not None and time.horizon is not None)
 
@@ -104,7 +104,7 @@ class TransitionFunction:
     def _cell(self, name: Hashable, local: Local, expression: Expr) -> Cell:
         terms, given = self.terms, self.checked(expression)
         value = given.value
-        if value.real and value.op == "load":  # an integer makes a far smaller key, and can be tabulated over
+        if value.real and value.op == "load":  # use an index: it makes a far smaller key, and allows tabulation
             points, ranks = np.unique(value.data.array, return_inverse=True)
             leaf = terms.leaf(name, (0, len(points) - 1))
             self.lowering.bind(local, terms.load(points, leaf))

@@ -11,11 +11,11 @@ from mdpspec.builder.symbolic.term import Term
 from mdpspec.builder.symbolic.terms import Terms
 
 _MOST_UNITS = 2.0**61
-_MOST_PARTS = 200  # that are looked at, since shared parts would be visited again and again
+_MOST_PARTS = 200  # the most parts that are examined, since shared parts would be visited again and again
 
 
 def in_units(terms: Terms, amount: Term, unit: Fraction) -> Term:
-    """Return a term for an amount over the unit. The amount must be a whole multiple of it, but for rounding."""
+    """Return a term for `amount / unit`. The amount must be a whole multiple of the unit, up to rounding error."""
     wholes: list[tuple[int, Term]] = []
     others: list[Term] = []
     pending = [(1 / unit, amount)]
@@ -36,7 +36,7 @@ def in_units(terms: Terms, amount: Term, unit: Fraction) -> Term:
 
 
 def _summands(term: Term) -> list[tuple[Fraction, Term]]:
-    """Write a real as a sum of multiples of other terms. Return nothing if it is not one."""
+    """Write a real term as a sum of multiples of other terms. Return an empty list if it is no such sum."""
     one = Fraction(1)
     match term.op:
         case "add":
