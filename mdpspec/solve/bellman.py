@@ -23,7 +23,7 @@ class RewardModel(NamedTuple):
 
 
 class Improvement(NamedTuple):
-    """Where a backup writes."""
+    """The arrays that a backup writes to."""
 
     values: Floats  # (states,)
     policy: Indices  # (states,)
@@ -31,7 +31,7 @@ class Improvement(NamedTuple):
 
 
 class Bellman:
-    """Backups of one model. `values` holds every node, and `out` the states; a state without choices is copied."""
+    """The backups of one model. `values` covers every node, and `out` the states. A terminal state keeps its value."""
 
     def __init__(self, tensors: Tensors) -> None:
         criterion = tensors.criterion
@@ -42,11 +42,11 @@ class Bellman:
         self.policy = np.zeros(self.states, np.int32)
         spans = [(0, self.states), *pairwise(tensors.layers)]
         works = [work_of(self.graph, *span) for span in spans]
-        self.work = sum(works)  # of one backup, in entries
+        self.work = sum(works)  # the work of one backup, in entries
         self.state_chunks, *self._layer_chunks = (chunks(*span, work) for span, work in zip(spans, works, strict=True))
 
     def spread(self, of_states: Floats) -> Floats:
-        """Makes room for the sink and the draw nodes."""
+        """Extend a vector over the states with zeros for the sink and the draw nodes."""
         values = np.zeros(self.nodes)
         values[: self.states] = of_states
         return values
@@ -62,16 +62,16 @@ class Bellman:
         over(pieces, _improve, self.model, values, Improvement(out, self.policy, q))
 
     def improve_with_elimination(self, values: Floats, out: Floats, q: Floats, rise: float, margin: float) -> None:
-        """Like `improve`, if no Q-value has gained more than `rise` since `q` was filled.
+        """Back up like `improve`, given that no Q-value has gained more than `rise` since `q` was filled.
 
-        A choice that is then sure to be more than `margin` below the best is not worked out, and `q` gets that bound.
+        A choice that is then sure to be more than `margin` below the best is skipped, and `q` gets its upper bound.
         """
         self.update_draw_nodes(values)
         found = Improvement(out, self.policy, q)
         over(self.state_chunks, _improve_with_elimination, self.model, values, found, rise, margin)
 
     def expectations(self, of_states: Floats, at_sink: float = 0.0) -> Floats:
-        """For each choice of a state, the mean of `of_states` over the next state."""
+        """Return, for each choice of a state, the mean of `of_states` over the next state."""
         values = self.spread(of_states)
         values[self.states] = at_sink
         self.update_draw_nodes(values)
@@ -89,7 +89,7 @@ def q_value(model: RewardModel, choice: int, values: Floats) -> float:
 
 @inline
 def best_choice(model: RewardModel, values: Floats, q_values: Floats, state: int) -> tuple[float, int]:
-    """The greatest Q-value and its choice, or -1 without choices. One that is NaN makes the state's value NaN."""
+    """Return the greatest Q-value and its choice, which is -1 without choices. Any NaN makes the result NaN."""
     graph = model.graph
     prefetch(graph.row, graph.first[state] + 256)
     prefetch(graph.base, graph.first[state] + 256)
@@ -123,7 +123,7 @@ def _improve(model: RewardModel, values: Floats, out: Improvement, low: int, hig
 def _improve_with_elimination(
     model: RewardModel, values: Floats, out: Improvement, rise: float, margin: float, low: int, high: int
 ) -> None:
-    """Unlike `best_choice` it begins with the choice that is held, against which most others need no work."""
+    """Back up with action elimination. The current choice goes first, since its Q-value rules out most others."""
     q = out.q
     for state in range(unsigned(low), high):
         held = out.policy[state]

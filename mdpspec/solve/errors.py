@@ -1,4 +1,4 @@
-"""What the solvers say when there is no answer."""
+"""The errors that the solvers raise when there is no answer."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def overflow(state: int) -> ToleranceError:
 
 @contextmanager
 def without_extra_states(extra: int) -> Iterator[None]:
-    """Renumber the state that an error names, for a model that has so many extra states before its own."""
+    """Renumber the state that an error names, for a model that has `extra` added states before its own."""
     with amending(
         lambda found: found if found.state is None else replace(found, state=max(found.state - extra, 0), choice=None)
     ):

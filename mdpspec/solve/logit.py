@@ -48,7 +48,7 @@ def solve_logit(tensors: Tensors, request: Request) -> Answer:
 
 
 def _search(tensors: Tensors, values: Floats, request: Request) -> tuple[Floats, int]:
-    """Improve the maximised values until their residual is small enough, or is only rounding. Count the rounds."""
+    """Improve the maximised values until their residual is small or only rounding. Also return the number of rounds."""
     soft, chains = SoftBellman(tensors), MixedChains(tensors, request.tuning)
     backed_up, rounding, last_size = np.empty(tensors.states), backup_rounding(tensors), np.inf
     # A small model is solved far past the tolerance, since that costs next to nothing.
@@ -60,17 +60,19 @@ def _search(tensors: Tensors, values: Floats, request: Request) -> tuple[Floats,
         residual = backed_up - values
         size = largest(residual)
         noise = 4 * rounding * (largest(backed_up) + soft.scale)
-        # An error in the values moves the chances by about its ratio to the scale, so they need the scale's digits.
+        # An error in the values changes the probabilities by about `error / scale`, so the values must also be accurate
+        # relative to the scale.
         least_size = np.abs(backed_up).min(where=acts, initial=soft.scale)
         enough = 0.0 if is_exact else request.tolerance.relative * least_size * tensors.criterion.stopping / 2
         if not size > max(noise, enough) or last_size < size < 1e3 * noise:
             break
-        # Newton's method gains little from a close evaluation while it is far off. Rounds without progress get one.
+        # Far from the solution, Newton's method gains little from an accurate evaluation. So the accuracy is raised
+        # only as the residual shrinks, or after a round without progress.
         roughest = ROUGHEST if rounds <= 2 or size < last_size else roughest / 3
         accuracy = max(min(roughest, max(size / soft.scale / 10, enough / size)), FINEST)
         aside = replace(request.aside(Tolerance(accuracy, size, size)), is_proved=False, memo=Memo(False))
         chain = chains.of(soft.weights, least=FINEST * tensors.criterion.stopping + 1e-14)
-        # What the values lack of the policy's own is the policy's value when it is paid the residual.
+        # The policy's values minus the current ones equal the policy's total when each step pays the residual.
         with progress.timed("round %d, with a residual of %.2g", rounds, size):
             values, last_size = values + _total_of(chain, residual, aside).values, size
     return values, rounds
@@ -85,7 +87,10 @@ def _total_of(tensors: Tensors, paid: Floats, request: Request) -> Answer:
 
 
 def _proved(tensors: Tensors, values: Floats, rounds: int, request: Request) -> Answer:
-    """The values are off by at most the total of the residuals, under the policy for which that total is greatest."""
+    """Return the answer with proved errors.
+
+    A value's error is at most the expected total of the residuals, under the policy that maximises that total.
+    """
     best = np.zeros(tensors.choices, np.bool_)
     backed_up, weights = ErrorTrackingBackup(tensors).soft(Stage(values, np.zeros(len(values))), best)
     residual = np.where(tensors.is_terminal, 0.0, np.abs(backed_up.values - values) + backed_up.errors)

@@ -26,9 +26,10 @@ class Equations(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ShortestPathProblem:
-    """Maximise the sum of rewards, and then `boundary_value` at the first node that has no allowed choice.
+    """Maximise the sum of rewards, plus the `boundary_value` of the first node reached that has no allowed choice.
 
-    Without a discount, every node must be able to get there for certain, and every end component must lose.
+    Without a discount, every node must be able to reach such a node for certain, and every end component must have a
+    negative gain.
     """
 
     analysis: GraphAnalysis
@@ -38,14 +39,15 @@ class ShortestPathProblem:
     layers: tuple[int, ...]  # as in `Tensors`
     discount: float = 1.0
     stopping: float = 0.0  # 1 - discount, which may be too small to show in `discount`
-    reward_error: Floats = field(default_factory=lambda: np.empty(0))  # how far off each reward may be, if at all
-    # (choices,), or empty for a step of 1 each. It serves gains, and makes `stopping` a rate per unit of time: the
-    # reward and the next value are then divided by `1 + stopping * duration`. `check` takes no problem that has both.
+    reward_error: Floats = field(default_factory=lambda: np.empty(0))  # each reward's error; empty if all are exact
+    # (choices,), or empty if every step takes 1 unit of time. Durations are used to find gains, and make `stopping` a
+    # rate per unit of time: the reward and the next value are then divided by `1 + stopping * duration`. `check` does
+    # not accept a problem that has both durations and stopping.
     duration: Floats = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def of(cls, tensors: Tensors, analysis: GraphAnalysis) -> ShortestPathProblem:
-        """The model as it stands, with costs turned into rewards."""
+        """Return the problem for a whole model, with costs turned into rewards."""
         sign = tensors.criterion.sign
         reward = tensors.reward
         if sign < 0 or analysis.choices > tensors.choices:
@@ -66,17 +68,17 @@ class ShortestPathProblem:
 
     @property
     def states(self) -> int:
-        """The nodes from here on are not discounted, and take no time."""
+        """The number of states. Nodes after them are not discounted, and take no time."""
         return self.layers[0] - 1
 
     @property
     def is_step(self) -> Flags:
-        """Flags the choices of states, as against those of draw nodes."""
+        """Flags for the choices of states, as opposed to those of draw nodes."""
         return np.arange(self.analysis.choices) < self.graph.first[self.states]
 
     @property
     def time(self) -> Floats:
-        """That each choice takes."""
+        """The time that each choice takes."""
         return self.duration if len(self.duration) else self.is_step.astype(np.float64)
 
     @property

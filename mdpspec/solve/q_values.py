@@ -1,4 +1,4 @@
-"""What each choice is worth, given an answer."""
+"""Computes the Q-value of each choice from an answer."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from mdpspec.tensors.segments import per_choice
 
 @np.errstate(all="ignore")
 def action_values(tensors: Tensors, answer: Answer) -> tuple[Floats, Floats]:
-    """The Q-value of each choice, followed by the values of `answer`, and its error.
+    """Return the Q-value of each choice under the values of `answer`, and its error.
 
-    Under "average" it is the reward, less the gain of its time, plus the next bias; a choice that lowers the gain has
-    the worst infinity.
+    Under "average", the Q-value is the reward, minus the gain times the duration, plus the next bias. A choice that
+    lowers the gain gets the worst infinity.
     """
     if tensors.timing and tensors.has_horizon:
         raise refusals.Q_IN_REAL_TIME.of()

@@ -22,11 +22,11 @@ from mdpspec.tensors.graph import Flags, Floats, Graph, Indices, Tensors
 Result = TypeVar("Result")
 
 METHODS_BY_POWER = ("graph-analysis", "value-iteration", "modified-policy-iteration", "policy-iteration")
-REMEMBERED = 4  # results of each kind
+REMEMBERED = 4  # the number of results of each kind that a `Memo` keeps
 
 
 class RunLog:
-    """The answer names the most powerful method that any part needed, and its longest run."""
+    """Records the most powerful method that any part of a solve needed, and its longest run, for the answer."""
 
     def __init__(self) -> None:
         self.method = METHODS_BY_POWER[0]
@@ -53,7 +53,7 @@ class Memo:
         return self._analysis
 
     def recall(self, kind: str, analysis: GraphAnalysis, allowed: Flags, work_out: Callable[[], Result]) -> Result:
-        """The result of `work_out`, which may depend only on the graph and on which choices are allowed."""
+        """Return the result of `work_out`, cached. It may depend only on the graph and on which choices are allowed."""
         if not self.is_kept:
             return work_out()
         key: tuple[np.ndarray, ...] = (allowed, *analysis.graph)
@@ -100,13 +100,16 @@ class Request:
         return self.memo.recall("mecs", analysis, allowed, lambda: find_mecs(analysis, allowed, self.tuning))
 
     def answer(self, tensors: Tensors, bounds: Bounds, policy: Indices) -> Answer:
-        """Drops the sink and the draw nodes, and turns maximised values back into the objective's noun, in place."""
+        """Build the `Answer` from `bounds`, whose values are changed in place.
+
+        This drops the sink and the draw nodes, and turns maximised values back into costs if the objective has costs.
+        """
         states = tensors.states
         values, errors = bounds.values[:states], bounds.errors[:states]
         if tensors.nodes > states + 1:  # a view would keep the draw nodes' memory
             values, errors = values.copy(), errors.copy()
         values *= tensors.criterion.sign
-        values += 0.0  # which turns -0 into 0
+        values += 0.0  # adding 0 turns -0 into 0
         method = self.log.method
         is_chain = tensors.choices == np.count_nonzero(policy[:states] >= 0)
         if is_chain and method == "policy-iteration" and self.method != "policy-iteration":
@@ -116,6 +119,6 @@ class Request:
         return self.leaving_open(answer, best > certified)
 
     def leaving_open(self, answer: Answer, undecided: Flags) -> Answer:
-        """Note which choices a solve with no `values_only` might rule out, if there are any."""
+        """Record in the answer any choices that a solve without `values_only` might still rule out."""
         is_open = self.values_only and undecided.any()
         return replace(answer, undecided=undecided if is_open else None, given_up=frozenset(self.memo.given_up))

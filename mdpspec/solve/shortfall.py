@@ -26,12 +26,15 @@ from mdpspec.tensors.segments import count_flagged, flags_of
 
 class Lexicographic(NamedTuple):
     policy: Policy
-    shortfall: Bounded  # of that policy, at step 0
-    mean: Answer  # likewise
+    shortfall: Bounded  # the policy's shortfall at step 0
+    mean: Answer  # the policy's mean at step 0
 
 
 def least_shortfall_then_best_mean(shortfall: Tensors, mean: Tensors, options: Options) -> Lexicographic:
-    """The two models have one graph. `shortfall` is minimised, and pays nothing that is negative."""
+    """Minimise the shortfall, and then optimise the mean among the policies that tie.
+
+    The two models must have the same graph, and `shortfall` must pay nothing that is negative.
+    """
     options = replace(options, step=0)
     if mean.criterion.horizon is not None:
         return _step_by_step(shortfall, mean, options)
@@ -74,7 +77,7 @@ def _step_by_step(shortfall: Tensors, mean: Tensors, options: Options) -> Lexico
         progress.report(f"solving: step {horizon - step:,} of {horizon:,}")
         of_shortfall.update_draw_nodes(later.shortfall)
         of_mean.update_draw_nodes(later.mean)
-        # No shortfall is negative, so each keeps its relative accuracy, and that says which choices tie.
+        # No shortfall is negative, so each keeps its relative accuracy, which determines the choices that tie.
         tie = 1 + 4 * (horizon - step + 1) * rounding
         over(of_mean.state_chunks, _back_up, of_shortfall.model, of_mean.model, tie, later, q, now, rank)
         if mean.unexplored is not None:
@@ -109,7 +112,7 @@ def _back_up(
     low: int,
     high: int,
 ) -> None:
-    """Both values of a state are those of the choice that it takes. A state without choices is left as it is."""
+    """Back up both values of each state, by the one choice that it takes. A state without choices is unchanged."""
     graph = mean.graph
     for state in range(unsigned(low), high):
         top = -np.inf

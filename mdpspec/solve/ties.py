@@ -1,4 +1,4 @@
-"""Among optimal policies, swaps the declared one for the quickest where the declared one dawdles."""
+"""Replaces the first declared optimal policy by the quickest one, if the declared one takes far longer to stop."""
 
 from __future__ import annotations
 
@@ -21,18 +21,18 @@ from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets, Tensors
 from mdpspec.tensors.segments import at_least, first_flagged, flags_of, greatest, per_choice
 from mdpspec.tensors.visits import shortest_way_to_stop, visited_nodes
 
-DAWDLING = 10  # times the steps of the quickest optimal policy
-FOR_EVER = 1e9  # steps
-STEP_ERROR = 1e-3  # of each step that is counted
+DAWDLING = 10  # a policy dawdles if it takes this many times the steps of the quickest optimal policy
+FOR_EVER = 1e9  # a number of steps that stands for never stopping
+STEP_ERROR = 1e-3  # the error that is allowed in each counted step
 
 
 @np.errstate(all="ignore")
 def quickest_policy(
     tensors: Tensors, answer: Answer, start: tuple[Offsets, Floats] | None, limits: Limits | None = None
 ) -> Indices:
-    """`answer.policy`, unless from the start it takes over ten times as long to stop as another that is as good.
+    """Return `answer.policy`, unless an equally good policy stops over ten times sooner from the start.
 
-    Without a start, all states count alike. Those from which no optimal policy is sure to stop are left out.
+    Without a start, all states count equally. States from which no optimal policy is sure to stop are left out.
     """
     if not _may_dawdle(tensors, answer):
         return answer.policy
@@ -65,7 +65,7 @@ def quickest_policy(
 def _is_plainly_quick(
     tensors: Tensors, counter: _StepCounter, declared: Flags, optimal: Flags, start: tuple[Offsets, Floats]
 ) -> bool:
-    """Compare the declared policy with the shortest path to an end, which is quick to find."""
+    """Tell whether the declared policy is quick even beside the shortest path to an end, which is cheap to find."""
     states, chances = start
     steps = -chances @ counter.values(declared, FOR_EVER)[1][states]
     return bool(steps <= DAWDLING * shortest_way_to_stop(tensors, optimal, states))
@@ -73,19 +73,20 @@ def _is_plainly_quick(
 
 def _may_dawdle(tensors: Tensors, answer: Answer) -> bool:
     criterion = tensors.criterion
-    if answer.certified is None or criterion.kind == "safety" or criterion.discount < 1:  # a discount prices delay
+    # A discount already penalises delay.
+    if answer.certified is None or criterion.kind == "safety" or criterion.discount < 1:
         return False
     if np.count_nonzero(answer.certified) <= np.count_nonzero(answer.policy >= 0):
         return False
     if criterion.is_chance or tensors.terminal_value.any():
         return True
-    # Where every step pays much the same, equal values mean much the same time.
+    # If every step pays a similar amount, policies with equal values take a similar time.
     least, most = tensors.reward.min(), tensors.reward.max()
     return not (0 < most <= DAWDLING * least or DAWDLING * most <= least < 0)
 
 
 class _StepCounter:
-    """Finds roughly the fewest steps to stop, by the allowed choices."""
+    """Estimates the least expected number of steps to stop, using only the allowed choices."""
 
     def __init__(self, tensors: Tensors, analysis: GraphAnalysis, limits: Limits) -> None:
         self._tensors = tensors
@@ -93,7 +94,10 @@ class _StepCounter:
         self._request = Request(Tolerance(STEP_ERROR, 1.0), TUNED, limits, MemoryBudget(limits), Memo(is_kept=False))
 
     def values(self, allowed: Flags, most_steps: float = np.inf) -> tuple[ShortestPathProblem, Floats]:
-        """The steps from each node, negated. Without `most_steps`, every node must be able to stop for certain."""
+        """Return the counting problem and its values, which are the negated steps from each node.
+
+        Without `most_steps`, every node must be able to stop for certain.
+        """
         analysis = self._analysis
         step_cost = np.zeros(analysis.choices)
         step_cost[: self._tensors.choices] = -1.0
@@ -107,7 +111,7 @@ class _StepCounter:
         return problem, values
 
     def mean(self, allowed: Flags, shares: Floats) -> tuple[float, Indices]:
-        """The steps, summed over `shares` of the states, and a policy that takes them."""
+        """Return the fewest expected steps, weighted by the states' `shares`, and a policy that achieves them."""
         graph, states = self._tensors.graph, self._tensors.states
         stops, allowed = almost_surely_reach(self._analysis, self._analysis.ends, allowed, TUNED)
         if shares[~stops[:states]].any():

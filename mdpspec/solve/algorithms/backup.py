@@ -12,7 +12,7 @@ from mdpspec.tensors.graph import Flags, Floats, Indices
 class Backup(Protocol):
     """The state of modified policy iteration: maximised values `v`, their last backup, and its greedy policy.
 
-    It owns its vectors, and only numbers pass in and out.
+    A backup owns its vectors, so its methods take and return only scalars.
     """
 
     can_terminate: bool
@@ -22,7 +22,7 @@ class Backup(Protocol):
         """Back up `v`. Q-values more than `margin` below the best need not be worked out."""
 
     def evaluate(self, residual: float, effort: int) -> None:
-        """Move `v` towards the policy's values. Getting the change below `residual` would be enough.
+        """Move `v` towards the policy's values. It is enough to get the change below `residual`.
 
         Where the model cannot terminate, the part of a change that is common to all states is left out.
         """
@@ -39,7 +39,7 @@ class Choice(NamedTuple):
 class Operator(Protocol):
     """The backup as a function of maximised values. Each method returns new vectors."""
 
-    rounding: float  # of a Q-value, relative to the sizes of its terms
+    rounding: float  # the rounding error of a Q-value, relative to the sizes of its terms
     states: Flags | slice  # the entries of a vector that stand for states; the others back up to 0
 
     def backup(self, values: Floats) -> Floats: ...

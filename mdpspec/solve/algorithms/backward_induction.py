@@ -1,4 +1,4 @@
-"""Many steps of backward induction at full speed, with no policy and no errors."""
+"""Runs many steps of backward induction at full speed, without recording a policy or tracking errors."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ TILE = 32  # states that are backed up, or skipped, together
 
 
 def advance(tensors: Tensors, values: Floats, steps: int, tuning: Tuning) -> tuple[Floats, float]:
-    """The maximised values `steps` earlier, and the greatest size that any had on the way."""
+    """Return the maximised values `steps` steps earlier, and the largest absolute value that occurred on the way."""
     if tensors.criterion.logit:
         return _advance_softly(tensors, values, steps)
     bellman = Bellman(tensors)
@@ -75,7 +75,10 @@ def _advance_in_threads(
 
 
 def _tile_links(graph: Graph, states: int) -> tuple[Offsets, Indices] | None:
-    """The tiles that each tile reads, so that it can rest while they do; None where they are scattered."""
+    """List the tiles that each tile reads, so that it can be skipped while those do not change.
+
+    Return None if the reads are too scattered for that to pay.
+    """
     counts = np.empty(-(-states // TILE), np.int64)
     _list_links(graph, states, np.full(len(counts), -1, np.int32), counts, np.empty(0, np.int32))
     if counts.sum() > states:
@@ -87,7 +90,7 @@ def _tile_links(graph: Graph, states: int) -> tuple[Offsets, Indices] | None:
 
 @kernel
 def _back_up_often(model: RewardModel, values: Floats, out: Floats, steps: int) -> float:
-    """For a model so small that a call for each step would cost more than the step."""
+    """Make many backups in one call, for a model so small that a call would cost more than a backup."""
     states = len(out)
     no_q_values = out[:0]
     peak = 0.0
@@ -124,7 +127,7 @@ def _back_up_tiles(
 
 @kernel
 def _list_links(graph: Graph, states: int, seen_by: Indices, counts: Offsets, links: Indices) -> None:
-    """Counts the tiles that each tile reads, itself included, or, given room, lists them."""
+    """Count the tiles that each tile reads, itself included. If `links` is not empty, also list them there."""
     size = 0
     for tile in range(len(counts)):
         begin = size

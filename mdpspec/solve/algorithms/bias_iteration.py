@@ -1,7 +1,7 @@
 """Finds the bias, and a policy that earns it, for a model whose states share one gain. It needs only backups.
 
-Relative values fix the gain, but they cannot tell taking a one-off reward from putting it off for ever: both tie.
-Veinott's policy iteration can. It breaks such ties by the next term in the expansion of the discounted value.
+Relative values determine the gain, but under them taking a one-off reward ties with putting it off for ever. Veinott's
+policy iteration breaks such ties by the next term in the expansion of the discounted value.
 """
 
 from __future__ import annotations
@@ -21,10 +21,10 @@ from mdpspec.support import progress
 from mdpspec.tensors.graph import Flags, Floats, Indices
 
 MOST_POLICIES = 50
-MOST_CYCLES = 2_000  # of extrapolation, in one evaluation
-PATIENCE = 8  # cycles without a shorter step, after which only rounding is left
-SLOWEST = 10  # times its goal, up to which an evaluation that stalls is still as good as it should be
-NUDGES = (1e3, 1e6)  # the sizes, in ties, of the perturbations that break a tie
+MOST_CYCLES = 2_000  # the most cycles of extrapolation in one evaluation
+PATIENCE = 8  # after this many cycles without a shorter step, only rounding error is left
+SLOWEST = 10  # an evaluation that stalls within this factor of its goal does not widen the ties
+NUDGES = (1e3, 1e6)  # the sizes of the perturbations that break a tie, as multiples of `tie`
 VECTORS = 8
 EXTREME = 1e100
 
@@ -32,7 +32,7 @@ EXTREME = 1e100
 class Bias(NamedTuple):
     values: Floats
     policy: Indices
-    tie: float  # Q-values that are this close cannot be told apart; it is wider than asked if the chain mixes slowly
+    tie: float  # Q-values this close cannot be told apart; it is wider than requested if the chain mixes slowly
 
 
 def optimal_bias(operator: Operator, relative: Floats, converged: Converged, budget: MemoryBudget) -> Bias:
@@ -70,7 +70,7 @@ class _BiasIteration:
             bias = self._centred(policy, self._settled(self._less_gain(policy), bias, self._tie))
         if policy is declared:
             return Bias(bias, policy, self._tie)
-        # The declared order stands wherever it loses none of the bias.
+        # Keep the first declared action wherever that loses none of the bias.
         declared = self._first_best(bias)
         loses = self._settled(self._carrying(declared), bias, self._tie) > self._tie
         return Bias(bias, np.where(loses, policy, declared), self._tie)
@@ -81,12 +81,12 @@ class _BiasIteration:
     def _centred(self, policy: Indices, relative: Floats) -> Floats:
         """Turn a policy's relative values into its bias, whose long-run mean is 0 from every state."""
         states, means = self._operator.states, self._settled(self._carrying(policy), relative, self._tie)
-        if np.ptp(means[states]) <= self._tie:  # one constant adds no noise to the comparison of actions
+        if np.ptp(means[states]) <= self._tie:  # subtracting one constant adds no noise to the comparison of actions
             means[states] = means[states].mean()
         return relative - means
 
     def _improved(self, policy: Indices, bias: Floats) -> Indices | None:
-        """Return a policy with a better bias or, failing that, with a better next term."""
+        """Return a policy with a better bias or, failing that, a better next term. Return None if there is neither."""
         operator, follow = self._operator, self._operator.following(policy)
         top = operator.backup(bias)
         first, rival = operator.first_reaching(bias, top - self._allowance)

@@ -1,4 +1,4 @@
-"""An SCC, or a batch of them, copied out of its problem to be swept quickly."""
+"""An SCC, or a batch of SCCs, copied out of its problem so that it can be swept quickly."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ from mdpspec.tensors.graph import Indices
 from mdpspec.tensors.partition import over
 
 MOST_SWEEPS = 100_000
-QUICK = 20  # plain sweeps go on while each cuts the moves by this factor
-LEAST_STOPPING = 1e-11  # that shows well beside the values
+QUICK = 20  # plain sweeps continue while each one shrinks the largest move by this factor
+LEAST_STOPPING = 1e-11  # the smallest chance of stopping that is not lost in the values' rounding
 
 
 class Component:
     def __init__(self, whole: Sweep, nodes: Indices, position: Indices, budget: MemoryBudget, tuning: Tuning) -> None:
-        """It may put `nodes` in a better order. `position` is scratch space."""
+        """Copy the `nodes` out of the `whole` problem. `nodes` may be reordered later. `position` is scratch space."""
         self.size = len(nodes)
         self.stopping = whole.equations.stopping
         self.tuning = tuning
@@ -30,13 +30,13 @@ class Component:
         self._nodes = nodes
         self._position = position
         self._budget = budget
-        self._moves = np.empty(-(-self.size // TILE))  # the worst of each tile, over the move that is allowed
+        self._moves = np.empty(-(-self.size // TILE))  # each tile's largest move, divided by the allowed move
         self._copy_in()
-        self._first_ranks = self.model.policy - self.model.first[:-1]  # among each node's own choices
+        self._first_ranks = self.model.policy - self.model.first[:-1]  # counted within each node's choices
 
     @property
     def first_policy(self) -> Indices:
-        """The one that it began with."""
+        """The policy that the component began with."""
         return self.model.first[:-1] + self._first_ranks
 
     @property
@@ -47,7 +47,7 @@ class Component:
         return self.model.choices.taking(policy) if self.has_choices else self.model.choices
 
     def sweep(self, is_local: bool = False) -> float:
-        """Returns the worst move over the move that is allowed. A local sweep skips the tiles that had settled."""
+        """Sweep once, and return the largest move divided by the allowed move. A local sweep skips settled tiles."""
         if not is_local:
             self._moves.fill(np.inf)
         for pieces in self.stripes.turns:
@@ -55,7 +55,10 @@ class Component:
         return float(self._moves.max())
 
     def iterate_values(self, patience: int) -> int | None:
-        """Gives the sweeps that settled it. It gives up after `patience` of them, if they are slow."""
+        """Run value iteration, and return the number of sweeps that it took to settle.
+
+        Return None if it is still converging slowly after `patience` sweeps' worth of work.
+        """
         worst = np.inf
         work = 0.0
         for sweeps in range(1, MOST_SWEEPS):
@@ -97,7 +100,7 @@ class Component:
         rows = self.model.choices.rows
         self.pattern = rows.starts[self.model.first], rows.column  # what each node reads under any policy
         # With durations, `stopping` is a rate whose size depends on the unit of time. Only the search for gains poses
-        # such problems, and it centres the rewards, so the values stay small enough for any stopping to show.
+        # such problems. It centres the rewards, so the values stay small enough that no rate is lost in rounding.
         has_durations = len(whole.equations.duration) > 0
         self.is_closed = not has_exit and (self.stopping > 0 if has_durations else self.stopping >= LEAST_STOPPING)
         self.values = whole.values[nodes]

@@ -20,21 +20,22 @@ from mdpspec.tensors.answer import Method
 from mdpspec.tensors.graph import Floats, Indices
 
 MOST_ROUNDS = 400
-STALE_ROUND = 5  # in which exact policy iteration, if it has not settled, checks the order of its sweeps
-DAWDLING = 1e13  # steps
+STALE_ROUND = 5  # if exact policy iteration has not settled by this round, it checks the order of its sweeps
+DAWDLING = 1e13  # a policy dawdles if it takes more steps than this to stop, on average
 
 
 def solve_component(
     component: Component, factoriser: Factoriser, method: Method, patience: int, is_guessed: bool
 ) -> tuple[Method, int]:
-    """Gives the method that it took, and its iterations. `patience` is the plain sweeps to try first.
+    """Solve a component, and return the method that was used and its number of iterations.
 
-    If the values were guessed by the caller, the search starts from their greedy policy.
+    `patience` is the number of plain sweeps to try first. If the values were guessed by the caller, the search starts
+    from their greedy policy.
     """
     if method == "value-iteration":
         return method, component.iterate_values(MOST_SWEEPS) or MOST_SWEEPS
-    if not factoriser.is_in_use:  # if it is, the policy that is held is a good one, and quick to evaluate
-        if is_guessed and component.has_choices:  # factors would not have spared the sweeps for earlier rewards
+    if not factoriser.is_in_use:  # with factors, the current policy is good and quick to evaluate
+        if is_guessed and component.has_choices:  # factoring would not have saved the sweeps for earlier rewards
             factoriser.forget_sweeps()
         if method == "auto" and patience and (sweeps := component.iterate_values(patience)):
             return "value-iteration", sweeps
@@ -58,7 +59,8 @@ class _Steps:
         component = self._component
         progress.report(f"solving {component.size:,} nodes: round {round_number}")
         system = component.system(component.model.policy)
-        # An order by the values of earlier rewards can be so poor that each round carries an improvement only one step.
+        # An order based on the values for earlier rewards can be so poor that an improvement spreads by only one step
+        # in each round.
         is_dragging = round_number == STALE_ROUND and isinstance(self.phase, _ExactPhase)
         if is_dragging and component.reorder(system, may_use_values=False):
             self._factoriser.forget_plans()
@@ -76,7 +78,7 @@ class _Steps:
             dawdles = is_rough and not factors.solve(np.ones(component.size)).max() <= DAWDLING
             self.phase = _ExactPhase(component, self._factoriser)
             if dawdles:
-                del factors  # which makes room for the next
+                del factors  # free the memory for the next factors
                 self._undo_rough_switches(values)
                 return self.evaluate(round_number)
         self.phase.take(values)
@@ -90,9 +92,10 @@ class _Steps:
         return self._factoriser.factors(system, key, self._component.pattern)
 
     def _undo_rough_switches(self, values: Floats) -> None:
-        """Goes back to the first policy wherever that earns `values` or more.
+        """Restore the first policy wherever it earns at least `values`.
 
-        Rough values can lead to a policy that dawdles. Its values then all but tie, and show no way to mend it.
+        Rough values can lead to a policy that takes extremely long to stop. Its values are then almost all equal, so
+        they do not show how to improve it.
         """
         first = self._component.first_policy
         system = self._component.system(first)
@@ -102,14 +105,14 @@ class _Steps:
 
 
 class _RoughPhase:
-    """Modified policy iteration, which tells the factoriser what it has cost and what it promises."""
+    """Modified policy iteration. It tells the factoriser how much work it has done, and how much it expects to do."""
 
     def __init__(self, component: Component, factoriser: Factoriser) -> None:
         self._component = component
         self._factoriser = factoriser
         self._evaluation = self._new_evaluation()
-        self._next_sort = 2  # round
-        self._worst = np.inf  # of the last moves, over the move that is allowed
+        self._next_sort = 2  # the next round in which the nodes may be reordered
+        self._worst = np.inf  # the last sweep's largest move, divided by the allowed move
         self._greatest_worst = 1.0
         self._round_work = self._total_work = 0.0
 
@@ -147,12 +150,16 @@ class _ExactPhase:
         self._component = component
         self._factoriser = factoriser
         self._last: Floats | None = None  # the values of the last policy
-        self._rise = np.inf  # of those over the ones before, beside the move that is allowed
+        self._rise = np.inf  # their largest rise over the values before, divided by the allowed move
         self._has_stalled = False
         self._reach: Reach | None = None
 
     def take(self, values: Floats) -> None:
-        """No step of policy iteration lowers a value. So a fall shows the rounding, and a like rise is no progress."""
+        """Accept a policy's exact values, and note whether the iteration has stalled.
+
+        Policy iteration never lowers a value. So any fall measures the rounding error, and a rise of about the same
+        size is not progress.
+        """
         rule = self._component.rule
         if not np.isfinite(values).all():
             self._has_stalled = True
@@ -165,7 +172,10 @@ class _ExactPhase:
         self._last = self._component.values[:] = values
 
     def improve(self, round_number: int) -> Hashable | None:
-        """Sweeps carry an improvement far for little. They soon get as much time as factoring does."""
+        """Improve the policy by sweeps, which spread an improvement far at little cost.
+
+        After a few rounds, the sweeps are given as much time as factoring takes.
+        """
         if self._has_stalled:
             return None
         component = self._component

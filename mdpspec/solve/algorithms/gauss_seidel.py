@@ -1,7 +1,7 @@
-"""Gauss-Seidel sweeps over a `ShortestPathProblem`, where its rows lie.
+"""Gauss-Seidel sweeps over a `ShortestPathProblem`, which read its rows in place without copying them.
 
-A node's chance of staying where it is gets divided out, without a subtraction. So does that of moving to a node whose
-value is still NaN, which makes a first sweep give a fair guess.
+A node's self-loop is divided out, without a subtraction. So are its transitions to nodes whose values are still NaN,
+which lets the first sweep give a fair guess.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ class StoppingRule(NamedTuple):
     floor: float = 0.0
     share: float = 0.0
     scale: Floats = np.empty(0)
-    # In a search for errors, each step also pays `scale[node]`, and only a rise unsettles a node.
+    # In a search for errors, each step also pays `scale[node]`, and a node is unsettled only if its value rises.
     is_for_errors: bool = False
 
     def allowed_moves(self, values: Floats) -> Floats:
@@ -39,7 +39,7 @@ class StoppingRule(NamedTuple):
         return self.relative * np.abs(values) + scaled + self.floor + UNDERFLOW
 
     def is_hopeless(self, values: Floats) -> bool:
-        """Whether a search for errors has met a policy that takes too many steps for any bound to be of use."""
+        """Tell whether a search for errors has met a policy that takes too many steps for any bound to be useful."""
         return self.is_for_errors and not (values <= MOST_STEPS * self.scale).all()
 
 
@@ -48,14 +48,14 @@ class Sweep(NamedTuple):
     values: Floats
     policy: Indices  # empty where there are no cycles
     rule: StoppingRule
-    bonus: float = 0.0  # for each step
+    bonus: float = 0.0  # an extra reward for each step
 
 
 @inline
 def accept(
     values: Floats, policy: Indices, rule: StoppingRule, node: int, best: float, held: float, taken: int
 ) -> float:
-    """Stores a backup, and returns its move over the move that is allowed. `held` is the old choice's Q-value."""
+    """Store a node's backup, and return its move divided by the allowed move. `held` is the old choice's Q-value."""
     if taken < 0:
         return np.inf
     if len(policy) and held < best - SWITCH_THRESHOLD * abs(best) - UNDERFLOW:
@@ -70,7 +70,7 @@ def accept(
 
 @inline
 def fetch_ahead(sweep: Sweep, order: Indices, index: int) -> None:
-    """Each read of a node's rows depends on the one before, so each is asked for at its own distance ahead."""
+    """Prefetch the data of upcoming nodes. Each read depends on the one before, so each has its own lookahead."""
     graph = sweep.equations.graph
     if index + 24 < len(order):
         prefetch(graph.first, order[index + 24])
@@ -91,7 +91,7 @@ def fetch_ahead(sweep: Sweep, order: Indices, index: int) -> None:
 
 @inline
 def terms_of(sweep: Sweep, node: int) -> tuple[float, float, float]:
-    """The node's discount and chance of stopping, and what each of its steps pays on top."""
+    """Return the node's discount, its chance of stopping, and the bonus that is added to each of its rewards."""
     equations = sweep.equations
     bonus = sweep.rule.scale[node] if sweep.rule.is_for_errors else sweep.bonus
     return (equations.discount, equations.stopping, bonus) if node < equations.states else (1.0, 0.0, bonus)
@@ -138,9 +138,9 @@ def sweep_nodes(sweep: Sweep, order: Indices) -> None:
 
 @kernel
 def settle(sweep: Sweep, sccs: Sccs, scc: int, largest: float, most_sweeps: int, updates: int) -> tuple[int, bool, int]:
-    """Sweeps one SCC after another, from `scc` on, until it settles. It stops after about `updates` updates.
+    """Sweep each SCC in turn, from `scc` on, until it settles. Stop after about `updates` updates.
 
-    Returns the next SCC, whether that one is too large or too slow for this, and the longest run of sweeps.
+    Return the next SCC, whether it is too large or too slow to settle here, and the most sweeps that any SCC took.
     """
     order, starts = sccs
     longest = 1

@@ -38,7 +38,7 @@ class _Allowance:
 
 
 def solve_in_many_digits(problem: ShortestPathProblem, tolerance: Tolerance) -> Bounds | None:
-    """The best bounds that were found; they may miss the tolerance."""
+    """Return the best bounds that were found, which may miss the tolerance, or None if none were found."""
     if not has_at_most(MOST_TRANSITIONS, problem.graph, problem.allowed):
         return None
     allowance = _Allowance()
@@ -68,7 +68,7 @@ def _bracket(problem: ShortestPathProblem, digits: int, allowance: _Allowance) -
 
 
 class _DecimalSteps:
-    """Each reward has the bonus and its own error added to it, or for a `side` of -1 taken from it."""
+    """Policy iteration in decimals. Each reward is raised by the bonus and its own error, or lowered for `side` -1."""
 
     def __init__(self, problem: ShortestPathProblem, choices: Choices, bonus: Decimal, allowance: _Allowance) -> None:
         self._choices = choices

@@ -12,34 +12,34 @@ from mdpspec.solve.linalg.rre import DEPTH, Extrapolator
 from mdpspec.solve.linalg.system import FixedPointSystem
 from mdpspec.tensors.graph import Floats
 
-SLIGHT_WEAR = 0.5  # beyond this, the policy stays put somewhere, which is as good as a way out
+SLIGHT_WEAR = 0.5  # more wear than this means that the policy stays put somewhere, which acts like an exit
 
 
 class IterativeEvaluation:
     def __init__(self, choices: FixedPointSystem, size: int, stripes: RedBlackStripes, is_closed: bool) -> None:
-        """`choices` has the rows of all policies. In a closed system only the discount stops the chain."""
+        """Prepare to evaluate. `choices` has all policies' rows. Only the discount stops a chain that `is_closed`."""
         self._ceiling = np.inf if is_closed else _ceiling(choices)
         self._stripes = stripes
         self._is_closed = is_closed
         self._extrapolator = Extrapolator(size)
-        self._sweeps = 1  # in each step
+        self._sweeps = 1  # sweeps in each step of the extrapolation
 
     def try_harder(self, round_number: int) -> None:
         self._sweeps = min(2 * self._sweeps, 4 + round_number // 8)
 
     def run(self, system: FixedPointSystem, x: Floats, weight: Floats) -> float:
-        """Improves `x` in place, and gives the work. Weighted moves below 1 are small enough."""
+        """Improve `x` in place, and return the work done. Moves are small enough once they are below `1 / weight`."""
         step = partial(self._stripes.relax, system, self._sweeps)
         if (worn := self._wear(system)) is not None:
             self._run_closed(step, x, weight, worn)
         else:
             self._extrapolator.run(step, step(x), 0.5, weight)
-        if self._ceiling < np.inf:  # a policy that dawdles would keep up an overshoot for ever
+        if self._ceiling < np.inf:  # a policy that is very slow to stop would never lose an overshoot
             np.minimum(x, self._ceiling, out=x)
         return (DEPTH + 1) * self._sweeps * (len(system.rows.column) + 2 * len(x))
 
     def _wear(self, system: FixedPointSystem) -> Floats | None:
-        """What a step takes off an error of 1 in every unknown, if that is slight everywhere."""
+        """Return how much one step reduces an error of 1 in every unknown, or None unless that is slight everywhere."""
         if not self._is_closed:
             return None
         size = len(system.stop)
@@ -47,7 +47,10 @@ class IterativeEvaluation:
         return worn if worn.max() < SLIGHT_WEAR else None
 
     def _run_closed(self, step: Callable[[Floats], Floats], x: Floats, weight: Floats, worn: Floats) -> None:
-        """Only the discount wears down an error that is common to all unknowns, so that part is solved for directly."""
+        """Evaluate a closed system.
+
+        Only the discount reduces an error that is common to all unknowns, so that part is solved for directly.
+        """
         spare = x.copy()
         total_wear = worn.sum()
         common = 0.0
@@ -64,7 +67,7 @@ class IterativeEvaluation:
 
 
 def _ceiling(choices: FixedPointSystem) -> float:
-    """The most that any value can be, where only stopping pays."""
+    """Return an upper bound on all values, which is finite only if all positive rewards come from stopping."""
     stops = np.flatnonzero(choices.stop)
     paid = choices.constant[stops]
     if np.count_nonzero(choices.constant > 0) > np.count_nonzero(paid > 0):

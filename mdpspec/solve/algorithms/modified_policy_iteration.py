@@ -17,14 +17,14 @@ from mdpspec.tensors.graph import Criterion
 METHOD = "modified-policy-iteration"
 MOST_ROUNDS = 1_000_000
 DAMPING = 0.85  # the share of a backup that is taken without a discount, so that cycles die out
-MIXING_STEPS = 100  # the guess at the error of a bias, in units of its residual
+MIXING_STEPS = 100  # the estimated error of a bias, as a multiple of its residual
 
 
 class Converged(NamedTuple):
-    change: Change  # that the last backup made
+    change: Change  # the change that the last backup made
     rounds: int
     shift: float  # to add to the backed-up values; under an average, the gain
-    error: float  # it covers a policy that loses `allowance` in every step
+    error: float  # also covers a policy that loses `allowance` in every step
     tie: float  # Q-values that are this close cannot be told apart by the bounds
     exact_tie: float  # Q-values that are this close could not be told apart by any number of rounds
     allowance: float  # the declared order decides among the actions that are this close to the best
@@ -34,9 +34,10 @@ class ModifiedPolicyIteration:
     def __init__(
         self, backup: Backup, criterion: Criterion, tolerance: Tolerance, patience: int, is_exact: bool
     ) -> None:
-        """A discount of 1 stands for an average. It gives up if `patience` rounds do not cut the error to a third.
+        """Prepare to iterate. A discount of 1 stands for an average.
 
-        With `is_exact` it goes on past the tolerance for as long as that is quick.
+        The iteration gives up if `patience` rounds do not cut the error to a third. With `is_exact`, it continues past
+        the tolerance for as long as it converges quickly.
         """
         self._backup = backup
         self._discount = discount = criterion.discount
@@ -47,7 +48,7 @@ class ModifiedPolicyIteration:
         self._residual_per_error = self._stopping if discount < 1 else 1.0
         self._q_error_per_error = 1.0 if discount < 1 else MIXING_STEPS
         self._errors: list[float] = []
-        self._aim = self._allowed = 0.0  # errors
+        self._aim = self._allowed = 0.0  # the error to aim for, and the error that the tolerance allows
         self._converged: Converged | None = None
 
     def run(self) -> Converged | None:
@@ -56,14 +57,14 @@ class ModifiedPolicyIteration:
         return self._converged
 
     def refine(self) -> Converged | None:
-        """Go on from the last round for as long as that is quick, to settle close decisions and small values."""
+        """Continue from the last round while convergence is quick, to settle close decisions and small values."""
         if not self._is_exact:
             self._is_exact, self._converged, self._aim = True, None, self._aim / 1e4
             iterate_policies(self, MOST_ROUNDS)
         return self._converged
 
     def _bound(self, change: Change, loss: float) -> Extrapolation:
-        """Return the shift, with the error for a policy that loses so much in each step."""
+        """Return the shift, and an error that covers a policy which loses `loss` in each step."""
         if self._discount < 1:
             return macqueen(change, self._discount, self._stopping, self._backup.can_terminate, loss)
         return odoni(change, loss)

@@ -8,14 +8,14 @@ from typing import Protocol
 
 class Steps(Protocol):
     def evaluate(self, round_number: int) -> None:
-        """Finds, or approaches, the values of the policy that is held."""
+        """Compute or approximate the values of the current policy."""
 
     def improve(self, round_number: int) -> Hashable | None:
-        """Gives None to stop. Otherwise it gives what the next round depends on, so that a cycle can be seen."""
+        """Improve the policy. Return None to stop, or else a key for the new state, by which cycles are detected."""
 
 
 def iterate_policies(steps: Steps, most_rounds: int) -> int:
-    """Gives the number of rounds."""
+    """Alternate evaluation and improvement until they stop or cycle, and return the number of rounds."""
     seen = set()
     for round_number in range(1, most_rounds):
         steps.evaluate(round_number)

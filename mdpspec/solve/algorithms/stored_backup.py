@@ -21,7 +21,7 @@ from mdpspec.tensors.partition import chunks, entries_per_choice, over, work_of
 from mdpspec.tensors.rows import expectation
 from mdpspec.tensors.segments import at_least
 
-CALL_WORK = 60_000  # entries that take as long as the Python around one step
+CALL_WORK = 60_000  # this many entries take as long as the Python overhead of one step
 LONGEST_STEP = 16  # backups between two points of an extrapolation
 
 
@@ -48,7 +48,7 @@ class StoredBackup:
         self.values = self._nodes[: tensors.states]
         self.backed_up = np.zeros(tensors.states)
         self._change = np.zeros(tensors.states)
-        self._q = np.zeros(tensors.choices)  # only a bound from above, where that is beyond the margin
+        self._q = np.zeros(tensors.choices)  # only an upper bound for choices beyond the margin
         self._has_choices = ~tensors.is_terminal
         self._extrapolator = Extrapolator(tensors.states)
         self._backups = 0
@@ -73,7 +73,7 @@ class StoredBackup:
         return Change(change.min(), change.max(), change_rounding(self._rounding, self.values, self.backed_up))
 
     def evaluate(self, residual: float, effort: int) -> None:
-        """While many states still switch, a close evaluation would be wasted."""
+        """Evaluate the policy partially: roughly while many states still switch, and more closely later."""
         change = self._change
         change -= self._common(change)
         share = max(min(0.1, self._switched**0.5), 0.3 * residual / (largest(change) + UNDERFLOW), 1e-8)
@@ -99,7 +99,7 @@ class StoredBackup:
         return 0.0 if self.can_terminate else change.mean()
 
     def _policy_backup(self) -> Callable[[int, Floats], Floats]:
-        """A function that makes so many backups under the policy, in place."""
+        """Return a function that makes a given number of backups under the policy, in place."""
         bellman, states = self._bellman, self._tensors.states
         _, reward, sign, discount = bellman.model
         damping = 1.0 if discount < 1 else DAMPING
@@ -120,7 +120,7 @@ class StoredBackup:
                 bellman.update_draw_nodes(values)
                 over(pieces, _back_up_policy, chain, values, out)
                 values, out = out, values
-            # A common change stays common, so it is enough to take it out after the last backup.
+            # A change that is common to all states stays common, so it is removed only after the last backup.
             common = self._common(np.subtract(values[:states], x, out=x))
             return np.subtract(values[:states], common, out=x)
 
@@ -145,7 +145,7 @@ def _back_up_policy(chain: _Chain, values: Floats, out: Floats, low: int, high: 
 
 @kernel
 def _back_up_policy_often(graph: Graph, chain: _Chain, values: Floats, spare: Floats, times: int) -> None:
-    """In place."""
+    """Back up `values` under the policy `times` times, in place."""
     states = len(chain.paid)
     for _ in range(times):
         for node in range(states + 1, len(values)):

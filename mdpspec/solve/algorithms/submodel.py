@@ -1,7 +1,7 @@
 """The choices of some nodes, copied as rows over those nodes alone, with the values of all others folded in.
 
-The copy is in the order of the sweeps, which then read memory straight through. That makes them several times as fast
-as sweeps over the rows where they lie, which is why there are two kernels.
+The copy is in the order of the sweeps, which then read memory sequentially. That makes them several times as fast as
+sweeps over the original rows, which is why there are two kernels.
 """
 
 from __future__ import annotations
@@ -20,15 +20,15 @@ from mdpspec.tensors.graph import Floats, Graph, Indices
 from mdpspec.tensors.partition import chunks, over
 from mdpspec.tensors.rows import better_of, choices_of, entries_of, target_of
 
-VECTORS = 18  # over the nodes, that solving a submodel takes
-CHASING_SWEEPS = 8  # that a tile gets after a change of choice nearby
+VECTORS = 18  # the number of vectors over the nodes that solving a submodel needs
+CHASING_SWEEPS = 8  # the sweeps that a tile gets after a choice changes nearby
 
 
 class Submodel(NamedTuple):
     first: Indices  # where each node's rows start
-    choices: FixedPointSystem  # a row for each
+    choices: FixedPointSystem  # one row for each choice
     origin: Indices  # the choice that each row came from
-    policy: Indices  # a row for each node
+    policy: Indices  # the row that each node has chosen
 
 
 class Reach(NamedTuple):
@@ -50,7 +50,10 @@ class Reach(NamedTuple):
 
 
 def copy_submodel(sweep: Sweep, nodes: Indices, position: Indices, budget: MemoryBudget) -> tuple[Submodel, bool]:
-    """Also tells whether there is a way out. `position` is scratch space: 0 for every node, before and after."""
+    """Return the submodel of `nodes`, and whether any choice leads out of them.
+
+    `position` is scratch space, which is 0 for every node before and after the call.
+    """
     sizes = over(chunks(0, len(nodes), 8 * len(nodes)), _measure, sweep, nodes, position)
     choices, entries = np.sum(sizes, axis=0)
     one_policy = 12 * entries * len(nodes) / choices + VECTORS * 8 * len(nodes)
@@ -69,7 +72,7 @@ def copy_submodel(sweep: Sweep, nodes: Indices, position: Indices, budget: Memor
 
 @kernel
 def sweep_submodel(model: Submodel, values: Floats, rule: StoppingRule, moves: Floats, begin: int, end: int) -> None:
-    """Sweeps the tiles whose last worst move, which `moves` keeps, was above 1."""
+    """Sweep the tiles that have not settled. `moves` holds each tile's last largest move, over the allowed move."""
     for tile in range(begin // TILE, (end - 1) // TILE + 1):
         if not moves[tile] <= 1:
             moves[tile] = _sweep_tile(model, values, rule, tile, False)[0]
@@ -79,10 +82,10 @@ def sweep_submodel(model: Submodel, values: Floats, rule: StoppingRule, moves: F
 def chase_switches(
     model: Submodel, values: Floats, rule: StoppingRule, reach: Reach, turns: Indices, work: float
 ) -> None:
-    """Sweeps to and fro, for about that much work, but only near where the policy has just changed.
+    """Sweep back and forth, only near where the policy has just changed, until about `work` has been spent.
 
-    Where a change of choice makes the next one pay, and so on along a chain, it follows them at little cost. `turns`
-    is the sweeps that each tile has left.
+    One change of choice often makes the next one worthwhile, and this follows such a chain at little cost. `turns`
+    holds the number of sweeps that each tile has left.
     """
     starts = model.choices.rows.starts
     is_backwards = is_active = True
@@ -106,7 +109,7 @@ def chase_switches(
 def _sweep_tile(
     model: Submodel, values: Floats, rule: StoppingRule, tile: int, is_backwards: bool
 ) -> tuple[float, bool]:
-    """Gives the worst move, and whether any choice changed."""
+    """Sweep one tile. Return its largest move divided by the allowed move, and whether any choice changed."""
     low, high = tile * TILE, min(len(values), (tile + 1) * TILE)
     worst = 0.0
     has_switched = False
@@ -150,7 +153,7 @@ def _fetch_positions(graph: Graph, node: int, position: Indices) -> None:
 
 @kernel
 def _copy(sweep: Sweep, nodes: Indices, position: Indices, into: Submodel) -> bool:
-    """Divides out each choice's chance of staying where it is. Tells whether any choice leads out of `nodes`."""
+    """Fill the submodel, dividing out each choice's self-loop. Tell whether any choice leads out of `nodes`."""
     equations = sweep.equations
     graph = equations.graph
     starts, column, weight = into.choices.rows

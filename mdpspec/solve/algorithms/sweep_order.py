@@ -1,4 +1,4 @@
-"""In what order to sweep a large SCC, and which large SCCs can be solved at the same time."""
+"""Chooses the order in which to sweep a large SCC, and finds the large SCCs that can be solved in parallel."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from mdpspec.tensors.graph import Flags, Graph, Indices
 from mdpspec.tensors.rows import choices_of, entries_of, target_of
 from mdpspec.tensors.segments import greatest
 
-FEW_LATER = 0.01  # an order with less flow against it is left alone
+FEW_LATER = 0.01  # an order is kept if less than this share of the flow runs against it
 
 
 def ranks(problem: ShortestPathProblem, live: Flags) -> Indices:
-    """Each node's turn in a search backwards from the best ways out, or else from the best rewards."""
+    """Rank the nodes by a backward search from the best exits or, if there are no exits, from the best rewards."""
     analysis, allowed = problem.analysis, problem.allowed
     seeds = allowed & ~analysis.staying(live, allowed)
     if not seeds.any():
@@ -36,7 +36,7 @@ def ranks(problem: ShortestPathProblem, live: Flags) -> Indices:
 
 
 def back_edges(graph: Graph, nodes: Indices, position: Indices) -> float:
-    """In a sample, the share of the transitions that lead to a later one of `nodes`. `position` is scratch space."""
+    """Estimate the share of the flow that leads to a later one of `nodes`, by sampling. `position` is scratch."""
     sample = np.arange(0, len(nodes), len(nodes) // 499 + 1)
     first = graph.first[nodes[sample]]
     starts, targets, chance = choice_rows(graph, first + sample % (graph.first[nodes[sample] + 1] - first))
@@ -47,9 +47,10 @@ def back_edges(graph: Graph, nodes: Indices, position: Indices) -> float:
 
 
 def better_key(system: FixedPointSystem, keys: Sequence[NDArray], tuning: Tuning) -> NDArray | None:
-    """Find a key to sort by, the greatest first, that leaves far less of a policy's flow leading to later unknowns.
+    """Return a key to sort by, greatest first, under which far less of a policy's flow leads to later unknowns.
 
-    The flow is sampled. An earlier one of `keys` is kept unless a later one is far better still.
+    The flow is sampled. An earlier one of `keys` is kept unless a later one is far better still. Return None if no key
+    beats the current order.
     """
     sample = np.arange(0, len(system.stop), len(system.stop) // 1999 + 1)
     starts, targets, chance = rows_at(system.rows, sample)
@@ -63,7 +64,7 @@ def better_key(system: FixedPointSystem, keys: Sequence[NDArray], tuning: Tuning
 
 
 def by_level(problem: ShortestPathProblem, sccs: Sccs, large: float) -> tuple[Sccs, Indices]:
-    """An order in which large SCCs that do not depend on each other are neighbours, and each SCC's level."""
+    """Reorder the SCCs so that independent large ones are adjacent. Also return each SCC's level."""
     level = np.zeros(len(sccs.starts) - 1, np.int32)
     _count_levels(problem.equations, sccs, large, np.zeros(problem.analysis.nodes, np.int32), level)
     taken = np.argsort(level, kind="stable")
@@ -75,7 +76,7 @@ def by_level(problem: ShortestPathProblem, sccs: Sccs, large: float) -> tuple[Sc
 
 @kernel
 def _count_levels(equations: Equations, sccs: Sccs, large: float, above: Indices, level: Indices) -> None:
-    """An SCC's level is twice the large SCCs on its longest way out, and 1 more if it is large itself."""
+    """Compute each SCC's level: twice the number of large SCCs on its longest exit path, plus 1 if it is large."""
     graph = equations.graph
     order = sccs.order
     last = len(order) - 1

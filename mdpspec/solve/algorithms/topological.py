@@ -1,4 +1,4 @@
-"""Looks for the values of a `ShortestPathProblem`, one SCC at a time."""
+"""Searches for the values of a `ShortestPathProblem`, one SCC at a time."""
 
 from __future__ import annotations
 
@@ -24,22 +24,22 @@ from mdpspec.tensors.partition import has_at_most, work_of
 from mdpspec.tensors.segments import flags_of
 
 CALL_WORK = 30_000_000  # entries after which a kernel returns, so that Ctrl-C works
-NODE_BYTES, CHOICE_BYTES = 40, 10  # that a search and its proof take
-RELUCTANCE = 200  # factorisations' worth of sweeps, when modified policy iteration is asked for
+NODE_BYTES, CHOICE_BYTES = 40, 10  # the memory for each node and choice that a search and its proof need
+RELUCTANCE = 200  # if modified policy iteration is requested, sweeps may cost this many factorisations first
 
 
 def topological_solver(problem: ShortestPathProblem, request: Request, sccs: Sccs | None = None) -> TopologicalSolver:
-    """The one that an earlier solve of the model left, if there is one."""
+    """Return a solver for the problem, reusing the one from an earlier solve of the model if there is one."""
     return request.memo.recall(
         "sccs", problem.analysis, problem.allowed, lambda: TopologicalSolver(problem, request, sccs)
     )
 
 
 class TopologicalSolver:
-    """Its runs take any problem with the same allowed choices. Each starts from the last one's policy and factors."""
+    """Solves any problem that has the same allowed choices. Each run starts from the last run's policy and factors."""
 
     def __init__(self, problem: ShortestPathProblem, request: Request, sccs: Sccs | None = None) -> None:
-        """`sccs` are the problem's, if they are known."""
+        """Prepare to solve. `sccs` may give the problem's SCCs, if they are already known."""
         analysis = problem.analysis
         self._first_problem = problem
         self._tuning = tuning = request.tuning
@@ -62,7 +62,7 @@ class TopologicalSolver:
         self.factored = np.zeros(analysis.nodes, np.bool_)  # the nodes where sweeps proved too slow
         self._position = np.zeros(analysis.nodes, np.int32)
         self._lock = threading.Lock()
-        self._patience: dict[int, int] = {}  # for each SCC that has been put in its order of sweeping
+        self._patience: dict[int, int] = {}  # the plain sweeps to try on each SCC whose sweep order has been chosen
         self._factorisers: dict[int, Factoriser] = {}  # for each large SCC
         self._updates_in_a_call = 1 + int(CALL_WORK / (work_of(problem.graph, 0, analysis.nodes) / analysis.nodes + 1))
 
@@ -71,7 +71,11 @@ class TopologicalSolver:
         return len(self.sccs.order) <= self._tuning.small_nodes
 
     def first_guess(self, problem: ShortestPathProblem, guess: Floats | None = None) -> Floats:
-        """Values rise safely from 0 if nothing is negative. Otherwise the first sweep makes a guess."""
+        """Return the starting values, which are the `guess` if there is one.
+
+        If no reward is negative, values can safely rise from 0. Otherwise they start as NaN, and the first sweep makes
+        a guess.
+        """
         values = np.array(problem.boundary_value, np.float64)
         if guess is not None:
             np.copyto(values, guess, where=self.live)
@@ -114,7 +118,7 @@ class TopologicalSolver:
                 scc = groups[-1].stop
 
     def _in_place_limits(self, method: Method) -> tuple[float, int]:
-        """The largest SCC that is swept where it lies, and for how many sweeps."""
+        """Return the size of the largest SCC that is swept without being copied, and the most sweeps that it gets."""
         if method == "value-iteration":
             return self._tuning.ordered_scc, MOST_SWEEPS
         if method != "auto" or self.is_small:
@@ -122,7 +126,7 @@ class TopologicalSolver:
         return self._tuning.large_scc, self._tuning.small_scc_sweeps
 
     def _groups_from(self, first: int) -> list[range]:
-        """The SCCs to solve next. Those of a group are solved together, and no group depends on another."""
+        """Return the next groups of SCCs to solve. Each group is solved as one, and no group depends on another."""
         starts = self.sccs.starts
         if starts[first + 1] - starts[first] <= self._tuning.large_scc:
             end = np.int32(min(int(starts[first]) + self._tuning.batch_nodes, starts[-1]))
@@ -134,7 +138,7 @@ class TopologicalSolver:
         order, starts = self.sccs
         nodes = order[starts[group.start] : starts[group.stop]]
         if len(group) > 1:
-            nodes = nodes.copy()  # which may then be reordered
+            nodes = nodes.copy()  # so that the copy may be reordered
         elif len(nodes) > self._tuning.ordered_scc and group.start not in self._patience:
             self._patience[group.start] = self._put_in_order(sweep, nodes)
         if not self._guess(sweep, nodes):
@@ -160,7 +164,7 @@ class TopologicalSolver:
         return factoriser
 
     def _put_in_order(self, sweep: Sweep, nodes: Indices) -> int:
-        """Gives the plain sweeps that the SCC deserves."""
+        """Put an SCC's nodes in a good order for sweeping, and return the number of plain sweeps to try on it."""
         if sweep_order.back_edges(sweep.equations.graph, nodes, self._position) <= self._tuning.few_back_edges:
             return self._tuning.patience
         nodes[:] = self._ranked(nodes)
@@ -183,24 +187,24 @@ class TopologicalSolver:
         return keyed.astype(np.int32)
 
     def _guess(self, sweep: Sweep, nodes: Indices) -> bool:
-        """Sweeps until every node has a value. Fails only where numbers overflow."""
+        """Sweep until every node has a value, and tell whether that worked. It fails only if numbers overflow."""
         unknown = nodes[np.isnan(sweep.values[nodes])]
         while len(unknown):
             self._sweep(sweep, unknown)
             left = unknown[np.isnan(sweep.values[unknown])]
             if len(left) == len(unknown):
                 return False
-            # In the same order again, values might spread by only one node a sweep.
+            # Reorder the rest, since in the same order values might spread by only one node in each sweep.
             unknown = self._ranked(left) if len(left) else left
         return True
 
     @cached_property
     def _step_counting(self) -> tuple[Floats, Floats]:
-        """No rewards, and room for the steps that are left, negated."""
+        """Arrays for counting steps: rewards of 0, and space for each node's negated number of steps to an exit."""
         return np.zeros(self._first_problem.analysis.choices), np.zeros(len(self.policy))
 
     def _start_from_proper_policy(self, sweep: Sweep, nodes: Indices) -> None:
-        """Starts from the choices that seem to get out soonest. They stay where all tie, as when values underflow."""
+        """Start from the choices that seem to exit soonest. They are kept where all choices tie, as after underflow."""
         if not np.isnan(sweep.values[nodes[0]]):
             with self._lock:
                 no_reward, steps = self._step_counting

@@ -1,4 +1,4 @@
-"""The proof of a bound for a `ShortestPathProblem` in many decimal digits, as set by the context in force."""
+"""Proves a bound for a `ShortestPathProblem` in decimal arithmetic, at the current context's precision."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from mdpspec.solve.certificate.rounding import EPSILON, UNDERFLOW
 from mdpspec.solve.problem import Bounds, ShortestPathProblem
 from mdpspec.tensors.csr import choice_rows
 
-GUARD_DIGITS = 10  # by which the margin must exceed the last digit of any value, to cover all rounding
+GUARD_DIGITS = 10  # the margin must be this many digits above the last digit of any value, to cover all rounding
 
 Values = dict[int, Decimal]  # for each node that has an allowed choice
 
@@ -20,11 +20,11 @@ class Choice(NamedTuple):
     number: int
     reward: Decimal
     reward_error: Decimal
-    moves: Values  # the discounted chance of each node that has choices
-    stop: Decimal  # the rest of the chance; what it pays is part of `reward`
+    moves: Values  # the discounted probability of each target that has choices
+    stop: Decimal  # the remaining probability; what it pays is included in `reward`
 
     def q_value(self, values: Values, side: int) -> Decimal:
-        """With the reward at the high end of its error, or for a `side` of -1 at the low end."""
+        """Return the Q-value with the reward at the high end of its error or, for `side` -1, at the low end."""
         return sum((p * values[node] for node, p in self.moves.items()), self.reward + side * self.reward_error)
 
 
@@ -32,7 +32,7 @@ Choices = dict[int, list[Choice]]
 
 
 def decimal_choices(problem: ShortestPathProblem) -> Choices:
-    """The allowed choices of each node."""
+    """Convert the allowed choices of each node to decimals."""
     has_choices = problem.analysis.nodes_with(problem.allowed).tolist()
     boundary_value = problem.boundary_value.tolist()
     discount = Decimal(problem.discount) if problem.discount < 0.5 else 1 - Decimal(problem.stopping)
@@ -70,7 +70,10 @@ def decimal_choices(problem: ShortestPathProblem) -> Choices:
 def check_bracket(
     problem: ShortestPathProblem, choices: Choices, low: Values, high: Values, margin: Decimal
 ) -> Bounds | None:
-    """Proves that every choice's backup lowers `high` by `margin`, and that some one's raises `low` by as much."""
+    """Prove that `low` and `high` bracket the values, or return None.
+
+    At each node, every choice's backup must lower `high` by `margin`, and some choice's must raise `low` by `margin`.
+    """
     if not margin > 0 or max(map(abs, [*high.values(), *low.values()])) > margin.scaleb(
         getcontext().prec - GUARD_DIGITS
     ):

@@ -1,4 +1,4 @@
-"""The proof of a bound for a `ShortestPathProblem`, by one pass over claimed values and errors."""
+"""Proves a bound for a `ShortestPathProblem`, by one pass over claimed values and errors."""
 
 from __future__ import annotations
 
@@ -15,9 +15,11 @@ TIE = 256 * EPSILON  # choices this close, relative to the value, are listed as 
 
 
 def check(problem: ShortestPathProblem, values: Floats, errors: Floats) -> Bounds | None:
-    """Proves that the errors fall by more than the advantage of every choice, and by more than the loss of some one.
+    """Prove that the true values lie within `errors` of `values`, or return None.
 
-    At a node without an allowed choice, `values` must be the boundary value, or 0 in a residual problem.
+    At each node, the expected fall in the errors must exceed the advantage for every choice, and must exceed the
+    negated advantage for at least one. At a node without an allowed choice, `values` must be the boundary value, or 0
+    in a residual problem.
     """
     assert not (problem.stopping and len(problem.duration))
     best = np.zeros(problem.analysis.choices, np.bool_)
@@ -27,7 +29,10 @@ def check(problem: ShortestPathProblem, values: Floats, errors: Floats) -> Bound
 
 
 def residual_problem(problem: ShortestPathProblem, values: Floats) -> ShortestPathProblem:
-    """Potential shaping: the problem whose rewards are the advantages under `values`. Its values are what they lack."""
+    """Apply potential shaping: return the problem whose rewards are the advantages under `values`.
+
+    Its values are the corrections that `values` need.
+    """
     advantage = np.zeros(problem.analysis.choices)
     rounding = np.zeros(problem.analysis.choices)
     over_nodes(problem.graph, _list_advantages, problem.equations, values, advantage, rounding)
@@ -35,7 +40,7 @@ def residual_problem(problem: ShortestPathProblem, values: Floats) -> ShortestPa
 
 
 def advantages(problem: ShortestPathProblem, values: Floats) -> Floats:
-    """`-inf` for a choice that is not allowed."""
+    """Return the advantage of each choice under `values`, or `-inf` for a choice that is not allowed."""
     advantage = np.zeros(problem.analysis.choices)
     over_nodes(problem.graph, _list_advantages, problem.equations, values, advantage, np.empty(0))
     return advantage
@@ -43,7 +48,7 @@ def advantages(problem: ShortestPathProblem, values: Floats) -> Floats:
 
 @inline
 def advantage_of(equations: Equations, values: Floats, node: int, choice: int) -> tuple[float, float]:
-    """The choice's Q-value less the value of its node, and how far off that may be."""
+    """Return the choice's Q-value minus the value of its node, and a bound on the error of that difference."""
     fetch_row(equations.graph, choice, 0)
     rise, rounding = _rise(equations, values, node, choice)
     reward = equations.reward[choice]
@@ -53,9 +58,9 @@ def advantage_of(equations: Equations, values: Floats, node: int, choice: int) -
 
 @inline
 def _rise(equations: Equations, values: Floats, node: int, choice: int) -> tuple[float, float]:
-    """The discounted mean of `values` after the choice, less their value here, and how far off that may be.
+    """Return the discounted mean of `values` after the choice minus the node's own value, and its rounding error.
 
-    Unlike `expectation` it sums differences, so the rounding stays small where large values are close together.
+    Unlike `expectation`, this sums differences, so the rounding stays small where large values are close together.
     """
     graph = equations.graph
     here = values[node]

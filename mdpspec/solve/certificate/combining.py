@@ -1,4 +1,4 @@
-"""Bounds that follow from others that are proved."""
+"""Derives new bounds from bounds that are already proved."""
 
 from __future__ import annotations
 
@@ -22,13 +22,16 @@ def add_summing_error(values: Floats, errors: Floats, is_summed: Flags) -> None:
 
 
 def errors_between(policy: Bounds, relaxation: Bounds) -> Floats:
-    """The errors of a policy's values, taken as the optimum, given the values of a problem that is no harder."""
+    """Bound how far a policy's values may be from the optimum, given the bounds of a relaxation of the problem."""
     gap = np.maximum(relaxation.values - policy.values + relaxation.errors, policy.errors)
     return (1 + 4 * EPSILON) * gap
 
 
 def ceiling_of(problem: ShortestPathProblem) -> float:
-    """No value is greater. It is finite where only a step that leaves the nodes with choices can pay."""
+    """Return an upper bound on all values.
+
+    It is finite only if every choice with a positive reward is sure to lead to a node without choices.
+    """
     analysis = problem.analysis
     live = analysis.nodes_with(problem.allowed)
     boundary = max(0.0, float(problem.boundary_value.max(where=~live, initial=0)))
@@ -40,10 +43,11 @@ def ceiling_of(problem: ShortestPathProblem) -> float:
 
 
 def errors_below_ceiling(problem: ShortestPathProblem, hindered: Bounds, near: Flags, ceiling: float) -> Floats:
-    """The errors of `hindered`, which solves the problem with some choices of the `near` nodes made worse.
+    """Bound how far the values of `hindered` may be from the problem's own.
 
-    Once at one of those, a policy can gain no more than the gap to the ceiling. Where nothing is negative, it gains
-    no more than that share of what it has.
+    `hindered` solves the problem with some choices of the `near` nodes made worse. Once a policy is at one of those
+    nodes, it can gain no more than the gap to the ceiling. If nothing is negative, the gain is also bounded in
+    proportion to the policy's own value.
     """
     values, errors = hindered.values, hindered.errors
     live = problem.analysis.nodes_with(problem.allowed)
@@ -55,20 +59,20 @@ def errors_below_ceiling(problem: ShortestPathProblem, hindered: Bounds, near: F
 
 
 def errors_from_distance(values: Floats, proved: Floats, proved_errors: Floats) -> Floats:
-    """The errors of any `values` at all."""
+    """Bound the errors of arbitrary `values` by their distance from proved values."""
     distance = np.where(values == proved, 0.0, np.abs(values - proved))
     return (1 + 2 * EPSILON) * (distance + proved_errors)
 
 
 def with_potential_error(shaped: ShortestPathProblem, potential_error: Floats) -> ShortestPathProblem:
-    """A problem that is shaped by a potential, with room in its rewards for any other potential that is so close."""
+    """Widen a shaped problem's reward errors, to cover every potential within `potential_error` of the one used."""
     analysis = shaped.analysis
     rise = advantages(shaped.with_rewards(np.zeros(analysis.choices)), potential_error)
     return replace(shaped, reward_error=shaped.reward_error + 2 * np.abs(rise) + 2 * potential_error[analysis.owner])
 
 
 def unshaped(bounds: Bounds, potential: Floats, potential_error: Floats) -> Bounds:
-    """The bounds of a problem, from those of its shaped form."""
+    """Convert the bounds of a shaped problem back to bounds of the original."""
     values = bounds.values + potential
     errors = (1 + 2 * EPSILON) * (bounds.errors + potential_error) + EPSILON * np.abs(values) * (potential != 0)
     return bounds._replace(values=values, errors=errors)

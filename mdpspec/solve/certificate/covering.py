@@ -1,12 +1,13 @@
-"""The proof that no distribution within the intervals is better for nature than those that it was offered.
+"""Proves that no distribution within the intervals is better for nature than those that it was offered.
 
 Nature maximises here. Each edge of a node is `FULL`, `TIED` or `LOW`. The node offers one distribution for each tied
-edge: the full edges are at their upper ends, the others at their lower ends, and that edge takes all that is left.
-With one tied edge, that is a corner of the intervals. With several, it may exceed an upper end, which favours nature.
+edge. In it, the full edges are at their upper ends, the others at their lower ends, and that tied edge takes all the
+probability that is left. With one tied edge, this is a corner of the intervals. With several, it may exceed an upper
+end, which favours nature.
 
 Let `t` be the greatest worth of a tied edge. If every full edge is worth at least `t` and every low one at most `t`,
-then no fitting distribution beats the one that is offered for `t`. The check shows that for all worths within their
-errors. So the true values of the model with those offers also solve the equations with the intervals.
+then no distribution within the intervals beats the one that is offered for `t`. The check shows this for all worths
+within their errors. So the true values of the model with those offers also solve the equations with the intervals.
 """
 
 from __future__ import annotations
@@ -26,11 +27,11 @@ LOW, TIED, FULL = range(3)
 
 class Offers(NamedTuple):
     roles: NDArray[np.int8]  # (edges,)
-    left: Floats  # (nodes,); for a tied edge, once the full ones have their widths
+    left: Floats  # (nodes,); the probability left for a tied edge, once the full edges have their widths
 
 
 class Worths(NamedTuple):
-    """What each path is worth to nature. There is room after the paths for the nodes."""
+    """What each path is worth to nature. The arrays have extra entries after the paths, for the nodes."""
 
     values: Floats
     errors: Floats
@@ -45,7 +46,7 @@ def uncovered(draws: Draws, offers: Offers, worths: Worths) -> Flags:
 
 @inline
 def extra_of(draws: Draws, offers: Offers, node: int, edge: int) -> float:
-    """What a tied edge gets besides its lower end, when it takes all that is left."""
+    """Return the probability that a tied edge gets above its lower end, when it takes all that is left."""
     left, width = offers.left[node], draws.width[edge]
     return width if abs(left - width) <= draws.dust[node] else left
 

@@ -19,14 +19,14 @@ BELOW, ABOVE = -1.0, 1.0
 def outward_backup(backup: Callable[[Floats], Floats], values: Floats, rounding: float, side: float) -> Floats:
     """Return a bound, on that `side`, of the exact backup of `values`.
 
-    A Q-value is off by at most `rounding` times the sizes of its reward and of the next values. The reward is no
+    A Q-value's error is at most `rounding` times the sizes of its reward and of the next values. The reward is no
     larger than the Q-value and the next values together, so it is enough to move those two outwards.
     """
     return moved(backup(moved(values.copy(), 4 * side * rounding)), 2 * side * rounding)
 
 
 def moved(values: Floats, share: float) -> Floats:
-    """Add a share of its own size to each value, in place."""
+    """Add `share` times its absolute value to each value, in place."""
     for part in slices(len(values)):
         values[part] += share * np.abs(values[part])
     return values

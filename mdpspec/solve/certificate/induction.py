@@ -18,7 +18,7 @@ from mdpspec.tensors.rows import choices_of, expectation
 from mdpspec.tensors.segments import per_choice
 
 NO_FLAGS = np.empty(0, np.bool_)
-SOFT_ROUNDINGS = 8  # A soft maximum is off by at most so many roundings of the scale, for each further choice.
+SOFT_ROUNDINGS = 8  # a soft maximum's error is at most this many roundings of the scale for each further choice
 
 
 class Stage(NamedTuple):
@@ -34,7 +34,7 @@ class _Later(NamedTuple):
     model: RewardModel
     rounding: float
     values: Floats
-    errors: Floats  # with the rounding of a mean over the values
+    errors: Floats  # includes the rounding error of a mean over the values
     minimising: Flags  # the states in which the least Q-value is taken; it is empty if there are none
 
 
@@ -54,13 +54,16 @@ class ErrorTrackingBackup:
         return q
 
     def optimal(self, stage: Stage, best: Flags = NO_FLAGS) -> Stage:
-        """Return the optimal stage before `stage`, `-inf` without choices. Flag possibly optimal choices in `best`."""
+        """Return the optimal stage before `stage`, and flag the possibly optimal choices in `best`.
+
+        A state without choices gets `-inf`.
+        """
         earlier = Stage(np.zeros(self._bellman.states), np.zeros(self._bellman.states))
         over(self._bellman.state_chunks, _back_up, self._later(stage), earlier, best)
         return earlier
 
     def soft(self, stage: Stage, best: Flags = NO_FLAGS) -> tuple[Stage, Floats]:
-        """Return the stage before `stage` under `logit`, and the chance of each choice. Flag the likeliest."""
+        """Return the stage before `stage` under `logit`, and each choice's probability. `best` flags the likeliest."""
         assert self._scale
         bellman, q = self._bellman, self.q_values(stage)
         earlier = Stage(np.zeros(bellman.states), np.zeros(bellman.states))
@@ -97,9 +100,9 @@ class ErrorTrackingBackup:
 
 
 def errors_after_plain_steps(tensors: Tensors, first: Stage, steps: int, values: Floats, peak: float) -> Floats:
-    """Bound the errors of `values`, which plain backups made from `first`, the result of one tracked backup.
+    """Bound the errors of `values`, which untracked backups computed from `first`, the result of a tracked one.
 
-    `peak` is the greatest size that a value had on the way.
+    `peak` is the largest absolute value that occurred on the way.
     """
     rounding = backup_rounding(tensors)
     discount = tensors.criterion.discount
@@ -112,7 +115,7 @@ def errors_after_plain_steps(tensors: Tensors, first: Stage, steps: int, values:
 
 
 def shock_allowance(tensors: Tensors) -> float:
-    """Return a size that exceeds what one step's logit shock is worth, and also covers its rounding."""
+    """Return an upper bound on the worth of one step's logit shock, which also covers its rounding error."""
     if not tensors.criterion.logit:
         return 0.0
     most_choices = int(np.diff(tensors.graph.first[: tensors.states + 1]).max(initial=1))
@@ -125,16 +128,16 @@ def error_without_cancelling(rounding: float, steps: int, values: Floats) -> Flo
 
 
 def error_by_sizes(rounding: float, steps: int, sizes: float) -> float:
-    """`sizes` is the discounted sum, over the steps so far, of the largest size of any value.
+    """Bound the rounding error from `sizes`, the discounted sum of each step's largest absolute value.
 
-    A reward that matters is no larger than the values before and after it together. So one backup rounds by at most
-    `rounding` times one of those and twice the other.
+    A reward that matters is no larger than the values before and after it together. So one backup's error is at most
+    `rounding` times the sum of one of those values and twice the other.
     """
     return 4 * rounding * sizes + steps * UNDERFLOW
 
 
 def truncation_error(criterion: Criterion, most_paid: float, steps: int) -> float:
-    """Bound what the optimum, or a policy that looks only so many steps ahead, gains or loses from more steps."""
+    """Bound what the optimum, or a policy that looks only `steps` ahead, gains or loses from further steps."""
     return 4 * criterion.discount**steps * most_paid / criterion.stopping**2 + UNDERFLOW
 
 
@@ -159,7 +162,7 @@ def _list_q_values(later: _Later, q: Stage, low: int, high: int) -> None:
 
 @kernel
 def _back_up(later: _Later, earlier: Stage, best: Flags, low: int, high: int) -> None:
-    """A value's error is the greatest among the choices that might beat it, which is its own unless there is a tie."""
+    """Back up values and errors. A state gets the largest error among the choices that might be its best."""
     graph = later.model.graph
     for state in range(unsigned(low), high):
         side = -1.0 if len(later.minimising) and later.minimising[state] else 1.0
@@ -189,7 +192,10 @@ def _back_up(later: _Later, earlier: Stage, best: Flags, low: int, high: int) ->
 
 @kernel
 def _soften(graph: Graph, scale: float, q: Stage, earlier: Stage, best: Flags, low: int, high: int) -> None:
-    """A soft maximum moves by no more than its Q-values do, and those whose chance vanishes do not move it."""
+    """Take each state's soft maximum, with its error.
+
+    The error is at most the largest error of a Q-value, among the choices whose probability does not vanish.
+    """
     for state in range(unsigned(low), high):
         top, error, count = -np.inf, 0.0, 0
         for choice in choices_of(graph, state):

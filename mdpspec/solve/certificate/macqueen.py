@@ -8,7 +8,7 @@ from typing import NamedTuple
 class Change(NamedTuple):
     low: float
     high: float
-    rounding: float  # how far off any Q-value of that backup may be
+    rounding: float  # a bound on the rounding error of any Q-value in that backup
 
 
 class Extrapolation(NamedTuple):
@@ -17,17 +17,17 @@ class Extrapolation(NamedTuple):
 
 
 def macqueen(change: Change, discount: float, stopping: float, can_terminate: bool, loss: float) -> Extrapolation:
-    """What to add to the backed-up values, under a discount. `stopping` is `1 - discount`.
+    """Apply MacQueen's bounds: return the shift to add to the backed-up values, and the error that remains.
 
-    Later backups change every value by between the least and the greatest change, discounted. A value that has
-    stopped changes by 0. The error also covers a policy whose Q-values are at most `loss` below the best.
+    Later backups change every value by between the least and the greatest change, discounted. A terminal value changes
+    by 0. The error also covers a policy whose Q-values are at most `loss` below the best. `stopping` is `1 - discount`.
     """
     common = 0.0 if can_terminate else (change.high + change.low) / 2
     return Extrapolation(common * discount / stopping, _spread(change, common, loss) / stopping)
 
 
 def odoni(change: Change, loss: float) -> Extrapolation:
-    """The gain of a model that never stops, which lies between the least and the greatest change."""
+    """Apply Odoni's bounds: the gain of a model that never stops lies between the least and the greatest change."""
     gain = (change.high + change.low) / 2
     return Extrapolation(gain, _spread(change, gain, loss))
 

@@ -12,7 +12,7 @@ from mdpspec.solve.problem import Bounds, ShortestPathProblem
 from mdpspec.tensors.graph import Flags, Floats
 from mdpspec.tensors.segments import greatest
 
-TIED_WITHIN = 8  # roundings of the best advantage
+TIED_WITHIN = 8  # a choice is greedy if it is within this many roundings of the best advantage
 
 
 class Gains(NamedTuple):
@@ -31,9 +31,10 @@ class Gains(NamedTuple):
 
 
 def odoni_gains(shaped: ShortestPathProblem, mecs: EndComponents, estimate: Floats) -> Gains:
-    """From the problem as shaped by any potential: along an endless path, that leaves the mean reward as it was.
+    """Bound each component's gain, from the problem shaped by any potential.
 
-    So the gain lies between the least and the greatest advantage per unit of time. `estimate` picks the greedy choices.
+    Shaping does not change the mean reward along an endless path. So the gain lies between the least and the greatest
+    advantage per unit of time. `estimate` picks the greedy choices.
     """
     advantage, rounding, time = shaped.reward, shaped.reward_error, shaped.time
     owner = shaped.analysis.owner
@@ -48,7 +49,7 @@ def odoni_gains(shaped: ShortestPathProblem, mecs: EndComponents, estimate: Floa
         return mecs.per_node(of_mecs, 0.0)[owner]
 
     def greatest_rate(amount: Floats, among: Flags) -> Floats:
-        """A step of no time must pay nothing."""
+        """Return each component's greatest amount per unit of time, which is infinite if an instant step pays."""
         if depth:
             amount = amount + per_choice(depth * np.maximum(0.0, most(amount, draws)))
         rate = most(np.where(time > 0, amount / time, np.where(amount <= 0, -np.inf, np.inf)), among)
@@ -65,7 +66,7 @@ def odoni_gains(shaped: ShortestPathProblem, mecs: EndComponents, estimate: Floa
 
 
 def gains_from_discounted(discounted: ShortestPathProblem, bounds: Bounds, mecs: EndComponents) -> Gains:
-    """Under any discount, a component's gain lies between its least and its greatest value times `1 - discount`."""
+    """Bound each component's gain by its least and greatest discounted value, times `1 - discount`."""
     is_state = np.arange(len(mecs.label)) < discounted.states
     low = -discounted.stopping * mecs.greatest(np.where(is_state, bounds.errors - bounds.values, -np.inf))
     high = discounted.stopping * mecs.greatest(np.where(is_state, bounds.errors + bounds.values, -np.inf))

@@ -11,17 +11,17 @@ from mdpspec.solve.certificate.rounding import EPSILON
 from mdpspec.support.caching import cached_property
 from mdpspec.tensors.graph import Floats
 
-TAIL = 1e-300  # the chance of each side that is cut off
+TAIL = 1e-300  # the most probability that is cut off on each side
 _LOG_TAIL = -math.log(TAIL)
 
 
 def left_edge(mean: float) -> int:
-    """A Poisson count falls below this with a chance of at most `TAIL`, by Chernoff's bound."""
+    """Return a count that a Poisson variable falls below with probability at most `TAIL`, by Chernoff's bound."""
     return max(math.floor(mean - math.sqrt(2 * _LOG_TAIL * mean)), 0)
 
 
 def right_edge(mean: float) -> int:
-    """And reaches this with a chance of at most `TAIL`, by Bernstein's."""
+    """Return a count that a Poisson variable reaches with probability at most `TAIL`, by Bernstein's bound."""
     return math.ceil(mean + _LOG_TAIL / 3 + math.sqrt(_LOG_TAIL**2 / 9 + 2 * _LOG_TAIL * mean))
 
 
@@ -29,7 +29,7 @@ def right_edge(mean: float) -> int:
 class PoissonWeights:
     """For a Poisson count N, weight `k` is P(N = k), or P(N > k) if it `accumulates`.
 
-    Before `left` they are taken as 0, or as 1; from `right` on as 0.
+    Weights before `left` are taken as 0, or as 1 if it `accumulates`. Weights from `right` on are taken as 0.
     """
 
     mean: float
@@ -50,7 +50,7 @@ class PoissonWeights:
 
     @property
     def truncation(self) -> float:
-        """Bounds the sum of the absolute errors that the cuts, and underflow, leave in the weights."""
+        """A bound on the total absolute error that truncation and underflow leave in the weights."""
         return 4 * TAIL * (self.right + 1) * (self.right - self.left + 1 if self.accumulates else 1)
 
     @property
@@ -59,21 +59,21 @@ class PoissonWeights:
         return 4 * (self.right - self.left + 2) * EPSILON
 
     def between(self, begin: int, end: int) -> Floats:
-        """Weights `begin:end`, which lie on one side of `left`."""
+        """Return the weights `begin:end`, which must all lie on one side of `left`."""
         if end <= self.left:
             return np.full(end - begin, float(self.accumulates))
         return self._window[begin - self.left : end - self.left]
 
     def remaining(self, begin: int) -> float:
-        """The sum of the weights from `begin` on, which is not before `left`."""
+        """Return the sum of the weights from `begin` on. `begin` must not be before `left`."""
         return float(self._window[begin - self.left :].sum())
 
     def may_decay(self, begin: int, leak: float) -> bool:
-        """Whether `decaying_sum` holds. Its closed form includes the counts below `begin`, which must be rare."""
+        """Tell whether `decaying_sum` is valid. Its closed form includes counts below `begin`, which must be rare."""
         return 0 < begin <= left_edge(self.mean * (1 - leak))
 
     def decaying_sum(self, begin: int, leak: float) -> tuple[float, float]:
-        """The sum over j of weight `begin + j` times `(1 - leak) ** j`, and its relative error.
+        """Return the sum over j of weight `begin + j` times `(1 - leak) ** j`, and its relative error.
 
         It follows from the generating function: E[(1 - leak) ** N] = exp(-mean * leak).
         """
@@ -87,7 +87,7 @@ class PoissonWeights:
 
     @cached_property
     def _window(self) -> Floats:
-        """From the mode outwards, as Fox and Glynn do, so that nothing overflows."""
+        """The weights `left:right`, computed outwards from the mode as Fox and Glynn do, so that nothing overflows."""
         mode = math.floor(self.mean)
         below = np.cumprod(np.arange(mode, self.left, -1) / self.mean)[::-1]
         above = np.cumprod(self.mean / np.arange(mode + 1, self.right))

@@ -15,11 +15,11 @@ from mdpspec.solve.certificate.rounding import UNDERFLOW
 from mdpspec.tensors.csr import SparseRows, offsets_of
 from mdpspec.tensors.graph import Floats, Indices, Offsets
 
-LANES = 4  # the rows of a slice, which `tick` writes out
+LANES = 4  # the rows in a slice; `tick` is unrolled by hand for this number
 
 
 class Ticks(NamedTuple):
-    """P, the chain's move at one tick of a Poisson clock. A row that sums to less than 1 leaks.
+    """The transition matrix P for one tick of a Poisson clock. A row that sums to less than 1 leaks probability.
 
     Slice `s` holds the states from `LANES * s` on, and the last slice is filled by repeating the last state. Jump `j`
     of the slice's row `i` is entry `starts[s] + LANES * j + i`. Shorter rows are padded with chances of 0.
@@ -29,7 +29,7 @@ class Ticks(NamedTuple):
     column: Indices
     chance: Floats
     stay: Floats  # (states,)
-    jumps: int  # without the padding
+    jumps: int  # the number of jumps, not counting the padding
 
     @property
     def slices(self) -> int:
@@ -65,9 +65,10 @@ def _interleave(jumps: SparseRows, ticks: Ticks) -> None:
 
 @kernel
 def tick(ticks: Ticks, weights: Floats, term: Floats, out: Floats, total: Floats, low: int, high: int) -> None:
-    """For each weight, add that much of the term to the total, and move on to the next term, in the other array.
+    """For each weight, add `weight * term` to `total`, and then multiply the term by P.
 
-    `low:high` are slices. Each row is summed in its own order, and padding adds exactly nothing.
+    The term alternates between `term` and `out`. `low:high` is a range of slices. Each row is summed in its own order,
+    and padding adds exactly 0.
     """
     stay, last = ticks.stay, len(ticks.stay) - 1
     for weight in weights:
@@ -105,5 +106,5 @@ def _entry(ticks: Ticks, k: int, term: Floats) -> float:
 
 @inline
 def _flushed(mean: float) -> float:
-    """Subnormal numbers are many times slower."""
+    """Flush a tiny number to 0, since arithmetic on subnormal numbers is many times slower."""
     return 0.0 if mean < UNDERFLOW / 2 else mean

@@ -10,24 +10,24 @@ from mdpspec.runtime.arrays import slices
 from mdpspec.solve.certificate.rounding import largest
 from mdpspec.tensors.graph import Floats, Tensors
 
-NEGLIGIBLE = 1e-280  # an error this small meets any tolerance, since doubles run out soon after
+NEGLIGIBLE = 1e-280  # an error this small meets any tolerance, since doubles underflow soon after
 
 
 @dataclass(frozen=True)
 class Tolerance:
     """An error may be `relative` times the size of its value, or times `floor` if that is more.
 
-    Solvers aim at the `sharp` tolerance, which has no floor, so that a small value is as accurate as a large one.
-    The floor only decides whether to fail where gains and losses cancel, and rounding puts that aim out of reach.
+    Solvers aim at the `sharp` tolerance, which has no floor, so that a small value is as accurate as a large one. The
+    floor only decides whether to fail when gains and losses cancel, so that rounding puts that aim out of reach.
     """
 
     relative: float
     floor: float
-    aimed_floor: float = 0.0  # for a caller that has no use for accuracy in the small values
+    aimed_floor: float = 0.0  # a floor for the aim too, if the caller does not need small values to be accurate
 
     @classmethod
     def of(cls, tensors: Tensors, relative: float, aimed_floor: float = 0.0) -> Tolerance:
-        """The floor is the largest reward, capped at 1, unless the caller aims at a higher one."""
+        """Return a model's tolerance. Its floor is the largest reward, capped at 1, or `aimed_floor` if higher."""
         if tensors.criterion.is_chance:
             return cls(relative, 0.0)
         paid = [tensors.reward] if tensors.criterion.kind == "average" else tensors.payments

@@ -1,1 +1,1 @@
-"""What staying in an end component for ever is worth."""
+"""Computes the value of staying in an end component for ever."""

@@ -1,6 +1,6 @@
 """Narrows the bounds on gains.
 
-A problem with a slight discount has nearly the bias as its values. Each solve corrects what the last one left.
+With a slight discount, a problem's values are close to its bias. Each solve corrects the error that the last one left.
 """
 
 from __future__ import annotations
@@ -22,18 +22,18 @@ from mdpspec.tensors.answer import Method
 from mdpspec.tensors.graph import Flags, Floats
 from mdpspec.tensors.segments import greatest
 
-# The chance of stopping in each solve. A mild one finds a fair policy cheaply, and often the sign of the gain. A slight
-# one is all that a model needs if it mixes quickly.
+# The chance of stopping in each solve. A mild chance finds a fair policy cheaply, and often the sign of the gain. A
+# slight chance is all that a model needs if it mixes quickly.
 MILD, SLIGHT = 1e-3, 1e-8
 STOPPING = (1e-10, 1e-10, 1e-10, 1e-11, 1e-12, 1e-12, *[1e-13] * 6)
 ROUGH, FINE = 1e-2, 1e-5  # the share of the residual that a solve aims for
-SETTLED = 1e-6  # the relative change in a gain's estimate, from which it is worth bounding from each side
+SETTLED = 1e-6  # once a gain's estimate changes by less than this share, one-sided bounds are worth computing
 
 Enough = Callable[[Gains], Flags]
 
 
 class GainSearch:
-    """Holds a bias, the problem as shaped by it, the bounds which that proves, and an estimate of each gain."""
+    """The state of the search: a bias, the problem shaped by it, the bounds that follow, and each gain's estimate."""
 
     def __init__(self, problem: ShortestPathProblem, mecs: EndComponents, request: Request, needs_ties: bool) -> None:
         self._mecs = mecs
@@ -43,23 +43,23 @@ class GainSearch:
         has_choices = np.count_nonzero(mecs.inside) > len(self._solver.sccs.order)
         mild = [MILD] if has_choices and request.guess is None else []
         slight = [] if self.is_exact or self._solver.factored.any() else [SLIGHT]
-        self.stoppings = [*mild, *slight, *STOPPING]  # to narrow with, in turn
+        self.stoppings = [*mild, *slight, *STOPPING]  # the chances of stopping to pass to `narrow`, in turn
 
         self._time = problem.time
-        self._unit = self._time.max(where=mecs.inside, initial=0.0)  # of time
+        self._unit = self._time.max(where=mecs.inside, initial=0.0)  # the unit of time
         shortest = self._time.min(where=mecs.inside & (self._time > 0), initial=self._unit)
         self._node_time = np.maximum(shortest, greatest(problem.graph, self._time))
 
         self.bias = np.where(mecs.label >= 0, 0.0 if request.guess is None else request.guess, 0.0)
         self._shaped = residual_problem(problem, self.bias)
         self._estimate = np.zeros(mecs.size)
-        self._offsets = dict.fromkeys((-1, 1), self._estimate)  # of each one-sided bound from that
+        self._offsets = dict.fromkeys((-1, 1), self._estimate)  # each side's offset from the estimate
         self.gains = odoni_gains(self._shaped, mecs, self._estimate)
         if np.isfinite(self.gains.error).all() and not len(problem.duration):
             self._estimate = self.gains.middle
 
     def narrow(self, stopping: float, enough: Enough) -> bool:
-        """One more solve. Fails only where numbers overflow."""
+        """Narrow the bounds by one more solve, and tell whether that worked. It fails only if numbers overflow."""
         correction, estimate = self._solve(self._shaped.reward, stopping, self._rule(stopping))
         if not np.isfinite(correction).all():
             return False
@@ -73,9 +73,10 @@ class GainSearch:
         return True
 
     def _one_sided_gains(self, stopping: float) -> Gains:
-        """An advantage that is off by a rounding spoils the bounds if its step is very short, or takes no time.
+        """Bound the gains from below and from above, with a separate potential for each side.
 
-        So each side gets a potential of its own, which moves those errors on to the long steps.
+        Rounding error in an advantage spoils the bounds if its step is very short, or takes no time. Each side's
+        potential moves those errors on to the long steps.
         """
         shaped, mecs = self._shaped, self._mecs
         owner = shaped.analysis.owner
@@ -98,14 +99,15 @@ class GainSearch:
         residual = mecs.per_node(mecs.greatest(self._residual()), 0.0)
         if self.is_exact or stopping == MILD:
             return StoppingRule(share=ROUGH if stopping == MILD else FINE, scale=residual)
-        # A tenth of the tolerance will do, unless the residual is below that already and the bounds are still too wide.
+        # Aim at a tenth of the tolerance. If the residual is already below that and the bounds are still too wide, aim
+        # at a tenth of the residual.
         will_do = mecs.per_node(tolerance.relative * tolerance.scale(self._estimate), 0.0)
         left_by_discount = SLIGHT / self._unit * np.ptp(self.bias) if stopping == SLIGHT else 0.0
         aim = np.maximum(will_do, left_by_discount) * self._node_time
         return StoppingRule(share=0.1, scale=np.minimum(aim, residual))
 
     def _residual(self) -> Floats:
-        """Of each node, in the optimality equation."""
+        """Return each node's residual in the optimality equation."""
         excess = greatest(self._shaped.graph, self._centred(self._shaped.reward))
         return np.where(self._mecs.label >= 0, np.abs(excess), 0.0)
 
@@ -113,15 +115,15 @@ class GainSearch:
         return reward - self._time * self._mecs.per_node(self._estimate, 0.0)[self._shaped.analysis.owner]
 
     def _solve(self, reward: Floats, stopping: float, rule: StoppingRule) -> tuple[Floats, Floats]:
-        """What the bias lacks under a slight discount, and the gains that this suggests."""
+        """Solve under a slight discount. Return the correction to the bias, and the new estimate of each gain."""
         mecs, request = self._mecs, self._request
         rate = stopping / self._unit
         discount = 1.0 if len(self._shaped.duration) else 1 - rate
         discounted = replace(self._shaped, reward=self._centred(reward), discount=discount, stopping=rate)
-        method: Method = "policy-iteration" if request.method == "policy-iteration" else "auto"  # not plain sweeps
+        method: Method = "policy-iteration" if request.method == "policy-iteration" else "auto"  # never plain sweeps
         values = np.zeros(len(self.bias))
         with progress.timed("narrowing gains under a discount of 1 - %g", stopping):
             self._solver.run(discounted, values, rule, method, request.log)
-        # The less that the next values have in common, the more digits are left for their differences.
+        # Remove the level that each component's values share, which leaves more digits for their differences.
         level = mecs.greatest(values)
         return values - mecs.per_node(level, 0.0), self._estimate + rate * level

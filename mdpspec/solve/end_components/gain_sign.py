@@ -19,18 +19,18 @@ from mdpspec.tensors.graph import Flags, Floats
 from mdpspec.tensors.partition import has_at_most
 from mdpspec.tensors.segments import greatest
 
-ZERO = 64 * EPSILON  # a gain this small beside its terms is taken for 0
+ZERO = 64 * EPSILON  # a gain this small relative to its terms counts as 0
 
 
 class MecClasses(NamedTuple):
-    positive_choices: Flags  # they keep to an end component that gains
-    positive_nodes: Flags  # a policy of those choices that keeps coming back to these gains
-    zero_choices: Flags  # their end components gain nothing, and all others gain or lose
-    potential: Floats  # (nodes,); where nothing is gained, each reward is the drop in this
+    positive_choices: Flags  # choices that stay in an end component with a positive gain
+    positive_nodes: Flags  # a policy of those choices has a positive gain if it keeps returning to these nodes
+    zero_choices: Flags  # the end components of these choices have zero gain, and all others gain or lose
+    potential: Floats  # (nodes,); in a component with zero gain, each reward equals the expected fall in this
 
 
 def classify_mecs(problem: ShortestPathProblem, mecs: EndComponents, request: Request) -> MecClasses:
-    """The graph decides, unless an end component has rewards of both signs."""
+    """Classify the end components. The graph alone decides, unless a component has rewards of both signs."""
     analysis = problem.analysis
     free = mecs.inside & (problem.reward == 0)
     pays = mecs.inside & (problem.reward > 0)
@@ -46,7 +46,7 @@ def classify_mecs(problem: ShortestPathProblem, mecs: EndComponents, request: Re
 
 
 def _classify_mixed(problem: ShortestPathProblem, mecs: EndComponents, request: Request) -> tuple[Flags, Flags, Floats]:
-    """The choices that gain, those that break even, and the potential of the latter."""
+    """Classify components with mixed rewards. Return the gaining choices, the zero-gain ones, and their potential."""
     analysis = problem.analysis
     size = np.where(mecs.inside, np.abs(problem.reward), 0.0)
     slight = ZERO * mecs.greatest(greatest(problem.graph, size))
@@ -56,7 +56,7 @@ def _classify_mixed(problem: ShortestPathProblem, mecs: EndComponents, request: 
 
     gains, bias = best_gains(problem, mecs, replace(request, guess=None), is_decided)
     is_small = has_at_most(request.tuning.exact_transitions, problem.graph)
-    if not is_small and ((gains.low <= slight) & (gains.high >= -slight)).any():  # every loop that breaks even counts
+    if not is_small and ((gains.low <= slight) & (gains.high >= -slight)).any():  # every zero-gain loop must be found
         gains, bias = best_gains(problem, mecs, replace(request, guess=bias), is_decided, needs_ties=True)
     if not is_decided(gains).all():
         raise errors.unknown_gain(int(mecs.leaders()[np.argmin(is_decided(gains))]))
@@ -65,7 +65,8 @@ def _classify_mixed(problem: ShortestPathProblem, mecs: EndComponents, request: 
     near = request.mecs(analysis, gains.greedy & _inside(analysis, mecs, near_zero))
     zero = _holding(analysis, near, analysis.nodes_with(near.inside & (problem.reward > 0)))
     if zero.any() and is_small:
-        # A reward that is seldom paid is small beside the others, but not beside its own rounding.
+        # A reward that is seldom paid gives a gain that is tiny beside the other rewards, but may still exceed its own
+        # rounding error.
         near = request.mecs(analysis, zero)
         rounded = problem.with_rewards(problem.reward, ZERO * size)
         if sharp := gains_in_many_digits(rounded, near, lambda _: np.ones(1, np.bool_)):
@@ -75,7 +76,7 @@ def _classify_mixed(problem: ShortestPathProblem, mecs: EndComponents, request: 
 
 
 def _holding(analysis: GraphAnalysis, mecs: EndComponents, nodes: Flags) -> Flags:
-    """The choices inside the components that hold one of `nodes`."""
+    """Flag the choices inside the components that contain one of `nodes`."""
     return _inside(analysis, mecs, mecs.greatest(nodes) > 0) if nodes.any() else np.zeros_like(mecs.inside)
 
 

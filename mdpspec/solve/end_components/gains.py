@@ -31,10 +31,10 @@ def best_gains(
     needs_ties: bool = False,
     required: Enough | None = None,
 ) -> tuple[Gains, Floats]:
-    """Works until each component's bounds are `enough`, or no more can be done. Also gives a bias for each node.
+    """Narrow each component's gain until it is `enough`, or no more can be done. Also return each node's bias.
 
-    With `needs_ties` it goes on until the greedy choices are all that tie. A large model is solved in many digits
-    only for what is `required`, which may be less than `enough`.
+    With `needs_ties`, the search continues until the greedy choices include every tie. A large model is solved in many
+    digits only to reach what is `required`, which may be less than `enough`.
     """
     if not mecs.size:
         return Gains(np.empty(0), np.empty(0), np.empty(0), mecs.inside), np.zeros(problem.analysis.nodes)
@@ -54,7 +54,7 @@ def best_gains(
     ):
         return gains, search.bias
     closer = gains_in_many_digits(problem, mecs, enough)
-    # Many digits list no ties, so they are not worth having just to confirm that the gains which seemed 0 are 0.
+    # A solve in many digits lists no ties, so its result is not used if it only confirms that some gains are 0.
     if not closer or (is_adequate and (enough(gains) | (np.abs(closer.middle) <= 2 * closer.error)).all()):
         return gains, search.bias
     return closer, search.bias

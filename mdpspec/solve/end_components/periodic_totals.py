@@ -1,4 +1,4 @@
-"""Finds end components that gain nothing, and on which the expected sum swings for ever."""
+"""Finds end components with zero gain on which the expected total oscillates for ever."""
 
 from __future__ import annotations
 
@@ -29,10 +29,10 @@ def swinging_state(
     policy: Indices,
     request: Request,
 ) -> int | None:
-    """A state on a periodic loop where the sum keeps rising above the value.
+    """Return a state on a periodic loop where the expected total keeps rising above the value, or None.
 
-    After many steps the sum is ahead of the value by the mean of `-value` over where the chain is. This tries `policy`
-    and, as far as is affordable, every other policy of each component.
+    After many steps, the total exceeds the value by the mean of `-value` over the chain's current distribution. This
+    tries `policy` and, as far as is affordable, every other policy of each component.
     """
     states = problem.states
     ahead = -bounds.values - bounds.errors - SWING * largest(potential)
@@ -48,7 +48,7 @@ def swinging_state(
 
 
 def _policies(problem: ShortestPathProblem, mecs: EndComponents, inside: Flags) -> Iterator[Offsets]:
-    """Counts through the policies of all the components at once."""
+    """Enumerate the policies of all the components side by side, up to a limit."""
     counts = count_flagged(problem.graph, inside)[: problem.states]
     choices = np.flatnonzero(inside)
     starts = offsets_of(counts)[:-1]
@@ -64,7 +64,7 @@ def _policies(problem: ShortestPathProblem, mecs: EndComponents, inside: Flags) 
 
 
 def _phase_means(matrix: CsrArray, height: Floats, request: Request) -> Floats:
-    """For a state of a periodic class, the limit of the mean height at the times when the chain may be back there."""
+    """Return, for each state of a periodic class, the limit of the mean `height` after whole periods from it."""
     from scipy.sparse.csgraph import dijkstra
 
     label = closed_classes(matrix)

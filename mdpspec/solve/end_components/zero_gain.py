@@ -24,7 +24,10 @@ from mdpspec.tensors.segments import flags_of, greatest
 def solve_with_zero_gain_mecs(
     problem: ShortestPathProblem, mecs: EndComponents, potential: Floats, may_stay: bool, request: Request
 ) -> tuple[Bounds, Flags]:
-    """Measured from `potential` the components are free. Also flags the nodes where a policy may stay for ever."""
+    """Solve the problem shaped by `potential`, under which the components' steps pay nothing.
+
+    Also flag the nodes where a policy may stay for ever.
+    """
     stay = Stay(np.full(mecs.size, 0.0 if may_stay else BARRED), np.zeros(mecs.size))
     if not potential.any():
         bounds, stays = solve_with_free_mecs(problem, mecs, stay, request)
@@ -49,7 +52,10 @@ def solve_with_zero_gain_mecs(
 def best_stay(
     problem: ShortestPathProblem, mecs: EndComponents, potential: Floats, request: Request, allowed_error: float
 ) -> tuple[Stay, Flags]:
-    """Staying is worth the long-run mean of `-potential`. Also gives the choices that make the most of it."""
+    """Return the value of staying in each component for ever, and the choices that achieve it.
+
+    That value is the best long-run mean of `-potential`.
+    """
     heights = -potential[problem.analysis.owner] * problem.time  # a gain is a mean over time, and not over steps
     gains, _ = best_gains(
         problem.with_rewards(heights),
@@ -61,7 +67,11 @@ def best_stay(
 
 
 def _potential_errors(shaped: ShortestPathProblem, mecs: EndComponents, request: Request) -> Floats:
-    """An exact potential leaves nothing of a component's rewards. What is left adds up on the way to its worst node."""
+    """Bound each node's error in the potential.
+
+    An exact potential makes every shaped reward in a component 0. The error is bounded by the sum of the remaining
+    shaped rewards on the way to the component's worst node.
+    """
     analysis = shaped.analysis
     left = np.abs(shaped.reward) + shaped.reward_error
     most_left = greatest(shaped.graph, np.where(mecs.inside, left, 0.0))

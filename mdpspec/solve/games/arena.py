@@ -23,7 +23,7 @@ def other(side: Side) -> Side:
 
 
 class Arena:
-    """Nature's distributions in the `tensors` do not matter, as long as they fit the intervals."""
+    """A game's tensors and players. Nature's distributions in `tensors` may be any that fit the intervals."""
 
     def __init__(self, tensors: Tensors, game: Game) -> None:
         self.tensors, self.game, self.criterion = tensors.without_ignored_rewards(), game, tensors.criterion
@@ -40,11 +40,11 @@ class Arena:
 
     @property
     def loop_value(self) -> float:
-        """What it is worth to go round a loop that pays nothing for ever."""
+        """The value of going round a loop that pays nothing, for ever."""
         return {"until": self.criterion.missed, "safety": 1.0}.get(self.criterion.kind, 0.0)
 
     def direction(self, side: Side) -> float:
-        """Return 1 if the side wants the value to be great, and otherwise -1."""
+        """Return 1 if the side maximises the value, and -1 if it minimises it."""
         return side * self.criterion.sign
 
     def has_states(self, side: Side) -> bool:
@@ -63,10 +63,10 @@ class Arena:
 
     @cached_property
     def analysis(self) -> GraphAnalysis:
-        """It is needed only with loops, and then nature cannot change which transitions there are."""
+        """The graph's analysis. Only games with loops need it, and in those nature cannot remove a transition."""
         return GraphAnalysis(self.tensors.graph)
 
     @cached_property
     def fixed_weights(self) -> Floats:
-        """The chance of each choice of a state whose policy is fixed. It is empty if there is none."""
+        """The probability of each choice under the fixed policies. The array is empty if no policy is fixed."""
         return self.weights(np.zeros(0, np.int32)) if self.game.fixed_policies else np.zeros(0)

@@ -42,7 +42,7 @@ def game_stages(tensors: Tensors, game: Game, options: Options, latest: int | No
 
 
 def game_schedule(tensors: Tensors, game: Game, options: Options) -> Callable[[int], Indices]:
-    """Return the choices of each step. Each is kept by its rank in its state, in as few bytes as will do."""
+    """Return a function from a step to its choices. They are stored as ranks within each state, to save memory."""
     first = tensors.graph.first[: tensors.states]
     ranks = (
         np.where(answer.policy < 0, 0, answer.policy - first + 1) for answer in game_stages(tensors, game, options)

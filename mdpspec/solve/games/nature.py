@@ -1,6 +1,6 @@
-"""Finds nature's best distributions: it sorts the outcomes by their worth, and fills from the best.
+"""Finds nature's best distributions, by sorting the outcomes by their worth and filling the best ones first.
 
-Nature maximises here, so the caller turns the sign where it wants the least.
+Nature maximises here, so a caller that wants the minimum negates the worths.
 """
 
 from __future__ import annotations
@@ -19,11 +19,11 @@ from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.game import Draws, Nature
 from mdpspec.tensors.graph import Flags, Floats, Indices
 
-GAIN_FIRST = 1e6  # how much more the whole spread of the gains counts than that of the biases
+GAIN_FIRST = 1e6  # when paths are ranked, the spread of the gains counts this many times more than that of the biases
 
 
 class Response(NamedTuple):
-    order: Indices  # (edges,); those of each node, counted within it, from the best to the worst
+    order: Indices  # (edges,); each node's edges from best to worst, numbered within the node
     chances: Floats  # (edges,)
 
     @staticmethod
@@ -33,7 +33,7 @@ class Response(NamedTuple):
 
 
 def best_response(draws: Draws, worths: Floats) -> Response:
-    """`worths` are those of the paths, with room after them, where those of the nodes are filled in."""
+    """Return nature's best distributions. `worths` has the paths' worths, and the nodes' are filled in after them."""
     response = Response.unsorted(draws)
     _respond_to_all(draws, worths, response)
     return response
@@ -86,16 +86,16 @@ def no_offers(draws: Draws) -> Offers:
 
 
 def mend_offers(draws: Draws, offers: Offers, worths: Worths, nodes: Flags, margin: float) -> None:
-    """Make new offers at some nodes. Edges within `margin` times their errors of the last to be filled are tied.
+    """Make new offers at the flagged nodes, whose worths must already be filled in.
 
-    The worths of the nodes must be filled in.
+    An edge is tied if its worth is within `margin` times the errors of the worth of the last edge to be filled.
     """
     _offer(draws, offers, worths, Response.unsorted(draws), nodes, margin)
 
 
 @inline
 def _sort(draws: Draws, worths: Floats, order: Indices, node: int) -> None:
-    """Shell's sort, which is quick on the order that the last sweep left."""
+    """Sort a node's edges by worth, with Shell's sort, which is quick on the order that the last sweep left."""
     first, count = draws.first[node], draws.first[node + 1] - draws.first[node]
     gap = 1
     while gap < count // 9:
@@ -152,7 +152,7 @@ def _offer(draws: Draws, offers: Offers, worths: Worths, response: Response, nod
         if pivot < 0:  # Nothing is free, or rounding has left a little over.
             pivot = first + response.order[end - 1]
         offers.roles[pivot] = TIED
-        # Where any one edge can take all that is free, the offers are all the corners, and no ranking can go wrong.
+        # If any one edge can take all the free probability, every corner is offered, so no ranking can be wrong.
         floor = -np.inf if is_simplex else values[draws.child[pivot]] - margin * errors[draws.child[pivot]]
         ceiling = values[draws.child[pivot]] + margin * errors[draws.child[pivot]]
         for edge in range(first, end):

@@ -1,4 +1,4 @@
-"""One side's best reply to the other's strategy. That is an ordinary model, which the usual solver proves."""
+"""Finds one side's best reply to the other's strategy, by solving an ordinary model with the usual solver."""
 
 from __future__ import annotations
 
@@ -25,11 +25,12 @@ from mdpspec.tensors.segments import count_flagged
 from mdpspec.tensors.successors import spans
 
 MOST_OFFERS = 40  # rounds of new distributions for nature
-PATIENT_OFFERS, MARGIN = 10, 3.0  # After so many, ever more outcomes count as tied, so that the rounds come to an end.
+# After `PATIENT_OFFERS` rounds, the margin within which outcomes tie doubles in each round, so that the rounds end.
+PATIENT_OFFERS, MARGIN = 10, 3.0
 
 
 class Restriction(NamedTuple):
-    """The choices that are left once some states are held to their weights, in the form that `mixed` takes."""
+    """The choices that remain once some states are fixed to their weights, in the form that `mixed` takes."""
 
     first: Indices
     recipe: Indices
@@ -51,7 +52,7 @@ class Restriction(NamedTuple):
         )
 
     def choices(self, flags: Flags, count: int) -> Flags:
-        """Flag the original choices that some of the remaining ones take."""
+        """Flag the original choices that the flagged remaining choices use."""
         taken = np.zeros(count, np.bool_)
         taken[self.recipe[flags & (self.recipe >= 0)]] = True
         taken[self.mixtures.column[np.repeat(flags[self.recipe < 0], np.diff(self.mixtures.starts))]] = True
@@ -61,13 +62,13 @@ class Restriction(NamedTuple):
 def reply_without_nature(
     tensors: Tensors, restriction: Restriction, side: Side, options: Options, guess: Answer
 ) -> Answer:
-    """Nature's distributions are those of the `tensors`. The policy is -1 where a state mixes its choices."""
+    """Solve for one side, with nature's distributions fixed as in `tensors`. The policy is -1 where a state mixes."""
     answer = _solved(mixed(tensors, *restriction), side, options, guess)
     return replace(answer, policy=_original(restriction.recipe, answer.policy))
 
 
 class ReplyWithNature:
-    """The side picks nature's distributions too, among a few at each draw that are proved to be enough."""
+    """The reply of the side that also controls nature. Each draw offers a few distributions, proved to be enough."""
 
     def __init__(self, arena: Arena, nature: Nature, restriction: Restriction, options: Options) -> None:
         self._arena, self._nature, self._restriction, self._options = arena, nature, restriction, options
@@ -79,7 +80,7 @@ class ReplyWithNature:
         everything = np.ones(len(self._restriction.recipe), np.bool_)
         ranked = partial(natures.path_worths, self._nature, direction=self._direction)
         answer = self._covered(nodes := self._nodes_of(everything), ranked, guess)
-        # Where every corner is offered, as it is for two outcomes, nothing rests on a ranking by the bias.
+        # If every corner is offered, as it is for two outcomes, the proof does not depend on ranking by the bias.
         is_ranked = self._draws.per_edge(nodes) & (self._draws.width > 0) & (self._offers.roles != TIED)
         return self._with_gain_proved(answer) if answer.bias is not None and is_ranked.any() else answer
 
@@ -90,7 +91,7 @@ class ReplyWithNature:
         return not ((offers.roles == TIED) & (draws.per_edge(offers.left - draws.dust) > draws.width)).any()
 
     def _covered(self, nodes: Flags, ranked: Callable[[Answer], Worths], answer: Answer) -> Answer:
-        """Offer new distributions at some nodes, and solve, until those are enough."""
+        """Alternately offer new distributions at the flagged nodes and solve, until the offers are proved enough."""
         draws, offers, worths, failed = self._draws, self._offers, ranked(answer), nodes
         natures.best_response(draws, worths.values)
         for made in range(MOST_OFFERS):
@@ -103,9 +104,10 @@ class ReplyWithNature:
         raise errors.tolerance_missed(state, np.nan, np.inf, self._options.tol)
 
     def _with_gain_proved(self, answer: Answer) -> Answer:
-        """A bias has no bound that the offers could rest on, but Odoni's bound in each MEC holds with any bias.
+        """Widen the errors of a gain, so that they hold for every distribution in the intervals.
 
-        Outside the MECs only the gains count, so there the offers are made by those.
+        A bias has no proved bound that could justify the offers, but Odoni's bound in each MEC holds for any bias.
+        Outside the MECs only the gains matter, so the offers there are ranked by gain.
         """
         nature, restriction, proof = self._nature, self._restriction, answer
         is_inside = choices_in_mecs(mixed(self._arena.tensors, *restriction))
@@ -114,7 +116,7 @@ class ReplyWithNature:
             gains, doubts = natures.later_gains(nature, found)
             return natures.with_room(self._draws, self._direction * gains, doubts)
 
-        if natures.has_one_gain(answer):  # Each state's gain is then a mean of figures that are all but equal.
+        if natures.has_one_gain(answer):  # Each state's gain is then a mean of almost equal numbers.
             spread = float(np.ptp(answer.values)) + largest(answer.errors)
         else:
             proof = self._covered(self._nodes_of(~is_inside), by_gain, answer)
@@ -135,7 +137,7 @@ class ReplyWithNature:
         return replace(answer, errors=np.where(self._arena.tensors.is_terminal, 0.0, np.maximum(answer.errors, doubt)))
 
     def _nodes_of(self, remaining: Flags) -> Flags:
-        """Flag the nodes below some of the choices that the restriction leaves."""
+        """Flag the nodes in the trees of the flagged choices, among those that the restriction leaves."""
         draws = self._draws
         flags = np.zeros(draws.paths + draws.nodes, np.bool_)
         flags[draws.root[self._restriction.choices(remaining, len(draws.root))]] = True
@@ -144,7 +146,10 @@ class ReplyWithNature:
         return flags[draws.paths :]
 
     def _solved(self, guess: Answer) -> Answer:
-        """Each offer at a choice's first node becomes a choice of its state. Any other node becomes an extra state."""
+        """Build and solve the model in which nature picks among its offers.
+
+        Each offer at a choice's root node becomes a choice of its state. Every other node becomes an extra state.
+        """
         draws, (first, recipe, mixtures) = self._draws, self._restriction
         items = np.where(recipe >= 0, draws.root[np.maximum(recipe, 0)], -1)
         is_drawn = items >= draws.paths

@@ -1,4 +1,4 @@
-"""Strategy iteration for one side, from a guess, and then the proof: each side's best reply to the other's strategy."""
+"""Solves a game by strategy iteration for one side, and proves it by each side's best reply to the other."""
 
 from __future__ import annotations
 
@@ -27,11 +27,12 @@ from mdpspec.tensors.graph import Flags, Indices, Tensors
 
 METHOD = "strategy-iteration"
 MOST_ROUNDS = 200
-# The shares of the tolerance that the replies are solved to, in turn. A choice that is wrong by less than their errors
-# may be taken many times over, and then the two replies do not meet.
+# The shares of the tolerance that the replies are solved to, tried in turn. A choice that is wrong by less than their
+# errors may be taken many times, and then the two replies' values do not agree.
 SHARES = (1 / 4, 1e-3, 1e-6)
 FINEST = 1e-13
-TELLING = 1e-3  # A gain below this share of the tolerance is not worth another round, unless the proof then fails.
+# An improvement below this share of the tolerance is not worth another round, unless the proof then fails.
+TELLING = 1e-3
 
 
 class _Reply(NamedTuple):
@@ -59,12 +60,15 @@ def solve_game(tensors: Tensors, game: Game, options: Options) -> Answer:
 
 
 def _with_tolerance(inner: float, asked: float, found: Diagnostic) -> Diagnostic:
-    """The user has never heard of the closer tolerance that a reply is solved to."""
+    """Make an error quote the tolerance that the user asked for, and not the tighter one of a reply."""
     return replace(found, message=found.message.replace(f"tolerance {inner:g}", f"tolerance {asked:g}"))
 
 
 def _expect_fixed_supports(arena: Arena) -> None:
-    """Without a discount or a horizon, the proof rests on which transitions there are."""
+    """Raise an error if nature can remove a transition in a model without a discount or a horizon.
+
+    The proof for such a model depends on which transitions exist.
+    """
     if arena.nature and arena.criterion.discount == 1 and not arena.game.has_clock:
         draws = arena.nature.draws
         if len(removable := np.flatnonzero((draws.low == 0) & (draws.width > 0))):
@@ -94,7 +98,7 @@ class _Solver:
         strategies = np.where(arena.mover == 0, -1, ranking.progressing(other(leader), preferred)[0])
         if self._has_choices(leader) or not reply.is_exact:
             answer = _between(answer, self._reply(leader, strategies, options).answer, options)
-            ranking.rank_by(answer)  # Its errors have grown, and the ties must grow with them.
+            ranking.rank_by(answer)  # The answer's errors have grown, so more choices may now tie.
         weights = arena.weights(strategies)
         return replace(
             as_followed(arena.tensors, weights, answer),
@@ -105,7 +109,7 @@ class _Solver:
         )
 
     def explained(self, error: MdpError) -> MdpError:
-        """Blame a loop whose rewards have the wrong sign, if there is one."""
+        """Return a clearer error if some loop's rewards have the wrong sign, and otherwise `error` itself."""
         arena = self._arena
         if not arena.has_loops or arena.criterion.is_chance:
             return error
@@ -169,7 +173,11 @@ class _Solver:
         return self._arena.has_states(side) or self._arena.has_nature(side)
 
     def _leading_side(self) -> Side:
-        """Improving one choice at a time cannot escape an infinite loss, so the side that would like one leads."""
+        """Choose the side that improves its strategy step by step.
+
+        Improving one choice at a time cannot escape an infinite loss, so the side that benefits from endless play
+        leads.
+        """
         arena, criterion = self._arena, self._arena.criterion
         if idle := [side for side in (THEM, US) if not self._has_choices(side)]:
             return idle[0]
@@ -185,7 +193,7 @@ class _Solver:
 
     @cached_property
     def _paying_loops(self) -> tuple[Flags, Flags]:
-        """The choices that can recur for ever, and have a positive reward or a negative one."""
+        """Two sets of flags for the choices that can recur for ever: those with positive and with negative rewards."""
         tensors = self._arena.tensors
         recurs = choices_in_mecs(tensors) if tensors.reward.any() else np.zeros(tensors.choices, np.bool_)
         if nature := self._arena.nature:
@@ -202,7 +210,7 @@ def _blank(arena: Arena) -> Answer:
 
 
 def _between(one: Answer, another: Answer, options: Options) -> Answer:
-    """Keep the first answer's values, with errors that reach over both."""
+    """Return the first answer, with its errors widened to cover the other answer's bounds too."""
     gaps = np.abs(
         np.subtract(one.values, another.values, out=np.zeros(len(one.values)), where=one.values != another.values)
     )

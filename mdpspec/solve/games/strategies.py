@@ -13,7 +13,7 @@ from mdpspec.tensors.segments import first_flagged, flags_of, greatest, per_choi
 
 
 class Ranking:
-    """A strategy has a choice for each state, of which only those of its own side count."""
+    """The choices ranked under an answer. A strategy has an entry for every state, but only its side's are used."""
 
     def __init__(self, arena: Arena, answer: Answer, share: float = 0.0) -> None:
         self._arena, self._answer = arena, answer
@@ -25,9 +25,10 @@ class Ranking:
         self.rank_by(answer, share)
 
     def rank_by(self, answer: Answer, share: float = 0.0) -> None:
-        """The `ties` are the choices that a fixed policy takes, or that the errors cannot tell from their mover's best.
+        """Set `ties` and `near_best` from an answer.
 
-        A choice is `near_best` if it falls short of being one by no more than this `share` of its size.
+        The `ties` are the choices that a fixed policy takes, or that are within the errors of their mover's best. A
+        choice is `near_best` if it misses being a tie by at most `share` of its Q-value's size.
         """
         arena, graph = self._arena, self.tensors.graph
         merits, errors = action_values(self.tensors, answer)
@@ -45,9 +46,9 @@ class Ranking:
         return first_flagged(self.tensors.graph, self.ties, self.tensors.states)
 
     def progressing(self, side: Side, preferred: Indices) -> tuple[Indices, Indices]:
-        """Keep the side to its `preferred` choices, and take another tie only where those would let the play stall.
+        """Return the side's `preferred` choices, replaced by other ties only where they would let the play stall.
 
-        Also return, for each state from which the other side can make it stall whatever it does, a choice that does so.
+        Also return the other side's stalling choice in each state from which it can force a stall, and -1 elsewhere.
         """
         arena, states = self._arena, self.tensors.states
         nowhere = np.full(states, -1, np.int32)
@@ -68,7 +69,7 @@ class Ranking:
         return np.where(own & (via >= 0), via, preferred), np.where((rivals & ~forced.nodes)[:states], stalling, -1)
 
     def helps_nature(self, before: Tensors, weights: Floats) -> bool:
-        """Tell whether nature clearly gains, at a choice that is taken, against the distributions of `before`."""
+        """Tell whether nature's new distributions clearly beat those of `before`, at some choice that is taken."""
         (new, new_errors), (old, old_errors) = (action_values(each, self._answer) for each in (self.tensors, before))
         gains = self._arena.direction(self._arena.nature_side) * (new - old)
         return bool(((weights > 0) & (gains > new_errors + old_errors)).any())

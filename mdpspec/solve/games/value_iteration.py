@@ -18,19 +18,20 @@ from mdpspec.tensors.game import Draws
 from mdpspec.tensors.graph import Flags, Floats, Indices
 from mdpspec.tensors.rows import choices_of, expectation
 
-SETTLED = 1e-11  # the relative change in a sweep at which an SCC is left
-# An SCC gets so many backups of its nodes, within the bounds on its sweeps. After that, strategy iteration is quicker.
+SETTLED = 1e-11  # an SCC is done once a sweep changes no value by more than this share
+# An SCC gets about `BACKUPS` backups of single nodes, but no fewer sweeps than `FEWEST_SWEEPS` and no more than
+# `MOST_SWEEPS`. After that, strategy iteration is quicker.
 BACKUPS, FEWEST_SWEEPS, MOST_SWEEPS = 200_000, 5, 300
 MOST_PRUNINGS = 20
 CALL_WORK = 2_000_000  # nodes that one native call backs up, so that Ctrl-C works
 
 
 class _Rules(NamedTuple):
-    model: RewardModel  # whose choices are the paths, if there are intervals
+    model: RewardModel  # its choices are the paths, if there are intervals
     first: Indices  # each state's first choice
     mover: NDArray[np.int8]
     weights: Floats
-    nature_side: float  # or 0 without intervals
+    nature_side: float  # the side that nature plays for, or 0 without intervals
 
 
 class _Scratch(NamedTuple):
@@ -39,7 +40,7 @@ class _Scratch(NamedTuple):
 
 
 def guessed(arena: Arena) -> Answer:
-    """Return rough values, with errors that say only which choices are to count as tied."""
+    """Return rough values. Their errors are not bounds, and only decide which choices count as tied."""
     nature, criterion, states = arena.nature, arena.criterion, arena.tensors.states
     nowhere, zeros = (np.zeros(0, np.int32), np.zeros(0, np.bool_)), np.zeros(states)
     if criterion.kind == "average":  # Each step of strategy iteration gains more than sweeps do.
@@ -71,9 +72,9 @@ def guessed(arena: Arena) -> Answer:
 
 
 def _surely_reached(arena: Arena) -> Flags:
-    """Flag the states from which the side that wants to can reach the goal, or what is to be avoided, for sure.
+    """Flag the states from which the side that seeks the goal, or the states to avoid, can surely reach them.
 
-    Sweeps only creep towards a chance of 1, and so would strategy iteration after them.
+    Sweeps approach a probability of 1 only slowly, and so would the strategy iteration that follows them.
     """
     tensors, analysis, is_goal = arena.tensors, arena.analysis, arena.criterion.kind == "probability"
     seeker = US if arena.criterion.maximize == is_goal else THEM
@@ -120,7 +121,7 @@ def _backed_up(rules: _Rules, draws: Draws, values: Floats, scratch: _Scratch, s
 def _sweep(
     rules: _Rules, draws: Draws, sccs: Sccs, values: Floats, scratch: _Scratch, scc: int, sweeps: int
 ) -> tuple[int, int]:
-    """Go on from an SCC that has had so many sweeps. Return the same two figures for the next call."""
+    """Continue sweeping from `scc`, which has had `sweeps` sweeps. Return those two numbers for the next call."""
     graph, work = rules.model.graph, 0
     while scc < len(sccs.starts) - 1 and work < CALL_WORK:
         is_settled = True

@@ -1,4 +1,4 @@
-"""What solving a generated model gives back. It works out only what it is asked."""
+"""The answer for a generated model. It computes only what it is asked for."""
 
 from __future__ import annotations
 
@@ -36,7 +36,10 @@ class Ranking(NamedTuple):
 
 
 class GeneratedAnswer(ABC):
-    """Values are in the objective's noun, and NaN where they are unknown. Without a horizon, `step` is ignored."""
+    """The base class of answers. Values are rewards or costs, as the objective is written, and NaN where unknown.
+
+    Without a horizon, `step` is ignored.
+    """
 
     method: str
     iterations: int
@@ -87,5 +90,5 @@ class GeneratedAnswer(ABC):
         return Choices(ranking.first, ranking.action, best | taken, chosen), q._replace(values=self._in_noun(q.values))
 
     def _in_noun(self, maximised: Floats) -> Floats:
-        values = self._generated.criterion.sign * maximised + 0.0  # which turns -0 into 0
+        values = self._generated.criterion.sign * maximised + 0.0  # adding 0 turns -0 into 0
         return np.clip(values, 0.0, 1.0) if self._generated.criterion.is_chance else values

@@ -1,4 +1,4 @@
-"""A generated model under an average. Only a gain that all states share can be proved without a graph."""
+"""Solves a generated model under an average. Without a graph, only a gain that all states share can be proved."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class AverageAnswer(GeneratedAnswer):
             converged.error, min(2 * converged.exact_tie, iteration.options.tol * abs(converged.shift) / 2)
         )
         if self._fixpoint is not first and not iteration.is_last_resort:
-            _ = self._bias  # a gain this small may leave no room for ties, and the stored engine can still take over
+            _ = self._bias  # a tiny gain may leave no room for ties; fail now, while the stored engine can take over
 
     def values(self, where: Where, step: int = 0) -> Floats:
         return self._in_noun(self._everywhere(self._fixpoint.converged.shift, where))
@@ -109,6 +109,6 @@ def _is_sharp(fixpoint: Fixpoint) -> bool:
 
 
 def _hides_rewards(fixpoint: Fixpoint) -> bool:
-    """Tell whether the greedy policy is paid amounts that the error would swamp, which leaves its actions in doubt."""
+    """Tell whether the greedy policy earns rewards so small that the error swamps them and leaves actions in doubt."""
     rewards = np.abs(fixpoint.greedy_rewards()[fixpoint.iteration.operator.states])
     return bool(((rewards > 0) & (fixpoint.iteration.options.tol * rewards < fixpoint.converged.error)).any())

@@ -21,9 +21,9 @@ from mdpspec.tensors.generated import Generated
 from mdpspec.tensors.graph import Flags, Floats
 from mdpspec.tensors.partition import chunks, over
 
-SLOW = 0.8  # of the change that is left after a backup
+SLOW = 0.8  # convergence is slow if a backup leaves more than this share of the change
 SPREADING = 4  # backups that may only spread the rewards, however fast the model mixes
-EVALUATED = 0.03  # of the change that is left after a policy's evaluation
+EVALUATED = 0.03  # a policy's evaluation aims to leave this share of the change
 WHOLE_BOX = np.empty(0, np.bool_)
 
 
@@ -59,9 +59,10 @@ class GeneratedBackup:
         self._mask = WHOLE_BOX if generated.mask is None else generated.mask
         self._reference = 0 if generated.mask is None else int(np.argmax(generated.mask))
         self._pieces = chunks(0, size, size)
-        # Where following a policy is no cheaper than a backup, each sweep is a backup, and so gives a bound.
+        # If following a policy is no cheaper than a backup, no policy is kept. Each sweep is then a backup, and so
+        # gives a bound.
         self._policy = None if fixed or generated.has_lanes else np.empty(size, np.int32)
-        self._spans: list[float] = []  # of each measured change
+        self._spans: list[float] = []  # the span of each measured change
         self._is_slow = False
         self.change = self._measured_backup()
         self._has_moved = False
@@ -119,7 +120,7 @@ class GeneratedBackup:
         return Change(low, high, change_rounding(nested_rounding(self._generated.row_lengths), before, after))
 
     def _move(self) -> float:
-        """Moves the values most of the way to their backup, so that cycles die out. Gives the length of the move."""
+        """Move the values most of the way to their backup, so that cycles die out. Return the length of the move."""
         common = 0.0 if self.can_terminate else self.backed_up[self._reference] - self.values[self._reference]
         return float(np.sqrt(sum(over(self._pieces, _relax, self.values, self.backed_up, self._mask, common))))
 
@@ -131,7 +132,7 @@ class GeneratedBackup:
         return self._move()
 
     def _sweep(self, times: int, values: Floats) -> Floats:
-        """Sweep on behalf of the extrapolator, which hands back the vector that it was given."""
+        """Sweep `times` times for the extrapolator. The `values` that it passes are always `self.values`."""
         for _ in range(times):
             self._step()
         return values
@@ -141,7 +142,7 @@ class GeneratedBackup:
 def _measure(
     values: Floats, backed_up: Floats, mask: Flags, low: int, high: int
 ) -> tuple[float, float, float, float, float, int]:
-    """The fields of `_Ranges`."""
+    """Return the fields of `_Ranges` for the indices `low:high`."""
     least_change = least = np.inf
     greatest_change = greatest = -np.inf
     largest = 0.0

@@ -1,4 +1,4 @@
-"""Saves a long run's values now and then, so that it can be taken up again."""
+"""Saves a long run's values now and then, so that the run can be resumed."""
 
 from __future__ import annotations
 
@@ -26,21 +26,21 @@ PERIOD = 60.0  # seconds
 class Saved(NamedTuple):
     values: Floats
     step: int  # with a horizon, the step that they are for
-    figure: float  # the one other number that the solver carries along
+    figure: float  # the one other number that the solver needs in order to resume
 
 
 class Checkpoint:
-    """An .npz file. `model` is a hash of all that the values, and their order in the box, depend on."""
+    """A checkpoint in an .npz file. `model` is a hash of everything that the values and their order depend on."""
 
     def __init__(self, path: PathLike, model: str) -> None:
         self._path = Path(path)
         self._model = model
         self._saved_at = time.monotonic()
-        if not os.access(self._path.parent, os.W_OK):  # rather now than after a minute's work
+        if not os.access(self._path.parent, os.W_OK):  # fail now, and not after a minute's work
             raise self._unusable("cannot be written there", "name a folder that exists and that you may write to")
 
     def offer(self, saved: Saved) -> None:
-        """Save only if the last save is a while ago."""
+        """Save only if at least `PERIOD` seconds have passed since the last save."""
         if time.monotonic() - self._saved_at >= PERIOD:
             self.save(saved)
 
@@ -55,18 +55,18 @@ class Checkpoint:
         self.save(latest())
 
     def save(self, saved: Saved) -> None:
-        """A checkpoint that cannot be written is no reason to lose the work, so that is only a warning."""
+        """Write the checkpoint. A failure is only a warning, since it is no reason to lose the work."""
         try:
             with progress.timed("saving the checkpoint"), replacing(self._path) as file:
                 np.savez(file, format=FORMAT, version=VERSION, model=self._model, **saved._asdict())
                 file.flush()
-                os.fsync(file.fileno())  # it must outlast a machine that fails, too
+                os.fsync(file.fileno())  # the file must also survive a crash of the machine
         except UsageError as error:
             warnings.warn(f"the checkpoint was not saved: {error.diagnostics[0].message}", stacklevel=1)
         self._saved_at = time.monotonic()
 
     def load(self, size: int) -> Saved | None:
-        """Return None if there is no file yet. An unusable file is refused, so that it is not written over."""
+        """Read the checkpoint, or return None if there is none. An unusable file is refused, and not overwritten."""
         if not self._path.exists():
             return None
         try:

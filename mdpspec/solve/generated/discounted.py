@@ -1,4 +1,4 @@
-"""A generated model under a discount.
+"""Solves a generated model under a discount.
 
 Modified policy iteration proves one error for all states. Where that would swamp some values, those are either proved
 to be exactly 0 or given bounds of their own.
@@ -80,7 +80,10 @@ def _sharpened(fixpoint: Fixpoint) -> _OneError | _OwnErrors:
 
 
 def _with_one_error(fixpoint: Fixpoint) -> _OneError | None:
-    """Return None unless each value is large beside the error, is proved to be 0, or is small by cancelling."""
+    """Return a proof in which all states share one error, or None if that error is too large for some value.
+
+    Each value must be large beside the error, be proved to be 0, or be small only because its terms cancel.
+    """
     iteration, (shift, error) = fixpoint.iteration, (fixpoint.converged.shift, fixpoint.converged.error)
     mask, tolerance, has_zeros = iteration.generated.mask, Tolerance(iteration.options.tol, 0.0), False
     swamped = []
@@ -103,7 +106,7 @@ def _with_one_error(fixpoint: Fixpoint) -> _OneError | None:
 
 
 def _have_cancelled(fixpoint: Fixpoint, indices: Offsets) -> bool:
-    """Tell whether these states are paid so much at once that the error is within the tolerance of that reward.
+    """Tell whether these states' immediate rewards are so large that the error is within their tolerance.
 
     Among millions of values of both signs, some lie close to 0 by chance. They need no bounds of their own.
     """

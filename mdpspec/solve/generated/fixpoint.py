@@ -1,4 +1,4 @@
-"""Modified policy iteration on a generated model, which both a discount and an average begin with."""
+"""Modified policy iteration on a generated model, the first stage under both a discount and an average."""
 
 from __future__ import annotations
 
@@ -20,9 +20,9 @@ from mdpspec.tensors.answer import Options
 from mdpspec.tensors.generated import Generated
 from mdpspec.tensors.graph import Floats, Indices
 
-EXACT_STATES = 2_000  # up to so many, going on to the last digits costs nothing
+EXACT_STATES = 2_000  # with up to this many states, iterating to full precision costs almost nothing
 BYTES_PER_STATE = 2 * 8 + 4  # two vectors, and a policy
-PATIENCE, LAST_RESORT = 10, 60  # rounds that must cut the error to a third
+PATIENCE, LAST_RESORT = 10, 60  # this many rounds must cut the error to a third, or the iteration gives up
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +59,8 @@ class Iteration:
                 checkpoint.offer(progress())
 
         backup = GeneratedBackup(generated, start, budget, self.fixed, after_round=save_if_due)
-        # A first backup adds one reward to a terminal value, so this is at most the largest of those. The answers
-        # give smaller values their own accuracy afterwards.
+        # A first backup adds one reward to a terminal value, so this floor is at most the largest reward or terminal
+        # value. The answers later give smaller values their own accuracy.
         first = backup.change
         floor = saved.figure if saved else max(first.high / 2, -first.low / 2, largest(start))
         patience = LAST_RESORT if self.is_last_resort else PATIENCE
@@ -87,11 +87,11 @@ class Fixpoint:
 
     @property
     def tolerance(self) -> Tolerance:
-        """What an answer must meet in the end, even where its values cancel."""
+        """The tolerance that the final answer must meet, even where its values cancel."""
         return Tolerance(self.iteration.options.tol, min(1.0, self.floor))
 
     def budget(self) -> MemoryBudget:
-        """What is left for further work while these vectors are kept."""
+        """Return the memory budget that is left for further work while these vectors are kept."""
         return MemoryBudget(self.iteration.options.limits, self.nbytes)
 
     @property

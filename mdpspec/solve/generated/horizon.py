@@ -1,4 +1,4 @@
-"""A generated model with a horizon."""
+"""Solves a generated model with a horizon."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ from mdpspec.tensors.graph import Floats, Indices, Offsets
 
 
 class HorizonAnswer(GeneratedAnswer):
-    """Under a discount, steps too far from the end to change any value all share the values of `_earliest`."""
+    """The answer at each step of a horizon.
+
+    Under a discount, steps that are too far from the end to change any value all share the values of `_earliest`.
+    """
 
     method = METHOD
 
@@ -92,7 +95,7 @@ class HorizonAnswer(GeneratedAnswer):
         criterion, bellman = self._generated.criterion, self._generated.bellman
         totals, spare = [bellman.final_values(term) for term in terms], np.empty(self._generated.box.size)
         sizes = np.array([largest(total) for total in totals])
-        # Before `_earliest` the policy is stationary, and its totals take steps of their own to settle.
+        # Before `_earliest` the policy is stationary, but its totals need further steps to converge.
         settling = max(self.iterations, steps_that_matter(criterion, self._horizon, 1.0, None))
         last = max(earliest, self._earliest - settling)
         # The search for each step's policy costs more than the totals do, and a chain has no need of it.
@@ -134,7 +137,10 @@ class HorizonAnswer(GeneratedAnswer):
         return self._stages.at(max(step, self._earliest))
 
     def _change_in_the_last_step(self) -> float:
-        """No earlier step changes a value by more than this, discounted. It is infinite if the steps differ."""
+        """Return the largest change that the last step makes, or infinity if no such bound applies to the others.
+
+        No earlier step changes a value by more than this, discounted, unless the steps differ.
+        """
         varies = self._generated.reads_step or (self._given is not None and self._given.reads_step)
         if varies or len(self._generated.unexplored) or self._generated.criterion.discount == 1 or not self._horizon:
             return np.inf
@@ -146,7 +152,7 @@ class HorizonAnswer(GeneratedAnswer):
         return truncation_error(self._generated.criterion, self._first_change, self.iterations) if is_cut else 0.0
 
     def _quick_errors(self, stage: Stage, values: Floats) -> Floats:
-        """Bound the rounding from the sizes alone. Where rewards may cancel, that is one bound for all states."""
+        """Bound the rounding error from the values' sizes alone. If rewards may cancel, all states share one bound."""
         steps = self._horizon - stage.step
         if self._generated.has_one_sign:
             return np.where(np.isnan(values), np.inf, error_without_cancelling(self._rounding, steps, values))
@@ -156,7 +162,7 @@ class HorizonAnswer(GeneratedAnswer):
         return Tolerance(self._options.tol, 0.0).excess(values, bounds) > 1
 
     def _sharp_errors(self, stage: Stage, where: Where) -> Floats:
-        """Replace the quick bound wherever it is large beside the value."""
+        """Return the quick error bounds, tightened wherever they are large beside the value."""
         values = stage.values[where]
         bounds = self._quick_errors(stage, values)
         if self._generated.has_one_sign or not (is_swamped := self._is_swamped(values, bounds)).any():
@@ -186,7 +192,7 @@ class HorizonAnswer(GeneratedAnswer):
         if step in self._proved:
             return
         stage, tol = self._stage(step), self._options.tol
-        # Some reward is at least as large as their mean, so this is at most the floor of the stored engine.
+        # Some reward is at least as large as the mean reward, so this floor is at most the stored engine's.
         mean = largest(stage.values) / (self._horizon - stage.step + 1)
         tolerance = Tolerance(tol, 0.0 if self._generated.criterion.is_chance else min(1.0, mean))
         for part in slices(len(stage.values)):

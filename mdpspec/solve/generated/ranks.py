@@ -20,7 +20,7 @@ from mdpspec.diagnostics import Diagnostic, LimitError
 from mdpspec.tensors.generated import Box, Generated
 from mdpspec.tensors.graph import Floats, Indices
 
-Communicator = Any  # of mpi4py
+Communicator = Any  # an mpi4py communicator
 
 
 class _Sweep(NamedTuple):
@@ -46,7 +46,7 @@ def serve(world: Communicator) -> None:
     """Carry out rank 0's requests on another rank, until it is dismissed."""
     worker = None
     while (request := world.bcast(None)) is not None:
-        with suppress(_SharedFailure):  # which rank 0 reports
+        with suppress(_SharedFailure):  # rank 0 reports it
             if isinstance(request, bytes):
                 worker = _agreed(world, partial(_Worker, request))
             else:
@@ -62,19 +62,19 @@ class _Worker:
     def __init__(self, pickled_build: bytes) -> None:
         self.generated = generated = pickle.loads(pickled_build)()
         self.values = np.empty(generated.box.size)
-        self.out = np.empty(generated.box.size)  # only this rank's part is ever written, and so takes memory
+        self.out = np.empty(generated.box.size)  # only this rank's part is ever written, so only that part takes memory
         self.policy = np.empty(generated.box.size, np.int32)
 
 
 def _agreed(world: Communicator, work: Callable[[], Any]) -> Any:
-    """The result of this rank's work, unless that of any rank fails. Then rank 0 raises the first such error."""
+    """Run `work` and return its result. If it fails on any rank, all ranks raise, and rank 0 raises the first error."""
     result = None
     failure: Exception | None = None
     try:
         result = work()
     except MemoryError:
         failure = LimitError(Diagnostic("out-of-memory", None, f"the memory of rank {world.rank} ran out"))
-    except Exception as error:  # the others would wait for ever for a rank that left
+    except Exception as error:  # otherwise the other ranks would wait for this one for ever
         failure = error
     if first := next(filter(None, world.allgather(failure)), None):
         raise _SharedFailure if world.rank else first
@@ -89,7 +89,7 @@ def _parts(box: Box, ranks: int) -> list[range]:
 def _sweep(
     world: Communicator, generated: Generated, sweep: _Sweep, values: Floats, out: Floats, policy: Indices | None
 ) -> None:
-    """Every rank runs this with its own vectors."""
+    """Take part in one shared sweep. Every rank runs this with its own vectors."""
     parts = _parts(generated.box, world.size)
     own = parts[world.rank]
     layout = [len(part) for part in parts], [part.start for part in parts]
@@ -103,7 +103,7 @@ def _sweep(
             generated.bellman.backup(values, out, wanted, sweep.step, own)
 
     def ends(vector: Any) -> tuple[Any, Any]:
-        """The buffers of one part and of the whole. Rank 0's part is in place."""
+        """Return MPI's buffers for this rank's part and for the whole vector. Rank 0's part is already in place."""
         from mpi4py import MPI
 
         return (vector[own.start : own.stop], None) if world.rank else (MPI.IN_PLACE, (vector, layout))
@@ -144,7 +144,7 @@ class _SharedBellman:
         self._share(_Sweep(True, True, term, step), values, out, policy)
 
     def __getattr__(self, name: str) -> Any:
-        """Rank 0 does everything else by itself."""
+        """Delegate every other method to rank 0's own `Bellman`."""
         return getattr(self._generated.bellman, name)
 
     def _share(self, sweep: _Sweep, values: Floats, out: Floats, policy: Indices | None) -> None:

@@ -1,4 +1,4 @@
-"""The way into the solvers of generated models."""
+"""The entry point to the solvers of generated models."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def solve_generated(
 
 @np.errstate(all="ignore")
 def expect_no_faults(generated: Generated, limits: Limits) -> None:
-    """Make as few backups as it takes to meet the spec's faults, which show only as the code runs."""
+    """Run the fewest backups that will raise any fault in the spec, since faults show only as the code runs."""
     if generated.criterion.horizon is not None:
         HorizonAnswer(generated, Options(tol=1e9, limits=limits), None, None)
     else:

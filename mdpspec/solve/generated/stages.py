@@ -1,4 +1,4 @@
-"""Backward induction on a generated model. It keeps the values of a few steps, and works out the others again."""
+"""Backward induction on a generated model. It keeps the values of a few steps, and recomputes the others."""
 
 from __future__ import annotations
 
@@ -16,21 +16,21 @@ from mdpspec.support import progress
 from mdpspec.tensors.generated import Generated
 from mdpspec.tensors.graph import Floats
 
-KEPT_BYTES = 2**26  # of the steps that are kept for good, and as many for those between two of them
+KEPT_BYTES = 2**26  # the memory for steps that are kept permanently, and again for those between two of them
 REPORT_WORK = 2**20  # values between two reports of progress
 
-StepBack = Callable[[Floats, Floats, int], Floats]  # from the later values, a spare vector and the step to its values
+StepBack = Callable[[Floats, Floats, int], Floats]  # (later values, a spare vector, step) -> that step's values
 
 
 class Stage(NamedTuple):
     values: Floats  # maximised
     step: int
-    sizes: float  # the discounted sum of the largest value at this step and at each later one; 0 if none cancel
+    sizes: float  # the discounted sum of the largest value at this and each later step; 0 if rewards have one sign
 
 
 class Stages:
     def __init__(self, generated: Generated, step_back: StepBack, budget: MemoryBudget, is_plain: bool = False) -> None:
-        """`is_plain` says that a step back is nothing but a backup, so that several can be made in one call."""
+        """Prepare to go back. `is_plain` says that a step is only a backup, so several can be made in one call."""
         assert generated.criterion.horizon is not None
         size = generated.box.size
         self._generated = generated
@@ -55,7 +55,7 @@ class Stages:
             return found
         next_known = min((later for later in (*self._kept, *self._nearby) if later > step), default=None)
         latest = self.final() if next_known is None else self.at(next_known)
-        self._nearby.clear()  # before their successors take memory
+        self._nearby.clear()  # free these before their replacements take memory
         self._nearby = self._go_back(latest, step)
         return self._nearby[step]
 
@@ -73,10 +73,10 @@ class Stages:
         return Stage(values, later.step - 1, largest(values) + self._generated.criterion.discount * later.sizes)
 
     def _go_back(self, stage: Stage, earliest: int, checkpoint: Checkpoint | None = None) -> dict[int, Stage]:
-        """Keep the `earliest` step, the next, which its choices read, and some evenly spaced others."""
+        """Go back to `earliest`. Return that stage, the next, which its choices read, and some evenly spaced others."""
         spacing = max(ceil((stage.step - earliest) / self._most_kept), 1)
         kept = {stage.step: stage} if stage.step <= earliest + 1 else {}
-        # The last save is of the step after the earliest, so that a run which resumes has the choices at hand too.
+        # The last save is of the step after the earliest, so that a resumed run can also compute the choices.
         with (
             checkpoint.saving_at_the_end(lambda: Saved(*kept.get(earliest + 1, stage))) if checkpoint else nullcontext()
         ):
@@ -90,7 +90,7 @@ class Stages:
         return kept
 
     def _towards(self, first: Stage, step: int) -> Iterator[Stage]:
-        """Yield some stages on the way to `step`, and that one. Each but the last is soon written over."""
+        """Yield some stages on the way to `step`, ending with that one. All but the last are soon overwritten."""
         stage, spare = first, None
         while stage.step > step:
             later = stage
@@ -105,7 +105,7 @@ class Stages:
             yield stage
 
     def _several_before(self, later: Stage, count: int) -> Stage:
-        """Give the same bits as going back one step at a time, without Python's overhead for each."""
+        """Go back `count` steps in one native call. The result is the same as from single steps, bit for bit."""
         rows, sizes = self._generated.bellman.backups(later.values, later.step - 1, count), 0.0
         if not self._generated.has_one_sign:
             sizes, discount = later.sizes, self._generated.criterion.discount  # as in `_before`, for all rows at once

@@ -1,1 +1,1 @@
-"""What the graph alone decides."""
+"""Analyses that depend only on the graph: SCCs, MECs, attractors and periods."""

@@ -24,17 +24,17 @@ class Predecessors(NamedTuple):
 class Attractor(NamedTuple):
     nodes: Flags
     order: Indices  # the same nodes, nearest first
-    tally: Indices  # below 0, the complement of the choice that drew a node in
+    tally: Indices  # where this is negative, `~tally` is the choice that attracted the node
     hit: Flags  # the allowed choices that may lead to one of the nodes
 
     @property
     def via(self) -> Indices:
-        """The choice that drew each node in, or -1."""
+        """The choice that attracted each node, or -1."""
         return np.maximum(~self.tally, -1)
 
 
 class GraphAnalysis:
-    """Questions about one graph, in each of which only the `allowed` choices count."""
+    """Reachability queries on one graph. Each query considers only the `allowed` choices."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -68,7 +68,7 @@ class GraphAnalysis:
         return Predecessors(starts, choices, self.owner)
 
     def forget(self) -> None:
-        """Frees what searches backwards need. It is worked out again if there is another."""
+        """Free the arrays that backward searches need. They are recomputed if there is another search."""
         for name in ("owner", "predecessors"):
             vars(self).pop(name, None)
 
@@ -82,25 +82,28 @@ class GraphAnalysis:
         return flags
 
     def staying(self, label: Indices | Flags, allowed: Flags) -> Flags:
-        """The choices whose targets all have the label of their own node."""
+        """Flag the allowed choices whose targets all have the same label as the choice's own node."""
         staying = allowed.copy()
         _drop_leaving(self.graph, label.astype(np.int32, copy=False), staying)
         return staying
 
     def can_reach(self, targets: Flags, allowed: Flags) -> Attractor:
-        """The nodes from which some policy has a chance of reaching `targets`."""
+        """Find the nodes from which some policy has a chance of reaching `targets`."""
         return self._attractor(targets, allowed, np.full(self.nodes, 1, np.int32))
 
     def cannot_avoid(self, targets: Flags, allowed: Flags) -> Attractor:
-        """The nodes from which every policy has a chance of reaching `targets`."""
+        """Find the nodes from which every policy has a chance of reaching `targets`."""
         return self._attractor(targets, allowed, count_flagged(self.graph, allowed))
 
     def can_force(self, targets: Flags, allowed: Flags, rivals: Flags) -> Attractor:
-        """The nodes from which we have a chance of reaching `targets`, whatever is picked at the `rivals`' nodes."""
+        """Find the nodes from which we have a chance of reaching `targets`, whatever the `rivals` nodes choose."""
         return self._attractor(targets, allowed, np.where(rivals, count_flagged(self.graph, allowed), np.int32(1)))
 
     def proper_policy(self, candidates: Flags, done: Flags, preferred: Indices | None = None) -> Indices:
-        """Takes each node's first candidate, and another one only where that would never lead to `done`."""
+        """Return a policy that takes each node's first candidate, or its `preferred` choice, and can reach `done`.
+
+        Another candidate is taken only where that choice would never lead to `done`.
+        """
         policy = first_flagged(self.graph, candidates) if preferred is None else preferred
         arrives = self.can_reach(done, flags_of(policy, self.choices)).nodes
         if arrives.all():
@@ -125,7 +128,7 @@ def _list_owners(first: Indices, owner: Indices) -> None:
 
 @kernel
 def _list_predecessors(graph: Graph, cursor: Offsets | Indices, choices: Indices) -> None:
-    """Counts the choices that lead to each node, or, given room, lists them from its cursor on."""
+    """Count the choices that lead to each node. If `choices` is not empty, also list them at the node's cursor."""
     last = len(graph.row) - 1
     for choice in range(len(graph.row)):
         prefetch(graph.row_start, graph.row[min(choice + 48, last)])
@@ -141,7 +144,7 @@ def _list_predecessors(graph: Graph, cursor: Offsets | Indices, choices: Indices
 
 @inline
 def _fetch_predecessors(before: Predecessors, unhit: Flags, queue: Indices, done: int) -> None:
-    """Each read depends on the one before, so each is asked for at its own distance ahead."""
+    """Prefetch the data of upcoming nodes. Each read depends on the one before, so each has its own lookahead."""
     prefetch(before.starts, queue[done + 24])
     prefetch(before.choices, before.starts[queue[done + 16]])
     for k in range(before.starts[queue[done + 8]], before.starts[queue[done + 8] + 1]):
@@ -151,7 +154,7 @@ def _fetch_predecessors(before: Predecessors, unhit: Flags, queue: Indices, done
 
 @kernel
 def _attract(before: Predecessors, unhit: Flags, need: Indices, nodes: Flags, queue: Indices) -> int:
-    """Adds to `nodes` each node that has `need` choices which may lead to them."""
+    """Grow the set `nodes` by each node that has `need` choices which may lead into it. Return the set's size."""
     done = size = 0
     for node in range(len(nodes)):
         if nodes[node]:

@@ -1,4 +1,4 @@
-"""Maximal end components (MECs), and almost-sure reachability. Both drop choices, pass by pass, until none must go."""
+"""Maximal end components (MECs), and almost-sure reachability. Both drop choices repeatedly, to a fixed point."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class EndComponents(NamedTuple):
     """Disjoint sets of nodes, each of which some policy tours for ever."""
 
     label: Indices  # (nodes,); -1 outside them
-    inside: Flags  # the choices that stay in their own
+    inside: Flags  # the choices that stay in their own component
     size: int  # how many there are
     sccs: Sccs | None = None  # the same sets, if they were found as the SCCs of `inside`
 
@@ -31,7 +31,7 @@ class EndComponents(NamedTuple):
         return result[:-1]
 
     def leaders(self) -> Offsets:
-        """The first node of each, which is a state."""
+        """Return the first node of each component, which is always a state."""
         result = np.full(self.size + 1, len(self.label))
         np.minimum.at(result, self.label, np.arange(len(self.label)))
         return result[:-1]
@@ -61,7 +61,7 @@ def choices_in_mecs(tensors: Tensors) -> Flags:
 
 
 def almost_surely_reach(analysis: GraphAnalysis, targets: Flags, allowed: Flags, tuning: Tuning) -> tuple[Flags, Flags]:
-    """Prob1E: the nodes from which some policy reaches `targets` for certain, and the choices that keep to them."""
+    """Prob1E: flag the nodes from which some policy surely reaches `targets`, and the choices that stay in them."""
     passes = 0
     while True:
         lost = ~analysis.can_reach(targets, allowed).nodes

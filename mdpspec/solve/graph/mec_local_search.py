@@ -1,7 +1,7 @@
-"""Cuts off small sets of nodes that nothing leaves, one after another, without a pass over the graph for each.
+"""Cuts off small closed sets of nodes by local searches, without a pass over the whole graph for each.
 
-Such a set can appear only where a choice was dropped, and cutting it off drops more. On a chain with an action that
-stays put, passes alone would take time quadratic in its length.
+A closed set can appear only where a choice was dropped, and cutting it off drops more choices. On a chain with an
+action that stays put, whole passes alone would take time quadratic in its length.
 """
 
 from __future__ import annotations
@@ -14,13 +14,13 @@ from mdpspec.solve.graph.attractors import GraphAnalysis, Predecessors
 from mdpspec.tensors.graph import Flags, Graph, Indices
 from mdpspec.tensors.rows import choices_of, entries_of, target_of
 
-SMALLEST, LARGEST = 4, 4_096  # nodes after which a search gives up; it is tried again with four times as many
+SMALLEST, LARGEST = 4, 4_096  # a search's limit in nodes starts at the first, and quadruples up to the second
 CREDIT = 64  # nodes that may be searched in vain for each one that is cut off
 UNSEEN, SEEN, CUT_OFF, OPEN = range(4)
 
 
 def cut_off_closed_sets(analysis: GraphAnalysis, allowed: Flags, dropped: Flags, exits: Flags | None = None) -> None:
-    """Disallows choices after which there may be no way back. A set that holds one of `exits` is not cut off."""
+    """Disallow the choices that lead into small closed sets. A set that contains one of `exits` is not cut off."""
     mark = np.zeros(analysis.nodes, np.int32)
     if exits is not None:
         mark[exits] = OPEN
@@ -32,7 +32,10 @@ def cut_off_closed_sets(analysis: GraphAnalysis, allowed: Flags, dropped: Flags,
 
 @inline
 def _closure(graph: Graph, allowed: Flags, mark: Indices, found: Indices, root: int, most: int) -> int:
-    """Lists and marks what `root` can reach, and gives how many that is; 0 if too many, or if one of them is open."""
+    """List and mark the nodes that `root` can reach, and return their number.
+
+    Return 0 if there are more than `most`, or if one of them is open or already cut off.
+    """
     found[0] = root
     mark[root] = SEEN
     done, size = 0, 1
@@ -58,7 +61,7 @@ def _closure(graph: Graph, allowed: Flags, mark: Indices, found: Indices, root: 
 def _cut_off(
     graph: Graph, before: Predecessors, allowed: Flags, mark: Indices, found: Indices, roots: Indices, count: int
 ) -> None:
-    """`roots[begin:end]` are searched from. The nodes that lose a choice meanwhile are listed after them."""
+    """Search from each root in turn. Nodes that lose a choice meanwhile are appended as further roots."""
     begin, end = 0, count
     most = SMALLEST
     credit = len(mark)

@@ -14,10 +14,10 @@ UNSEEN = -1
 def cyclic_order(
     graph: Graph, states: int, allowed: Flags, nodes: Indices, depth: Indices, least_period: float
 ) -> Indices | None:
-    """If the cycles among `nodes` have a period of so many steps or more, list the nodes that the first one leads to.
+    """Return a sweep order for `nodes` if their period is at least `least_period`, and otherwise None.
 
-    The farthest come first, so one Gauss-Seidel sweep in that order carries values once round the whole period.
-    `depth` is scratch space: 0 for every node, before and after.
+    The order lists the nodes that the first one leads to, farthest first, so one Gauss-Seidel sweep carries values once
+    round the whole period. `depth` is scratch space, which is 0 for every node before and after the call.
     """
     order = np.empty(len(nodes), np.int32)
     order[0] = nodes[0]
@@ -31,10 +31,10 @@ def cyclic_order(
 def _search(
     graph: Graph, states: int, allowed: Flags, depth: Indices, queue: Indices, least_period: float
 ) -> tuple[int, int]:
-    """Search breadth first. Return the number of nodes met, and the period, which is 0 if no cycle has shown.
+    """Search breadth first. Return the number of nodes met, and the period, which is 0 if no cycle was found.
 
     The period divides the difference between the lengths of any two paths to a node. Most graphs soon show a small
-    one, which ends the search. Only a state's choice counts as a step, since a draw node is part of one.
+    period, which ends the search. Only a state's choice counts as a step, since a draw node is part of a step.
     """
     depth[queue[0]] = 1
     done, size, period = 0, 1, 0

@@ -28,7 +28,7 @@ class Sccs(NamedTuple):
 
 
 def find_sccs(graph: Graph, allowed: Flags) -> Sccs:
-    """Of the nodes that have an allowed choice."""
+    """Find the SCCs of the nodes that have an allowed choice."""
     low_link = count_flagged(graph, allowed)
     size = int(np.count_nonzero(low_link))
     np.multiply(low_link == 0, np.int32(FINISHED), out=low_link)
@@ -41,7 +41,7 @@ def find_sccs(graph: Graph, allowed: Flags) -> Sccs:
 
 @kernel
 def _tarjan(graph: Graph, allowed: Flags, low_link: Indices, found: Sccs, waiting: Indices, path: Indices) -> int:
-    """Depth-first search without recursion. An SCC's nodes come out in the order in which they were left."""
+    """Run Tarjan's search without recursion, and count the SCCs. Each SCC's nodes are listed in post-order."""
     first, row, base, row_start, column, _ = graph
     seen = count = top = placed = 0
     for root in range(len(low_link)):

@@ -1,4 +1,4 @@
-"""Whether a model can stop at all."""
+"""Checks whether a model can stop at all."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from mdpspec.tensors.rows import entries_of
 
 
 def can_terminate(tensors: Tensors) -> bool:
-    """Whether it has a terminal state, or a way to the sink."""
+    """Tell whether the model has a terminal state, or a transition to the sink."""
     return bool(tensors.is_terminal.any()) or any(over_nodes(tensors.graph, _leads_to, tensors.graph, tensors.states))
 
 

@@ -1,4 +1,4 @@
-"""Sets aside the unknowns that no cycle leads to. They need no factoring, and under one policy they are often most."""
+"""Sets aside the unknowns that no cycle leads to. They need no factoring, and are often most of a policy's."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from mdpspec.tensors.graph import Floats, Indices
 
 
 class Core:
-    """The system of the unknowns that are kept. Each of the `fringe` reads only those, and later ones of the fringe."""
+    """Splits a system into a core that must be factored, and a `fringe` of unknowns that no cycle leads to.
+
+    Each unknown of the fringe reads only the core, and later unknowns of the fringe.
+    """
 
     def __init__(self, whole: FixedPointSystem, is_trimmed: bool) -> None:
         size = len(whole.stop)
@@ -38,7 +41,7 @@ class CoreFactors:
         self._whole = core.whole if len(core.fringe) else None
 
     def solve(self, constant: Floats, is_transposed: bool = False) -> Floats:
-        """As `Factors.solve`, for the whole system."""
+        """Solve the whole system, core and fringe, as `Factors.solve` does."""
         if self._whole is None:
             return self._factors.solve(constant, is_transposed)
         x = constant.copy()
@@ -52,7 +55,7 @@ class CoreFactors:
 
 @kernel
 def _list_fringe(rows: SparseRows, readers: Indices, fringe: Indices) -> int:
-    """Kahn's topological sort. One unknown is always kept."""
+    """List the fringe by Kahn's topological sort, and return its size. At least one unknown stays in the core."""
     for read in rows.column:
         readers[unsigned(read)] += 1
     done = size = 0

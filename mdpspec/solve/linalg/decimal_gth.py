@@ -12,9 +12,10 @@ Vector = dict[int, Decimal]
 def solve_in_decimals(
     moves: dict[int, Vector], stop: Vector, paid: Vector, spend: Callable[[int], None]
 ) -> Vector | None:
-    """Solves `x = paid + moves @ x` in place, taking the node with the fewest links first. None if it never stops.
+    """Solve `x = paid + moves @ x` in place, or return None if the chain never stops.
 
-    `spend` is told of the multiplications that are to come.
+    The node with the fewest links is eliminated first. `spend` is called with the number of multiplications before each
+    elimination.
     """
     sources: dict[int, set[int]] = {node: set() for node in moves}
     for node, row in moves.items():

@@ -14,10 +14,10 @@ from mdpspec.runtime.kernels import inline, kernel, unsigned
 from mdpspec.tensors.csr import offsets_of
 from mdpspec.tensors.graph import Flags, Indices, Offsets
 
-LEAF = 10  # unknowns that are not cut further
+LEAF = 10  # a part with at most this many unknowns is not cut further
 SMALLEST_BLOCK = 4
-BALANCE = 8  # a cut leaves at most all but one in so many on either side
-HUB_DEGREE, HUB_RATIO = 24, 6  # a hub has more neighbours than the first, and the second times the mean
+BALANCE = 8  # each side of a cut is smaller than the part by at least 1 / `BALANCE` of its size
+HUB_DEGREE, HUB_RATIO = 24, 6  # a hub's degree exceeds `HUB_DEGREE`, and `HUB_RATIO` times the mean
 PLACED = 2**31 - 1
 
 
@@ -37,7 +37,7 @@ class Dissection(NamedTuple):
 
 class _Search(NamedTuple):
     queue: Indices
-    level: Indices  # of each entry of the queue
+    level: Indices  # the level of each entry of the queue
     visit: Indices  # for each unknown, the last search that met it, or `PLACED`
 
 
@@ -50,13 +50,13 @@ def adjacency_of(starts: Offsets, column: Indices) -> Adjacency:
 
 
 def in_blocks(size: int, width: int) -> Dissection:
-    """A band as narrow as `width` needs no cutting: each block of it is linked only to its neighbours."""
+    """Split a band of this `width` into consecutive blocks, each of which is linked only to its neighbours."""
     starts = np.append(np.arange(0, size, max(width, SMALLEST_BLOCK)), size)
     return Dissection(np.arange(size, dtype=np.int32), starts.astype(np.int32))
 
 
 def dissect(links: Adjacency, widest: float) -> Dissection | int:
-    """If a front would have more than `widest` unknowns, it gives up and tells how many."""
+    """Order the unknowns by nested dissection. If a front would exceed `widest`, give up and return its width."""
     degree = np.diff(links.starts)
     size = len(degree)
     # A hub, such as the state that every repair leads to, would put everything within two levels.
@@ -77,7 +77,7 @@ def dissect(links: Adjacency, widest: float) -> Dissection | int:
 
 @kernel
 def _link_both_ways(starts: Offsets, column: Indices, links: Adjacency, cursor: Offsets, seen_by: Indices) -> None:
-    """Fills the room that `links.starts` lays out, and then closes it up over the links that repeat."""
+    """Fill the space that `links.starts` lays out with links in both directions, and then remove duplicates."""
     neighbour = links.neighbour
     for i in range(len(cursor)):
         for j in column[starts[i] : starts[i + 1]]:
@@ -100,7 +100,7 @@ def _link_both_ways(starts: Offsets, column: Indices, links: Adjacency, cursor: 
 
 @kernel
 def bandwidth(starts: Offsets, column: Indices) -> int:
-    """How far apart two linked unknowns are at most."""
+    """Return the greatest distance between two linked unknowns."""
     widest = 0
     for i in range(len(starts) - 1):
         k = starts[i]
@@ -112,7 +112,10 @@ def bandwidth(starts: Offsets, column: Indices) -> int:
 
 @inline
 def _breadth_first(links: Adjacency, search: _Search, root: int, begin: int, number: int) -> int:
-    """Queues, from `begin` on, what `root` reaches that no search from this `number` on has met. Gives the end."""
+    """Queue the unknowns that `root` reaches, from position `begin` on, and return the queue's new end.
+
+    Unknowns that a search numbered `number` or later has visited are skipped.
+    """
     queue, level, visit = search
     queue[begin] = root
     level[begin] = 0
@@ -135,7 +138,7 @@ def _breadth_first(links: Adjacency, search: _Search, root: int, begin: int, num
 
 @inline
 def _best_level(level: Indices, begin: int, end: int) -> tuple[int, int]:
-    """Where in the queue the level lies that is smallest beside what it parts."""
+    """Return the queue range of the best level to cut at: the smallest, relative to the parts that it separates."""
     least = (end - begin) // BALANCE
     best_low, best_high = begin, end
     best = -1.0
@@ -160,7 +163,7 @@ def _dissect(
     waiting: Indices,
     widest: float,
 ) -> int:
-    """`waiting` is a stack of the ranges of `order` that are yet to be cut. Gives 0, or a width beyond `widest`."""
+    """Cut the ranges of `order` on the stack `waiting`. Return 0, or the width of a front that exceeds `widest`."""
     queue = search.queue
     top = 2
     searches = 0
@@ -177,7 +180,7 @@ def _dissect(
             begin = end
             end = _breadth_first(links, search, seed, begin, first_search)
             cut_low, cut_high = begin, end
-            if end - begin > LEAF:  # the levels are narrowest as seen from the rim
+            if end - begin > LEAF:  # search again from the rim, which gives the narrowest levels
                 searches += 1
                 _breadth_first(links, search, queue[end - 1], begin, searches)
                 cut_low, cut_high = _best_level(search.level, begin, end)

@@ -1,4 +1,4 @@
-"""Decides when sweeps have cost enough to make way for factoring, and keeps what factoring can reuse."""
+"""Decides when to switch from sweeps to factoring, and keeps the plans and factors that can be reused."""
 
 from __future__ import annotations
 
@@ -16,38 +16,38 @@ from mdpspec.tensors.graph import Indices, Offsets
 
 Pattern = tuple[Offsets, Indices]  # what each unknown may read, as compressed rows
 
-MOST_WORK = 1e11  # of one factorisation
+MOST_WORK = 1e11  # the most work that one factorisation may take
 NARROW = 32  # the widest band that is factored in its own order
-TRIMMING_WORK = 10  # for each entry
-PLANNING_BYTES = 40  # for each entry of a pattern
-SHARED_PLAN_ENTRIES = 8  # times those of one policy's core, up to which a plan for all policies is tried
+TRIMMING_WORK = 10  # the work of trimming the fringe, for each entry
+PLANNING_BYTES = 40  # the memory that planning takes, for each entry of a pattern
+SHARED_PLAN_ENTRIES = 8  # a plan for all policies is tried if it has at most this many times one core's entries
 
 
 class _Plan(NamedTuple):
     fronts: Fronts | None
-    work: float  # of one factorisation; without fronts, a guess
+    work: float  # the work of one factorisation; only a guess if there are no fronts
 
 
 NO_PLAN = _Plan(None, inf)
 
 
 class Factoriser:
-    """For the policies of one set of unknowns. Work is counted in entries of a sweep.
+    """Factors the systems of successive policies over one set of unknowns. Work is counted in entries of a sweep.
 
-    One plan serves all policies, unless a plan for each one's core saves more than making it costs.
+    One plan serves all policies, unless a plan for each policy's core saves more than it costs to make.
     """
 
     def __init__(self, budget: MemoryBudget, thrift: float) -> None:
-        """Sweeps go on until they have cost `thrift` times as much as factoring would."""
+        """Begin with no factors. Sweeps go on until they have cost `thrift` times as much as factoring would."""
         self._budget = budget
         self._thrift = thrift
         self._swept = 0.0
         self._still_to_come = inf
-        self.work = 0.0  # of one factorisation, with its planning; until one is made, a guess from below
+        self.work = 0.0  # the work of planning and making one factorisation; an underestimate until one is made
         self.forget_plans()
 
     def forget_plans(self) -> None:
-        """For when the unknowns have been renumbered."""
+        """Discard the plans and factors. Call this when the unknowns have been renumbered."""
         self._shared: _Plan | None = None
         self._last: tuple[Hashable, CoreFactors] | None = None
 
@@ -56,23 +56,23 @@ class Factoriser:
         return self._last is not None
 
     def count_sweeps(self, work: float, still_to_come: float = inf) -> None:
-        """Sweeps that promise to finish for less than factoring would cost are left to do so."""
+        """Record the work of some sweeps. They may finish if the work `still_to_come` is cheaper than factoring."""
         self._swept += work
         self._still_to_come = inf if self._swept == inf else still_to_come
 
     def forget_sweeps(self) -> None:
-        """Give sweeps a fresh allowance, unless it has been told to insist."""
+        """Give sweeps a fresh allowance, unless `insist` has been called."""
         if self._swept < inf:
             self._swept = 0.0
 
     def insist(self) -> None:
-        """From now on it factors whatever can be factored."""
+        """From now on, factor every system that can be factored."""
         self._swept = self._still_to_come = inf
 
     def factors(self, system: FixedPointSystem, key: Hashable, pattern: Pattern) -> CoreFactors | None:
-        """None while sweeps are cheaper, or where the memory does not allow it.
+        """Return the system's factors, or None if sweeps are still cheaper or the factors would not fit in memory.
 
-        Equal keys stand for equal rows, and `pattern` covers those of all policies.
+        Systems with equal keys must have equal rows. `pattern` must cover the rows of all policies.
         """
         if self._last and self._last[0] == key:
             return self._last[1]
@@ -89,7 +89,8 @@ class Factoriser:
             return None
         with progress.timed("factoring %d unknowns into %d bytes", len(fronts.order), fronts.bytes):
             self._last = key, CoreFactors(fronts, core)
-        self._swept = max(self._swept, 2 * self._thrift * self.work)  # or a slightly dearer policy would end it
+        # Raise the allowance, so that a slightly costlier policy is factored too.
+        self._swept = max(self._swept, 2 * self._thrift * self.work)
         self._still_to_come = inf
         return self._last[1]
 
@@ -98,7 +99,7 @@ class Factoriser:
         return min(MOST_WORK, min(self._swept, self._still_to_come) / self._thrift)
 
     def _choose_plan(self, system: FixedPointSystem, pattern: Pattern | None) -> tuple[Core, Fronts | None]:
-        """With a `pattern`, it may make the plan for all policies."""
+        """Return the core and the fronts to factor with. Given a `pattern`, this may plan for all policies at once."""
         if self._shared and self._shared.work <= self.work:
             return Core(system, is_trimmed=False), self._shared.fronts
         core = Core(system, is_trimmed=True)
@@ -115,7 +116,7 @@ class Factoriser:
         return core, plan.fronts
 
     def _plan(self, pattern: Pattern) -> _Plan:
-        """It stops at a cut that is far too wide for now, and gives the work that this suggests."""
+        """Plan a factorisation. If a cut is far too wide to afford now, return only an estimate of the work."""
         if not self._budget.allows(PLANNING_BYTES * len(pattern[1])):
             return NO_PLAN
         with progress.timed("ordering %d unknowns", len(pattern[0]) - 1):
@@ -132,7 +133,7 @@ class Factoriser:
 
 
 def _planning_work(pattern: Pattern) -> float:
-    """Two searches for each halving."""
+    """Estimate the work of planning, which takes two searches for each halving."""
     size = len(pattern[0]) - 1
     halvings = 2 if bandwidth(*pattern) <= NARROW else log2(size + 1)
     return 3 * halvings * (len(pattern[1]) + 4 * size)

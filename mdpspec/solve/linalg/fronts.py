@@ -11,14 +11,15 @@ from mdpspec.solve.linalg.dissection import Adjacency, Dissection
 from mdpspec.tensors.csr import offsets_of
 from mdpspec.tensors.graph import Floats, Indices, Offsets
 
-WORKSPACES = 4  # whole stacks and matrices that all the branches together may fill
+WORKSPACES = 4  # the memory that all the branches together may fill, in whole stacks and matrices
 
 
 class Fronts(NamedTuple):
-    """Unknowns are numbered by their turn. Front `f` eliminates the pivots `starts[f]:starts[f + 1]`.
+    """The fronts of a factorisation. Unknowns are numbered by their *turn* in the order of elimination.
 
-    That changes the equations of its border, `border[border_starts[f]:border_starts[f + 1]]`. The change waits on a
-    stack until the front's parent takes it up, along with those of its other children.
+    Front `f` eliminates the pivots `starts[f]:starts[f + 1]`. That changes the equations of its border,
+    `border[border_starts[f]:border_starts[f + 1]]`. This change waits on a stack until the front's parent adds it in,
+    along with the changes of its other children.
     """
 
     order: Indices  # the unknown of each turn
@@ -26,14 +27,14 @@ class Fronts(NamedTuple):
     starts: Indices
     border_starts: Offsets
     border: Indices
-    children: Indices  # how many each front has
+    children: Indices  # the number of children of each front
     factor_starts: Offsets  # where each front's part of the factors begins
     widest: int  # the most pivots and border unknowns of any front
-    deepest: int  # entries on the stack
+    deepest: int  # the most entries that the stack holds
 
     @property
     def work(self) -> float:
-        """Of factoring, in entries of a sweep."""
+        """The work of factoring, in entries of a sweep."""
         return float(self.work_of_each.sum())
 
     @property
@@ -52,19 +53,20 @@ class Fronts(NamedTuple):
         return 8 * (int(self.factor_starts[-1]) + WORKSPACES * (self.deepest + (self.widest + 1) ** 2))
 
     def branches(self, low: int, high: int, least_work: float) -> list[tuple[int, int]]:
-        """Cut the start of a range of fronts into two that do not depend on each other, if both have enough work.
+        """Split the start of a range of fronts into two independent branches, if both have at least `least_work`.
 
-        A front's change is the update of its border's equations, which waits on the stack for the front's parent.
-        The range must take nothing from the stack that was there before it. The same then holds of both branches.
+        A front's change is the update of its border's equations, which waits on the stack for the front's parent. The
+        range must not use any change that was on the stack before it. Both branches then have that property too.
         """
         children = self.children[low:high]
         leaves_change = np.diff(self.border_starts[low : high + 1]) > 0
-        beneath = np.cumsum(leaves_change - children) - leaves_change  # changes that a front leaves on the stack
+        beneath = np.cumsum(leaves_change - children) - leaves_change  # changes on the stack below each front's own
         at_bottom = np.flatnonzero(beneath == 0)
         joins = np.flatnonzero(children[at_bottom] > 1)
         if not len(joins):
             return []
-        # The last front that joins the bottom change with others. Its first child is the one before it at the bottom.
+        # Find the last front that joins the bottom change with others. Its first child is the previous front at the
+        # bottom of the stack, and the cut comes after that child.
         cut, join = low + int(at_bottom[joins[-1] - 1]) + 1, low + int(at_bottom[joins[-1]])
         work = self.work_of_each
         return [(low, cut), (cut, join)] if min(work[low:cut].sum(), work[cut:join].sum()) >= least_work else []
@@ -95,7 +97,7 @@ def fronts_of(links: Adjacency, dissection: Dissection) -> Fronts:
 
 @kernel
 def _find_borders(links: Adjacency, fronts: Fronts, seen_by: Indices, stack: Indices, earliest: Indices) -> int:
-    """Gives the most entries that the stack will hold, or -1 if `fronts.border` is too short."""
+    """Find each front's border. Return the most entries on the stack, or -1 if `fronts.border` is too short."""
     border, border_starts = fronts.border, fronts.border_starts
     size = top = depth = deepest = 0
     for front in range(len(fronts.children)):

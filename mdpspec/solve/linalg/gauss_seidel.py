@@ -15,7 +15,7 @@ STRIPES = 8
 
 
 class RedBlackStripes:
-    """Cuts the unknowns for threads. Where each stripe reads only its neighbours, alternate ones are swept together."""
+    """Cuts the unknowns into stripes. If each reads only its neighbours, alternate stripes are swept in parallel."""
 
     def __init__(self, starts: Offsets, column: Indices, tuning: Tuning) -> None:
         """Unknown `i` reads `column[starts[i]:starts[i + 1]]`."""

@@ -1,8 +1,8 @@
 """Multifrontal LU factors of a `FixedPointSystem`, by the method of Grassmann, Taksar and Heyman (GTH).
 
-A pivot is the sum of the chances of leaving, never 1 less the chance of staying. So nothing is subtracted, and the
-factors are accurate to a few roundings however slowly the chain mixes. A library's LU loses a digit for each tenfold
-of that time, which is enough to keep policy iteration from ever settling.
+A pivot is computed as the sum of the chances of leaving, never as 1 minus the chance of staying. So nothing is
+subtracted, and the factors are accurate to a few roundings however slowly the chain mixes. A library's LU loses a digit
+each time the mixing time grows tenfold, which is enough to keep policy iteration from ever settling.
 """
 
 from __future__ import annotations
@@ -20,12 +20,12 @@ from mdpspec.solve.linalg.system import FixedPointSystem
 from mdpspec.tensors.graph import Floats, Indices, Offsets
 
 LEAST_PIVOT = 1e-100  # a policy that never stops is taken to stop with this chance, so that its values are finite
-BRANCH_WORK = 5e6  # the least that is worth a thread
+BRANCH_WORK = 5e6  # the least work that is worth a thread
 MOST_BRANCHES = 8
 
 
 class _Entries(NamedTuple):
-    """The system's weights, each with the front that eliminates the earlier of its row and its column."""
+    """The system's weights, grouped by the front that eliminates the earlier of each weight's row and column."""
 
     starts: Offsets
     row: Indices
@@ -34,18 +34,21 @@ class _Entries(NamedTuple):
 
 
 class _Workspace(NamedTuple):
-    matrix: Floats  # of one front: its pivots' rows and then its border's, each with the chance of stopping last
-    slot: Indices  # for each turn, its row and column there
+    matrix: Floats  # one front's pivot rows and then its border rows; the last column is the chance of stopping
+    slot: Indices  # for each turn, its row and column in `matrix`
     child_slots: Indices
     stack: Floats  # the borders' parts of the matrices that wait for their parents
-    stacked: Indices  # whose they are
+    stacked: Indices  # the front that left each change on the stack
 
 
 class Factors:
-    """For each front: the pivots' rows, without the chance of stopping, and then the pivots' columns of the border."""
+    """The LU factors of a system.
+
+    Each front stores its pivots' rows, without the chance of stopping, and then the pivots' columns of its border.
+    """
 
     def __init__(self, fronts: Fronts, system: FixedPointSystem) -> None:
-        """The system may read only what the fronts were made for."""
+        """Factor the system. Its pattern must lie within the one that the fronts were planned for."""
         count, weights = len(fronts.children), len(system.rows.column)
         front_of = np.repeat(np.arange(count, dtype=np.int32), np.diff(fronts.starts))
         row, column = np.empty((2, weights), np.int32)
@@ -58,7 +61,7 @@ class Factors:
         self._factor_range(entries, system.stop[fronts.order], least_work, (0, count))
 
     def solve(self, constant: Floats, is_transposed: bool = False) -> Floats:
-        """The values, for `x = constant + rows @ x`; transposed, the visits, for `x = constant + x @ rows`."""
+        """Solve `x = constant + rows @ x` for values or, if transposed, `x = constant + x @ rows` for visits."""
         x = constant[self._fronts.order]
         _substitute(self._fronts, self._factors, x, np.empty(self._fronts.widest), is_transposed)
         return x[self._fronts.turn]
@@ -66,7 +69,7 @@ class Factors:
     def _factor_range(
         self, entries: _Entries, stop: Floats, least_work: float, bounds: tuple[int, int]
     ) -> tuple[Floats, Indices]:
-        """Factor a range of fronts, its branches in threads. Return the changes that it leaves, and whose they are.
+        """Factor a range of fronts, with its branches in threads. Return the changes left over, and their fronts.
 
         Every sum is taken in the same order however the range is cut, so the factors do not depend on the threads.
         """
@@ -123,9 +126,9 @@ def _add_multiple(share: float, source: Floats, target: Floats) -> None:
 
 @inline
 def _eliminate(row: Floats, matrix: Floats, pivots: int) -> None:
-    """Passes the row's flow into each of the first pivots on to where that pivot leads.
+    """Eliminate the first `pivots` from a row, by passing its flow into each on to where that pivot leads.
 
-    Four are taken at a time, so that the row is read and written a quarter as often.
+    Four pivots are taken at a time, so that the row is read and written a quarter as often.
     """
     width = len(row)
     for k in range(0, pivots - 3, 4):
@@ -145,7 +148,7 @@ def _eliminate(row: Floats, matrix: Floats, pivots: int) -> None:
 
 @inline
 def _normalise(row: Floats, pivot: int) -> None:
-    """Turns the flow to later unknowns into shares of it, and leaves their sum on the diagonal."""
+    """Divide the row's flow to later unknowns by its sum, and store that sum on the diagonal."""
     onward = row[pivot + 1 :]
     total = lost = 0.0
     for weight in onward:  # Kahan's summation, since an error here would be a leak at every visit
@@ -162,7 +165,7 @@ def _normalise(row: Floats, pivot: int) -> None:
 
 @inline
 def _take_up(space: _Workspace, width: int, border: Indices, update: Floats) -> None:
-    """Adds what a child has left for its border."""
+    """Add a child's update of its border to the current front's matrix."""
     slots = space.child_slots[: len(border) + 1]
     for i in range(len(border)):
         slots[i] = space.slot[border[i]]
@@ -186,7 +189,7 @@ def _factor(
     top: int,
     depth: int,
 ) -> tuple[int, int]:
-    """The stack holds `top` changes, in `depth` entries. Return those two numbers as the fronts leave them."""
+    """Factor the fronts `begin:end`. The stack holds `top` changes in `depth` entries; return both, updated."""
     slot = space.slot
     for front in range(begin, end):
         low = fronts.starts[front]
@@ -277,7 +280,7 @@ def _collect_visits(own: Floats, border: Indices, rows: Floats, x: Floats, local
 
 @kernel
 def _substitute(fronts: Fronts, factors: Floats, x: Floats, spare: Floats, is_transposed: bool) -> None:
-    """In place: through the fronts in order, and then back."""
+    """Solve in place, by forward substitution through the fronts and then back substitution."""
     count = len(fronts.children)
     for step in range(2 * count):
         front = min(step, 2 * count - 1 - step)

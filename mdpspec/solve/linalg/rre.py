@@ -16,7 +16,7 @@ from mdpspec.tensors.partition import chunks, over
 
 DEPTH = 8
 MOST_BYTES = 2**29
-TILE = 384  # entries of every move that stay in the cache together
+TILE = 384  # the entries of each move that are processed together, so that all the moves fit in the cache
 UNWEIGHTED = np.empty(0)
 
 
@@ -26,7 +26,10 @@ def norm(vector: Floats) -> float:
 
 @kernel
 def _record(x: Floats, weight: Floats, move: Floats, spare: Floats, low: int, high: int) -> float:
-    """Turns `move` from the last point into the weighted step to `x`, and keeps `x` in `spare`."""
+    """Replace the last point in `move` by the weighted step from it to `x`, and copy `x` to `spare`.
+
+    Return the step's squared length.
+    """
     for k in range(unsigned(low), high):
         move[k] = (x[k] - move[k]) * (weight[k] if len(weight) else 1.0)
         spare[k] = x[k]
@@ -35,7 +38,10 @@ def _record(x: Floats, weight: Floats, move: Floats, spare: Floats, low: int, hi
 
 @kernel
 def _multiply(moves: Matrix[np.float64], products: Matrix[np.float64], low: int, high: int) -> None:
-    """Takes the last move from the others first. Their differences are far less alike, which keeps the fit sound."""
+    """Accumulate the dot products of the moves, after subtracting the last move from the others.
+
+    The differences are far less alike than the moves, which keeps the fit well conditioned.
+    """
     for begin in range(unsigned(low), high, TILE):
         end = min(high, begin + TILE)
         last = moves[DEPTH - 1][begin:end]
@@ -49,7 +55,7 @@ def _multiply(moves: Matrix[np.float64], products: Matrix[np.float64], low: int,
 
 @kernel
 def _jump(moves: Matrix[np.float64], mix: Floats, back: Floats, weight: Floats, low: int, high: int) -> float:
-    """Takes `back` of each move from the point that follows them. Gives the squared length of their `mix`."""
+    """Subtract `back` times each move from the point that follows them. Return the squared length of their `mix`."""
     squares = 0.0
     for begin in range(unsigned(low), high, TILE):
         end = min(high, begin + TILE)
@@ -80,16 +86,16 @@ class Extrapolator:
 
     @staticmethod
     def within(budget: MemoryBudget, size: int) -> Extrapolator | None:
-        """Return one only if its vectors take little memory."""
+        """Return an extrapolator, or None if its vectors would take too much memory."""
         needed = 8 * (DEPTH + 1) * size
         return Extrapolator(size) if needed <= MOST_BYTES and budget.allows(needed) else None
 
     def run(
         self, step: Callable[[Floats], Floats], x: Floats, goal: float, weight: Floats = UNWEIGHTED
     ) -> tuple[Floats, float]:
-        """Takes a few steps from `x`, then jumps to the mix of them that moves least, if that clearly helps.
+        """Take a few steps from `x`, and then jump to the combination of them that moves least, if that clearly helps.
 
-        Returns the point and the weighted length of its step, early once that is below `goal`. It may change `x`.
+        Return the new point and the weighted length of its step, as soon as that is below `goal`. `x` may be changed.
         """
         moves = self._moves
         moves[0] = x
@@ -105,7 +111,7 @@ class Extrapolator:
         mix = np.linalg.lstsq(products[:-1, :-1], -products[-1, :-1], rcond=1e-14)[0]
         back = np.cumsum(np.append(0.0, mix))
         back[-1] = back.sum()
-        if back @ products[-1] > DEPTH * products[-1, -1]:  # the fit takes a steady drift for a divergence
+        if back @ products[-1] > DEPTH * products[-1, -1]:  # the fit has mistaken a steady drift for divergence
             return x, length
         shorter = np.sqrt(sum(over(self._pieces, _jump, moves, mix, back, weight)))
         if not shorter < 0.8 * length:

@@ -17,7 +17,7 @@ class FixedPointSystem(NamedTuple):
 
     rows: SparseRows
     constant: Floats
-    stop: Floats  # given by itself, since it may be too small to show in the row's sum
+    stop: Floats  # stored separately, since it may be too small to show in the row's sum
 
     def taking(self, rows: NDArray) -> FixedPointSystem:
         return FixedPointSystem(rows_at(self.rows, rows), self.constant.take(rows), self.stop.take(rows))

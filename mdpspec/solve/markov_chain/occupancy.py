@@ -1,4 +1,4 @@
-"""Where a policy spends its time. These figures carry no bound."""
+"""Computes where a policy spends its time. These figures have no proved error bound."""
 
 from __future__ import annotations
 
@@ -25,17 +25,17 @@ Start = Floats | tuple[Offsets, Floats]  # a probability for each state, or stat
 
 
 class Visits(NamedTuple):
-    passing: Floats  # (states,); expected, perhaps discounted, to each state that does not recur
-    recurring: Floats  # (states,); to each that does, per step or unit of time in the long run
+    passing: Floats  # (states,); the expected, perhaps discounted, visits to each transient state
+    recurring: Floats  # (states,); the long-run visits to each recurrent state, per step or unit of time
 
 
 def occupancy(
     tensors: Tensors, policy: Policy, start: Start, limits: Limits | None = None, tuning: Tuning = TUNED
 ) -> Floats:
-    """The expected, perhaps discounted, visits to each state; for "average", the long-run shares.
+    """Return the expected, perhaps discounted, visits to each state or, for "average", the long-run shares.
 
-    A terminal state is visited once, and under "average" holds the share that ends there. Without a discount, a state
-    that recurs has `inf`. With time, a visit counts for as long as it lasts.
+    A terminal state is visited once, and under "average" holds the share that ends there. Without a discount, a
+    recurrent state has `inf`. In a model with time, each visit is weighted by its duration.
     """
     criterion = tensors.criterion
     if criterion.horizon is None:
@@ -103,7 +103,10 @@ class VisitCounter:
 
 
 def distributions(tensors: Tensors, policy: Policy, start: Start) -> Iterator[Floats]:
-    """The chance of each state at step 0, 1, 2 and so on. A terminal state has it only at the step that enters it."""
+    """Yield the distribution over the states at step 0, 1, 2 and so on.
+
+    A terminal state has probability only at the step that enters it.
+    """
     mass = _mass(tensors, start)
     held = None
     for step in count():

@@ -1,4 +1,4 @@
-"""The long-run behaviour of a Markov chain. These figures carry no bound."""
+"""The long-run behaviour of a Markov chain. These figures have no proved error bound."""
 
 from __future__ import annotations
 
@@ -17,17 +17,17 @@ from mdpspec.solve.tuning import Tuning
 from mdpspec.tensors.csr import SparseRows
 from mdpspec.tensors.graph import Floats, Indices, Offsets
 
-SLIGHT_STOP = 1e-40  # far below the rate at which a chain mixes; GTH does not mind how far
-SWEEPS = 4  # in each step of an extrapolation
+SLIGHT_STOP = 1e-40  # a chance of stopping far below any rate of mixing; GTH is accurate however small it is
+SWEEPS = 4  # sweeps in each step of an extrapolation
 HELD = 0.2  # the share of a closed chain's mass that a sweep leaves where it was
 MOST_CYCLES = 300
-ACCURACY = 1e-12  # of the last step, beside the largest entry
+ACCURACY = 1e-12  # the length of the last step, relative to the largest entry
 
-Relax = Callable[[int, Floats], Floats]  # makes so many sweeps, in place
+Relax = Callable[[int, Floats], Floats]  # makes a given number of sweeps, in place
 
 
 def closed_classes(matrix: CsrArray) -> Indices:
-    """Numbers the classes that the chain never leaves. Nodes that it leaves, or stops in, get -1."""
+    """Label each node with the number of its closed class. Transient nodes, and those where the chain stops, get -1."""
     from scipy.sparse.csgraph import connected_components
 
     count, label = connected_components(matrix, connection="strong")
@@ -39,7 +39,7 @@ def closed_classes(matrix: CsrArray) -> Indices:
 
 
 class BalanceSolver:
-    """Solves a chain's balance equations. Given like chains in turn, it starts each from what the last one taught."""
+    """Solves a chain's balance equations. For a series of similar chains, each solve starts from the last solution."""
 
     def __init__(self, budget: MemoryBudget, tuning: Tuning, accuracy: float = ACCURACY) -> None:
         self._budget = budget
@@ -55,7 +55,7 @@ class BalanceSolver:
         return self._last
 
     def stationary(self, matrix: CsrArray, label: Indices) -> Floats:
-        """The long-run share of each node within its closed class."""
+        """Return the long-run share of each node within its closed class."""
         members = np.flatnonzero(label >= 0)
         member_label = label[members]
 
@@ -71,7 +71,7 @@ class BalanceSolver:
         return self._last
 
     def _guess(self, size: int) -> Floats:
-        """A policy that draws adds nodes after the others."""
+        """Return the last solution, resized. The size varies because a randomised policy adds nodes at the end."""
         return np.pad(self._last[:size], (0, max(0, size - len(self._last))))
 
     def _solve(
@@ -101,7 +101,8 @@ class BalanceSolver:
                 break
             factoriser.count_sweeps(DEPTH * SWEEPS * (len(inflow.rows.column) + 2 * len(x)))
             if factors := factoriser.factors(system, None, system.rows[:2]):
-                self._has_factored |= len(system.rows.column) > len(guess)  # of a chain that reaches far
+                # If this chain has more transitions than nodes, it reaches far, so later chains are factored at once.
+                self._has_factored |= len(system.rows.column) > len(guess)
                 return factors.solve(start, is_transposed=True)
         return np.bincount(order, np.maximum(0.0, x), len(guess)).astype(np.float64, copy=False)
 
@@ -115,7 +116,7 @@ def _breadth_first(matrix: CsrArray, roots: Offsets) -> Indices:
     from scipy import sparse
     from scipy.sparse.csgraph import breadth_first_order
 
-    source = matrix.shape[0]  # is one more node, which leads to the roots
+    source = matrix.shape[0]  # an extra node, which leads to the roots
     starts, column = np.append(matrix.indptr, matrix.nnz + len(roots)), np.append(matrix.indices, roots)
     links = sparse.csr_array((np.ones(len(column)), column, starts), shape=(source + 1, source + 1))
     return breadth_first_order(links, source, return_predecessors=False)[1:]

@@ -1,4 +1,4 @@
-"""The long-run mean reward: the gain of each end component, then the best one to head for, then the bias."""
+"""Solves for the average reward: finds each end component's gain, then the best one to head for, then the bias."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ NEGLIGIBLE = 1e-4  # the share of the tolerance within which two gains count as 
 class SolvedMecs(NamedTuple):
     mecs: EndComponents
     gains: Gains
-    bias: Floats  # (nodes,); up to a constant in each
+    bias: Floats  # (nodes,); up to a constant in each component
 
 
 def refusal(tensors: Tensors, request: Request) -> str | None:
@@ -48,7 +48,8 @@ def solve_average(tensors: Tensors, request: Request) -> Answer:
     def is_within(tolerance: Tolerance) -> Enough:
         return lambda gains: np.isfinite(gains.error) & (tolerance.excess(gains.middle, gains.error) <= 0.25)
 
-    # A gain that is exactly 0 has no relative error, so the aim keeps a floor, far below any rate that could matter.
+    # A gain of exactly 0 cannot meet a relative tolerance, so the aim keeps a floor, far below any rate that could
+    # matter.
     least_size = max(request.tolerance.sharp.floor, LEAST_GAIN * request.tolerance.floor)
     sharp = replace(request.tolerance, floor=least_size) if request.is_proved else request.tolerance
     aimed, required = is_within(sharp), is_within(request.tolerance)
@@ -62,7 +63,7 @@ def solve_average(tensors: Tensors, request: Request) -> Answer:
     gain, stays = _optimal_gain(problem, solved, replace(request, guess=None))
     with progress.timed("ranking equal gains by their bias"):
         bias, staying = _bias(problem, solved, gain, stays, request.aside(is_estimate=True))
-    if not np.isfinite(bias.errors).all():  # the gain stands without the bias
+    if not np.isfinite(bias.errors).all():  # the gain is valid even without the bias
         staying = mecs.per_node(stays, False)
         certified = np.where(analysis.choices_of(staying), solved.gains.greedy, gain.certified)
         bias = bias._replace(best=gain.best, certified=certified)
@@ -75,7 +76,7 @@ def solve_average(tensors: Tensors, request: Request) -> Answer:
 
 
 def _optimal_gain(problem: ShortestPathProblem, solved: SolvedMecs, request: Request) -> tuple[Bounds, Flags]:
-    """The gain of every node, and the end components that are worth staying in."""
+    """Return the gain of every node, and flags for the end components that are worth staying in."""
     analysis = problem.analysis
     mecs, gains, _ = solved
     if mecs.size == 0 or (mecs.size == 1 and not analysis.can_reach(analysis.ends, analysis.all_choices).hit.any()):
@@ -86,7 +87,8 @@ def _optimal_gain(problem: ShortestPathProblem, solved: SolvedMecs, request: Req
     quotient = MecQuotient(free, mecs, Stay(gains.middle, gains.error))
     bounds = solve_shortest_path(quotient.problem, request)
     if (request.tolerance.excess(bounds.values, bounds.errors) <= NEGLIGIBLE).all():
-        # A certificate prefers the gain that has the smaller error. Gains that tie are for the bias to rank.
+        # The check favours the gain that has the smaller error. Certify all gains that tie, so that the bias can rank
+        # them.
         loss = 4 * bounds.errors if (bounds.best & ~bounds.certified).any() else 0.0
         bounds = bounds._replace(errors=bounds.errors + loss, certified=bounds.best | bounds.certified)
     return quotient.expand(bounds), quotient.stays(bounds)
@@ -95,9 +97,9 @@ def _optimal_gain(problem: ShortestPathProblem, solved: SolvedMecs, request: Req
 def _bias(
     problem: ShortestPathProblem, solved: SolvedMecs, gain: Bounds, stays: Flags, request: Request
 ) -> tuple[Bounds, Flags]:
-    """The total by which rewards exceed the gain, over the choices that keep the gain.
+    """Solve for the bias: the total by which rewards exceed the gain, over the choices that keep the gain.
 
-    Also flags the nodes where a policy may stay for ever.
+    Also flag the nodes where a policy may stay for ever.
     """
     analysis = problem.analysis
     mecs, gains, mec_bias = solved
@@ -115,7 +117,7 @@ def _bias(
             bias, rests = solve_with_zero_gain_mecs(problem, resting, potential, True, request)
             if np.isfinite(bias.errors).all():
                 return bias, rests
-        if resting.size == 1:  # there is no choice of where to stay, so the bias only lacks a constant
+        if resting.size == 1:  # with only one place to stay, the bias is known up to a constant
             mean, earning = best_stay(
                 problem, resting, potential, request, request.tolerance.relative * largest(potential)
             )

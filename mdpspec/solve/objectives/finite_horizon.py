@@ -30,8 +30,8 @@ from mdpspec.tensors.partition import work_of
 from mdpspec.tensors.segments import first_flagged
 
 METHOD = "backward-induction"
-KEPT_POLICY_ENTRIES = 20_000_000  # of a schedule, beyond which policies are worked out again from checkpoints
-SHORT = 2_000  # steps, up to which a call for each takes no time worth saving
+KEPT_POLICY_ENTRIES = 20_000_000  # a schedule with more entries than this recomputes policies from checkpoints
+SHORT = 2_000  # with up to this many steps, the overhead of one call for each is negligible
 
 
 def refusal(tensors: Tensors, request: Request) -> str | None:
@@ -75,7 +75,7 @@ def _after_steps(induction: BackwardInduction, tensors: Tensors, request: Reques
 def answers(
     tensors: Tensors, weights_at: Callable[[int], Floats] | None, latest: int, limits: Limits
 ) -> Iterator[Answer]:
-    """The answer at each step from `latest` back to the first."""
+    """Yield the answer at each step from `latest` back to the first."""
     induction = BackwardInduction(tensors)
     horizon = induction.horizon
     require_reasonable(horizon, work_of(tensors.graph, 0, tensors.nodes), limits)
@@ -93,11 +93,14 @@ def answers(
 
 
 def schedule(tensors: Tensors, made: int) -> Callable[[int], Indices]:
-    """Return the optimal policy of each step. With more than `made` steps left, it is that of `made` steps."""
+    """Return a function from a step to its optimal policy.
+
+    A step with more than `made` steps left gets the policy for `made` steps left.
+    """
     first = tensors.graph.first[: tensors.states]
 
     def ranks(answer: Answer) -> np.ndarray:
-        """Number each state's choice among its own, from 1, in as few bytes as will do."""
+        """Number each state's choice among that state's choices, from 1, in the smallest integer type that fits."""
         rank = np.where(answer.policy < 0, 0, answer.policy - first + 1)
         return rank.astype(np.min_scalar_type(rank.max(initial=0)))
 
@@ -115,7 +118,7 @@ def _by_step(
 ) -> Callable[[int], np.ndarray]:
     """Return a function from a step to some part of its answer, which takes `size` bytes.
 
-    The values of every so many steps are kept, and the answers between two of those are worked out when asked for.
+    The values are kept at evenly spaced steps, and the answers between two of those are computed on demand.
     """
     induction = BackwardInduction(tensors)
     span = max(isqrt(made), KEPT_POLICY_ENTRIES // max(1, size), 1)
@@ -196,17 +199,17 @@ class BackwardInduction:
         return self._settled(self._backup.following(stage, weights))
 
     def answer(self, stage: Stage, steps: int) -> tuple[Answer, Stage]:
-        """The answer one step before `stage`."""
+        """Return the answer and the stage one step before `stage`."""
         best = np.zeros(self._tensors.choices, np.bool_)
         earlier, weights = self._step(stage, best)
         return replace(self.report(earlier, steps, best), weights=weights), earlier
 
     def report(self, stage: Stage, steps: int, best: Flags | None = None) -> Answer:
-        """The values in the objective's noun. Without `best`, there is no policy."""
+        """Turn a stage into an answer, with values as the objective writes them. Without `best`, it has no policy."""
         tensors = self._tensors
         shown = np.array(stage.values)
         shown *= tensors.criterion.sign
-        shown += 0.0  # which turns -0 into 0
+        shown += 0.0  # adding 0 turns -0 into 0
         if tensors.criterion.is_chance:
             np.clip(shown, 0.0, 1.0, out=shown)
         best = np.zeros(tensors.choices, np.bool_) if best is None else best

@@ -1,4 +1,4 @@
-"""The chance of reaching a goal, or of never meeting it. Chances of exactly 0 and 1 come from the graph."""
+"""Solves for the chance of reaching a goal, or of staying safe. Chances of exactly 0 and 1 come from the graph."""
 
 from __future__ import annotations
 
@@ -20,10 +20,10 @@ from mdpspec.tensors.segments import first_flagged
 class Prob01(NamedTuple):
     """What the graph alone shows of the chance to reach the goal."""
 
-    never: Flags  # nodes
-    surely: Flags  # nodes
+    never: Flags  # the nodes where the chance is 0
+    surely: Flags  # the nodes where the chance is 1
     settled: Flags  # the best choices of those nodes
-    mecs: EndComponents | None = None  # of the other nodes, if any node may loop for ever
+    mecs: EndComponents | None = None  # the MECs among the other nodes, if any node may loop for ever
 
 
 def refusal(tensors: Tensors, request: Request) -> str | None:
@@ -67,7 +67,7 @@ def prob01_max(analysis: GraphAnalysis, goal: Flags, request: Request) -> Prob01
 
 
 def prob01_min(analysis: GraphAnalysis, goal: Flags) -> Prob01:
-    """No end component is left once the nodes that can avoid the goal are set aside."""
+    """Find where the minimum chance is 0 or 1. No end component is left among the other nodes."""
     risk = analysis.cannot_avoid(goal, analysis.all_choices)
     never = ~risk.nodes
     avoiding = ~risk.hit

@@ -1,6 +1,7 @@
 """Synchronous backups in threads, for large models that mix quickly.
 
-It gives up when progress is slow, or a long period shows that it will be, which leaves the model to the next solver.
+This solver gives up when progress is slow, or when a long period shows that it will be. The model then goes to the next
+solver.
 """
 
 from __future__ import annotations
@@ -25,8 +26,8 @@ from mdpspec.tensors.graph import Tensors
 from mdpspec.tensors.partition import entries_per_choice, has_at_most, work_of
 from mdpspec.tensors.segments import first_flagged, flags_of, per_choice
 
-STATE_BYTES, NODE_BYTES = 128, 24  # of its vectors
-COPY_BYTES = 64  # that solving by components takes at most, for each entry that a sweep reads
+STATE_BYTES, NODE_BYTES = 128, 24  # the memory of this solver's vectors, for each state and node
+COPY_BYTES = 64  # the most memory that solving by components takes, for each entry that a sweep reads
 
 
 def refusal(tensors: Tensors, request: Request) -> str | None:
@@ -83,7 +84,7 @@ def solve_synchronously(tensors: Tensors, request: Request) -> Answer | None:
 def _is_better_swept_in_cycles(tensors: Tensors, request: Request) -> bool:
     """Tell whether most of the model has a long period, and the next solver has room for its copy of the model."""
     graph, least_period = tensors.graph, request.tuning.long_period
-    if not tensors.criterion.stopping * least_period < 1:  # the discount wears an error down within one period
+    if not tensors.criterion.stopping * least_period < 1:  # the discount shrinks an error within one period
         return False
     nodes = np.flatnonzero(graph.first[:-1] < graph.first[1:]).astype(np.int32)
     allowed, depth = np.ones(len(graph.row), np.bool_), np.zeros(tensors.nodes, np.int32)
@@ -101,7 +102,7 @@ def _has_open_decisions(backup: StoredBackup, converged: Converged, is_average: 
 
 
 def _sharp_bounds(tensors: Tensors, backup: StoredBackup, converged: Converged, request: Request) -> Bounds | None:
-    """Return None if some values are too small for one error to serve all states, unless they are exactly 0."""
+    """Return bounds that share one error, or None if some value other than an exact 0 is too small for that error."""
     values = backup.backed_up + converged.shift
     errors = np.where(tensors.is_terminal, 0.0, converged.error)
     if not request.is_proved or request.tolerance.sharp.is_met(values, errors):

@@ -1,4 +1,4 @@
-"""The expected sum of rewards, for ever or until a goal. Infinite values come from the graph."""
+"""Solves for the expected total reward, for ever or until a goal. Infinite values come from the graph."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Infinities(NamedTuple):
     towards_gain: Flags  # the choices that earn `inf`
     classes: MecClasses
     finite: ShortestPathProblem
-    zero_gain: EndComponents  # of the finite problem
+    zero_gain: EndComponents  # the zero-gain end components of the finite problem
     potential: Floats
 
 
@@ -56,7 +56,10 @@ def solve_total(tensors: Tensors, request: Request) -> Answer:
 def _solve_where_missing_is_best(
     tensors: Tensors, problem: ShortestPathProblem, goal: Flags, request: Request
 ) -> Answer:
-    """No end component is left once the nodes that can miss the goal are set aside."""
+    """Solve `until` where missing the goal is worth `inf`.
+
+    No end component is left once the nodes that can miss the goal are set aside.
+    """
     analysis, graph = problem.analysis, problem.graph
     risk = analysis.cannot_avoid(goal, analysis.all_choices)
     missing = analysis.can_reach(~risk.nodes, analysis.all_choices)
@@ -72,7 +75,10 @@ def _solve_where_missing_is_best(
 
 
 def _solve_undiscounted(tensors: Tensors, problem: ShortestPathProblem, ends: Flags, request: Request) -> Answer:
-    """Under `until`, the allowed choices keep the goal certain, and no policy may stay in a loop that breaks even."""
+    """Solve an undiscounted total.
+
+    Under `until`, the allowed choices must keep the goal certain, and no policy may stay in a zero-gain loop.
+    """
     analysis = problem.analysis
     may_stay = tensors.criterion.kind == "total"
     found = _classify_infinite(problem, ends, may_stay, request)
@@ -89,7 +95,7 @@ def _solve_undiscounted(tensors: Tensors, problem: ShortestPathProblem, ends: Fl
 
 def _classify_infinite(problem: ShortestPathProblem, ends: Flags, may_stay: bool, request: Request) -> Infinities:
     analysis, allowed = problem.analysis, problem.allowed
-    # Where nothing pays, only free end components need classifying, and those are far quicker to find.
+    # If no reward is positive, only end components with no rewards need classifying, and those are far quicker to find.
     seeks_all = request.memo.is_kept or problem.reward.max(initial=0.0) > 0
     mecs = request.mecs(analysis, allowed if seeks_all else allowed & (problem.reward == 0))
     if seeks_all and may_stay and not mecs.size:
@@ -117,7 +123,7 @@ def _classify_infinite(problem: ShortestPathProblem, ends: Flags, may_stay: bool
 
 
 def _refuse_both_infinities(problem: ShortestPathProblem, positive_nodes: Flags, gaining: Flags) -> None:
-    """Where a gaining loop can be reached, but only at the risk of a losing one."""
+    """Raise an error if some state can reach a gaining loop, but only at the risk of entering a losing one."""
     analysis = problem.analysis
     torn = (analysis.can_reach(positive_nodes, analysis.all_choices).nodes & ~gaining)[: problem.states]
     if torn.any():
@@ -125,7 +131,10 @@ def _refuse_both_infinities(problem: ShortestPathProblem, positive_nodes: Flags,
 
 
 def _assemble_policy(analysis: GraphAnalysis, found: Infinities, candidates: Flags, resting: Flags) -> Indices:
-    """`candidates` earn the values that are not `inf`. A policy may stop, or stay for ever, at the `resting` nodes."""
+    """Build one policy for the finite and the infinite values.
+
+    The `candidates` earn the values that are not `inf`. A policy may stop, or stay for ever, at the `resting` nodes.
+    """
     positive_choices, positive_nodes = found.classes[:2]
     if not positive_nodes.any():
         if not found.zero_gain.size:

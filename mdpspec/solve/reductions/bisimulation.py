@@ -21,9 +21,9 @@ Words = NDArray[np.uint64]
 
 
 class Quotient(NamedTuple):
-    tensors: Tensors  # its rows may name a target twice, which backups do not mind
-    representative: Offsets  # for each of its states, one of the model's
-    block: Offsets  # for each of the model's states, its own
+    tensors: Tensors  # its rows may list a target twice, which is harmless in a backup
+    representative: Offsets  # for each block, one of the original states in it
+    block: Offsets  # for each original state, its block
 
 
 @kernel
@@ -40,7 +40,10 @@ def _refine(graph: Graph, reward: Words, chance: Words, marks: Words, out: Words
 
 @kernel
 def _are_alike(graph: Graph, reward: Floats, model: Offsets) -> bool:
-    """Whether each state has the very choices of its model, with targets that have the same models."""
+    """Check that each state matches `model[state]`, the representative of its block.
+
+    They must have the same choices, with targets in the same blocks.
+    """
     first, row, base, row_start, column, probability = graph
     for state in range(len(model)):
         if first[state + 1] - first[state] != first[model[state] + 1] - first[model[state]]:
@@ -58,7 +61,10 @@ def _are_alike(graph: Graph, reward: Floats, model: Offsets) -> bool:
 
 
 def bisimulation_quotient(tensors: Tensors, values: Floats) -> Quotient | None:
-    """A far smaller model that backs `values` up alike. Hashes only propose the blocks, which are checked exactly."""
+    """Return a far smaller model whose backups of `values` match the original's, or None if none is found.
+
+    Hashes only propose the blocks, which are then checked exactly.
+    """
     states = tensors.states
     bits = np.append(values, 0.0).view(np.uint64)
     with progress.timed("looking for a bisimulation of %d states", states):
@@ -74,10 +80,10 @@ def bisimulation_quotient(tensors: Tensors, values: Floats) -> Quotient | None:
 
 
 def _stable_marks(tensors: Tensors, bits: Words) -> Words | None:
-    """Refines until a sample of the states shows no new mark. None if so many differ that merging would gain little."""
+    """Refine the states' marks until a sample shows no new one. Return None if too many differ for merging to pay."""
     graph, states = tensors.graph, tensors.states
     marks = bits.copy()
-    marks[states] = MIXER  # the sink is like no state
+    marks[states] = MIXER  # the sink must not merge with any state
     out = marks.copy()
     pieces = chunks(0, states, work_of(graph, 0, states))
     sample = np.random.default_rng(0).integers(states, size=SAMPLE)

@@ -1,8 +1,8 @@
 """Gives the waits that never end states of their own, so that every solver sees what accrues in them.
 
 The model's graph leads such a wait to the sink, and `Tensors.endless` holds the rates. Two absorbing states are added:
-one gains at a fixed rate and the other loses at it. Each choice moves just enough of its chance of ending to them to
-keep its expected rates. That keeps every average, and every total that is infinite.
+one gains at a fixed rate, and the other loses at that rate. Each choice moves just enough of its chance of ending to
+these states to keep its expected rates. This preserves every average, and every total that is infinite.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from mdpspec.solve.reductions.flatten import flatten, matrix_of
 from mdpspec.tensors.answer import Answer
 from mdpspec.tensors.graph import Graph, Tensors, Timing
 
-ADDED = 2  # states, each with one choice; they follow the model's own
+ADDED = 2  # the number of added states; each has one choice, and they follow the model's own
 
 
 def with_absorbing_waits(tensors: Tensors, limits: Limits) -> Tensors:
@@ -27,7 +27,8 @@ def with_absorbing_waits(tensors: Tensors, limits: Limits) -> Tensors:
     states, choices, graph = tensors.states, tensors.choices, flatten(tensors, limits).graph
     moves = matrix_of(graph, np.arange(choices))
     ending = moves[:, [states]].toarray().ravel()
-    # At twice the largest rate that is needed, half of each chance of ending is left, so no subtraction cancels.
+    # With twice the largest rate that is needed, at least half of each chance of ending is left, so no subtraction
+    # cancels.
     rate = 2 * float(np.max(tensors.endless.sum(axis=0)[ending > 0] / ending[ending > 0]))
     absorbed = tensors.endless.T / rate
     exits = sparse.csr_array(np.column_stack([absorbed, ending - absorbed.sum(axis=1)]))

@@ -16,12 +16,12 @@ from mdpspec.tensors.graph import Graph, Indices, Offsets, Tensors
 CsrArray = Any  # a `scipy.sparse.csr_array`; SciPy is slow to import
 
 BLOCK_ENTRIES = 20_000_000
-BYTES_PER_ENTRY = 2 * 12  # the blocks, and their concatenation
+BYTES_PER_ENTRY = 2 * 12  # the blocks and their concatenation are held at once
 SAMPLE = 200  # choices from which the size is guessed
 
 
 def flatten(tensors: Tensors, limits: Limits) -> Tensors:
-    """The same model with no draw nodes, row `i` for choice `i`, and base 0."""
+    """Return an equivalent model with no draw nodes, in which choice `i` has row `i` and base 0."""
     graph, choices = tensors.graph, tensors.choices
     sample = np.arange(0, choices, choices // SAMPLE + 1)
     length = multiplied_out(graph, tensors.layers, sample).nnz / max(1, len(sample))
@@ -44,7 +44,7 @@ def flatten(tensors: Tensors, limits: Limits) -> Tensors:
 
 
 def multiplied_out(graph: Graph, layers: tuple[int, ...], choices: Offsets) -> CsrArray:
-    """One row over the states and the sink for each of `choices`; an empty one for -1."""
+    """Return a matrix over the states and the sink, with a row for each of `choices`. A -1 gets an empty row."""
     matrix = matrix_of(graph, choices)
     for low, high in reversed(list(pairwise(layers))):
         matrix = matrix[:, :low] + matrix[:, low:] @ matrix_of(graph, graph.first[low:high])[:, :low]
@@ -52,7 +52,7 @@ def multiplied_out(graph: Graph, layers: tuple[int, ...], choices: Offsets) -> C
 
 
 def matrix_of(graph: Graph, choices: Offsets | Indices) -> CsrArray:
-    """One row over the nodes for each of `choices`; an empty one for -1."""
+    """Return a matrix with a row over the nodes for each of `choices`. The choice -1 gets an empty row."""
     from scipy import sparse
 
     starts, targets, probability = choice_rows(graph, choices)

@@ -1,4 +1,4 @@
-"""The Markov chain that a given policy leaves."""
+"""The Markov chain that a given policy induces."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from mdpspec.tensors.segments import at_least, first_flagged, greatest, per_choi
 
 
 class InducedChain:
-    """Each state has one choice. Where the policy tosses a coin, the choices that it mixes become draw nodes."""
+    """A model in which each state has one choice. Where the policy randomises, its choices become draw nodes."""
 
     def __init__(self, tensors: Tensors, weights: Floats) -> None:
         self._taken = np.flatnonzero(weights > 0)
@@ -28,13 +28,13 @@ class InducedChain:
         self.tensors = self.paid_as(tensors)
 
     def paid_as(self, tensors: Tensors) -> Tensors:
-        """The chain of a model that has the same graph."""
+        """Return this chain with the rewards of another model that has the same graph."""
         graph, layers = self._chain
         timing = tensors.timing and tensors.timing._replace(duration=self._mean_of(tensors.timing.duration))
         return replace(tensors, graph=graph, layers=layers, reward=self._mean_of(tensors.reward), timing=timing)
 
     def _mean_of(self, reward: Floats) -> Floats:
-        """For each choice of the chain. Rewards that cancel but for rounding give 0."""
+        """Return the policy's mean reward for each choice of the chain. Rewards that cancel up to rounding give 0."""
         terms = self._shares * reward[self._taken]
         mean = self._per_state(terms)
         mean[np.abs(mean) <= 2 * self._counts * EPSILON * self._per_state(np.abs(terms))] = 0.0
@@ -65,7 +65,7 @@ class InducedChain:
 
 
 def as_followed(tensors: Tensors, weights: Floats, answer: Answer) -> Answer:
-    """The answer for the chain of a policy, in terms of the model's own choices."""
+    """Restate the answer for a policy's chain in terms of the model's own choices."""
     graph = tensors.graph
     taken = weights > 0
     likeliest = first_flagged(graph, taken & at_least(graph, weights, greatest(graph, weights, tensors.states)))

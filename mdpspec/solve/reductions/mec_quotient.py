@@ -1,4 +1,4 @@
-"""Turns each end component in which moving is free into one node."""
+"""Collapses each end component in which moving pays nothing into one node."""
 
 from __future__ import annotations
 
@@ -28,9 +28,11 @@ class Stay(NamedTuple):
 
 
 class MecQuotient:
-    """Each component's leader takes over its ways out, and gains a choice to stay. Each other member leads to it.
+    """A problem with its end components collapsed.
 
-    The nodes keep their numbers. Before they are sorted by node, the choices are the kept ones and then the members'.
+    Each component's leader takes over the component's exits, and gains a choice to stay. Every other member has one
+    choice, which leads to the leader. The nodes keep their numbers. Before the choices are sorted by node, the kept
+    ones come first and then the members' new ones.
     """
 
     def __init__(self, problem: ShortestPathProblem, mecs: EndComponents, stay: Stay) -> None:
@@ -64,7 +66,10 @@ class MecQuotient:
         )
 
     def expand(self, bounds: Bounds) -> Bounds:
-        """Every choice inside a component is certified, though a policy of them must still get to a way out."""
+        """Carry the quotient's bounds back to the original problem.
+
+        Every choice inside a component is certified, though a policy of such choices must still reach an exit.
+        """
         if not self._mecs.size:
             return bounds
         best, certified = self._mecs.inside.copy(), self._mecs.inside.copy()

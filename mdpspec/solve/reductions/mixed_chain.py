@@ -1,4 +1,4 @@
-"""The chain of a policy that draws its action in most states, for a search that needs no proof."""
+"""The chain of a policy that randomises in most states, for a search that needs no proof."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from mdpspec.tensors.rows import choices_of, entries_of, target_of
 
 
 class MixedChains:
-    """Adds up the rows of each state's choices, which mostly have the same targets.
+    """Builds policies' chains by adding up the rows of each state's choices, which mostly have the same targets.
 
     `InducedChain` adds a draw node for each choice instead. That is slower to sweep, but it keeps long rows shared.
     """
@@ -42,7 +42,7 @@ class MixedChains:
         self._base = np.concatenate([np.zeros(len(self._acting), np.int32), graph.base[tensors.choices :]])
 
     def of(self, weights: Floats, least: float) -> Tensors:
-        """Return the chain of a policy, which pays nothing. It is valid until the next call.
+        """Return the chain of a policy, with rewards of 0. It is valid until the next call.
 
         A choice whose chance is less than `least` times that of the likeliest may be left out.
         """
@@ -60,7 +60,10 @@ class MixedChains:
 
 @kernel
 def _mix_rows(graph: Graph, acting: Indices, weights: Floats, least: float, places: Offsets, rows: SparseRows) -> None:
-    """`places` holds the entry that each target had last, which is in the current row if it is not before `begin`."""
+    """Write each acting state's mixed row.
+
+    `places` holds each target's latest entry, which belongs to the current row if it is not before `begin`.
+    """
     size = rows.starts[0]
     for row in range(len(acting)):
         begin, top, total = size, 0.0, 0.0

@@ -1,4 +1,4 @@
-"""Looks for errors that pass the check: in closed form, or as the values of a problem that pays each step's error."""
+"""Proposes errors for the check: in closed form, or as the values of a problem whose rewards are the steps' errors."""
 
 from __future__ import annotations
 
@@ -21,16 +21,19 @@ from mdpspec.tensors.partition import over_nodes
 from mdpspec.tensors.rows import choices_of
 
 LEAST_SLACK = 1e-20  # relative to the value; enough to cover the rounding of an error that is within tolerance
-SHARES = (0.25, 1e-3)  # of its slack, by which an error may still rise when the search stops
-FAR_PAST = 1e-3  # the share of the tolerance that a closed form may take, where values are to be exact
+SHARES = (0.25, 1e-3)  # the search stops once no error rises by more than this share of its slack
+FAR_PAST = 1e-3  # where values are to be exact, a closed form may use only this share of the tolerance
 
 
 class HopelessError(Exception):
-    """Some policy of choices that seem optimal takes so many steps that their roundings swamp the values."""
+    """Raised when a policy of seemingly optimal choices takes so many steps that rounding swamps the values."""
 
 
 class StepErrors(NamedTuple):
-    """Any choice may show that a value is too low. One that ties for best may also show that it is too high."""
+    """The error that each step contributes.
+
+    Any choice may show that a value is too low. A choice that ties for best may also show that it is too high.
+    """
 
     of_choice: Floats  # what one step can add to the error
     slack: Floats  # (nodes,); at first the size of the best advantage, with its rounding
@@ -44,7 +47,10 @@ def candidate_errors(
     tolerance: Tolerance,
     aim: float,
 ) -> Iterator[Floats]:
-    """Cheapest first. `correction` solves `residual`, which is the problem as shaped by the rest of `values`."""
+    """Yield candidate errors, the cheapest first.
+
+    `correction` solves `residual`, which is the problem shaped by `values - correction`.
+    """
     live, order = solver.live, solver.sccs.order
     is_first = correction is values
     room = 0.0 if solver.is_small or not is_first else tolerance.relative * (FAR_PAST if solver.is_exact else 0.5)
@@ -57,7 +63,7 @@ def candidate_errors(
     surveyed = over_nodes(residual.graph, _list_step_errors, residual.equations, correction, TIE * is_first, steps)
     largest, share = 2 * np.max(surveyed, axis=0)
     uniform = len(residual.layers) * largest / residual.stopping if residual.stopping else np.inf
-    if share < room:  # every step pays, so a share of each value does
+    if share < room:  # every step has a reward, so a fixed share of each value is enough
         yield np.multiply(np.abs(values, out=errors, where=live), share + LEAST_SLACK, out=errors)
     elif uniform < np.inf and uniform < room * tolerance.scale(values).min(where=live, initial=np.inf):
         yield np.multiply(live, uniform, out=errors)
@@ -79,7 +85,7 @@ def candidate_errors(
 
 @kernel
 def _grow_with_depth(order: Indices, values: Floats, step: float, errors: Floats) -> None:
-    """Without cycles, each node adds one rounding to the errors of those before it."""
+    """Fill in errors for a problem without cycles, in which each node adds one rounding to those before it."""
     for depth in range(len(order)):
         errors[order[depth]] = (depth + 1) * (step * abs(values[order[depth]]) + 4 * UNDERFLOW)
 
@@ -88,7 +94,7 @@ def _grow_with_depth(order: Indices, values: Floats, step: float, errors: Floats
 def _list_step_errors(
     equations: Equations, values: Floats, tie: float, found: StepErrors, low: int, high: int
 ) -> tuple[float, float]:
-    """Gives the largest, and the largest as a share of its choice's reward."""
+    """Fill in each step's error. Return the largest error, and the largest ratio of an error to its reward."""
     largest = share = 0.0
     for node in range(unsigned(low), high):
         top, top_rounding = -np.inf, 0.0
@@ -115,7 +121,7 @@ def _list_step_errors(
 
 @kernel
 def _add_slack(sccs: Sccs, factored: Flags, values: Floats, least: float, most: float, slack: Floats) -> None:
-    """Gives each node the greatest relative slack in its SCC. Even slack lets sweeps pass the check much sooner."""
+    """Give each node the greatest relative slack in its SCC. With uniform slack, sweeps pass the check much sooner."""
     for scc in range(len(sccs.starts) - 1):
         nodes = sccs.order[sccs.starts[scc] : sccs.starts[scc + 1]]
         common = 0.0

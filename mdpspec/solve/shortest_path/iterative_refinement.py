@@ -1,4 +1,4 @@
-"""Solves a `ShortestPathProblem` in doubles. While the bound is too wide, it solves for what the values lack."""
+"""Solves a `ShortestPathProblem` in doubles. While the bound is too wide, it solves for a correction to the values."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ from mdpspec.tensors.graph import Floats
 
 
 def search_values(problem: ShortestPathProblem, solver: TopologicalSolver, request: Request) -> Floats:
-    """Each value is settled relative to its own size. Where values may cancel, that is tried only if some are tiny."""
+    """Search for the values, each to an accuracy relative to its own size.
+
+    If values may cancel, the search first uses a floor, and drops it only if some values turn out tiny.
+    """
     values = solver.first_guess(problem, request.guess)
     aim = _first_aim(solver, request)
     is_sharp = request.is_proved and not request.is_estimate and not request.tolerance.sharp.floor
@@ -32,7 +35,7 @@ def search_values(problem: ShortestPathProblem, solver: TopologicalSolver, reque
 
 
 def prove_values(problem: ShortestPathProblem, solver: TopologicalSolver, values: Floats, request: Request) -> Bounds:
-    """The errors are infinite where nothing could be proved."""
+    """Prove bounds on the values, correcting them if need be. The errors are infinite if nothing could be proved."""
     required = request.tolerance
     tolerance = required if request.is_estimate else required.sharp
     aim = _first_aim(solver, request)
@@ -78,7 +81,7 @@ def _has_open_decisions(found: Bounds, request: Request) -> bool:
 
 
 def _first_aim(solver: TopologicalSolver, request: Request) -> float:
-    """The relative move at which sweeps stop. It allows for 10,000 steps to the end."""
+    """Return the relative move at which sweeps stop. It allows for 10,000 steps before the process ends."""
     if not request.is_proved:
         return max(FINEST, request.tolerance.relative * 1e-2)
     return FINEST if solver.is_exact else max(FINEST, min(request.tolerance.relative, 1e-3) * 1e-4)

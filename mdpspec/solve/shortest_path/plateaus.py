@@ -1,7 +1,7 @@
-"""Bounds for a problem in which tied choices can dawdle for ages among nodes of all but equal value.
+"""Bounds for a problem in which tied choices can linger for a very long time among nodes of almost equal value.
 
-The usual proof must allow for every such policy. This one takes a single policy for the lower bound, and for the upper
-one lets a policy jump freely within each plateau, which leaves it nowhere to dawdle.
+The usual proof must allow for every such policy. This proof takes a single policy for the lower bound. For the upper
+bound, it lets a policy jump freely within each plateau, which leaves it nowhere to linger.
 """
 
 from __future__ import annotations
@@ -24,13 +24,13 @@ from mdpspec.solve.shortest_path.top_plateau import hurried_policy, near_best, w
 from mdpspec.support import progress
 from mdpspec.tensors.graph import Flags, Floats
 
-FLATNESS = (1e-9, 1e-11, 1e-7, 1e-13)  # the mean relative change of value in a step across a plateau
+FLATNESS = (1e-9, 1e-11, 1e-7, 1e-13)  # thresholds to try, on the mean relative change of value in a plateau's steps
 
 
 def solve_with_plateaus(
     problem: ShortestPathProblem, solver: TopologicalSolver, values: Floats, request: Request
 ) -> Bounds | None:
-    """Bounds that meet the tolerance, if any are found. The search starts from `values`."""
+    """Return bounds that meet the tolerance, or None if none are found. The search starts from `values`."""
     analysis, tolerance = problem.analysis, request.tolerance
     free = _free(problem)
     if problem.stopping or not free.any():
@@ -55,7 +55,10 @@ def solve_with_plateaus(
 
 
 def _solve_with_jumps(problem: ShortestPathProblem, flat: Flags, request: Request) -> Bounds:
-    """A plateau is an SCC of `flat` choices. Merging those may close free loops, which are merged in turn."""
+    """Solve the relaxation in which each plateau, an SCC of `flat` choices, is merged into one node.
+
+    Merging the plateaus may close loops that pay nothing, and those are merged in turn.
+    """
     sccs = find_sccs(problem.graph, flat)
     label = sccs.labels(problem.analysis.nodes)
     plateaus = EndComponents(label, problem.analysis.staying(label, flat), len(sccs.starts) - 1)

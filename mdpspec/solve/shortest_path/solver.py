@@ -20,7 +20,7 @@ from mdpspec.tensors.segments import at_least, flags_of, greatest
 
 
 def solve_shortest_path(problem: ShortestPathProblem, request: Request) -> Bounds:
-    """The best bounds that were found; they may miss the tolerance."""
+    """Return the best bounds that were found, which may miss the tolerance."""
     solver = topological_solver(problem, request)
     values = search_values(problem, solver, request)
     if not request.is_proved and np.isfinite(values).all():
@@ -60,7 +60,7 @@ def _taken_on_trust(problem: ShortestPathProblem, solver: TopologicalSolver, val
 def solve_with_free_mecs(
     problem: ShortestPathProblem, mecs: EndComponents, stay: Stay, request: Request
 ) -> tuple[Bounds, Flags]:
-    """Moving inside each of `mecs` is free. Also flags those in which staying earns the value."""
+    """Solve a problem in which moving inside `mecs` pays nothing. Also flag those where staying earns the value."""
     quotient = MecQuotient(problem, mecs, stay)
     bounds = solve_shortest_path(quotient.problem, request)
     return quotient.expand(bounds), quotient.stays(bounds)

@@ -1,7 +1,8 @@
 """Bounds for a problem in which many nodes are within rounding of the greatest value that any can have.
 
-That is usual for chances: far from danger the goal is all but sure. Every choice ties there, and the usual proof would
-have to allow for those that dawdle for ever. But one quick policy is as good as any, since nothing beats the ceiling.
+This is usual for chances: far from danger, the goal is almost certain. Every choice ties there, and the usual proof
+would have to allow for policies that linger for ever. But one quick policy is as good as any, since no value exceeds
+the ceiling.
 """
 
 from __future__ import annotations
@@ -21,15 +22,15 @@ from mdpspec.support import progress
 from mdpspec.tensors.graph import Flags, Floats
 from mdpspec.tensors.segments import at_least, count_flagged, flags_of
 
-NEAR = 1e-2  # of the tolerance
-FINE = 1e-12  # the fine for each step, relative to the value
-DETERRENT = 1e-3  # the fine for leaving a policy, relative to the value
+NEAR = 1e-2  # a node is near the ceiling if it is within this share of the tolerance
+FINE = 1e-12  # the penalty for each step, relative to the value
+DETERRENT = 1e-3  # the penalty for departing from a policy, relative to the value
 
 
 def solve_below_ceiling(
     problem: ShortestPathProblem, solver: TopologicalSolver, values: Floats, request: Request
 ) -> Bounds | None:
-    """Bounds that meet the tolerance, if there is such a plateau and they are found."""
+    """Return bounds that meet the tolerance, or None if no plateau lies at the ceiling or the proof fails."""
     if problem.stopping or not solver.has_cycles or not np.isfinite(ceiling := ceiling_of(problem)):
         return None
     tolerance = request.tolerance
@@ -39,7 +40,7 @@ def solve_below_ceiling(
         return None
     near_scale = np.where(near, scale, 0.0)
     with progress.timed("bounding %d nodes near the ceiling by one policy", np.count_nonzero(near)):
-        # Where they all tie, values are no guide to the way out, so the search there begins anew.
+        # Where all values tie, they are no guide to the exit, so the search starts afresh there.
         taken = hurried_policy(problem, solver, np.where(near, ceiling, values), near_scale, anew=near)
         hindered = with_others_fined(problem, taken, near_scale)
         aside = replace(request.aside(replace(tolerance, relative=tolerance.relative / 2)), guess=values)
@@ -53,9 +54,10 @@ def solve_below_ceiling(
 def hurried_policy(
     problem: ShortestPathProblem, solver: TopologicalSolver, values: Floats, hurry: Floats, anew: Flags | None = None
 ) -> Flags:
-    """A slight fine for each step, relative to each node's `hurry`, picks a policy that does not dawdle.
+    """Find a policy that does not linger, by charging each step a slight penalty in proportion to its node's `hurry`.
 
-    It solves for what `values` then lack, since the fines would be lost in the rounding of the values themselves.
+    This solves for a correction to `values`, since the penalties would be lost in the rounding of the values
+    themselves.
     """
     residual = residual_problem(problem, values)
     fined = problem.with_rewards(residual.reward - FINE * hurry[problem.analysis.owner])
@@ -67,12 +69,15 @@ def hurried_policy(
 
 
 def with_others_fined(problem: ShortestPathProblem, taken: Flags, scale: Floats) -> ShortestPathProblem:
-    """Unlike barring the other choices, this leaves a problem that the same solver and its factors can take."""
+    """Return the problem with a penalty on every choice that is not `taken`.
+
+    Unlike forbidding those choices, this leaves a problem that the same solver and its factors can take.
+    """
     fine = DETERRENT * scale[problem.analysis.owner]
     return replace(problem, reward=np.where(taken, problem.reward, problem.reward - fine))
 
 
 def near_best(problem: ShortestPathProblem, values: Floats, errors: Floats) -> Flags:
-    """The choices that these bounds cannot tell from the optimum."""
+    """Flag the choices that these bounds cannot distinguish from the optimum."""
     above = residual_problem(problem, values + errors)
     return at_least(problem.graph, above.reward + above.reward_error, -4 * errors)
