@@ -6,14 +6,13 @@ import numpy as np
 
 from mdpspec.analysis.distribution import Marginal, alike_merged
 from mdpspec.results.built_model import BuiltModel
-from mdpspec.results.risk.outcomes import outcomes_of
+from mdpspec.results.risk.outcomes import TAIL, outcomes_of
 from mdpspec.results.risk.survey import survey_of
 from mdpspec.results.stored_result import StoredResult
 from mdpspec.support.wording import wrong_call
 from mdpspec.tensors.policy import Ticket
 
 TOTAL = "the total"  # It stands where the text of an expression would, and is not a legal one.
-TAIL = 1e-15  # the chance at which an endless tail is cut
 
 
 def expect_totals(model: BuiltModel) -> None:

@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Literal
@@ -223,7 +224,7 @@ class Model:
             named = policy
         need = need_of(options, policy is not None and named is None, program)
         engine = engine_for(engine_with(engine, checkpoint is not None), need)
-        files, result = policy_files(policy, from_policy, opponent), None
+        files, result, model = policy_files(policy, from_policy, opponent), None, self
         engine = engine_for(engine, None if opponent is None else "`--opponent`")
         if engine == "generated" or (engine == "auto" and program):
             result = generated_result(self._written(), engine, options, named, checkpoint)
@@ -236,17 +237,12 @@ class Model:
         if result is None and policy is not None:
             name = name_of(policy.result if isinstance(policy, Solution) else policy)
             is_listed = not isinstance(policy, str) or bool(policy_files(policy))
-            result = StoredResult.following(
-                self._against(opponent),
-                options,
-                self.tickets(policy),
-                policy_name=name,
-                policy_files=files,
-                is_policy_listed=is_listed,
-            )
+            model, tickets = self._counting_far_enough(policy)
+            facts = {"policy_name": name, "policy_files": files, "is_policy_listed": is_listed}
+            result = StoredResult.following(model._against(opponent), options, tickets, **facts)
         solution = Solution(
             result or StoredResult.optimal(self._against(opponent), options, deterministic, policy_files=files),
-            self.model_source,
+            model.model_source,
         )
         if self._warn:
             _announce(solution.warnings)
@@ -370,6 +366,20 @@ class Model:
         if diagnostic.state is None:  # then nothing need be built
             return diagnostic.within(self.source if self.model_source else None)
         return self.built.located(diagnostic)
+
+    def _counting_far_enough(self, policy: PolicyLike) -> tuple[Model, list[Ticket]]:
+        """Return a model whose `so_far` tells apart all the totals that matter to a policy, and the policy on it."""
+        tickets = self.tickets(policy)
+        if not (self.model_source and self.program.objective.cvar and self.horizon is None):
+            return self, tickets
+        from mdpspec.policy.totals import higher_cap
+
+        cap = higher_cap(self.built, policy.result if isinstance(policy, Solution) else composed_name(policy), tickets)
+        return (
+            (self, tickets)
+            if cap is None
+            else Model(replace(self.model_source, counted_to=cap))._counting_far_enough(policy)
+        )
 
     def _against(self, opponent: PolicyLike | None) -> StoredModel:
         """Return the stored model, with the opponent's policy fixed if one is given."""

@@ -52,6 +52,7 @@ class ModelSource:
     tables: dict[tuple[str, str | None], Source | Worksheet] = field(default_factory=dict)
     files: tuple[Path, ...] = ()  # what the spec itself was read from
     ignored: frozenset[str] = frozenset()  # the codes of warnings that are not wanted
+    counted_to: float = 0.0  # Under `until` and `cvar`, `so_far` reaches at least this size.
 
     @staticmethod
     def from_text(source: Source, folder: PathLike, limits: Limits) -> ModelSource:
@@ -158,7 +159,7 @@ class ModelSource:
             return program
         from mdpspec.results.risk.survey import with_risk
 
-        return with_risk(program, self.limits)
+        return with_risk(program, self.limits, self.counted_to)
 
     def check_with_quantities(self) -> tuple[Program, tuple[Quantity, ...]]:
         limits = self.limits

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from mdpspec.analysis.totals import expect_totals
-from mdpspec.api.distribution import Observation, of_total
+from mdpspec.api.distribution import Observation
 from mdpspec.cli.shared import (
     PICTURES,
     Settings,
@@ -18,7 +18,6 @@ from mdpspec.cli.shared import (
     shared_options,
 )
 from mdpspec.report.marginals import as_data, describe
-from mdpspec.results.stored_result import as_stored
 from mdpspec.support import refusals
 from mdpspec.support.files import protect
 from mdpspec.support.optional_imports import require
@@ -65,13 +64,15 @@ def command(
         raise refusals.HIDDEN.of("`distribution`")
     protect(model.inputs_with(policy, opponent), output, picture)
     with settings.working():
-        if expression is None:
+        if expression is None:  # A mistake in the call should not wait for the solver.
             expect_totals(model.built)
-            distribution_of = of_total
         else:
-            distribution_of = Observation(model.built, model.model_source, expression, step, long_run).distribution
+            Observation(model.built, model.model_source, expression, step, long_run)
         solution = model.solve(policy=policy, opponent=opponent, tol=tol, engine="stored")
-        found = distribution_of(as_stored(solution.result))
+        if expression is None:
+            found = solution.distribution_of_total()
+        else:
+            found = solution.distribution(expression, step=step, long_run=long_run)
         if output:
             found.save(output)
         if picture:

@@ -19,7 +19,10 @@ SHRINKINGS = 8
 class Derivatives:
     """Each parameter is moved both ways where that is allowed, and otherwise twice to one side."""
 
-    def __init__(self, logs_at: RowLogs, counts: Floats, point: Floats, logs: Floats, steps: Floats) -> None:
+    def __init__(
+        self, logs_at: RowLogs, counts: Floats, point: Floats, logs: Floats, steps: Floats, noise: float
+    ) -> None:
+        self._least_effect = max(NO_EFFECT, 10 * noise)
         self._logs_at, self._counts, self._point, self._logs = logs_at, counts, point, logs
         self._moves = np.zeros((2, len(point)))  # the two offsets of each parameter
         self._rises = np.zeros((2, len(point)))  # of the log-likelihood, at those offsets
@@ -32,7 +35,7 @@ class Derivatives:
 
     @property
     def has_effect(self) -> np.ndarray:
-        return self._moves[0] != 0
+        return self.precisions > 0
 
     @property
     def precisions(self) -> Floats:
@@ -60,7 +63,7 @@ class Derivatives:
             }
             if len(valid := [(move, change) for move, change in changes.items() if change is not None]) == 2:
                 (near, at_near), (far, at_far) = valid
-                if max(np.abs(at_near).max(), np.abs(at_far).max()) > NO_EFFECT:
+                if max(np.abs(at_near).max(), np.abs(at_far).max()) > self._least_effect:
                     # Each row's log is fitted by a parabola through the three points.
                     bends = (at_far / far - at_near / near) / (far - near)
                     self.scores[:, place], self._curvatures[place] = (

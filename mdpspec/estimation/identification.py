@@ -39,7 +39,9 @@ def covariance_at(summit: Summit, search: Search, names: Sequence[str], counts: 
         hint = (
             "if the model is invalid just beyond, give a range, as in `--free P=0..1`; or start elsewhere with `--set`"
         )
-        raise ToleranceError(Diagnostic("no-convergence", None, message, hint))
+        failure = search.likelihood.last_failure
+        notes = (f"the last trial that was skipped failed with: {failure.diagnostics[0].message}",) if failure else ()
+        raise ToleranceError(Diagnostic("no-convergence", None, message, hint, notes))
     covariance = np.full((len(names), len(names)), np.nan)
     covariance[np.ix_(free, free)] = np.linalg.inv(information) * np.outer(scales, scales)
     for place in free.tolist():

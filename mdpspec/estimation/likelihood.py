@@ -12,6 +12,8 @@ from mdpspec.estimation.observations import Observations
 from mdpspec.policy.listed import action_finder
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.results.stored_result import StoredResult
+from mdpspec.solve.bellman import Bellman
+from mdpspec.solve.certificate.rounding import EPSILON, largest
 from mdpspec.solve.reductions.flatten import multiplied_out
 from mdpspec.support.wording import suggest
 from mdpspec.tensors.answer import Options
@@ -31,12 +33,15 @@ class Likelihood:
         self._model, self._names, self._seen = model, names, observations
         self._tol = CLOSE_TOLERANCE
         self.trials = 0
+        self.noise = 4 * EPSILON  # the rounding error of one row's log, at the latest point
+        self.last_failure: MdpError | None = None
 
     def __call__(self, point: Floats) -> Floats | None:
         """Return None where the model is invalid, or makes a row impossible."""
         try:
             return self.at(point)
-        except MdpError:
+        except MdpError as error:
+            self.last_failure = error
             return None
 
     def at(self, point: Floats) -> Floats:
@@ -44,12 +49,25 @@ class Likelihood:
         model = self._model.with_parameters(self.values_of(point)).built
         states = self._states(model)
         choices = self._choices(model, states)
-        logs = np.zeros(len(states))
+        logs, seen = np.zeros(len(states)), self._seen
         if len(acts := np.flatnonzero(choices >= 0)) and model.criterion.logit:
             logs[acts] = self._of_actions(model, acts, states[acts], choices[acts])
-        if len(moves := np.flatnonzero(self._seen.has_next)):
+        if seen.next_states and not seen.has_ended.any():
+            self._expect_no_hidden_endings(model, np.flatnonzero(~seen.has_next & (choices >= 0)), choices)
+        if len(moves := np.flatnonzero(seen.has_next)):
             logs[moves] += self._of_next_states(model, moves, choices[moves])
         return logs
+
+    def _expect_no_hidden_endings(self, model: StoredModel, rows: Offsets, choices: Offsets) -> None:
+        """Leaving out the rows that ended would bias the estimates, so an empty cell must not stand for `end`."""
+        tensors = model.compiled.tensors
+        if (
+            len(rows)
+            and (may_end := Bellman(tensors).expectations(np.zeros(tensors.states), 1.0)[choices[rows]] > 0).any()
+        ):
+            message = "the next state is empty, and the episode may have ended in this step"
+            hint = "write `end` where it did, or remove the rows whose outcome is unknown"
+            raise self._seen.mistake(int(rows[may_end.argmax()]), "next state", message, hint)
 
     def values_of(self, point: Floats) -> Mapping[str, float]:
         return dict(zip(self._names, point.tolist(), strict=True))
@@ -66,8 +84,9 @@ class Likelihood:
         return states
 
     def _unreached(self, row: int, model: StoredModel) -> MdpError:
-        reason = "it is outside a variable's values, or is an obstacle" + ", or `start` cannot lead there" * bool(
-            model.start
+        reason = (
+            "it is not among a variable's values or grid points, or is an obstacle"
+            + ", or `start` cannot lead there" * bool(model.start)
         )
         return self._seen.mistake(
             row, "state", "the model has no such state" + " at that step" * bool(self._seen.steps.any()), reason
@@ -102,7 +121,9 @@ class Likelihood:
                 logs[now] = stage.all_q_values[0][choices[now]] - stage.values(states[now])
         if np.isnan(logs).any():
             raise self._unreached(int(rows[np.isnan(logs).argmax()]), model)
-        return model.criterion.sign * logs / (model.criterion.logit or 1.0)
+        scale = model.criterion.logit or 1.0
+        self.noise = 4 * EPSILON * (1 + largest(result.values(states)) / scale)
+        return model.criterion.sign * logs / scale
 
     def _solved(self, model: StoredModel) -> StoredResult:
         try:
@@ -117,7 +138,8 @@ class Likelihood:
         """Add up the chances of the next states that agree with a row in the variables that it records."""
         tensors, table, recorded = model.compiled.tensors, model.compiled.states, self._seen.next_states
         distinct, places = np.unique(choices, return_inverse=True)
-        entries = multiplied_out(tensors.graph, tensors.layers, distinct)[:, : tensors.states].tocoo()
+        matrix = multiplied_out(tensors.graph, tensors.layers, distinct)
+        entries = matrix[:, : tensors.states].tocoo()
         variables = [model.states.variables[place] for place in recorded]
         offset = model.compiled.time_expanded
         theirs, _ = keys_of(variables, [table.column(place + offset, entries.col) for place in recorded])
@@ -125,6 +147,7 @@ class Likelihood:
         pairs = np.column_stack([np.append(entries.row, places).astype(np.uint64), np.vstack([theirs, ours])])
         _, kinds = np.unique(sortable(pairs), return_inverse=True)
         chances = np.bincount(kinds[: entries.nnz], entries.data, kinds.max() + 1)[kinds[entries.nnz :]] * is_legal
+        chances = np.where(self._seen.has_ended[rows], matrix[:, [tensors.states]].toarray()[places, 0], chances)
         if not chances.all():
             raise self._seen.mistake(
                 int(rows[chances.argmin()]), "next state", "the model gives this next state no chance"

@@ -23,6 +23,7 @@ from mdpspec.support.workbooks import read_table_file
 from mdpspec.tensors.graph import Flags, Floats, Offsets
 
 PRIMES = ("'", "\u2019", "\u2032")  # A spreadsheet may turn the first into one of the others.
+_BLANKS = ("", "NA")  # R writes the second.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,8 @@ class Observations:
     actions: Offsets  # places in `labels`
     labels: Sequence[str]  # as they are written; a label is empty where no action was recorded
     next_states: dict[int, np.ndarray]  # by the place of each variable that has a primed column
-    has_next: Flags
+    has_next: Flags  # whether the row says how its step turned out
+    has_ended: Flags  # whether it says that the step ran `end`
     columns: dict[str, int]  # those at which an error about the "state", the "action" or the "next state" points
 
     def mistake(self, observation: int, part: str, message: str, hint: str | None = None) -> SpecError:
@@ -69,9 +71,9 @@ def read_observations(model: StoredModel, data: Any) -> Observations:
         actions, labels = distinct_cells(file, columns["action"])
     if model.horizon is not None and (model.attitude == "logit" or model.compiled.time_expanded):
         steps = integers_of(file, _column(file, step, "with this horizon, what happens depends on the step, from 0"))
-    has_next, next_states = _next_states(model, file, primed)
+    has_next, has_ended, next_states = _next_states(model, file, primed)
     counts = _counts(file, file.find(count))
-    parts = [*states, steps, actions, has_next, *next_states.values()]
+    parts = [*states, steps, actions, has_next, has_ended, *next_states.values()]
     rows, counts = _merged(parts, counts)
     return Observations(
         file,
@@ -83,13 +85,14 @@ def read_observations(model: StoredModel, data: Any) -> Observations:
         [label.strip().removeprefix("'") for label in labels],
         {place: column[rows] for place, column in next_states.items()},
         has_next[rows],
+        has_ended[rows],
         columns,
     )
 
 
 def _table(data: Any, expected: Sequence[str], limits: Limits) -> TableFile:
     if hasattr(data, "to_csv"):
-        return read_csv(Source("the data frame", data.to_csv(index=False)), expected)
+        return read_csv(Source("the data frame", data.to_csv(index=any(data.index.names))), expected)
     if not isinstance(data, str | os.PathLike):
         raise wrong_call(
             "bad-option", f"the data must be the path of a table or a data frame, not a {type(data).__name__}"
@@ -125,21 +128,29 @@ def _primed_columns(file: TableFile, names: Sequence[str]) -> dict[int, int]:
     return found
 
 
-def _next_states(model: StoredModel, file: TableFile, primed: dict[int, int]) -> tuple[Flags, dict[int, np.ndarray]]:
-    """A row whose primed cells are all empty has no next state, as at the end of a record."""
-    has_next = np.zeros(len(file.lines), np.bool_)
-    for column in primed.values():
-        has_next |= np.array(file.columns[column], object) != ""
-    rows = np.flatnonzero(has_next).tolist()
+def _next_states(
+    model: StoredModel, file: TableFile, primed: dict[int, int]
+) -> tuple[Flags, Flags, dict[int, np.ndarray]]:
+    """Flag the rows that record an outcome, and those that record `end`. Also read the next states of the others."""
+    symbols = model.compiled.states.symbols
+    cells = np.array([file.columns[column] for column in primed.values()], object).reshape(len(primed), len(file.lines))
+    is_blank = np.isin(cells, [word for word in _BLANKS if word not in symbols])
+    has_ended = np.isin(cells, [word for word in ("end", "End", "END") if word not in symbols]).sum(axis=0) > 0
+    has_state = (is_blank.sum(axis=0) < len(primed)) & ~has_ended
+    if (lacks := is_blank & has_state).any():
+        place, row = np.argwhere(lacks)[0]
+        hint = "fill in all the primed cells of a row, or none"
+        raise SpecError(file.mistake("bad-data", row, list(primed.values())[place], "the cell is empty", hint))
+    rows = np.flatnonzero(has_state).tolist()
     filled = replace(
         file, written=[[cells[row] for row in rows] for cells in file.written], lines=[file.lines[row] for row in rows]
     )
     found = {}
     for place, column in primed.items():
         values = scalars_of(model, filled, column, model.states.variables[place])
-        found[place] = np.zeros(len(has_next), values.dtype)
-        found[place][has_next] = values
-    return has_next, found
+        found[place] = np.zeros(len(has_state), values.dtype)
+        found[place][has_state] = values
+    return has_state | has_ended, has_ended, found
 
 
 def _counts(file: TableFile, column: int | None) -> Floats:

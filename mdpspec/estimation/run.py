@@ -21,7 +21,7 @@ from mdpspec.support.accents import composed
 from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.tensors.names import show_state
 
-Range = tuple[float, float] | None
+Range = tuple[float | None, float | None] | None  # An end that is None is open.
 
 
 def fit(model: Model, data: Any, free: str | Iterable[str] | Mapping[str, Range]) -> Fit:
@@ -74,11 +74,12 @@ def _span(model: Model, name: str, ends: Range) -> tuple[float, float, float]:
     if type(value := model.parameters[name]) not in (int, float):
         hint = "give each number that is to be estimated a `param` of its own"
         raise wrong_call("bad-fit", f"`{name}` is not a single number, so it cannot be estimated", hint)
-    low, high = -math.inf, math.inf
-    if ends is not None:
-        if np.shape(ends) != (2,) or not all(isinstance(end, Real) for end in ends) or not ends[0] < ends[1]:
-            raise wrong_call("bad-fit", f"the range of `{name}` must be two rising numbers, and is {ends}")
-        low, high = map(float, ends)
+    given: Any = (None, None) if ends is None else ends
+    is_pair = np.shape(given) == (2,) and all(isinstance(end, Real | None) for end in given)
+    pairs = zip(given if is_pair else (0, 0), (-math.inf, math.inf), strict=True)
+    low, high = (default if end is None else float(end) for end, default in pairs)
+    if not low < high:
+        raise wrong_call("bad-fit", f"the range of `{name}` must be two rising numbers, and is {ends}")
     if not low <= value <= high:
         value = (low + high) / 2 if math.isfinite(high - low) else min(max(value, low), high)
     return low, float(value), high

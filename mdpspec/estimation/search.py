@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdpspec.estimation.derivatives import Derivatives, RowLogs
+from mdpspec.estimation.derivatives import Derivatives
+from mdpspec.estimation.likelihood import Likelihood
 from mdpspec.support import progress
 from mdpspec.tensors.graph import Flags, Floats
 
@@ -32,12 +33,12 @@ class Summit:
 
 
 class Search:
-    def __init__(self, logs_at: RowLogs, counts: Floats, low: Floats, high: Floats) -> None:
-        self._logs_at, self._counts, self._low, self._high = logs_at, counts, low, high
+    def __init__(self, likelihood: Likelihood, counts: Floats, low: Floats, high: Floats) -> None:
+        self.likelihood, self._counts, self._low, self._high = likelihood, counts, low, high
 
     def logs_at(self, point: Floats) -> Floats | None:
         is_allowed = ((self._low <= point) & (point <= self._high) & np.isfinite(point)).all()
-        return self._logs_at(point) if is_allowed else None
+        return self.likelihood(point) if is_allowed else None
 
     def run(self, point: Floats, logs: Floats) -> Summit:
         """Climb from a point whose rows have these logs."""
@@ -45,17 +46,24 @@ class Search:
         steps, is_near = 1e-3 * sizes, False
         for rounds in range(MOST_ROUNDS):
             progress.report(f"fitting: round {rounds + 1}, log-likelihood {self._counts @ logs:.6g}")
-            found = Derivatives(self.logs_at, self._counts, point, logs, steps)
+            found = Derivatives(self.logs_at, self._counts, point, logs, steps, self.likelihood.noise)
+            # With much data, or large values, a difference must be wider to stand out from the rounding.
+            noise = self.likelihood.noise * float(self._counts.sum())
+            sizes = np.where(found.has_effect, sizes, np.maximum(sizes, 1.0))  # A first value may be tiny by chance.
             is_held = ((point <= self._low) & (found.gradient <= 0)) | ((point >= self._high) & (found.gradient >= 0))
             is_free = found.has_effect & ~is_held
             direction = _direction(found, found.information if is_near else found.outer_product, is_free)
             distance = float(found.gradient @ direction)
             with np.errstate(divide="ignore"):
-                wanted = np.minimum(STEP / np.sqrt(found.precisions), 0.01 * np.maximum(sizes, np.abs(point)))
+                wanted = np.minimum(
+                    max(STEP, 100 * np.sqrt(noise)) / np.sqrt(found.precisions), 0.01 * np.maximum(sizes, np.abs(point))
+                )
             is_well_scaled = bool((np.abs(np.log(steps / wanted)) < np.log(4)).all())
-            higher = None if distance < SETTLED else self._along(point, logs, direction, found.gradient)
+            higher = (
+                None if distance < max(SETTLED, noise / 10) else self._along(point, logs, direction, found.gradient)
+            )
             if higher is None and is_near and is_well_scaled:
-                return Summit(point, float(self._counts @ logs), found, is_free, distance < NOISY)
+                return Summit(point, float(self._counts @ logs), found, is_free, distance < max(NOISY, 10 * noise))
             is_near |= distance < NEAR or higher is None or rounds >= ROUGH_ROUNDS
             point, logs = higher or (point, logs)
             steps = wanted

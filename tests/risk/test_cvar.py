@@ -162,3 +162,29 @@ def test_a_total_that_cannot_be_listed_is_refused(objective, need, tmp_path, mon
     Path("spec.mdp").write_text(f"state s in 0..0\nstart {{ s = 0 }}\naction stay {{ reward 1 + s }}\n{objective}")
     result = run("distribution", "spec.mdp", "--total")
     assert result.exit_code == 2 and need in result.output
+
+
+@pytest.mark.parametrize("kind", ["named", "function", "file"])
+def test_a_policy_sees_totals_beyond_the_cap_of_the_optimum(kind, tmp_path):
+    model = mdpspec.loads("""
+    state at in 0..1
+    start { at = 0 }
+    action taxi { cost 5; at' = 1 }
+    action wait { cost 1; at' ~ bernoulli(0.05) }
+    minimize cost until at == 1 cvar 0.1
+    policy patient = if so_far < 10 then wait else taxi
+    """)
+    file = tmp_path / "policy.csv"
+    file.write_text("at,so_far,action\n" + "".join(f"0,{total},wait\n" for total in range(10)) + "0,10,taxi\n")
+    given = {"named": "patient", "function": lambda state: "wait" if state.so_far < 10 else "taxi", "file": file}
+    solution = model.evaluate(given[kind])
+    assert solution.start == approx(15) and max(solution.distribution_of_total().outcomes) == 15
+
+
+def test_a_fair_gamble_is_best_left_alone():
+    assert mdpspec.loads(BETTING.replace("0.75", "0.5")).solve().start == approx(0, abs=1e-12)
+
+
+def test_a_tiny_reward_does_not_pass_for_none():
+    with pytest.raises(mdpspec.SpecError, match="decimal unit"):
+        mdpspec.loads("state s in 0..0\nstart { s = 0 }\ncost 1e-11 + s\nexpect cost horizon 3 cvar 0.5")

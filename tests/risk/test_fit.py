@@ -164,3 +164,17 @@ def test_the_command_prints_json():
     Path("spec.mdp").write_text(WEAR), Path("log.csv").write_text(LOG)
     data = json.loads(run("fit", "spec.mdp", "log.csv", "--free", "WEAR=0..1", "--json").stdout)
     assert data["estimates"] == approx({"WEAR": 0.25}, rel=1e-4) and data["observations"] == 85
+
+
+def test_a_row_may_record_the_end_and_must_not_hide_it():
+    spec = "param Q = 0.2\nstate t in 0..1\nrule { chance { Q: end; otherwise: t' = 1 } }\nexpect reward discount 0.9"
+    assert fitted("t,t',count\n0,end,30\n0,1,70\n0,NA,9\n", "Q", spec).estimates["Q"] == approx(0.3, rel=1e-4)
+    with pytest.raises(mdpspec.SpecError, match="may have ended"):
+        fitted("t,t',count\n0,,30\n0,1,70\n", "Q", spec)
+
+
+@pytest.mark.parametrize("discount", [0.9999, 0.999999])
+def test_much_data_and_large_values_keep_the_standard_errors(discount):
+    model, data = mdpspec.loads(ENGINE, discount=discount, RC=1e-9), sampled(np.random.default_rng(3), true_chances())
+    few, many = (mdpspec.fit(model, data.assign(count=count), FREE) for count in (1, 10_000))
+    assert {name: 100 * error for name, error in many.standard_errors.items()} == approx(few.standard_errors, rel=0.01)

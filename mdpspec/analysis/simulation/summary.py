@@ -120,9 +120,9 @@ class Simulation:
 
     @cached_property
     def cvar(self) -> float | None:
-        """Under `cvar`, the mean of the worst share of the returns. Otherwise it is `None`."""
+        """Under `cvar`, the mean of the worst share of the returns. It is `None` if any episode was cut off."""
         program = self.result.model.program
-        if not (program and (share := program.objective.cvar)):
+        if not (program and (share := program.objective.cvar)) or self.cut.any():
             return None
         worst_first = np.sort(self.returns)[:: int(gain_sign(program.objective))]
         weights = np.clip(share * len(worst_first) - np.arange(len(worst_first)), 0.0, 1.0)

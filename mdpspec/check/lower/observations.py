@@ -57,7 +57,9 @@ def latest(name: str, default: Value, span: Span | None, context: Context) -> Va
         return default  # The name's `observe` never runs, or there is an error.
     if not (fits(sort_of(default), observed.shape) or fits(observed.shape, sort_of(default))):
         raise static_errors.wrong_sort("the default of `seen`", observed.shape, sort_of(default), span)
-    return branch([Residual("bool", observed.is_seen)], [_in_shape(observed.shape, iter(observed.cells)), default])
+    return branch(
+        [Residual("bool", observed.is_seen)], [_in_shape(observed.shape, iter(observed.cells), context), default]
+    )
 
 
 def mistakes_with_hidden(program: Program, spans: Mapping[str, Span | None]) -> Iterator[Diagnostic]:
@@ -110,5 +112,7 @@ def _scalars(value: Value) -> list[Value]:
     return [scalar for part in value for scalar in _scalars(part)] if isinstance(value, tuple) else [value]
 
 
-def _in_shape(shape: Any, cells: Iterator[Local]) -> Value:
-    return tuple(_in_shape(part, cells) for part in shape) if isinstance(shape, tuple) else Residual(shape, next(cells))
+def _in_shape(shape: Any, cells: Iterator[Local], context: Context) -> Value:
+    if isinstance(shape, tuple):
+        return tuple(_in_shape(part, cells, context) for part in shape)
+    return Residual(shape, next(cells), context.symbols if shape == "symbol" else None)

@@ -110,8 +110,15 @@ def _share_of(model: StoredModel) -> float:
 def _closer(options: Options, model: StoredModel) -> Options:
     """A shortfall needs more digits than the figure, which is a difference. One far below the share needs none."""
     tol = max(options.tol / 1000, min(options.tol / 4, 1e-11))
-    least_size = _share_of(model) * Tolerance.of(model.compiled.tensors, tol).floor
+    least_size = _share_of(model) * _tolerance(model, tol).floor
     return Options(tol, limits=model.limits, values_only=True, least_size=least_size)
+
+
+def _tolerance(model: StoredModel, tol: float) -> Tolerance:
+    """Its floor is the largest reward as it is drawn, since the expected rewards of a fair gamble are all 0."""
+    assert model.program and model.program.tally and model.program.tally.payoffs
+    of_step, finals = model.program.tally.payoffs.of_step, model.program.tally.payoffs.finals
+    return Tolerance(tol, min(1.0, max(largest(finals), max(-of_step.low, of_step.high) * float(of_step.unit))))
 
 
 def _rounding(counted: Counted, shortfall: float) -> float:
@@ -122,7 +129,7 @@ def _within_tolerance(model: StoredModel, options: Options, figure: float, error
     """Turn the gains back into the objective's noun, or fail if the figure is not known closely enough."""
     assert model.start
     sign = Counted.of(model).sign
-    if not Tolerance.of(model.compiled.tensors, options.tol).is_met(np.array([figure]), np.array([error])):
+    if not _tolerance(model, options.tol).is_met(np.array([figure]), np.array([error])):
         raise errors.tolerance_missed(int(model.start[0][0]), sign * figure, error, options.tol)
     return Risk(float(sign * figure) + 0.0, float(error), _as_decimal(sign * threshold))
 

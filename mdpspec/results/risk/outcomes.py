@@ -18,6 +18,7 @@ from mdpspec.solve.tuning import TUNED
 from mdpspec.tensors.graph import Floats
 from mdpspec.tensors.policy import Policy, Ticket
 
+TAIL = 1e-15  # the chance at which an endless tail is cut
 FIRST_STEPS = 16  # Under `until`, the first count reaches as far as this many of the dearest steps.
 _FACTORING = replace(TUNED, small_nodes=np.inf)  # Factors keep the digits of the tail, and sweeps would not.
 
@@ -45,6 +46,17 @@ def outcomes_of(model: StoredModel, survey: Survey, tickets: Sequence[Ticket]) -
         stopped = np.sum([chance * _stopping(counted, policy, model.limits) for chance, policy in own], axis=0)
         yield _outcomes(counted, own, stopped)
         counted = Counted.built(survey, survey.up_to(2 * counted.count.size * survey.unit))
+
+
+def chance_of_the_cap(model: StoredModel, tickets: Sequence[Ticket]) -> float:
+    """Under `until` and `cvar`, bound the chance that an episode takes a decision with `so_far` at its cap."""
+    assert model.start
+    at_cap = (np.abs(model.so_far) == np.abs(model.so_far).max()) & (model.so_far != 0) & ~model.states.terminal
+    counts = (
+        visit_counts(model.compiled.tensors, each.policy.at(), model.start, model.limits, _FACTORING)
+        for each in tickets
+    )
+    return sum(float((visits.passing + visits.recurring)[at_cap].sum()) for visits in counts)
 
 
 def _stopping(counted: Counted, policy: Policy, limits: Limits) -> Floats:

@@ -22,7 +22,7 @@ from mdpspec.ir.totals import (
     with_so_far,
     without_tally,
 )
-from mdpspec.ir.traversal import operands_of
+from mdpspec.ir.traversal import expressions_in, inputs_of, operands_of
 from mdpspec.limits import Limits
 from mdpspec.solve import solve
 from mdpspec.solve.bellman import Bellman
@@ -66,7 +66,7 @@ class Survey:
         return count
 
 
-def with_risk(program: Program, limits: Limits) -> Program:
+def with_risk(program: Program, limits: Limits, counted_to: float) -> Program:
     """Add `so_far` to a program with `cvar`, since its best policy remembers the total."""
     share, objective = program.objective.cvar, program.objective
     assert share
@@ -78,8 +78,12 @@ def with_risk(program: Program, limits: Limits) -> Program:
         message = "with `until`, `cvar` needs costs that are minimised, and that are not negative in any step"
         hint = "move a reward for arriving to a `terminal`, or use a `horizon` in place of `until`"
         raise SpecError(Diagnostic("bad-objective", objective.span, message, hint))
+    for claim in program.properties.values():
+        if any(program.so_far in inputs_of([each]) for _, _, each in expressions_in(claim)):
+            message = "under `until`, a property cannot read `so_far`, since that stops counting at a cap"
+            raise SpecError(Diagnostic("misplaced-total", claim.span, message))
     least_final = float((-sign * survey.payoffs.finals).min())
-    count = survey.up_to(_most_cvar(marked, program, share, limits) - least_final + survey.unit)
+    count = survey.up_to(max(_most_cvar(marked, program, share, limits) - least_final + survey.unit, counted_to))
     return with_so_far(program, count, survey.payoffs)
 
 
@@ -98,6 +102,8 @@ def _surveyed(program: Program, limits: Limits) -> tuple[Survey, Compiled]:
     divisor = int(np.gcd.reduce(rewards)) or int(1 / FINEST_UNIT)
     of_step = Count(divisor * FINEST_UNIT, int(rewards[0]) // divisor, int(rewards[-1]) // divisor)
     tensors = marked.tensors
+    if not rewards.any() and tensors.reward.any():  # Every reward is so small that it passed for a rounded 0.
+        raise SpecError(_not_a_multiple(program, float(tensors.reward[np.abs(tensors.reward).argmax()])))
     stops = tensors.is_terminal if tensors.goal is None else tensors.goal
     finals = tensors.terminal_value[stops] if tensors.final_value is None else tensors.final_value
     return Survey(program, limits, Payoffs(of_step, np.unique(finals) if len(finals) else np.zeros(1))), marked

@@ -69,7 +69,8 @@ def foreign_comment(context: ErrorContext) -> Diagnostic | None:
         marks += [token for token in line[-4:] if token.sign == "//"]
     if not marks:
         return None
-    message = f"{quote(marks[0])} does not start a comment: it divides whole numbers"
+    meaning = "divides whole numbers" if marks[0].sign == "//" else "gives the remainder of a division"
+    message = f"{quote(marks[0])} does not start a comment: it {meaning}"
     return context.error("foreign-comment", message, _HASH, marks[0])
 
 
