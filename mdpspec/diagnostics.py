@@ -1,4 +1,4 @@
-"""Errors and warnings as data, the one family of exceptions, and their renderer."""
+"""Errors and warnings as data, the exceptions that carry them, and the code that renders them as text."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from mdpspec.support.caching import cached_property
 
-SHOWN = 110  # characters of a source line
+SHOWN = 110  # the most characters of a source line that an excerpt shows
 _LONGEST_SENTENCE = 2_000
 
 
@@ -26,34 +26,51 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
+    """The text of a file, with the name by which messages refer to it."""
+
     name: str
     text: str
 
     @cached_property
     def lines(self) -> list[str]:
-        """What spans count in. A form feed or U+2028 ends no line here, as it does for `str.splitlines`."""
+        """The lines that a `Span` counts. Unlike in `str.splitlines`, a form feed or U+2028 does not end a line."""
         return re.split(r"\r\n?|\n", self.text.removeprefix("\ufeff"))
 
 
 @dataclass(frozen=True)
 class Diagnostic:
+    """One error or warning. `render` formats it for a person, and `to_json` for a program."""
+
     code: str
+    """A short name for the kind of problem, such as "unknown-parameter"."""
     span: Span | None
+    """The place in the source that the problem concerns, or `None` if there is no such place."""
     message: str
+    """What is wrong."""
     hint: str | None = None
+    """A suggestion for how to fix it, if there is one."""
     notes: tuple[str, ...] = ()
-    witness: dict[str, Any] = field(default_factory=dict)  # state, action, draws and path, in the spec's names
+    """Further lines of context."""
+    witness: dict[str, Any] = field(default_factory=dict)
+    """The state, action, draws and path that show the problem, in the spec's names."""
     level: Literal["error", "warning"] = "error"
-    source: Source | None = None  # passes leave this empty where it is the spec itself
-    state: int | None = None  # solvers know no names: they write "{state}" in the message and give its index
-    choice: int | None = None  # the same for "{action}"
+    """Either "error" or "warning"."""
+    source: Source | None = None
+    """The file that `span` refers to. A pass leaves this empty if the file is the spec itself."""
+    # Solvers know no names, so they write "{state}" in the message and give the state's index here.
+    state: int | None = None
+    choice: int | None = None  # likewise, the index of the choice that "{action}" stands for
 
     def within(self, source: Source | None) -> Diagnostic:
-        """The same, in that file unless it names one already."""
+        """Return this diagnostic with `source` as its file, unless it already has a file."""
         return self if self.source else replace(self, source=source)
 
     def render(self) -> str:
-        """`FILE:LINE:COLUMN: error: MESSAGE`, the source line with the place marked, the notes and the hint."""
+        """Format the diagnostic as the command line prints it.
+
+        The first line is `FILE:LINE:COLUMN: error: MESSAGE`. It is followed by the source line with the place marked,
+        the notes and the hint.
+        """
         place = [self.source.name] if self.source else []
         place += map(str, self.span[:2]) if self.span else []
         heading = ": ".join(filter(None, [":".join(place), self.level, self.message]))
@@ -62,6 +79,7 @@ class Diagnostic:
         return "\n".join([_sentence(heading), *excerpt, *(f"  {_sentence(remark)}" for remark in remarks)])
 
     def to_json(self) -> dict[str, Any]:
+        """Return the diagnostic as a dict that can be written as JSON."""
         return {
             "level": self.level,
             "code": self.code,
@@ -75,7 +93,10 @@ class Diagnostic:
 
 
 def nearest(name: str, candidates: Iterable[str]) -> str | None:
-    """The candidate that `name` is likeliest to be a slip for, if any is close. Of equals, the first."""
+    """Return the candidate that `name` is most likely a misspelling of, or None if none is close.
+
+    Ties go to the first candidate.
+    """
     import difflib
 
     folded: dict[str, str] = {}
@@ -90,20 +111,20 @@ def nearest(name: str, candidates: Iterable[str]) -> str | None:
 
 
 def did_you_mean(name: str, candidates: Iterable[str]) -> str | None:
-    """A hint that offers the nearest name."""
+    """Return a hint that suggests the nearest candidate, or None if none is close."""
     guess = nearest(name, candidates)
     return f"did you mean `{guess}`?" if guess else None
 
 
 def printable(text: str) -> str:
-    """The text with whatever could steer a terminal, or could not be seen, written as an escape."""
+    """Escape every character that is invisible or that could control a terminal."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or unicodedata.category(c) == "Zs" else ascii(c)[1:-1] for c in text)
 
 
 def width(text: str) -> int:
-    """How many cells of a terminal the text takes."""
+    """Return the number of terminal columns that the text takes up."""
     spacing = (c for c in text if unicodedata.category(c) not in ("Mn", "Me"))
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in spacing)
 
@@ -114,7 +135,7 @@ def _sentence(text: str) -> str:
 
 
 def _excerpt(source: Source, span: Span) -> list[str]:
-    """The span's first line, cut down to the part around the span, and a line of marks under it."""
+    """Return the span's first line, cut down to the part around the span, and a line of marks to go under it."""
     if not 1 <= span.line <= len(source.lines):
         return []
     line = source.lines[span.line - 1].rstrip()
@@ -134,7 +155,11 @@ def _excerpt(source: Source, span: Span) -> list[str]:
 
 
 class MdpError(Exception):
-    """The base of everything that mdpspec raises."""
+    """The base class of all of mdpspec's errors.
+
+    `diagnostics` holds a `Diagnostic` for each problem that was found, and `str(error)` renders them all. `exit_status`
+    is the status with which the command line exits on this kind of error.
+    """
 
     exit_status = 1
 
@@ -146,35 +171,35 @@ class MdpError(Exception):
         return "\n\n".join(diagnostic.render() for diagnostic in self.diagnostics)
 
     def _render_traceback_(self) -> list[str]:
-        """What IPython shows in place of a traceback, which would tell nothing about a spec."""
+        """Return the lines that IPython shows in place of a traceback, which would say nothing about the spec."""
         return f"{type(self).__name__}: {self}".splitlines()
 
 
 class SpecError(MdpError):
-    """The spec, or data that it reads, is wrong."""
+    """Raised when the spec, or data that it reads, has a mistake."""
 
 
 class UsageError(MdpError):
-    """The call is wrong."""
+    """Raised when a call or a command is wrong, for example because it names an unknown parameter."""
 
     exit_status = 2
 
 
 class LimitError(MdpError):
-    """A limit of size or memory was met."""
+    """Raised when a limit on size, work or memory is exceeded. See `Limits`."""
 
     exit_status = 3
 
 
 class ToleranceError(MdpError):
-    """The tolerance could not be proved."""
+    """Raised when the solver cannot prove that its answer is within the requested tolerance."""
 
     exit_status = 3
 
 
 @contextmanager
 def amending(amend: Callable[[Diagnostic], Diagnostic]) -> Iterator[None]:
-    """Changes the diagnostics of any error that leaves the block."""
+    """Apply `amend` to each diagnostic of any `MdpError` that leaves the block."""
     try:
         yield
     except MdpError as error:
@@ -188,5 +213,5 @@ def noting(note: str) -> AbstractContextManager[None]:
 
 
 def in_source(source: Source | None) -> AbstractContextManager[None]:
-    """Gives the errors of a pass their file."""
+    """Set `source` as the file of any error that leaves the block without one."""
     return amending(lambda diagnostic: diagnostic.within(source))
