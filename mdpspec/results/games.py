@@ -1,4 +1,4 @@
-"""Fixes a side's policy in a model with an opponent or intervals."""
+"""Helpers for models with an opponent or intervals, such as fixing one side's policy."""
 
 from __future__ import annotations
 
@@ -20,19 +20,19 @@ def with_game(model: StoredModel, **changes: Any) -> StoredModel:
 
 
 def opponents_view(model: StoredModel) -> StoredModel:
-    """Return a model on which to work out the opponent's policy, as ours is on the model itself."""
+    """Return the model with the two sides swapped, so that the opponent's policy can be read as if it were ours."""
     if not (model.has_opponent and model.compiled.game):
         raise wrong_call("no-opponent", "the spec has no opponent", "declare one with `opponent when CONDITION`")
     return replace(model, compiled=replace(model.compiled, game=model.compiled.game.swapped))
 
 
 def as_played(model: StoredModel, answer: Answer) -> StoredModel:
-    """Return the model with the distributions that nature was found to pick."""
+    """Return the model with the distributions that nature picks in `answer`, if it picks any."""
     return model if answer.chances is None else replace(model, compiled=model.compiled.with_chances(answer.chances))
 
 
 def player_of(result: Result, ids: Offsets) -> str | None:
-    """Name who moves in one state."""
+    """Return the name of the player who moves in the one state of `ids`, or None if that state has no action."""
     if result.actions(ids)[0] < 0:
         return None
     moves = result.opponent_moves(ids)

@@ -1,4 +1,7 @@
-"""A model whose backup is generated code. The id of a state is its key: its place among all combinations of values."""
+"""A model whose backup is generated code.
+
+The id of a state is its key, which is its position among all combinations of the variables' values.
+"""
 
 from __future__ import annotations
 
@@ -78,11 +81,14 @@ class GeneratedModel(BuiltModel):
         return np.flatnonzero(self.compiled.available_actions())
 
     def indices_of(self, ids: Ids) -> Offsets:
-        """Find where some states stand in a vector over the box."""
+        """Return the index of each of these states in a vector over the box."""
         return self.generated.box.indices_of(as_array(ids))
 
     def gathered(self, read: Callable[[Offsets | slice], np.ndarray], ids: Ids) -> np.ndarray:
-        """Read some states' entries of a vector. For the whole box, that needs no list of indices."""
+        """Read these states' entries of a vector through `read`.
+
+        The whole box is read as a slice, with no list of indices.
+        """
         box = self.generated.box
         return (
             box.by_key(read(slice(None)))
@@ -91,7 +97,7 @@ class GeneratedModel(BuiltModel):
         )
 
     def running(self, generated: Generated) -> GeneratedModel:
-        """Return the same model with its backups made elsewhere."""
+        """Return a copy of this model whose backups are made by `generated`, which may run them elsewhere."""
         return replace(self, compiled=replace(self.compiled, generated=generated))
 
     def _has(self, keys: Offsets, step: int) -> np.ndarray:
@@ -102,7 +108,10 @@ class GeneratedModel(BuiltModel):
         )
 
     def _slice(self, pinned: dict[int, float]) -> Offsets:
-        """List every key with these values by arithmetic, since the box may be too large to search."""
+        """List the keys of all states that have the `pinned` values.
+
+        The keys are computed by arithmetic, since the box may be too large to search.
+        """
         variables, sizes = self.compiled.variables, self.generated.box.sizes
         corner = [np.array([pinned.get(place, variable.domain[0])]) for place, variable in enumerate(variables)]
         least = keys_of(variables, corner)[0][:, 0].view(np.int64)
@@ -114,6 +123,6 @@ class GeneratedModel(BuiltModel):
         return self.named(self.generated.box.keys_of(np.array([index]))).state(0)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Native code cannot be pickled, so it is generated again where the model arrives."""
+        """Pickle the model so that it is generated again when it is loaded, since native code cannot be pickled."""
         assert self.builds
         return self.builds.of, ("generated",)

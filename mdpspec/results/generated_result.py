@@ -1,4 +1,4 @@
-"""The result of the generated engine, which works out only what it is asked."""
+"""The result of the generated engine, which computes each figure only when it is asked for."""
 
 from __future__ import annotations
 
@@ -31,12 +31,13 @@ _NOT_CLOSED = "its bound does not close on the generated engine; try `--engine s
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class GeneratedResult(Result):
-    """A policy that was given is the one of the spec that is called `policy_name`."""
+    """A result of the generated engine. A given policy is always one of the spec's own, named by `policy_name`."""
 
     model: GeneratedModel
     answer: GeneratedAnswer
-    is_last_resort: bool  # if not, the stored engine may be asked for what this one cannot prove
-    stored_results: list[StoredResult] = field(default_factory=list)  # at most one, which the steps share
+    is_last_resort: bool  # If this is false, the stored engine may be asked for what this engine cannot prove.
+    # A cache of at most one stored result, which the results of all steps share.
+    stored_results: list[StoredResult] = field(default_factory=list)
 
     @staticmethod
     def solving(
@@ -46,7 +47,10 @@ class GeneratedResult(Result):
         is_last_resort: bool = True,
         checkpoint: Checkpoint | None = None,
     ) -> GeneratedResult | None:
-        """Return None if the policy needs stored transitions, since it draws or is not defined everywhere."""
+        """Solve the model, or evaluate the named policy.
+
+        Return None if the policy needs stored transitions, because it is random or is not defined in every state.
+        """
         assert model.program
         options, began = replace(options, limits=model.limits), time.perf_counter()
         validate(options, model.horizon)
@@ -87,7 +91,10 @@ class GeneratedResult(Result):
 
     @property
     def pays_nothing(self) -> bool:
-        """Values come first, because they are at hand and nearly always settle it."""
+        """Whether every expected reward is 0.
+
+        The values are checked first, since they are at hand and nearly always settle the question.
+        """
         if any(np.nan_to_num(values).any() for values in self._all_values()):
             return False
         pages = ((each, page) for each in self.every_step() for page in each.pages(each.known))
@@ -155,7 +162,10 @@ class GeneratedResult(Result):
         return self if step == self.step else replace(self, options=options)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Native code cannot be pickled, so the model is solved again where it arrives. That gives the same bits."""
+        """Pickle the result so that the model is solved again when it is loaded.
+
+        Native code cannot be pickled, and solving again gives exactly the same bits.
+        """
         return GeneratedResult.solving, (self.model, self.options, self.policy_name, self.is_last_resort)
 
     @cached_property
@@ -166,7 +176,10 @@ class GeneratedResult(Result):
         return (self.answer.values(part, self.step) for part in slices(self.model.generated.box.size))
 
     def _known(self, ids: Ids) -> Ids:
-        """Only the states of a horizon that runs out before all are explored can be unknown."""
+        """Drop the states whose value is unknown.
+
+        That happens only if the horizon ran out before all states were explored.
+        """
         if not len(self.model.generated.unexplored):
             return ids
         return as_array(ids)[~np.isnan(self.values(ids))]

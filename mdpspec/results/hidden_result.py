@@ -28,12 +28,12 @@ from mdpspec.tensors.graph import Offsets
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class HiddenResult(Result):
-    """Only the start has a value. Whatever asks about other states is refused."""
+    """A result in which only the start has a value. Any question about another state is refused."""
 
     model: StoredModel
     views: Views
     evaluation: Evaluation
-    search: Found | None = None  # There is none for a given policy.
+    search: Found | None = None  # `None` if the policy was given, and not searched for
 
     @staticmethod
     def searched(views: Views, options: Options, deadline: float) -> HiddenResult:
@@ -105,7 +105,10 @@ class HiddenResult(Result):
         return labels.pop() if len(labels) == 1 else None
 
     def nodes_at(self, at: At) -> Offsets:
-        """Return the nodes whose visible variables match any of the patterns, each of which must match some."""
+        """Return the nodes whose visible variables match any of the patterns.
+
+        A pattern that matches no node is an error.
+        """
         found = [] if patterns(at) else [np.arange(len(self.controller.view))]
         for pattern in patterns(at):
             nodes = np.flatnonzero(self.views.matching(pattern)[self.controller.view])
@@ -128,7 +131,7 @@ class HiddenResult(Result):
                 prepared = prepared or self.chain.prepared(rewards.counted_in(tensors))
                 answer = prepared.solve(for_proofs(self.options), rewards)
                 found.append(from_start(self.chain, Bounded(answer.values, answer.errors), measure.terminal_value))
-            except MdpError as error:  # The objective's own answer stands.
+            except MdpError as error:  # A measure that fails does not invalidate the objective's answer.
                 found.append(_of_a_belief(error.diagnostics[0]).message)
         return found
 
@@ -155,12 +158,15 @@ class HiddenResult(Result):
     values = errors = bias = actions = choices = q_values = rewards = totals_by_step = _all_values = _known = _refuse
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """The views hold the program, so they are made again where the result arrives."""
+        """Pickle the result without its views. They hold the program, so they are rebuilt when the result is loaded."""
         return _with_views, (vars(replace(self)) | {"views": None},)
 
 
 def _of_a_belief(found: Diagnostic) -> Diagnostic:
-    """The models that prove the two sides have states and choices of their own, which are not the spec's."""
+    """Reword a solver's error so that it names no particular state or action.
+
+    The models that prove the two bounds have states and choices of their own, which are not the spec's.
+    """
     message = found.message.replace("{state}", "a belief").replace("{action}", "an action")
     return replace(found, message=message, state=None, choice=None)
 

@@ -1,4 +1,7 @@
-"""Names states as the user does: `step` is no variable, and a pattern picks states by their values."""
+"""Names states as the user does, and reads the patterns that select states by their values.
+
+For the user, `step` is not a state variable.
+"""
 
 from __future__ import annotations
 
@@ -25,13 +28,14 @@ At = Pattern | Sequence[Pattern] | None
 _PART = re.compile(r'\s*([^=,\[]+(?:\[[^\]]*\])?)\s*=\s*("[^"]*"|\[[^=]*\]|[^,]*?)\s*(?:,|$)')
 _CELL = re.compile(r'"[^"]*"|[^\s,\[\]](?:[^,\[\]]*[^\s,\[\]])?')
 _LONG_REAL = re.compile(r"\d+\.\d{7,}(e[-+]\d+)?")
-POINT_DIGITS = 7  # with which a table prints a real variable, unless two of its values would then look alike
+# The digits with which a table prints a real variable, unless two of its values would then look alike.
+POINT_DIGITS = 7
 TRUTHS = {"true": 1, "false": 0, "1": 1, "0": 0}
 
 
 @dataclass(frozen=True, eq=False)
 class StateNames:
-    """Some states, by name. Indices are rows of `table`, and places are those of `variables`."""
+    """A list of states with their names. An index is a row of `table`, and a place is a position in `variables`."""
 
     table: StateTable
     actions: ActionTable
@@ -67,7 +71,7 @@ class StateNames:
 
     @cached_property
     def _may_round(self) -> bool:
-        """Whether every real argument and value would still be told from the others, and no symbol would change."""
+        """Whether reals can be shortened without making two arguments or values look alike, or changing a symbol."""
         families = self.actions.families
         reals = [set(cell.tolist()) for family in families for cell in family.cells if cell.dtype.kind == "f"]
         reals += [set(variable.domain) for variable in self.variables if variable.kind == "real"]
@@ -75,15 +79,15 @@ class StateNames:
         return are_distinct and not any(map(_LONG_REAL.search, self.table.symbols))
 
     def text(self, value: Any) -> str:
-        """Word a variable's value as a table does. `pinned` reads that back."""
+        """Format a variable's value as a table does, in a form that `pinned` can read back."""
         return self.brief(show(value))
 
     def pinned(self, pattern: Pattern) -> dict[int, Any]:
-        """Return the variables that a pattern names, with their scalars."""
+        """Return the scalar that a pattern gives to each variable that it names, keyed by the variable's place."""
         return {place: self._scalar(self.variables[place], value) for place, value in self._given(pattern).items()}
 
     def pinned_exactly(self, pattern: Pattern) -> dict[int, Any]:
-        """Like `pinned`, but a variable that is declared with `on` may have any value between its ends."""
+        """Read a pattern as `pinned` does, but let a variable declared with `on` take any value between its ends."""
         return {
             place: (_on_grid if self.variables[place].gridded else self._scalar)(self.variables[place], value)
             for place, value in self._given(pattern).items()
@@ -99,7 +103,7 @@ class StateNames:
         return given
 
     def _cells(self, name: str, given: Any) -> list[tuple[int, Any]]:
-        """An array may be given whole."""
+        """Return the place and value of each variable that `name` covers. The name may be that of a whole array."""
         name = composed("".join(name.split()))
         if name in self.names:
             return [(self.names.index(name), given)]
@@ -181,7 +185,7 @@ def nearest_point(variable: Variable, number: float) -> float:
 
 
 def _meant_point(variable: Variable, number: float) -> float | None:
-    """Return the point of a real domain that is given in full, or as a table prints it."""
+    """Return the point of a real domain that `number` names, in full or as a table prints it. Otherwise return None."""
     nearest = nearest_point(variable, number)
     return nearest if variable.snap(number) is not None or float(_rounded(nearest)) == number else None
 

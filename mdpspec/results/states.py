@@ -33,7 +33,7 @@ class States(StateNames):
 
     @cached_property
     def _identity(self) -> Offsets:
-        """Numbers a time-expanded model's states, alike where they differ only in the step."""
+        """A number for each state of a time-expanded model. States that differ only in their step share a number."""
         table = self.compiled.states
         keys, step = table.keys.copy(), table.packing.digits[0]
         keys[:, step.word] -= table.packing.unpack(keys, 0) * np.uint64(step.stride)
@@ -41,13 +41,16 @@ class States(StateNames):
 
     @cached_property
     def terminal(self) -> Flags:
-        """Where there is no choice to make."""
+        """For each state, whether it has no choices."""
         tensors = self.compiled.tensors
         return np.diff(tensors.graph.first[: tensors.states + 1]) == 0
 
     @cached_property
     def known_from(self) -> Offsets:
-        """The first step at which each state's value is known under every policy. Before that, it is never visited."""
+        """For each state, the first step at which its value is known under every policy.
+
+        The state is never visited before that step.
+        """
         tensors = self.compiled.tensors
         first = np.zeros(tensors.states, np.int64)
         if tensors.unexplored is not None and tensors.unexplored.any():
@@ -77,7 +80,7 @@ class States(StateNames):
         return self.compiled.states.column(0)
 
     def find(self, columns: Sequence[Offsets], step: int | Offsets = 0) -> Offsets:
-        """The states with these values, one column for each variable; -1 where there is none."""
+        """Return the index of each state with these values, or -1 if there is none. Each variable has one column."""
         steps = np.broadcast_to(step, len(columns[0]) if columns else np.size(step))
         return self.compiled.states.find([steps, *columns] if self.compiled.time_expanded else columns)
 

@@ -55,7 +55,7 @@ class StoredModel(BuiltModel):
         return self.states.column(self.program.tally.variable).astype(np.float64)
 
     def with_so_far(self, values: Floats, ids: Ids) -> Floats:
-        """Under `cvar`, a state's value is its expected final total, and so includes what has been paid already."""
+        """Under `cvar`, add what has been paid already, since a state's value there is its expected final total."""
         return values + self.so_far[as_array(ids)] if self.attitude == "cvar" else values
 
     def named(self, ids: Ids) -> StateNames:
@@ -88,7 +88,7 @@ class StoredModel(BuiltModel):
         return self.compiled.states.state(index)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A program holds closures, so it is checked again where the model arrives."""
+        """Leave the program out of the pickle, since it holds closures. The spec is checked again on loading."""
         return {field.name: getattr(self, field.name) for field in fields(self)} | {"program": None, "warm_start": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

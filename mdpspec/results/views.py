@@ -26,7 +26,7 @@ class Views:
 
     @cached_property
     def steps(self) -> Offsets | None:
-        """With a horizon, the step of each view."""
+        """The step of each view, or None if the model has no horizon."""
         return None if self.model.horizon is None else self.model.states.steps[self.examples]
 
     @cached_property
@@ -39,7 +39,7 @@ class Views:
 
     @cached_property
     def scalars(self) -> list[dict[str, tuple[float, ...]]]:
-        """For each kind of observation, the scalars of the names that it has."""
+        """For each distinct observation, the scalars of each name that is observed in it."""
         found = []
         for row in self.pomdp.paths.observations.tolist():
             cells = iter(row)
@@ -49,7 +49,7 @@ class Views:
 
     @cached_property
     def observations(self) -> list[dict[str, Any]]:
-        """The same as plain values."""
+        """For each distinct observation, the value of each name that is observed in it, as a plain Python value."""
         shapes = {each.name: each.shape for each in self.program.observed}
         return [
             {name: decode(shapes[name], iter(scalars), self.program.symbols) for name, scalars in each.items()}
@@ -60,7 +60,7 @@ class Views:
         return self.model.actions.label(int(self.pomdp.offer_action[offer])) or None
 
     def belief(self, view: int, chances: Floats) -> dict[str, float]:
-        """Name the hidden states that have a chance, as in `tiger=left`."""
+        """Return the probability of each possible hidden state, keyed by a name such as `tiger=left`."""
         states, possible = self.model.states, np.flatnonzero(chances)
         members = self.pomdp.members_of(view)[possible].astype(np.int64)
         columns = {states.names[place]: states.values(place, members).tolist() for place in sorted(self.program.hidden)}
@@ -70,7 +70,7 @@ class Views:
         }
 
     def matching(self, pattern: Pattern) -> Flags:
-        """Flag the views that have these values of some visible variables."""
+        """Flag the views that match a pattern, which may name only visible variables."""
         matches = np.ones(len(self.examples), np.bool_)
         for place, value in ({} if is_start(pattern) else self.model.states.pinned(pattern)).items():
             if place not in self.visible:

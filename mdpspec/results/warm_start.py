@@ -10,13 +10,13 @@ from mdpspec.tensors.packing import Keys
 
 
 class WarmStart:
-    """A guess only saves time: the answer is proved like any other."""
+    """Holds the last solve's values as a guess for the next. A guess only saves time: the answer is still proved."""
 
     def __init__(self) -> None:
         self._last: tuple[Keys, Floats] | None = None
 
     def guess(self, states: Keys) -> Floats | None:
-        """Return the last values, or the last bias of an average, if they were for these very states."""
+        """Return the last values, or the last bias of an average, if they were found for exactly these states."""
         last = self._last
         return last[1] if last and np.array_equal(last[0], states) else None
 
