@@ -1,4 +1,4 @@
-"""Warns of specs that are legal, and whose answer shows that they are almost surely not what was meant."""
+"""Warns about specs that are legal, but whose answer shows that they almost surely contain a mistake."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def answer_warnings(result: Result) -> tuple[Diagnostic, ...]:
         return ()
     found = [_nothing_paid(result)]
     if model.criterion.kind == "total" and model.criterion.discount == 1 and model.horizon is None and not result.game:
-        stored = as_stored(result)  # only that engine solves such a total
+        stored = as_stored(result)  # only the stored engine solves an undiscounted total without a horizon
         found += [_paid_for_ever(stored), _free_waiting(stored)]
     span = model.program.objective.span
     return model.wanted(replace(warning, span=span, level="warning") for warning in found if warning)
@@ -41,7 +41,10 @@ def _nothing_paid(result: Result) -> Diagnostic | None:
 
 
 def _paid_for_ever(result: StoredResult) -> Diagnostic | None:
-    """Names a loop, where the total is infinite from the start or, with none, wherever an action is taken."""
+    """Warn of an infinite total, and name a loop that causes it.
+
+    The total must be infinite from the start or, if the model has no start, in every state that has an action.
+    """
     model, tensors, answer = result.model, result.model.compiled.tensors, result.rough
     origins = model.compiled.start[0] if model.compiled.start else answer.policy >= 0
     values = answer.values[origins]
@@ -68,7 +71,7 @@ def _named(model: StoredModel, choice: int) -> str:
 
 
 def _free_waiting(result: StoredResult) -> Diagnostic | None:
-    """A `minimize cost` whose cheapest plan is never to get on with the job."""
+    """Warn when the optimal policy of a `minimize cost` never finishes, because it can wait for ever at no cost."""
     model = result.model
     if not _is_plain_cost(model) or not (suspects := _shuns_a_cost(result)).any():
         return None
@@ -93,7 +96,7 @@ def _is_plain_cost(model: StoredModel) -> bool:
 
 
 def _shuns_a_cost(result: StoredResult) -> Flags:
-    """The states that pay nothing from now on, and have an action that would."""
+    """Flag the states in which the policy pays nothing from now on, although some other action would cost something."""
     tensors, answer = result.model.compiled.tensors, result.rough
     free = np.flatnonzero((answer.policy >= 0) & (np.abs(answer.values) <= answer.errors))
     free = free[tensors.reward[answer.policy[free]] == 0]
@@ -109,5 +112,5 @@ def _never_stops(result: StoredResult) -> Flags:
     steps = Rewards(np.ones(tensors.choices), np.zeros(tensors.states)).counted_in(tensors)
     try:
         return np.isinf(solve(steps, Options(tol=0.1, limits=result.model.limits), result.followed).values)
-    except MdpError:  # a warning is no reason to fail
+    except MdpError:  # A failure to check for a warning must not make the solve fail.
         return np.zeros(tensors.states, bool)

@@ -9,7 +9,7 @@ from mdpspec.tensors.graph import Floats
 
 
 def beliefs_after(pomdp: Pomdp, offer: int, belief: Floats) -> dict[int, Floats]:
-    """Return the belief after each edge that has a chance, times that chance."""
+    """Return the unnormalised belief after each possible edge of an offer. Each one sums to its edge's probability."""
     steps = pomdp.steps
     first_entry = steps.first_entry[steps.first_row[offer] : steps.first_row[offer + 1] + 1]
     entries = slice(first_entry[0], first_entry[-1])

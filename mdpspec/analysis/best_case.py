@@ -13,7 +13,7 @@ from mdpspec.support import progress
 
 
 def best_case(result: Result) -> Estimate | None:
-    """Return the value of the start if nature helps. There is none without intervals, or without a start."""
+    """Return the value of the start if nature helps, or None if the model has no intervals or no start."""
     game, start = result.game, result.bounded_start
     if not (game and game.nature and start):
         return None
@@ -24,7 +24,7 @@ def best_case(result: Result) -> Estimate | None:
     try:
         with progress.timed("finding the best case"):
             found = StoredResult.solving(helped, options, game.ours or stored.followed).bounded_start
-    except MdpError as error:  # The guarantee itself stands.
+    except MdpError as error:  # The worst-case value is still valid.
         return Estimate(None, failure=error.diagnostics[0].message)
     assert found
     return Estimate(*found)

@@ -1,6 +1,6 @@
-"""Covers labelled points of a lattice with few boxes, none of which overlaps another or mixes labels.
+"""Covers the labelled points of a lattice with a few boxes that neither overlap nor mix labels.
 
-A box may take in places where there is no point, so a hole never has to split one.
+A box may include places where there is no point, so a hole never has to split a box.
 """
 
 from __future__ import annotations
@@ -11,8 +11,8 @@ import numpy as np
 
 from mdpspec.tensors.graph import Flags, Offsets
 
-MOST_COALESCED = 1_000  # boxes; that pass compares each with all the others
-PARTNERS = 8  # the later boxes that each is tried with
+MOST_COALESCED = 1_000  # The most boxes that are coalesced or widened, since each box is compared with all the others.
+PARTNERS = 8  # how many later boxes each box tries to merge with
 
 
 class Boxes(NamedTuple):
@@ -28,19 +28,22 @@ class Boxes(NamedTuple):
 
 
 def on_one_line(points: Offsets, axis: int) -> Flags:
-    """Whether each point differs from the next only along the axis."""
+    """Flag each point that differs from the next point only along `axis`."""
     return np.delete(points[1:] == points[:-1], axis, 1).all(axis=1)
 
 
 def runs(points: Offsets, labels: Offsets, axis: int) -> Boxes:
-    """The stretches of one label, from points that are sorted by line and then along the axis."""
+    """Return the runs of neighbouring points with equal labels.
+
+    The points must be sorted by line, and then along the axis.
+    """
     continues = on_one_line(points, axis) & (labels[1:] == labels[:-1]).all(axis=1)
     opens, closes = np.append(True, ~continues), np.append(~continues, True)
     return Boxes(points[opens], points[closes], labels[opens])
 
 
 def stretched(found: Boxes, axis: int, size: int) -> Boxes:
-    """The runs of each line, lengthened to fill it."""
+    """Lengthen the runs of each line so that together they fill the line."""
     low, high, follows = found.low.copy(), found.high.copy(), on_one_line(found.low, axis)
     high[:, axis] = np.append(np.where(follows, low[1:, axis], size), size) - 1
     low[np.append(True, ~follows), axis] = 0
@@ -48,7 +51,10 @@ def stretched(found: Boxes, axis: int, size: int) -> Boxes:
 
 
 def joined(boxes: Boxes, axes: list[int]) -> tuple[Boxes, Offsets]:
-    """Joins, along each axis in turn, the boxes that touch and agree in all else. Also gives where each box went."""
+    """Join, along each axis in turn, the boxes that touch and are otherwise equal.
+
+    Return the joined boxes, and for each original box the index of the box that now contains it.
+    """
     went = np.arange(len(boxes.low))
     for axis in axes:
         rest = np.column_stack([np.delete(boxes.low, axis, 1), np.delete(boxes.high, axis, 1), boxes.label])
@@ -63,7 +69,7 @@ def joined(boxes: Boxes, axes: list[int]) -> tuple[Boxes, Offsets]:
 
 
 def hulls(boxes: Boxes, groups: Offsets) -> Boxes:
-    """The least box round each group."""
+    """Return the bounding box of each group of boxes."""
     order = np.argsort(groups, kind="stable")
     low, high, label = boxes.take(order)
     begins = np.flatnonzero(np.diff(groups[order], prepend=-1))
@@ -71,7 +77,7 @@ def hulls(boxes: Boxes, groups: Offsets) -> Boxes:
 
 
 def coalesced(boxes: Boxes) -> Boxes:
-    """Joins boxes of one label across holes, wherever the box round them cuts into no other."""
+    """Join boxes with equal labels across holes, wherever their bounding box cuts into no other box."""
     if len(boxes.low) > MOST_COALESCED:
         return boxes
     low, high, label = boxes.in_order()
@@ -94,7 +100,7 @@ def coalesced(boxes: Boxes) -> Boxes:
 
 
 def widened(boxes: Boxes, sizes: Offsets) -> Boxes:
-    """Each box with the whole of every axis on which that makes it meet no other."""
+    """Widen each box to span the whole of an axis, wherever it then still overlaps no other box."""
     if len(boxes.low) > MOST_COALESCED:
         return boxes
     low, high = boxes.low.copy(), boxes.high.copy()

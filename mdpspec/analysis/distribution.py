@@ -1,4 +1,4 @@
-"""The distribution of a figure of the state under a policy, at one step or in the long run."""
+"""The distribution of an expression over the states under a policy, at one step or in the long run."""
 
 from __future__ import annotations
 
@@ -16,29 +16,45 @@ from mdpspec.tensors.graph import Floats
 from mdpspec.tensors.names import Kind, decode
 
 LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
-ROUNDING = 1e-9  # of a sum of probabilities
-ALIKE_DIGITS = 12  # reals that agree so far are one outcome, as 0.1 + 0.2 and 0.3 are
+ROUNDING = 1e-9  # the rounding error that is allowed in a sum of probabilities
+ALIKE_DIGITS = 12  # Reals that agree to this many digits are one outcome, as 0.1 + 0.2 and 0.3 are.
 
 
 @dataclass(frozen=True, eq=False)
 class Marginal:
-    """The mean and the quantiles are those among the episodes in which the figure has a value."""
+    """The distribution of one quantity under a policy.
 
-    step: int | None  # `None` for the long run, or for a real horizon
+    The mean and the quantiles count only the episodes in which the quantity has a value.
+    """
+
+    step: int | None
+    """The step that the distribution is for.
+
+    It is `None` for the long run, for a horizon in real time and for an episode's total.
+    """
     kind: Kind
-    values: list[Any]  # those with a positive probability: rising, or symbols in declared order
+    """The type of the values: "int", "real", "bool" or "symbol"."""
+    values: list[Any]
+    """The values that have a positive probability. Numbers are in rising order, and symbols in declared order."""
     probabilities: Floats
-    missing: float  # the chance that the episode has run `end`, or that the figure is empty
+    """The probability of each of the `values`."""
+    missing: float
+    """The probability that there is no value, because the episode has run `end` or the quantity is empty."""
 
     @cached_property
     def mean(self) -> float | None:
+        """The expected value, or `None` if the values are symbols or there are none."""
         if self.kind == "symbol" or not self.values:
             return None
         return float(self.probabilities @ np.array(self.values, float) / self.probabilities.sum())
 
     @cached_property
     def quantiles(self) -> dict[float, Any]:
-        """For each level, the least value that is not exceeded with at least that probability."""
+        """The quantiles at the levels 0.05, 0.25, 0.5, 0.75 and 0.95, keyed by level.
+
+        Each is the smallest value whose cumulative probability reaches the level. Symbols and Booleans have no
+        quantiles.
+        """
         if self.kind in ("symbol", "bool") or not self.values:
             return {}
         below = np.cumsum(self.probabilities) / self.probabilities.sum()
@@ -46,7 +62,7 @@ class Marginal:
 
 
 def marginal_of(step: int | None, figures: Figures, chances: Floats, symbols: tuple[str, ...]) -> Marginal:
-    """`chances` are over the compiled states."""
+    """Return the distribution of `figures`, given the probability of each compiled state in `chances`."""
     occupied = np.flatnonzero(~figures.empty & (chances > 0))
     outcomes = figures.values[occupied]
     scalars, places = np.unique(alike_merged(outcomes) if figures.kind == "real" else outcomes, return_inverse=True)

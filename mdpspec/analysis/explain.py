@@ -29,44 +29,75 @@ from mdpspec.tensors.tables import ActionTable
 if TYPE_CHECKING:
     from mdpspec.analysis.off_grid.exact_result import ExactResult
 
-LIKELIEST, LIKELIEST_OF_NATURE = 3, 8  # The spec does not show what nature picked, so more of that is listed.
-MOST_INTERPRETED = 30_000  # outcomes, of all of a state's actions together
+# How many successors are listed. More are listed where nature picks the probabilities, since the spec does not show
+# what it picked.
+LIKELIEST, LIKELIEST_OF_NATURE = 3, 8
+MOST_INTERPRETED = 30_000  # the most outcomes that are interpreted, over all of a state's actions together
 
 
 @dataclass(frozen=True)
 class Successor:
-    state: dict[str, Any] | None  # `None` where the episode ends
+    """A state that an action may lead to."""
+
+    state: dict[str, Any] | None
+    """The values of the state's variables, or `None` if the episode ends instead."""
     probability: float
+    """The probability that the action leads there."""
 
 
 @dataclass(frozen=True)
 class Alternative:
-    """An action that is taken once, after which the solution's policy is followed."""
+    """What happens if an action is taken once, and the solution's policy is followed afterwards."""
 
-    action: str | None  # `None` in a Markov chain
-    # For an average, its bias, which is infinite where it changes the long-run mean. `None` under a horizon in real
-    # time, where it would depend on the time that is left.
+    action: str | None
+    """The action's label, or `None` in a Markov chain."""
     value: float | None
+    """The action's Q-value.
+
+    Under an average it is a bias, which is infinite if the action changes the long-run mean. It is `None` if it is
+    unknown, as under a horizon in real time, where it would depend on the time that is left.
+    """
     error: float
-    loss: float | None  # against the state's best alternative
-    reward: float  # expected, in the objective's noun
+    """The error bound of `value`."""
+    loss: float | None
+    """How much worse `value` is than that of the state's best action, or `None` if that is unknown."""
+    reward: float
+    """The expected reward of this one step, or its expected cost if the objective is a cost."""
     best: bool
-    taken: bool  # if the policy draws, whether this is its likeliest action
-    chance: float  # with which the policy takes it
-    outcomes: int | None  # `None` where no transitions are stored, and listing them would take too long
+    """Whether the action is among the best. Under a given policy, whether the policy may take it."""
+    taken: bool
+    """Whether the policy takes this action. If the policy is random, whether this is its likeliest action."""
+    chance: float
+    """The probability that the policy takes this action."""
+    outcomes: int | None
+    """The number of distinct successors.
+
+    It is `None` if no transitions are stored, and listing them would take too long.
+    """
     likeliest: tuple[Successor, ...]
-    duration: float  # expected
-    events: dict[str, float]  # the chance that each ends the step
+    """The few likeliest successors, in order of falling probability."""
+    duration: float
+    """The expected duration of the step. It is 1 unless the model is in continuous time."""
+    events: dict[str, float]
+    """For each event, the probability that it ends the step."""
 
 
 @dataclass(frozen=True)
 class Explanation:
+    """A comparison of the actions that are available in one state."""
+
     state: dict[str, Any]
+    """The values of the state's variables."""
     step: int | None
+    """The step that is explained, or `None` if the model has no horizon in steps."""
     value: float
+    """The value of the state."""
     error: float
-    actions: tuple[Alternative, ...]  # none in a terminal state
-    player: str | None = None  # who picks the action, where there is an opponent
+    """The error bound of `value`."""
+    actions: tuple[Alternative, ...]
+    """An `Alternative` for each available action. A terminal state has none."""
+    player: str | None = None
+    """Who picks the action, if the model has an opponent."""
 
 
 def explain(result: Result, state: int) -> Explanation:
@@ -167,7 +198,11 @@ class _Step(NamedTuple):
 
 
 def _steps(result: Result, ids: Offsets, actions: Indices, order: Offsets) -> list[_Step]:
-    """Stored rows are quickest to read, but with time they mix a discount into their probabilities."""
+    """Describe the step of each action.
+
+    Stored rows are quickest to read, but in continuous time their probabilities include a discount, so the interpreter
+    is used there.
+    """
     model, durations = result.model, np.ones(len(actions))
     if isinstance(model, StoredModel):
         tensors = model.compiled.tensors
@@ -193,7 +228,7 @@ def _stored(model: StoredModel, choice: int) -> _Step:
 def _interpreted(
     program: Program, limits: Limits, named: StateNames, step: int, actions: Indices, durations: Floats, order: Offsets
 ) -> list[_Step]:
-    """Run the best actions of the one named state first, for as long as their outcomes are few."""
+    """Interpret the actions of the one state in `named`, best first, until their outcomes exceed `MOST_INTERPRETED`."""
     time = program.time
     interpreter, events = (
         Interpreter(time.paths if time and time.paths else program, limits),

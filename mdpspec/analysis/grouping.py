@@ -1,4 +1,4 @@
-"""Finds the few distinct decisions among many states, so that each is worded once."""
+"""Finds the few distinct decisions among many states, so that each is formatted only once."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from mdpspec.tensors.tables import ActionTable
 
 
 def ranks(values: np.ndarray) -> tuple[np.ndarray, Offsets]:
-    """`np.unique` of integers with its inverse, without the sort where they lie close together."""
+    """Return `np.unique(values, return_inverse=True)` for integers, without sorting if their range is small."""
     if not len(values) or int(values.max()) - int(values.min()) > 4 * len(values):
         return np.unique(values, return_inverse=True)
     shifted = (values - values.min()).astype(np.int64, copy=False)
@@ -21,7 +21,10 @@ def ranks(values: np.ndarray) -> tuple[np.ndarray, Offsets]:
 
 
 def groups(choices: Choices, flags: Flags, kinds: np.ndarray) -> tuple[Offsets, list[Offsets]]:
-    """Group states by the `kinds` of their flagged choices. Return each state's group, and one member's choices."""
+    """Group states by the `kinds` of their flagged choices.
+
+    Return each state's group and, for each group, the flagged choices of one member.
+    """
     counts, flagged = choices.counts(flags), np.flatnonzero(flags)
     begins = np.cumsum(counts) - counts
     codes, longer = np.zeros(len(counts), np.int64), np.flatnonzero(counts)

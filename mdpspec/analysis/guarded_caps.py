@@ -13,8 +13,8 @@ from mdpspec.ir.traversal import operands_of, reachable, statements_in
 
 
 class _Outcome(NamedTuple):
-    value: Expr  # that a variable may be set to
-    conditions: tuple[Expr, ...]  # all that decide whether it is
+    value: Expr  # a value that a variable may be set to
+    conditions: tuple[Expr, ...]  # every condition that decides whether it is set to that value
 
 
 class GuardedCaps:
@@ -29,9 +29,10 @@ class GuardedCaps:
                     self._kept[statement.local].append(statement.value)
 
     def stops(self, variable: int, end: Number) -> bool:
-        """Check that a test of `end` decides whether the variable moves on.
+        """Check whether a test against `end` decides if the variable moves any further.
 
-        A calendar has such a test too, but there it also decides whether the variable starts again.
+        A calendar has such a test too, but there the test also decides whether the variable starts again, so it is no
+        cap.
         """
         outcomes = self._outcomes[variable]
         conditions = reachable({each for outcome in outcomes for each in outcome.conditions}, self._parts)
@@ -57,7 +58,10 @@ class GuardedCaps:
                 self._collect(statement.otherwise, deciding)
 
     def _parts(self, expression: Expr) -> Sequence[Expr]:
-        """An event's chance is divided by the total rate, which holds the conditions of the other events too."""
+        """Return the parts of an expression, looking through locals and leaving out divisors.
+
+        An event's chance is divided by the total rate, which contains the conditions of all the other events too.
+        """
         if isinstance(expression, Apply) and expression.operator == "div":
             return expression.operands[:1]
         return (*operands_of(expression), *self._kept.get(expression, ()))
@@ -66,7 +70,7 @@ class GuardedCaps:
         return any(_is_variable(part, variable) for part in reachable([expression], self._parts))
 
     def _tests(self, expression: Expr, variable: int, end: Number) -> bool:
-        """Recognise a comparison with the end, or the room that is left, as in `order(k in 0..40 - stock)`."""
+        """Recognise a comparison with `end`, or the room that is left, as in `order(k in 0..40 - stock)`."""
         if not (isinstance(expression, Apply) and expression.operator in ("lt", "le", "eq", "ne", "sub")):
             return False
         has_end = any(_is_number(part, end) for part in reachable([expression], self._parts))

@@ -15,17 +15,24 @@ from mdpspec.tensors.graph import Floats
 
 @dataclass(frozen=True, eq=False)
 class Loss:
-    """How much worse than the optimum a policy is. A difference that the bounds cannot tell from 0 is 0.
+    """How much worse a policy is than the optimal one. A difference within the error bounds counts as 0.
 
-    Under `subject to` or `cvar` there is an optimum only from the start. A policy that breaks a condition may beat it.
+    Under `subject to` or `cvar`, the optimum is defined only from the start. A policy that breaks a condition may beat
+    it.
     """
 
     optimum: StoredResult
-    values: Floats  # for each of the solution's rows; NaN where the optimum is unknown
+    """The optimal result that the policy is compared with."""
+    values: Floats
+    """The loss in each state, in the order of the solution's `values`. It is NaN where the optimum is unknown."""
     largest: float
-    state: dict[str, Any] | None  # the first with the largest loss, if anything is lost
+    """The largest loss in any state."""
+    state: dict[str, Any] | None
+    """The first state with the largest loss. It is `None` if nothing is lost, or if only the start has an optimum."""
     start: float | None
+    """The loss from the start, or `None` if the model has no start."""
     error: float
+    """The error bound of each loss, which is the sum of the two solutions' bounds."""
 
 
 def loss_of(result: StoredResult) -> Loss:
@@ -44,7 +51,7 @@ def loss_of(result: StoredResult) -> Loss:
 
 
 def losses(result: StoredResult, optimum: StoredResult) -> Floats:
-    """Return the loss in each compiled state. That of a lottery is the mean over its tickets."""
+    """Return the loss in each compiled state. The loss of a lottery is the mean over its tickets."""
     return np.sum([chance * _gaps(each.answer, optimum.answer) for chance, each in result.mixture], axis=0)
 
 

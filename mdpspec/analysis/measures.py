@@ -1,4 +1,4 @@
-"""The figures of a spec's named terms and events under a policy."""
+"""The expected totals or averages of a spec's named terms and events under a policy."""
 
 from __future__ import annotations
 
@@ -20,9 +20,9 @@ from mdpspec.tensors.graph import Floats, Offsets
 class Estimate:
     """One named term, summed or averaged as the objective is."""
 
-    figure: float | None  # from the start; with no start, the one on which all states agree
+    figure: float | None  # The figure from the start or, if there is no start, the figure on which all states agree.
     error: float = 0.0
-    by_state: Bounded | None = None  # where there is no start and the states differ: for each of the `known` ones
+    by_state: Bounded | None = None  # The figure of each `known` state, if there is no start and the states differ.
     failure: str | None = None  # why there is no figure
 
 
@@ -33,12 +33,12 @@ class Estimates:
 
     @property
     def by_name(self) -> dict[str, Estimate]:
-        """What each name means in a `report`. A named term hides an event of the same name."""
+        """The estimates by the names that a `report` uses. A named term hides an event of the same name."""
         return self.events | self.measures
 
 
 def estimates(result: Result, with_events: bool = True, among: Offsets | None = None) -> Estimates:
-    """Work out the figures from the start or, at the result's step, their means `among` some states."""
+    """Compute the figures from the start or, given the states `among`, their means at the result's step."""
     model = result.model
     reports = model.program.reports.values() if model.program else ()
     with_events = with_events or any(name not in model.measures for report in reports for name in report.terms)
@@ -57,7 +57,7 @@ def estimates(result: Result, with_events: bool = True, among: Offsets | None = 
 
 
 def statuses(result: Result, measures: Callable[[], Mapping[str, Estimate]]) -> tuple[ConstraintStatus, ...]:
-    """Say how the policy stands to each condition of `subject to`."""
+    """Return the policy's status for each condition of `subject to`."""
     if result.constrained:
         return result.constrained.conditions
     if not result.model.conditions:
@@ -74,9 +74,9 @@ def errors_of(found: Mapping[str, Estimate]) -> dict[str, float]:
     return ByName({name: estimate.error for name, estimate in found.items()})
 
 
-@np.errstate(invalid="ignore")  # both infinities may be risked
+@np.errstate(invalid="ignore")  # a mean of inf and -inf is NaN
 def _totals(result: Result, terms: Sequence[str], ids: Offsets | range) -> list[Bounded | str]:
-    """Those of a lottery are the means over its tickets."""
+    """Return the totals of the terms in some states. For a lottery, they are the means over its tickets."""
     if not result.tickets:
         return result.totals(terms, ids)
     chances = np.array([chance for chance, _ in result.tickets])

@@ -1,6 +1,6 @@
 """Where a policy is at each step, and where it spends its time. These figures have no proved bound.
 
-All begin at the start; with none, at an even draw among the states that are not terminal.
+Episodes begin at the start. If the model has none, they begin in a uniformly drawn state that is not terminal.
 """
 
 from __future__ import annotations
@@ -26,13 +26,22 @@ SAMPLED = "sampled visits"
 
 @dataclass(frozen=True, eq=False)
 class Occupancy:
-    kind: str  # "long-run share", "discounted" or "expected" "visits" or "time", "chance at the step" or `SAMPLED`
-    values: Floats  # for each compiled state
-    ends: tuple[Ends, ...]  # over all steps
+    """How much of its time a policy spends in each state. These figures have no proved bound."""
+
+    kind: str
+    """What `values` holds.
+
+    It is "long-run share", "discounted visits", "expected visits", "discounted time", "expected time", "chance at the
+    step" or "sampled visits".
+    """
+    values: Floats
+    """A figure for each compiled state."""
+    ends: tuple[Ends, ...]
+    """For each variable with a range, the share of all steps that are spent at each end of that range."""
 
 
 def occupancy_of(result: StoredResult, at_step: bool = False) -> Occupancy:
-    """The visits over all steps; or, `at_step`, the distribution at the result's step."""
+    """Return the visits summed over all steps or, with `at_step`, the distribution at the result's step."""
     progress.report("finding the occupancy")
     model, states = result.model, result.model.states
     with model.locating():
@@ -48,7 +57,7 @@ def occupancy_of(result: StoredResult, at_step: bool = False) -> Occupancy:
 
 
 def visits_of(result: StoredResult, tensors: Tensors) -> Floats:
-    """The occupancy of the result's policy, or lottery, in tensors that have the same choices."""
+    """Return the occupancy of the result's policy or lottery in `tensors`, which must have the result's choices."""
     start, limits = origin(result.model.states), result.model.limits
     return np.sum(
         [chance * occupancy(tensors, each.followed, start, limits) for chance, each in result.mixture], axis=0
@@ -56,7 +65,10 @@ def visits_of(result: StoredResult, tensors: Tensors) -> Floats:
 
 
 def sampled_occupancy(result: StoredResult) -> Occupancy:
-    """A cheap estimate, for one policy that is the same at every step, and no horizon in real time."""
+    """Estimate the occupancy cheaply by sampling.
+
+    The policy must be a single stationary one, and the model must have no horizon in real time.
+    """
     tensors = result.model.compiled.tensors
     visits = sampled_visits(tensors, result.step_weights, origin(result.model.states))
     if tensors.timing:
@@ -66,9 +78,10 @@ def sampled_occupancy(result: StoredResult) -> Occupancy:
 
 
 def chances_by_step(result: StoredResult) -> Iterator[Floats]:
-    """The chance of each compiled state at step 0, 1 and so on.
+    """Yield the probability of each compiled state at step 0, 1 and so on.
 
-    A terminal state keeps what has entered it, so what is missing from 1 has run `end`.
+    Episodes that enter a terminal state stay there. So if a distribution sums to less than 1, the rest is the
+    probability of having run `end`.
     """
     model, states, tensors = result.model, result.model.states, result.model.compiled.tensors
     if result.tickets:
@@ -88,7 +101,7 @@ def chances_by_step(result: StoredResult) -> Iterator[Floats]:
 
 
 def origin(states: States) -> tuple[Offsets, Floats]:
-    """The states in which episodes begin, and their probabilities."""
+    """Return the states in which episodes begin, and their probabilities."""
     if states.compiled.start:
         return states.compiled.start
     first = states.of_step(0)

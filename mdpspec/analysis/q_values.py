@@ -13,12 +13,15 @@ MOST_Q_VALUES = 2**28
 
 
 def action_numbers(result: Result, actions: np.ndarray) -> Offsets:
-    """Actions that no state offers have no number, and -1 stays as it is."""
+    """Renumber actions by their position among the actions that some state offers. An entry of -1 stays -1."""
     return np.where(actions < 0, -1, result.model.offered_actions().searchsorted(actions))
 
 
 def q_table(result: Result) -> Floats:
-    """Return a row for each known state and a column for each action, with the worst infinity where it is lacking."""
+    """Return the Q-values, with a row for each known state and a column for each action.
+
+    An action that is not available gets the worst infinity.
+    """
     model, offered = result.model, result.model.offered_actions()
     size, choices = len(result.known) * len(offered), model.sizes[1]
     if choices is not None and size > max(MOST_Q_VALUES, 8 * choices):

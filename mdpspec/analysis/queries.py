@@ -27,12 +27,12 @@ from mdpspec.tensors.successors import spans
 Given = Mapping[Local, np.ndarray | Number]
 Evaluator = Callable[[Given, Offsets], tuple[list[np.ndarray], Flags]]
 
-AMOUNT_ROUNDING = 1e-12  # relative, of the builder's sum over a step's outcomes
-UNANSWERED = "unanswered"  # the code of the fault that reading a query gives where it has no answer
+AMOUNT_ROUNDING = 1e-12  # the relative rounding error of the builder's sum over a step's outcomes
+UNANSWERED = "unanswered"  # the code of the fault that is raised on reading a query that has no answer
 
 
 class Stage(NamedTuple):
-    """A result at one step. Without a horizon in the tensors, the step is None and the answer follows itself."""
+    """A result at one step. If the tensors have no horizon, `step` is None and `following` is the answer itself."""
 
     step: int | None
     result: Result
@@ -43,12 +43,12 @@ class Stage(NamedTuple):
 
     @property
     def following(self) -> Answer:
-        """The answer that this one is a backup of."""
+        """The answer of the next step, from which this step's answer is backed up."""
         return self.answer if self.step is None else as_stored(self.result).at_step(self.step + 1).answer
 
 
 def stages_of(result: StoredResult) -> Iterator[Stage]:
-    """Go from the last step to the first, in one pass that keeps only two answers."""
+    """Yield the stages from the last step to the first, in one pass that keeps only two answers."""
     tensors, horizon = result.model.compiled.tensors, result.model.criterion.horizon
     if horizon is None:
         yield Stage(None, result)
@@ -71,7 +71,7 @@ def worth(answer: Answer) -> tuple[Floats, Floats]:
 
 
 def evaluator(model: BuiltModel, expressions: Sequence[Expr], inputs: Sequence[Local]) -> Evaluator:
-    """Compile some expressions to native code, which works them out in given states."""
+    """Compile expressions to native code, and return a function that evaluates them in given states."""
     assert model.program
     if not expressions:
         return lambda given, ids: ([], np.zeros(len(ids), bool))
@@ -80,7 +80,11 @@ def evaluator(model: BuiltModel, expressions: Sequence[Expr], inputs: Sequence[L
 
 
 def questions_of(model: BuiltModel, queries: Iterable[Query]) -> tuple[list[Question], dict[Expr, Expr], list[Local]]:
-    """The queries made ready, what to substitute for their results, and the inputs that an expression then reads."""
+    """Prepare the queries for a model.
+
+    Return their `Question`s, the expression to substitute for each query's result, and the inputs that an expression
+    reads after that substitution.
+    """
     assert model.program
     questions: list[Question] = []
     readings: dict[Expr, Expr] = {}
@@ -93,10 +97,11 @@ def questions_of(model: BuiltModel, queries: Iterable[Query]) -> tuple[list[Ques
 
 
 class Question:
-    """One query, made ready for one model.
+    """One query, prepared for one model.
 
-    `reading` stands for its result in a claim. It evaluates the query's arguments again, so their faults count just
-    where the claim gets that far; and it faults with `UNANSWERED` where the query has no answer. `bounds` enclose it.
+    `reading` is the expression that replaces the query's result in a claim. It evaluates the query's arguments again,
+    so that their faults count only where the claim reaches the query. It faults with `UNANSWERED` where the query has
+    no answer. `bounds` holds a lower and an upper bound on `reading`.
     """
 
     def __init__(self, model: BuiltModel, query: Query, readings: dict[Expr, Expr], inputs: Sequence[Local]) -> None:
@@ -131,7 +136,10 @@ class Question:
         return Require(value.real, value.low, value.high, condition, value, (), lambda: unanswered)
 
     def answer(self, stage: Stage, given: Given, ids: Offsets) -> dict[Local, np.ndarray]:
-        """Return the columns of `inputs` for some states. The state that each asks about is kept in `targets`."""
+        """Answer the query in some states, and return a column for each of `inputs`.
+
+        The state that the query refers to from each of them is stored in `self.targets`.
+        """
         result = stage.result
         columns, faulted = self._changes(given, ids)
         self.targets = targets = np.where(faulted, -1, self._targets(columns, ids, result.step))
@@ -178,7 +186,7 @@ def _expected(result: StoredResult, term: str, ids: Offsets) -> tuple[Floats, Fl
 
 
 def _evaluated(expressions: Iterable[Expr]) -> Expr:
-    """True, unless one of them faults."""
+    """Build a condition that evaluates all the expressions, and is true unless one of them faults."""
     either_way = [make("or", False, [make("eq", False, [each, each]), constant(1)]) for each in expressions]
     return make("and", False, either_way)
 

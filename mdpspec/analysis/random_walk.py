@@ -14,7 +14,10 @@ STARTS = 4096
 
 
 def sampled_visits(tensors: Tensors, weights: Floats, start: tuple[Offsets, Floats]) -> Floats:
-    """How often the walk is in each state. It starts afresh where an episode stops, or the discount says so."""
+    """Count the visits of one walk to each state.
+
+    The walk restarts when an episode stops, and at each step with probability `1 - discount`.
+    """
     rng, criterion = np.random.default_rng(0), tensors.criterion
     uniforms = rng.random(min(LEAST_DRAWS + DRAWS_PER_STATE * tensors.states, MOST_DRAWS))
     starts = rng.choice(start[0], STARTS, p=start[1] / start[1].sum()).astype(np.int64)
@@ -29,7 +32,11 @@ def sampled_visits(tensors: Tensors, weights: Floats, start: tuple[Offsets, Floa
 def _walk(
     graph: Graph, weights: Floats, discount: float, horizon: int, starts: Offsets, uniforms: Floats, visits: Floats
 ) -> None:
-    """What is left of a uniform number after one decision is uniform again, so one serves a whole node."""
+    """Walk the graph, and add up the `visits`.
+
+    One uniform number serves all the random decisions of a node, because what is left of it after each decision is
+    uniform again once it is rescaled.
+    """
     node = starts[0]
     steps = 0
     for draw in range(len(uniforms)):

@@ -1,4 +1,7 @@
-"""The time that is spent at the ends of ranges. Much of it at a cap suggests that the cap cuts the model short."""
+"""Measures the time that is spent at the ends of each variable's range.
+
+Much time at a cap suggests that the cap cuts the model short.
+"""
 
 from __future__ import annotations
 
@@ -20,15 +23,22 @@ from mdpspec.tensors.names import Variable
 
 @dataclass(frozen=True)
 class Ends:
-    """The shares of all steps that are taken with a variable at its lowest and its highest."""
+    """How often a variable is at its lowest value and at its highest."""
 
     variable: str
+    """The name of the variable."""
     low: Number
+    """The variable's lowest value."""
     high: Number
+    """The variable's highest value."""
     at_low: float
+    """The share of all steps that are taken at `low`."""
     at_high: float
-    cuts_low: bool  # whether a `max`, a `clamp` or a condition holds the variable up at `low`
-    cuts_high: bool  # whether a `min`, a `clamp` or a condition holds it down at `high`
+    """The share of all steps that are taken at `high`."""
+    cuts_low: bool
+    """Whether a `max`, a `clamp` or a condition keeps the variable from going below `low`."""
+    cuts_high: bool
+    """Whether a `min`, a `clamp` or a condition keeps the variable from going above `high`."""
 
 
 def has_range(variable: Variable) -> bool:
@@ -36,7 +46,7 @@ def has_range(variable: Variable) -> bool:
 
 
 def is_floor(low: Number) -> bool:
-    """A lowest value that is not negative is seldom chosen freely, so it is no cap."""
+    """Tell whether a lowest value is a natural floor, and not a cap. One that is not negative is seldom arbitrary."""
     return low >= 0
 
 
@@ -46,10 +56,13 @@ def has_cap(model: BuiltModel) -> bool:
 
 
 def ends_of(model: BuiltModel, ids: Offsets, steps: Floats) -> tuple[Ends, ...]:
-    """`steps` is the time that is spent in each of some states, none of which is terminal."""
+    """Return the `Ends` of each variable that has a range.
+
+    `steps` is the time that is spent in each of the states `ids`, none of which is terminal.
+    """
     states = model.named(ids)
     total = steps.sum()
-    if not 0 < total < np.inf:  # a share of endless visits has no meaning
+    if not 0 < total < np.inf:  # a share of infinitely many visits has no meaning
         return ()
     found = []
     for place, ends in _unvisited_ends(model):
@@ -96,14 +109,14 @@ def _sources(program: Program) -> dict[int, set[Expr]]:
 
 
 def _holds_up(expression: Expr, low: Number) -> bool:
-    """`max(..., low)` of something that can be lower."""
+    """Recognise `max(x, low)`, where `x` can be lower than `low`."""
     if not (isinstance(expression, Apply) and expression.operator == "max"):
         return False
     return any(_is(part, low) for part in expression.operands) and any(part.low < low for part in expression.operands)
 
 
 def _holds_down(expression: Expr, high: Number, variable: int) -> bool:
-    """`min(..., high)` of something that can be higher, or `min(..., high - variable)`."""
+    """Recognise `min(x, high)`, where `x` can be higher than `high`, and `min(x, high - variable)`."""
     if not (isinstance(expression, Apply) and expression.operator == "min"):
         return False
     if any(_is_room(part, high, variable) for part in expression.operands):

@@ -16,12 +16,16 @@ def reported(program: Program | None, terms: Mapping[str, Estimate]) -> dict[str
 
 
 def estimate_of(report: Report, terms: Mapping[str, Estimate]) -> Estimate:
-    """The error is an estimate: the sum of what moving one term by its own error does."""
+    """Evaluate one `report`.
+
+    Its error is only an estimate: the sum of the changes that come from moving each term by its own error.
+    """
     figures = {}
     for name in report.terms:
         if (figure := terms[name].figure) is None:
             return Estimate(None, failure=f"`{name}` has no one figure")
-        is_noise = abs(figure) <= terms[name].error  # dividing by it would look like a number
+        # Such a figure may really be 0, and dividing by it would give a meaningless number.
+        is_noise = abs(figure) <= terms[name].error
         figures[name] = 0.0 if is_noise else figure
     try:
         value = _value(report, figures)

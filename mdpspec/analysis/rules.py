@@ -21,17 +21,23 @@ from mdpspec.tensors.names import decode
 from mdpspec.tensors.tables import ActionTable
 
 SHORTEST_SLOPE = 3  # two states in a row fit a slope by accident
-MOST_TRIED = 500_000  # cells of the state table, summed over the variables that are tried as the argument's match
-MOST_SWITCHED = 6  # actions in a switching curve
-STATE_BYTES, VARIABLE_BYTES = 160, 48  # that merging takes for each state, and for each of its variables
-NOT_ASKED = -1  # in place of an action, for a state among the selected ones that is not selected
+# The most cells of the state table, summed over the variables that are tried as the one that an argument follows.
+MOST_TRIED = 500_000
+MOST_SWITCHED = 6  # the most actions in a switching curve
+STATE_BYTES, VARIABLE_BYTES = 160, 48  # the bytes that merging takes for each state, and for each of its variables
+NOT_ASKED = -1  # replaces the action of a state that lies between the selected states but is not selected
 
 
 @dataclass(frozen=True)
 class Rule:
-    when: dict[str, tuple[Any, Any]]  # the first and last value of each variable that matters, in its domain's order
-    action: str  # its argument may read one variable
-    condition: str  # `when` in words
+    """One rule of a policy, such as "stock 0..6: order(40 - stock)". `str(rule)` gives that text."""
+
+    when: dict[str, tuple[Any, Any]]
+    """The first and last value of each variable that the rule tests, in the order of the variable's domain."""
+    action: str
+    """The action to take. Its argument may depend on one variable, as in "order(40 - stock)"."""
+    condition: str
+    """`when` as text, such as "stock 0..6"."""
 
     def __str__(self) -> str:
         return f"{self.condition}: {self.action}"
@@ -39,16 +45,23 @@ class Rule:
 
 @dataclass(frozen=True)
 class SwitchingCurve:
-    """A table of thresholds: for each setting of the other variables, where along one each action is taken."""
+    """A policy as a table of thresholds along one variable, with a row for each setting of the other variables."""
 
     variable: str
+    """The variable along which the action switches."""
     actions: list[str]
-    rows: list[tuple[str, list[str | None]]]  # a condition, and the stretch of each action
+    """The actions, one for each column."""
+    rows: list[tuple[str, list[str | None]]]
+    """The rows of the table.
+
+    Each has a condition on the other variables and, for each action, the range of `variable` in which that action is
+    taken. The range is `None` if the action is not taken in that row.
+    """
 
 
 @dataclass(frozen=True, eq=False)
 class _Lattice:
-    """Each variable's coordinate counts just those of its values that occur."""
+    """The states as points of a lattice. A variable's coordinate numbers only those of its values that occur."""
 
     states: StateNames
     levels: list[np.ndarray]  # for each variable, the place in its domain of each coordinate
@@ -59,7 +72,7 @@ class _Lattice:
         return np.array([len(levels) for levels in self.levels], np.int64)
 
     def narrowed(self, low: Offsets, high: Offsets) -> list[int]:
-        """The variables that a box sets a condition on."""
+        """Return the places of the variables that a box sets a condition on."""
         spans_all = (low == 0) & (high == self.sizes - 1) & np.array(self.is_whole, bool)
         return np.flatnonzero(~spans_all).tolist()
 
@@ -81,7 +94,11 @@ class _Lattice:
         return ", ".join(parts) or "always"
 
     def action(self, axis: int, slope: int, action: int, offset: int) -> str:
-        """With a slope, `action` is a family, whose argument is `offset` where the variable `axis` is 0."""
+        """Format a rule's action.
+
+        If `slope` is not 0, `action` is an action family, and the argument is `offset` plus `slope` times the variable
+        `axis`.
+        """
         actions = self.states.actions
         if not slope:
             return actions.label(action)
@@ -93,14 +110,15 @@ class _Lattice:
 
 @dataclass(frozen=True, eq=False)
 class Rules:
-    """Boxes of states, which do not overlap. They may take in states that are terminal, or not in the model.
+    """A policy as a sequence of `Rule`s, which can be indexed, sliced, iterated over and printed.
 
-    A rule is worded only when it is read, since a ragged policy may have a million.
+    Each rule covers a box of states, and the boxes do not overlap. A box may include states that are terminal, or that
+    are not in the model. A rule is formatted only when it is read, since an irregular policy may have a million.
     """
 
     lattice: _Lattice
     axis: int  # the variable that an argument may follow
-    boxes: Boxes  # each label holds what `_Lattice.action` takes
+    boxes: Boxes  # each label holds the slope, action and offset that `_Lattice.action` takes
     lines: dict[int, Boxes]  # the runs along each variable that was tried
 
     def __len__(self) -> int:
@@ -134,7 +152,10 @@ class Rules:
         return "\n".join(map(str, self))
 
     def switching_curve(self, most_rows: int | None = None) -> SwitchingCurve | None:
-        """Return the policy as a table of thresholds, if that has fewer lines than the rules."""
+        """Return the policy as a table of thresholds, if that takes fewer lines than the rules do.
+
+        Return `None` otherwise, or if the table would have more than `most_rows` rows.
+        """
         tables = [table for axis in self.lines if (table := _thresholds(self.lattice, axis, self.lines[axis]))]
         if not tables:
             return None
@@ -151,7 +172,11 @@ class Rules:
 
 
 def rules(result: Result, at: At = None) -> Rules:
-    """Tries each variable as the first to merge along, as far as that is cheap, and keeps the fewest rules."""
+    """Describe the policy by rules.
+
+    Each variable is tried as the first one to merge along, as long as that is cheap, and the attempt with the fewest
+    rules is kept.
+    """
     model = result.model
     asked = result.select(at) if at else None
     indices, taken, is_whole = _acting_nearby(result, asked)
@@ -173,9 +198,9 @@ def rules(result: Result, at: At = None) -> Rules:
 
 
 def _acting_nearby(result: Result, asked: Offsets | range | None) -> tuple[Offsets, Offsets, list[bool]]:
-    """List the states that act within the least box round those that are asked about, and their actions.
+    """List the states that have an action and lie in the bounding box of the `asked` states, with their actions.
 
-    Also tell, for each variable, whether that box leaves out no state that acts.
+    Also tell, for each variable, whether the box's range in it includes every state that has an action.
     """
     model, variables = result.model, len(result.model.states.variables)
     box = []
@@ -221,7 +246,11 @@ def _cover(runs: Boxes, axis: int, sizes: Offsets) -> Boxes:
 
 
 def _thresholds(lattice: _Lattice, axis: int, runs: Boxes) -> tuple[int, Offsets, Boxes] | None:
-    """The distinct labels, and boxes of lines, each labelled with the two ends of every label's run, or with -1."""
+    """Build a table of thresholds along `axis`, or return None if the runs do not fit one.
+
+    Return the axis, the distinct labels, and the table's rows as boxes of lines. A row's label holds the two ends of
+    the run of each distinct label, or -1 where there is no such run.
+    """
     line = np.cumsum(np.append(True, ~boxes.on_one_line(runs.low, axis))) - 1
     if np.bincount(line).max() > MOST_SWITCHED or (runs.label[:, 1] == NOT_ASKED).any():
         return None
@@ -242,7 +271,7 @@ def _same_action(taken: Offsets) -> Offsets:
 
 
 def _find_slopes(labels: Offsets, beside: Flags, values: Offsets, actions: ActionTable) -> None:
-    """Rewords the runs in which an action's one integer argument rises or falls with the variable."""
+    """Relabel, in place, the runs in which an action's one integer argument rises or falls with the variable."""
     if not any(kind.shapes == ("int",) for kind in actions.families):
         return
     taken = labels[:, 1].copy()

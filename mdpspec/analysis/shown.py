@@ -20,17 +20,18 @@ from mdpspec.results.result import Result
 from mdpspec.tensors.graph import Flags, Floats, Offsets
 from mdpspec.tensors.names import Kind, show_state
 
-Under = Callable[[str | None], Result]  # the result of a named policy at the step in question, or the reported one
+# Gives the result of a named policy at the step in question or, for None, the result that is being reported.
+Under = Callable[[str | None], Result]
 
 
 @dataclass(frozen=True, eq=False)
 class Figures:
-    """Each array has an entry for each state that was asked about."""
+    """The values of a `show`. Each array has an entry for each state that was asked about."""
 
     kind: Kind
-    values: np.ndarray  # Booleans and symbols by their integers
+    values: np.ndarray  # Booleans and symbols are stored as integers
     empty: Flags
-    errors: Floats  # what the bounds on the values leave open; `inf` where that is unknown
+    errors: Floats  # the error that follows from the bounds on the values; `inf` where that is unknown
 
 
 class Derivation:
@@ -48,7 +49,10 @@ class Derivation:
             self._on_bounds = evaluator(model, [_only(when, end) for end in ends], inputs)
 
     def figures(self, under: Under, step: int, ids: Offsets, wanted: Flags) -> Figures:
-        """A state that is not `wanted` is empty, and its faults do not count."""
+        """Evaluate the `show` in some states.
+
+        A state that is not `wanted` is left empty, and its faults are ignored.
+        """
         assert self._model.program
         given: dict[Local, np.ndarray | Number] = {self._model.program.step: step}
         unanswered = np.zeros(len(wanted), bool)
@@ -66,7 +70,7 @@ class Derivation:
         return Figures(self._shown.kind, values, faulted | (applies == 0) | ~wanted, errors)
 
     def _replay(self, ids: Offsets, index: int, given: Given) -> None:
-        """Native code only flags a fault. The interpreter words it."""
+        """Evaluate one state again in the interpreter to raise its error, since native code only flags a fault."""
         states, program = self._model.named(ids[index : index + 1]), self._model.program
         assert program
         row = {local: c[index].item() if isinstance(c, np.ndarray) else c for local, c in given.items()}

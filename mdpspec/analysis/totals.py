@@ -1,4 +1,4 @@
-"""The distribution of an episode's total, as a user asks for it."""
+"""The exact distribution of an episode's total reward or cost."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from mdpspec.results.stored_result import StoredResult
 from mdpspec.support.wording import wrong_call
 from mdpspec.tensors.policy import Ticket
 
-TOTAL = "the total"  # It stands where the text of an expression would, and is not a legal one.
-TAIL = 1e-15  # the chance at which an endless tail is cut
+TOTAL = "the total"  # Stands in for the text of an expression. No legal expression has this text.
+TAIL = 1e-15  # an infinite tail is cut off where its probability falls below this
 
 
 def expect_totals(model: BuiltModel) -> None:

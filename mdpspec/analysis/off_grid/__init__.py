@@ -1,1 +1,1 @@
-"""What a gridded model's solution says of the states between its points, and how much the grid matters."""
+"""Extends a gridded model's solution to the states between its points, and estimates how much the grid matters."""

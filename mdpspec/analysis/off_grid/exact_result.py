@@ -1,7 +1,8 @@
 """A gridded model's solution, extended to exact states.
 
-The optimum runs one step of the spec from the exact state, and interpolates the values of the next ones. A policy of
-the spec is evaluated at the exact state. A policy that is listed point by point acts as at the nearest point.
+The optimal policy runs one step of the spec from the exact state, and interpolates the values of the next states. A
+policy that the spec declares is evaluated at the exact state. A policy that is listed point by point takes the action
+of the nearest point.
 """
 
 from __future__ import annotations
@@ -28,7 +29,7 @@ from mdpspec.tensors.packing import Keys
 from mdpspec.tensors.successors import spans
 from mdpspec.tensors.tables import ActionTable, keys_of
 
-ROUNDING = 1e-12  # relative, of a sum over one step's outcomes
+ROUNDING = 1e-12  # the relative rounding error of a sum over one step's outcomes
 
 
 class Decided(NamedTuple):
@@ -36,12 +37,15 @@ class Decided(NamedTuple):
 
     first: Offsets
     actions: ActionWords
-    chances: Floats  # with which the policy takes each
+    chances: Floats  # the probability that the policy takes each choice
     best: Flags  # tied with the optimum, or taken by a given policy
 
 
 class ExactResult:
-    """The states that one call is given are all of one step, and none that is asked for a decision is terminal."""
+    """Values and decisions in exact states, which may lie between grid points.
+
+    All the states in one call belong to the same step. A state that is asked for a decision must not be terminal.
+    """
 
     def __init__(self, result: Result, dynamics: ExactDynamics | None = None) -> None:
         if result.game:
@@ -59,7 +63,7 @@ class ExactResult:
 
     @property
     def reads_grid(self) -> bool:
-        """Whether its decisions rest on the figures of the grid points."""
+        """Whether decisions in exact states depend on the values or actions at the grid points."""
         return self.model.has_actions and (is_listed(self.result) or not self.result.is_given)
 
     def keys(self, columns: Sequence[np.ndarray], step: int) -> Keys:
@@ -70,7 +74,7 @@ class ExactResult:
         return self.dynamics.stops(keys).stopped | (step == self.model.horizon)
 
     def values(self, keys: Keys, step: int) -> Bounded:
-        """A terminal state has its exact value. The others are interpolated."""
+        """Return the value of each state. A terminal state has its exact value, and the others are interpolated."""
         criterion, stops = self.model.criterion, self.dynamics.stops(keys)
         values = stops.terminal_value[None] * (criterion.kind != "average")
         if criterion.kind == "until":
@@ -98,7 +102,7 @@ class ExactResult:
         return Decided(choices.first, choices.actions, chances, chances > 0)
 
     def choices(self, keys: Keys, step: int) -> tuple[ActionTable, Choices]:
-        """Return the decision of one state as a result gives it, with a table that names its actions."""
+        """Return one state's choices in the form that `Result.choices` has, with a table that names their actions."""
         decided = self.decide(keys, step)
         table, actions = table_of_words(self._program, decided.actions)
         chosen = np.array([decided.chances.argmax()])
@@ -106,7 +110,7 @@ class ExactResult:
 
     @np.errstate(invalid="ignore")
     def q_values(self, keys: Keys, step: int) -> tuple[ExactChoices, Floats]:
-        """Return each choice with its Q-value, which under an average is a bias, and NaN where it is unknown."""
+        """Return the choices and their Q-values. Under an average a Q-value is a bias, and an unknown one is NaN."""
         if isinstance(self.model, StoredModel):
             expect_no_endless_rates(self.model.compiled.tensors, "a decision between grid points")
         criterion = self.model.criterion
@@ -126,7 +130,10 @@ class ExactResult:
         return choices, choices.means
 
     def _relative_to_gain(self, q: Floats, choices: ExactChoices, means: Means, keys: Keys) -> Floats:
-        """Charge each choice the gain of its time. One that leads to a worse gain has the worst infinity."""
+        """Subtract from each Q-value the gain over the choice's duration.
+
+        A choice that leads to a worse gain gets the worst infinity.
+        """
         duration = means.duration if self.model.time else 1.0
         if self.result.gain:
             return q - self.result.gain.value * duration
@@ -137,7 +144,11 @@ class ExactResult:
         return np.where(keeps_gain, q - np.repeat(gains, counts) * duration, -sign * np.inf)
 
     def _greedy(self, keys: Keys, step: int) -> Decided:
-        """Among tied actions, take that of the nearest grid point, which is known to lead somewhere; else the first."""
+        """Pick the best action in each state.
+
+        Ties go to the action of the nearest grid point, which is known to make progress, and otherwise to the first
+        action.
+        """
         choices, q = self.q_values(keys, step)
         layer, (points, weights) = self.grid.layer(step), self.dynamics.corners(keys)
         errors = (weights * layer.worths.errors[points]).sum(axis=0)
@@ -220,9 +231,10 @@ class ExactResult:
 
 @np.errstate(all="ignore")
 def _with_loops_settled(q: Floats, first: Offsets, means: Means, criterion: Criterion) -> Floats:
-    """Value each action that leaves the state as it is by the state's own actions.
+    """Correct the Q-value of each action that leaves the state unchanged, using the state's own Q-values.
 
-    The interpolated value may be more than any of those can earn. Such an action would then be taken for ever.
+    The state's interpolated value may be more than any of its actions can earn. An action that stays in the state would
+    then look best, and would be taken for ever.
     """
     is_loop = (means.moves == 0) & (means.ends < 1) & np.isfinite(q)
     if not is_loop.any():
@@ -242,7 +254,7 @@ def _with_loops_settled(q: Floats, first: Offsets, means: Means, criterion: Crit
 
 
 def _near_best(merits: Floats, first: Offsets, errors: Floats) -> Flags:
-    """Flag the choices that a state's error cannot tell from its best one. An unknown merit is the worst."""
+    """Flag the choices whose merit is within the error of their state's best. An unknown merit counts as the worst."""
     merits = np.where(np.isnan(merits), -np.inf, merits)
     top = np.maximum.reduceat(merits, first[:-1])
     slack = np.where(np.isfinite(top + errors), 2 * errors + ROUNDING * np.abs(top), 0.0)

@@ -1,4 +1,4 @@
-"""How much a value changes when every second point of each grid is dropped. That is a hint, and no bound."""
+"""How much a value changes when every second point of each grid is dropped. This is a hint, and not a bound."""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ from mdpspec.tensors.graph import Floats, Offsets
 from mdpspec.tensors.packing import SMALL_BOX
 from mdpspec.tensors.tables import StateTable, keys_of
 
-POINT_BYTES = 41  # in one layer
+POINT_BYTES = 41  # the bytes that one layer takes for each point
 KEPT_LAYERS = 2  # a step and the next
 
 
@@ -34,12 +34,13 @@ class Layer:
         self.ids = np.full(size, -1)  # in the result's own model
         self.values = Bounded(np.full(size, np.nan), np.zeros(size))
         is_average = stage.model.criterion.kind == "average"
-        self.worths = Bounded(np.full(size, np.nan), np.zeros(size)) if is_average else self.values  # which rank states
+        # The values or, under an average, the bias.
+        self.worths = Bounded(np.full(size, np.nan), np.zeros(size)) if is_average else self.values
         self.gaps = np.full(size, UNSEEN, np.int8)
         self.ids[self.add(stage)] = as_array(stage.known)
 
     def add(self, stage: Result) -> Offsets:
-        """Take a result's figures for the points that have none yet. Return the points of its known states."""
+        """Copy a result's figures to the points that have none yet. Return the points of the result's known states."""
         ids, states = stage.known, stage.model.named(stage.known)
         columns = [states.column(place) for place in range(len(states.names))]
         points = keys_of(states.variables, columns)[0][:, 0].view(np.int64)
@@ -59,7 +60,8 @@ class GridValues:
             raise replace(limits, states=SMALL_BOX).refusal("states", f"to interpolate between them, {held}")
         MemoryBudget(limits).require_more(KEPT_LAYERS * POINT_BYTES * self._size, f"interpolating, since {held},")
         self._layers: dict[int, Layer] = {}
-        self._extensions: list[tuple[int, Result]] = []  # each solved from some missed points, at their step
+        # Results that were solved from missed points, each with the step at which it begins.
+        self._extensions: list[tuple[int, Result]] = []
 
     def keep_every_step(self) -> None:
         """With a horizon, find the values of all steps in one pass, and not in one pass for each."""
@@ -97,14 +99,17 @@ class GridValues:
             with noting("from a grid point that lies beside the exact state, and that `start` does not reach"):
                 extension = solved_again(result, starting_in(unconstrained, columns, layer.stage.step))
         except SpecError:
-            if result.is_given:  # it need have no action there, and its own decisions read no values
+            if result.is_given:  # A given policy need not have an action there, and its decisions read no values.
                 return
             raise
         self._extensions.append((layer.stage.step, next(extension.every_step())))
         layer.add(extension)
 
     def interpolated(self, figures: Bounded, step: int, points: Offsets, weights: Floats) -> Bounded:
-        """Interpolate one of a layer's vectors between corners. Where no corner has a figure, the result is NaN."""
+        """Interpolate one of a layer's vectors between the corner `points`.
+
+        The result is NaN if no corner has a figure.
+        """
         gaps = self.layer(step).gaps
         missed = points[np.isnan(figures.values[points]) & (weights > 0) & (gaps[points] != ABSENT)]
         if len(missed):
@@ -117,5 +122,5 @@ class GridValues:
 
 
 def is_listed(result: Result) -> bool:
-    """Tell whether the policy is known only at the grid points, as a file or an optimum under `subject to` is."""
+    """Tell whether the policy is known only at the grid points, like one from a file or from `subject to`."""
     return result.is_given and (result.is_policy_listed or result.policy_name is None)

@@ -19,7 +19,7 @@ from mdpspec.tensors.compiled import Compiled, CompiledGenerated
 
 
 def solved_again(result: Result, program: Program) -> Result:
-    """The result's policy must be the optimum, or have a name."""
+    """Solve `program` for the result's policy, which must be the optimal policy or a named one."""
     model, options, name = result.model, replace(result.plain_options, step=0), result.policy_name
     facts: dict[str, Any] = {field.name: getattr(model, field.name) for field in fields(BuiltModel)}
     facts.update(program=program, builds=None)

@@ -15,9 +15,10 @@ from mdpspec.results.state_names import Pattern, is_start, nearest_point
 
 
 def off_grid_states(model: BuiltModel, pattern: Pattern, step: int = 0) -> list[np.ndarray] | None:
-    """Return a column for each variable, or None if the pattern means only states of the gridded model.
+    """Return the exact states that a pattern names, as a column for each variable.
 
-    A pattern that names every variable may also mean a grid point that the start does not reach.
+    Return None if the pattern names only states of the gridded model. A pattern that gives every variable may also name
+    a grid point that the start does not reach.
     """
     if not (model.program and model.has_grid):
         return None
@@ -49,6 +50,6 @@ def off_grid_states(model: BuiltModel, pattern: Pattern, step: int = 0) -> list[
 
 
 def _only_start(interpreter: Interpreter) -> dict[int, Any]:
-    """Return the scalars of the first state, or nothing if `start` draws."""
+    """Return the scalars of the start state by place, or an empty dict if `start` is random."""
     firsts = list(islice(interpreter.starts(), 2))
     return dict(enumerate(firsts[0][1])) if len(firsts) == 1 else {}

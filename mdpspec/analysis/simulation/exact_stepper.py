@@ -1,4 +1,4 @@
-"""A policy as a walk sees it when no value is split between grid points."""
+"""Steps a policy through exact states, so that no value is split between grid points."""
 
 from __future__ import annotations
 
@@ -15,7 +15,11 @@ from mdpspec.tensors.packing import Keys
 
 
 class ExactStepper:
-    """A state is a record of its key and of whether the episode has ended. An action is a record of its words."""
+    """A stepper over exact states.
+
+    A state is a record of its key and of whether the episode has ended. An action is a record of the integer words that
+    encode it.
+    """
 
     def __init__(self, exact: ExactResult) -> None:
         self._exact, self._dynamics = exact, exact.dynamics
@@ -49,7 +53,7 @@ class ExactStepper:
     def closing(self, states: np.ndarray, step: int, has_run_out: Flags) -> Floats:
         stops, paid = self._dynamics.stops(states["key"]), []
         for name in (None, *self.model.measures):
-            # Under a horizon in real time, the step that met it may have paid `final` already.
+            # Under a horizon in real time, the step that reached the horizon may have paid `final` already.
             is_due = name in stops.final_value and final_term(name) not in self._dynamics.program.terms
             at_rest = stops.terminal_value[name]
             paid.append(np.where(has_run_out, stops.final_value[name], at_rest) if is_due else at_rest)
@@ -62,7 +66,7 @@ class ExactStepper:
         return self._exact.worths(states["key"], 0).values
 
     def numbered(self, episodes: Episodes, paths: Paths) -> tuple[Episodes, Paths, StateNames]:
-        """Replace a walk's states and actions by numbers, and return the names that those stand for."""
+        """Replace a walk's states and actions by numbers, and also return the table that names those numbers."""
         actions, numbers = table_of_words(self._dynamics.program, paths.action["words"])
         keys, steps = np.vstack([paths.state["key"], episodes.last["key"]]), len(paths.state)
         last = np.where(episodes.last["has_ended"], ENDED, steps + np.arange(len(episodes.last)))

@@ -1,4 +1,4 @@
-"""Episodes of a controller in a model with hidden variables, with what it observes and what it can believe."""
+"""Simulates a controller in a model with hidden variables, and records its observations and beliefs."""
 
 from __future__ import annotations
 
@@ -20,15 +20,20 @@ from mdpspec.tensors.csr import offsets_of
 from mdpspec.tensors.graph import Flags, Floats, Offsets
 from mdpspec.tensors.names import show_state
 
-LIKELIEST = 2  # hidden states that a printed belief names
+LIKELIEST = 2  # how many hidden states a printed belief names
 
 
 @dataclass(frozen=True)
 class BelievedStep(Step):
-    belief: dict[str, float]  # as the step begins
-    observed: dict[str, Any]  # as it ends
+    """A `Step` in a model with hidden variables."""
+
+    belief: dict[str, float]
+    """The probability of each hidden state at the beginning of the step."""
+    observed: dict[str, Any]
+    """What is observed at the end of the step."""
 
     def beside(self) -> dict[str, str]:
+        """Return the observation and the belief as extra columns of a printed trace, keyed by heading."""
         likeliest = sorted(self.belief.items(), key=lambda pair: -pair[1])[:LIKELIEST]
         parts = [f"{100 * chance:.3g}% {state}" for state, chance in likeliest]
         more = len(self.belief) - len(parts)
@@ -40,9 +45,11 @@ class BelievedStep(Step):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class HiddenSimulation(Simulation):
+    """A `Simulation` of a model with hidden variables. Each step of its `trace` is a `BelievedStep`."""
+
     result: HiddenResult
-    draws: Offsets  # for each step of `paths`, how its draws fell: a place in `Pomdp.path_edge`
-    observations: Offsets  # likewise
+    draws: Offsets  # for each step of `paths`, the outcome of its draws, as an index into `Pomdp.path_edge`
+    observations: Offsets  # for each step of `paths`, the index of its observation
 
     def _steps(self, rows: slice) -> list[Step]:
         views, pomdp, found = self.result.views, self.result.views.pomdp, list[Step]()
@@ -95,7 +102,11 @@ def simulate_hidden(result: HiddenResult, plan: Plan, steps: int, rng: np.random
 
 
 class _Stepper:
-    """A state is a pair of the chain or, after all those, a terminal state of the model. An action names a path."""
+    """Steps a controller through the model.
+
+    A state is the number of a pair in the chain. The terminal states of the model are numbered after all the pairs. An
+    action is the number of a path.
+    """
 
     has_one_gain = True
     action_type: np.dtype = np.dtype(np.int64)

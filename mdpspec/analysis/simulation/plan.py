@@ -1,4 +1,4 @@
-"""What a simulation is asked for."""
+"""The options of a simulation."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ class Plan:
     steps: int | None
     seed: int
     at: At
-    traced: int  # so many episodes are kept step by step
-    paths: bool  # whether all are
+    traced: int  # how many episodes are recorded step by step
+    paths: bool  # whether all episodes are recorded
     on_grid: bool = False  # whether values are split between grid points, as in the model that is solved
 
     def __post_init__(self) -> None:

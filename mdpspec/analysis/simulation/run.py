@@ -1,4 +1,4 @@
-"""Settles where episodes begin and how long they may run."""
+"""Runs a simulation, after deciding where its episodes begin and how long they may run."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from mdpspec.tensors.graph import Floats
 if TYPE_CHECKING:
     from mdpspec.results.hidden_result import HiddenResult
 
-MOST_STEPS = 10_000  # of an episode, unless the user or a horizon says otherwise
+MOST_STEPS = 10_000  # the most steps of an episode, unless the user or a horizon says otherwise
 AVERAGED_STEPS = 1_000
 
 Steppers = Sequence[tuple[float, Stepper]]  # each with the chance that an episode follows it
@@ -38,7 +38,7 @@ class _Origin(NamedTuple):
     def drawn(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return rng.choice(self.states, count, p=self.shares / self.shares.sum())
 
-    @np.errstate(invalid="ignore")  # both infinities may be risked
+    @np.errstate(invalid="ignore")  # a mean of inf and -inf is NaN
     def value(self, steppers: Steppers) -> float:
         shares = self.shares / self.shares.sum()
         return sum(chance * float(shares @ stepper.values(self.states, 0)) for chance, stepper in steppers)
@@ -88,11 +88,11 @@ def _columns_at(result: Result, pattern: Pattern) -> list[np.ndarray]:
     return [states.column(place) for place in range(len(states.names))]
 
 
-@np.errstate(invalid="ignore")  # both infinities may be risked
+@np.errstate(invalid="ignore")  # a sum of inf and -inf is NaN
 def _walked(
     steppers: Steppers, firsts: np.ndarray, plan: Plan, steps: int, rng: np.random.Generator
 ) -> tuple[Episodes, Paths]:
-    """Run an episode from each of the `firsts`. Each follows one of the steppers, by chance."""
+    """Run an episode from each of the states `firsts`. Each episode follows one stepper, which is drawn at random."""
     kept = plan.episodes if plan.paths else plan.traced
     ends = np.cumsum(rng.multinomial(plan.episodes, [chance for chance, _ in steppers])).tolist()
     walked, logs = [], []

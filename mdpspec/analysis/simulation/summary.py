@@ -25,64 +25,110 @@ LEVELS = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
 
 @dataclass(frozen=True)
 class Step:
+    """One step of a simulated episode."""
+
     state: dict[str, Any]
-    action: str | None  # `None` in a Markov chain
-    reward: float  # as paid, in the objective's noun, before discounting
-    measures: dict[str, float]  # each named term likewise
-    clock: float  # as the step begins
-    event: str | None  # which ends the step
+    """The values of the variables at the beginning of the step."""
+    action: str | None
+    """The label of the action that was taken, or `None` in a Markov chain."""
+    reward: float
+    """The reward that was paid, or the cost if the objective is a cost, before discounting."""
+    measures: dict[str, float]
+    """The amount of each named term in this step, before discounting."""
+    clock: float
+    """The time at the beginning of the step."""
+    event: str | None
+    """The event that ended the step, or `None` if no event did."""
 
     def beside(self) -> dict[str, str]:
-        """Return the texts of any further columns of a printed trace."""
+        """Return any extra columns of a printed trace, keyed by heading. An ordinary step has none."""
         return {}
 
 
 @dataclass(frozen=True)
 class Episode:
+    """One simulated episode, step by step."""
+
     steps: list[Step]
-    last: dict[str, Any] | None  # the state in which it stopped; `None` after `end`
-    ending: str  # one of `ENDINGS`
-    result: float  # its return
-    clock: float  # as it stopped
+    """The steps, in order."""
+    last: dict[str, Any] | None
+    """The state in which the episode stopped, or `None` if it ran `end`."""
+    ending: str
+    """Why the episode stopped.
+
+    It is "goal", "terminal", "end" or "horizon" if the spec stopped it, "cut" if the simulation cut it off, and "waits"
+    if it would wait for ever for an event.
+    """
+    result: float
+    """The episode's return."""
+    clock: float
+    """The time at which the episode stopped."""
 
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """An episode that is cut off after `steps` is credited with the solved value of its last state, so the cut biases
-    nothing. Under an average, a return is the mean of what was paid, and only `mean` and `interval` are corrected.
+    """The episodes that `Model.simulate` ran, and their statistics.
+
+    An episode that is cut off after `steps` steps is credited with the solved value of its last state, so the cut does
+    not bias the mean. Under an average, an episode's return is the mean of what it was paid, and only `mean` and
+    `interval` are corrected for the states in which it began and stopped.
     """
 
     result: Result
+    """The solved model whose policy was followed."""
     seed: int
-    origin: str  # where episodes begin, in words
+    """The seed of the random numbers."""
+    origin: str
+    """A description of where the episodes began, such as "the start"."""
     traced: int
+    """How many episodes were asked for in `trace`."""
     steps: int
-    exact: float | None  # the solved value from the origin; `None` where episodes leave the grid that was solved
+    """The most steps that an episode was allowed."""
+    exact: float | None
+    """The solved value from the origin, to compare with `mean`.
+
+    It is `None` if the episodes leave the grid that was solved.
+    """
     episodes: Episodes
-    paths: Paths  # of the episodes that were kept
-    gridded: float | None = None  # where episodes leave the grid, the solved value from the origin
-    off_grid: StateNames | None = None  # there, the states and actions that `paths` and `episodes` number
+    """Arrays of the totals, length, last state and ending of every episode."""
+    paths: Paths
+    """Arrays of every step of the episodes that were recorded."""
+    gridded: float | None = None
+    """If the episodes leave the grid, the gridded model's value from the origin. Otherwise `None`."""
+    off_grid: StateNames | None = None
+    """The names of the states and actions that `paths` and `episodes` refer to by number.
+
+    It is `None` unless the episodes leave the grid.
+    """
 
     @property
     def actions(self) -> ActionTable:
-        """The actions that `paths` numbers."""
+        """The table that names the actions in `paths`. `actions.label(number)` gives an action's label."""
         return (self.off_grid or self.result.model).actions
 
     def named(self, ids: Offsets) -> StateNames:
-        """Name some of the states that `paths` and `episodes` number."""
+        """Return the names of states that `paths` or `episodes` refer to by number.
+
+        `named(ids).state(i)` gives the variables of the state `ids[i]`.
+        """
         return self.off_grid.take(ids) if self.off_grid else self.result.model.named(ids)
 
     @property
     def returns(self) -> Floats:
+        """The return of each episode: its rewards or costs, summed or averaged as the objective is."""
         return self.episodes.totals[0]
 
     @property
     def measures(self) -> dict[str, Floats]:
-        """Each named term in each episode, summed or averaged as the objective is."""
+        """For each named term, its amount in each episode, summed or averaged as the objective is.
+
+        Unlike its return, these amounts get no credit for the remaining steps of an episode that was cut off.
+        """
         return dict(zip(self.result.model.measures, self.episodes.totals[1:], strict=True))
 
     @property
     def lengths(self) -> Offsets:
+        """The number of steps in each episode."""
         return self.episodes.lengths
 
     @property
@@ -92,16 +138,22 @@ class Simulation:
 
     @property
     def cut(self) -> Flags:
+        """For each episode, whether the simulation cut it off before it ended."""
         return self.episodes.endings == ENDINGS.index("cut")
 
     @cached_property
     def mean(self) -> float:
+        """The mean return, which estimates the policy's expected return."""
         with np.errstate(invalid="ignore"):
             return float(self.episodes.corrected.mean())
 
     @cached_property
     def interval(self) -> tuple[float, float] | None:
-        """95% confidence in the mean: Student's, or Wilson's for a probability. `None` if the returns tell nothing."""
+        """A 95% confidence interval for `mean`.
+
+        It is Student's t interval, or Wilson's interval if the objective is a probability. The t interval is `None` if
+        there is only one episode, or if the mean is not finite.
+        """
         from scipy.special import stdtrit
 
         episodes = len(self.returns)
@@ -115,12 +167,15 @@ class Simulation:
 
     @cached_property
     def quantiles(self) -> dict[float, float]:
-        """Returns that occurred, from the least (0) to the greatest (1)."""
+        """The quantiles of the returns, keyed by the levels 0, 0.05, 0.25, 0.5, 0.75, 0.95 and 1.
+
+        Each is a return that occurred, so level 0 gives the smallest and level 1 the largest.
+        """
         return quantiles_of(self.returns)
 
     @cached_property
     def cvar(self) -> float | None:
-        """Under `cvar`, the mean of the worst share of the returns. Otherwise it is `None`."""
+        """Under a `cvar` objective, the mean of the worst share of the returns. Otherwise it is `None`."""
         program = self.result.model.program
         if not (program and (share := program.objective.cvar)):
             return None
@@ -130,7 +185,7 @@ class Simulation:
 
     @cached_property
     def trace(self) -> list[Episode]:
-        """The first few episodes."""
+        """The first `traced` episodes, step by step."""
         return [self._episode(number) for number in range(min(self.traced, len(self.returns)))]
 
     def __repr__(self) -> str:
@@ -169,7 +224,7 @@ def quantiles_of(figures: Floats) -> dict[float, float]:
 
 
 def _wilson(share: float, trials: int) -> tuple[float, float]:
-    """Unlike Student's interval, it keeps a width where every episode had the same outcome."""
+    """Return Wilson's score interval. Unlike Student's, it still has a width if every episode had the same outcome."""
     pull = NormalDist().inv_cdf((1 + CONFIDENCE) / 2) ** 2 / trials
     middle, half = share + pull / 2, math.sqrt(max(0.0, pull * share * (1 - share)) + pull**2 / 4)
     return max(0.0, min(share, (middle - half) / (1 + pull))), min(1.0, max(share, (middle + half) / (1 + pull)))

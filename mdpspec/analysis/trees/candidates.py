@@ -1,4 +1,7 @@
-"""Proposes leaves. There are too many to price them all, so each round of the search prices some likely ones."""
+"""Proposes leaves.
+
+There are too many to compute the cost of all, so each round of the search tries some likely ones.
+"""
 
 from __future__ import annotations
 
@@ -13,8 +16,8 @@ from mdpspec.tensors.graph import Floats, Offsets
 from mdpspec.tensors.names import kinds_in
 from mdpspec.tensors.tables import ActionTable
 
-BEAM = 3  # of the ways to write an action's arguments that are kept from one argument to the next
-STRIDES = (-4, -1, 1, 4)  # by which a constant is moved among its values
+BEAM = 3  # how many ways to write an action's arguments are kept from one argument to the next
+STRIDES = (-4, -1, 1, 4)  # the numbers of places by which a constant is moved among its values
 LARGEST_TERM = 2**53  # so that no sum overflows, in any of the languages that a tree is written in
 
 
@@ -30,7 +33,10 @@ class Candidates:
         return Leaf(family, tuple(map(Argument, scalars)))
 
     def sloped(self, row: int, sample: Offsets) -> list[Leaf]:
-        """Write one row's optimal action with arguments that follow quantities, so that it suits most of a sample."""
+        """Return leaves that take one row's optimal action, with arguments that are linear in the quantities.
+
+        The leaves are chosen to give the optimal action in as many rows of `sample` as possible.
+        """
         plain = self.constant(int(self._optimal[row]))
         family, first = self._actions.families[plain.family], self._actions.first[plain.family]
         kinds = kinds_in(family.shapes)
@@ -43,9 +49,8 @@ class Candidates:
         changes = np.array(
             [sign * (self._terms[q][sample] - self._terms[q][row]) if sign else 0 * sample for sign, q in slopes]
         )
-        beam: list[tuple[tuple[Argument, ...], Floats]] = [
-            ((), np.ones(len(sample)))
-        ]  # each with the rows that it suits
+        # Each entry of the beam has some arguments, and marks the rows of the sample that those arguments suit.
+        beam: list[tuple[tuple[Argument, ...], Floats]] = [((), np.ones(len(sample)))]
         for (own, _, _), kind, cell, levels in zip(
             plain.arguments, kinds, family.cells, self._levels[plain.family], strict=True
         ):
@@ -62,7 +67,10 @@ class Candidates:
         return [Leaf(plain.family, arguments) for arguments, _ in beam]
 
     def neighbours(self, leaf: Leaf) -> Iterator[Leaf]:
-        """Yield the leaves that differ by a little in one constant. The best compromise may be optimal nowhere."""
+        """Yield the leaves that differ slightly from `leaf` in one constant.
+
+        These are worth trying, since the best compromise may not be optimal in any one state.
+        """
         for place, (argument, levels) in enumerate(zip(leaf.arguments, self._levels[leaf.family], strict=True)):
             if argument.sign:
                 constants = [argument.constant + stride for stride in STRIDES]

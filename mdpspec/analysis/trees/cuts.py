@@ -1,4 +1,4 @@
-"""Finds the test that parts some rows best."""
+"""Finds the test that best splits a set of rows."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from mdpspec.tensors.graph import Floats, Indices
 
 class Cut(NamedTuple):
     feature: int
-    rank: int  # the greatest that goes below
+    rank: int  # the greatest rank that goes to the `below` side
 
 
 class Group:
-    """The rows that come to one node, sorted by each feature in turn."""
+    """The rows that reach one node of a tree, sorted by each feature in turn."""
 
     def __init__(self, ranks: Matrix[np.int32], orders: Matrix[np.int32]) -> None:
         self._ranks, self._orders = ranks, orders
@@ -33,7 +33,10 @@ class Group:
         return below, above
 
     def cheapest_cut(self, costs: Matrix[np.float64]) -> tuple[float, Cut | None]:
-        """Each side pays the least of its sums over a column of `costs`. Return the least total, and its cut."""
+        """Return the lowest total cost of any cut, and that cut.
+
+        Each side of a cut pays for the column of `costs` that has the smallest sum over its rows.
+        """
         sums, after = np.empty(costs.shape[1]), np.empty(len(self.rows))
         total, feature, rank = _cheapest_cut(costs, self._ranks, self._orders, sums, after)
         return total, Cut(feature, rank) if feature >= 0 else None
@@ -43,7 +46,7 @@ class Group:
         return Cut(feature, _between(low, high))
 
     def purest_cut(self, costs: Floats, weights: Floats) -> Cut | None:
-        """Return the cut that best parts the rows with a cost from those with none, by Gini's weighted impurity.
+        """Return the cut that best separates the rows with a cost from those without, by weighted Gini impurity.
 
         Both arrays have an entry for every row of the table.
         """
@@ -64,7 +67,7 @@ class Group:
 
 @inline
 def _between(low: int, high: int) -> int:
-    """The states that no row stands for go to the nearer side."""
+    """Return the rank midway between two ranks, so that states which are not among the rows go to the nearer side."""
     return (low + high - 1) // 2
 
 
@@ -86,7 +89,10 @@ def _least(sums: Floats) -> float:
 def _cheapest_cut(
     costs: Matrix[np.float64], ranks: Matrix[np.int32], orders: Matrix[np.int32], sums: Floats, after: Floats
 ) -> tuple[float, int, int]:
-    """Each side is summed from its own end. Subtracting from the total would lose small costs beside large ones."""
+    """Return the total cost, feature and rank of the cheapest cut.
+
+    Each side is summed from its own end, because subtracting from the total would lose small costs beside large ones.
+    """
     best, best_feature, best_rank = np.inf, -1, 0
     for feature in range(orders.shape[0]):
         order, rank = orders[feature], ranks[feature]

@@ -15,22 +15,25 @@ from mdpspec.results.stored_model import StoredModel
 from mdpspec.runtime.memory_budget import MemoryBudget
 from mdpspec.tensors.graph import Offsets
 
-ALIKE = 1e-9  # Reals that differ by this share of their size may differ only by rounding, so no test parts them.
+ALIKE = 1e-9  # Reals that differ by this share of their size may differ only by rounding, so no test separates them.
 SHORT_DIGITS, SLIVER = 9, 1e-4
 BYTES = 24  # for each state and feature
 
 
 @dataclass(frozen=True, eq=False)
 class Feature:
-    """A number, or else the answer to whether a Boolean or a symbol `equals` some value. Yes has the rank 0."""
+    """Something that a tree can test: a number, or whether a Boolean or a symbol `equals` some value.
+
+    In the second case, the answer yes has the rank 0.
+    """
 
     quantity: int
-    ranks: np.ndarray  # of each state's value, among the distinct ones
-    levels: np.ndarray | None = None  # of a number: a value of each rank
+    ranks: np.ndarray  # the rank of each state's value among the distinct values
+    levels: np.ndarray | None = None  # for a number, one value of each rank
     equals: int | None = None
 
     def threshold(self, cut: int, lean: int) -> tuple[str, int | float]:
-        """Return an operator and a number, whose test holds for just the ranks up to `cut`."""
+        """Return the operator and the number of a test that holds for exactly the ranks up to `cut`."""
         assert self.levels is not None
         low, high = self.levels[cut : cut + 2].tolist()
         if isinstance(low, int):
@@ -40,12 +43,12 @@ class Feature:
         operator, end = ("<", high) if lean > 0 else ("<=", low)
         if float(f"{end:.{SHORT_DIGITS}g}") == end:
             return operator, end
-        # Another program might round such a point otherwise, so the threshold keeps just clear of it.
+        # Another program might round such a point differently, so the threshold keeps just clear of it.
         return "<", _roundest(*sorted([end, end - lean * SLIVER * (high - low)]))
 
 
 class Features:
-    """Each array has an entry for each of the `states`. The place of a state among those is its row."""
+    """The features of the non-terminal `states`. A state's row is its position in `states`, and in each array."""
 
     def __init__(self, model: StoredModel, quantities: Sequence[Quantity]) -> None:
         self.states = np.flatnonzero(~model.states.terminal)

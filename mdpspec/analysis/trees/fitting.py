@@ -1,4 +1,4 @@
-"""Fits a tree to a table that says what each leaf would cost in each state."""
+"""Fits a tree to a table of the cost of each leaf in each state."""
 
 from __future__ import annotations
 
@@ -13,16 +13,18 @@ from mdpspec.analysis.trees.tree import Leaf, Split, Tree
 from mdpspec.runtime.kernels import Matrix
 from mdpspec.tensors.graph import Floats, Indices
 
-DEEP, DEEPEST = 32, 200  # Cuts that peel off a few rows each would go on too long, so deep ones halve the range.
-MOST_PASSES = 4  # of retuning
+# Cuts that peel off a few rows each would go on too long, so below the depth `DEEP` each cut halves the range.
+DEEP, DEEPEST = 32, 200
+MOST_PASSES = 4  # the most passes of retuning
 NOTICED = 1e-9  # the share by which a change must lower a cost
-IDLE_GAIN = 0.02  # the share of a leaf's cost that is hoped for from a split that gains nothing by itself
+IDLE_GAIN = 0.02  # the share of a leaf's cost that is credited to a split which gains nothing by itself
 
 
 class CostTable:
-    """`costs` has a row for each column of `ranks`, and a column for each leaf. No cost is negative.
+    """The cost of each candidate leaf in each row, with the methods that fit a tree to those costs.
 
-    Every leaf of a tree that is given to a method must be among the `leaves`.
+    `costs` has a row for each column of `ranks`, and a column for each leaf. No cost is negative. Every leaf of a tree
+    that is passed to a method must be among the `leaves`.
     """
 
     def __init__(
@@ -41,7 +43,7 @@ class CostTable:
         return float(_Pricer(tree, self._ranks, self._costs, self._columns).costs(self._everything.rows).sum())
 
     def grown(self, tree: Tree, most_leaves: int, enough: float) -> Tree:
-        """Split the leaf that gains most, again and again, until the tree is that large or its cost is that low."""
+        """Keep splitting the leaf that gains most, until the tree has `most_leaves` or costs at most `enough`."""
         nodes: dict[int, Leaf | Cut] = {}  # The root has the place 1, and place `p` leads to `2p` and `2p + 1`.
         waiting: list[tuple[float, int, float, Cut, Group]] = []
 
@@ -75,9 +77,9 @@ class CostTable:
         return assembled(1)
 
     def retuned(self, tree: Tree) -> tuple[float, Tree]:
-        """Give each node the best test for the subtrees that it has, and each leaf the best action, while that helps.
+        """Give each node the best test for its subtrees, and each leaf the best action, for as long as that helps.
 
-        This is tree alternating optimisation (Carreira-Perpinan and Tavallali, 2018). It returns the cost too.
+        This is tree alternating optimisation (Carreira-Perpinan and Tavallali, 2018). Return the new cost and tree.
         """
         cost = self.cost(tree)
         for _ in range(MOST_PASSES):
@@ -88,7 +90,10 @@ class CostTable:
         return cost, tree
 
     def pruned(self, tree: Tree, most_leaves: int, enough: float) -> Tree:
-        """Return the smallest pruning whose cost is low `enough`, or else the cheapest, within `most_leaves`."""
+        """Return the smallest pruning that costs at most `enough`, or else the cheapest one.
+
+        Only prunings with at most `most_leaves` leaves count.
+        """
         pruning = self._prunings(tree, self._everything, most_leaves)
         costs = pruning.costs
         return pruning.tree(1 + int(np.argmax(costs <= max(enough, costs.min() * (1 + NOTICED)))))
@@ -98,7 +103,10 @@ class CostTable:
         return float(sums.min()), self._leaves[int(sums.argmin())]
 
     def _best_split(self, group: Group, cost: float, leaf: Leaf | Cut) -> tuple[float, Cut | None]:
-        """Where no split gains anything at once, one that gathers the costly rows lets a later one gain."""
+        """Return the gain of the best split of a group, and its cut.
+
+        If no split gains anything at once, pick one that gathers the costly rows, so that a later split can gain.
+        """
         total, cut = group.cheapest_cut(self._costs)
         if cut is None or total < cost * (1 - NOTICED):
             return cost - total, cut
@@ -151,7 +159,7 @@ class _Pricer:
 
 
 class _Prunings:
-    """The cheapest way to prune a subtree to each number of leaves. `costs[n - 1]` is that for `n` leaves."""
+    """The cheapest way to prune a subtree to each number of leaves. `costs[n - 1]` is the cost with `n` leaves."""
 
     def __init__(
         self, sums: Floats, leaves: Sequence[Leaf], most: int, split: tuple[Cut, _Prunings, _Prunings] | None = None

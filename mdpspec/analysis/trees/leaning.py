@@ -1,7 +1,8 @@
-"""Places a tree's thresholds between the points of a grid, where the gridded model leaves them open.
+"""Places a tree's thresholds between the points of a grid, where the gridded model does not determine them.
 
-If one side's action is not available at the other side's point, it may not be anywhere between the two. The threshold
-then goes to the point at which it is, so that the other action serves the whole gap.
+If the action on one side of a threshold is not available at the grid point on the other side, it may be unavailable
+anywhere between the two points. The threshold is then moved to the point at which that action is available, so that the
+other action covers the whole gap.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from mdpspec.tensors.graph import Indices
 
 
 def leaning_to_safety(tree: Tree, features: Features, trials: Trials, gridded: set[str]) -> Tree:
-    """`gridded` names the variables that are declared with `on`."""
+    """Return the tree with the `lean` of each split set. `gridded` names the variables that are declared with `on`."""
 
     def is_available(subtree: Tree, rows: Indices) -> bool:
         return bool((trials.choices_of_tree(subtree, rows) >= 0).all())

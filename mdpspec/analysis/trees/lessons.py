@@ -1,4 +1,4 @@
-"""Turns what earlier trees did into the costs that the next one is fitted to."""
+"""Turns the results of earlier trees into the costs that the next tree is fitted to."""
 
 from __future__ import annotations
 
@@ -14,17 +14,24 @@ from mdpspec.runtime.memory_budget import MemoryBudget
 from mdpspec.tensors.graph import Floats, Offsets
 from mdpspec.tensors.segments import greatest
 
-FEWEST_ROWS, ROWS_FOR_A_LEAF = 20_000, 100  # A table holds a sample of the states where they are more than that.
+# A table holds only a sample of the states if there are more than `FEWEST_ROWS`, and more than `ROWS_FOR_A_LEAF` for
+# each leaf.
+FEWEST_ROWS, ROWS_FOR_A_LEAF = 20_000, 100
 ALL_CONSTANTS = 40  # With no more actions than this, each one is a candidate.
-FEWEST_SEEDS = 16  # states whose optimal actions become candidates in one round
-SLOPED_SEEDS, SAMPLE = 16, 400  # of those, the ones that are tried with slopes; and the states on which they are
-MOVED_LEAVES = 6  # whose neighbours become candidates in one round
-KEPT_WEIGHT = 0.5  # the share of the weights that outlives a trial
-KEPT_EXPOSURE = 0.03  # likewise, of the fear of states that are no longer reached
+FEWEST_SEEDS = 16  # the fewest states whose optimal actions become candidates in one round
+# How many of those states are also tried with sloped arguments, and on how many states the slopes are tested.
+SLOPED_SEEDS, SAMPLE = 16, 400
+MOVED_LEAVES = 6  # how many leaves have their neighbours added as candidates in one round
+KEPT_WEIGHT = 0.5  # the share of the weights that is kept after each trial
+KEPT_EXPOSURE = 0.03  # the share of a state's exposure that is kept after a trial that does not reach it
 
 
 class Lessons:
-    """A leaf costs its regret times the state's weight, and a fine where it is unavailable in an exposed state."""
+    """What the search has learnt from earlier trees.
+
+    The cost of a leaf in a state is its regret times the state's weight. If the leaf's action is not available, a fine
+    is added in proportion to the state's exposure, which is high where recent trees have been.
+    """
 
     def __init__(self, model: StoredModel, features: Features, trials: Trials, tolerance: float) -> None:
         self._features, self._trials, self._tolerance = features, trials, tolerance
@@ -34,7 +41,7 @@ class Lessons:
         self._rng = np.random.default_rng(0)
         self._weights = np.add(*trials.visits(trials.optimal))
         self._exposure = trials.reached(trials.optimal).astype(float)
-        self._trap_costs = np.zeros(len(trials.regrets))  # of the choices that have kept a tree in a loop
+        self._trap_costs = np.zeros(len(trials.regrets))  # extra costs for the choices that have kept a tree in a loop
         self._imitation = 0.0  # what it costs, for each visit, to differ from the optimal policy at all
         self._failures = np.zeros(len(self._weights))
         finite = np.where(np.isfinite(trials.regrets), trials.regrets, 0.0)[:-1]
@@ -43,7 +50,10 @@ class Lessons:
         self._fine = self._fine_now()
 
     def learn_reach(self, course: Course) -> None:
-        """Each failure in a state makes later trees avoid one there for longer."""
+        """Raise the exposure of the states that a tree reached.
+
+        Each failure in a state makes later trees avoid failing there for longer.
+        """
         failed = course.lacking | (course.reached & np.isinf(self._trials.regrets[course.choices]))
         self._failures += failed
         self._exposure = np.maximum(self._exposure, course.reached * 10 ** np.minimum(self._failures, 6))
@@ -57,12 +67,15 @@ class Lessons:
         self.learn_reach(trial.course)
 
     def imitate_more(self, loss: float) -> None:
-        """Where regrets do not lead to a good tree, as among many ties, copying the optimal policy is sure to."""
+        """Raise the cost of differing from the optimal policy.
+
+        Copying that policy is sure to lead to a good tree where regrets do not, as when there are many ties.
+        """
         self._imitation = max(2 * self._imitation, min(loss, self._fine) / max(self._weights.sum(), 1.0))
         self._fine = self._fine_now()
 
     def table(self, last: Course | None, regrets: Floats) -> CostTable:
-        """Price the leaves of the last tree, and new ones that may mend its costliest mistakes."""
+        """Build the cost table for the last tree's leaves, and for new leaves that may fix its costliest mistakes."""
         every_row, size = np.arange(len(self._weights)), last.tree.size if last else 1
         mistakes = self._costs(np.where(last.lacking, -1, last.choices), every_row, regrets) if last else self._weights
         importance = _shares(self._weights) + _shares(mistakes) + _shares(self._exposure) / 10
@@ -91,7 +104,7 @@ class Lessons:
         return costs + self._trap_costs[choices]
 
     def _fine_now(self) -> float:
-        """Return a cost that no tree reaches if its actions are all available."""
+        """Return a fine that exceeds the cost of any tree whose actions are all available."""
         return (
             2 * float(self._weights @ (self._worst + self._imitation) + self._trap_costs.sum()) + 1e3 * self._tolerance
         )
@@ -115,7 +128,7 @@ def _shares(amounts: Floats) -> Floats:
 
 
 def _inclusion_chances(importance: Floats, most: int) -> Floats:
-    """Return the chance with which each row is to be in a sample of at most about so many."""
+    """Return the probability of including each row in a sample whose expected size is at most `most`."""
     if np.count_nonzero(importance) <= most:
         return (importance > 0).astype(float)
     return np.minimum(1.0, most * _shares(importance))

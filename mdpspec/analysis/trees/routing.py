@@ -1,4 +1,4 @@
-"""Finds the leaf that each state comes to."""
+"""Finds the leaf that each state reaches."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _LEAF = -1  # in place of a feature
 
 
 class Router:
-    """A tree as arrays. Its nodes are numbered as `nodes_of` yields them, so the node below a split is the next one."""
+    """A tree as arrays. Its nodes are numbered as `nodes_of` yields them, so a split's `below` child follows it."""
 
     def __init__(self, tree: Tree, ranks: Matrix[np.int32]) -> None:
         self.nodes, self._ranks = list(nodes_of(tree)), ranks
@@ -27,14 +27,14 @@ class Router:
         return {number: node for number, node in enumerate(self.nodes) if isinstance(node, Leaf)}
 
     def reached(self, rows: Indices, origin: int = 0) -> Indices:
-        """Return the number of the leaf that each row comes to, from the node `origin`."""
+        """Return the number of the leaf that each row reaches from the node `origin`."""
         found = np.empty(len(rows), np.int32)
         _route(self._tests, self._ranks, rows, origin, found)
         return found
 
 
 def above(split: Split, number: int) -> int:
-    """Return the number of the node above the split of this number."""
+    """Return the number of a split's `above` child, given the `number` of the split itself."""
     return number + 2 * split.below.size
 
 

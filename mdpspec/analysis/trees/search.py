@@ -1,4 +1,4 @@
-"""Fits a tree to the regrets of the states that are visited, follows it, and fits again to the visits that it makes."""
+"""Searches for a tree: fits one to the regrets in the visited states, follows it, and refits to its visits."""
 
 from __future__ import annotations
 
@@ -25,22 +25,26 @@ PATIENCE = 6  # rounds that may pass with no better tree, once one is good enoug
 ROUNDS_UNTIL_STUCK = 2
 MOST_ROUNDS = 200
 FIRST_LEAVES, GROWTH = 16, 3  # A tree grows in stages, so that its visits are known before it is large.
-MOST_REPAIRS = 3  # of a tree that lacks an action, before it is tried as it is
+MOST_REPAIRS = 3  # how often a tree that lacks an available action is refitted, before it is tried as it is
 FRESH_LEAVES = 100  # Up to this size, each round also grows a tree from nothing.
-SLIGHT = 0.02  # A tree that lowers the loss or the size by no more than this share does not renew the patience.
+SLIGHT = 0.02  # An improvement in loss or size by no more than this share does not reset the count of idle rounds.
 CAUTION = 0.9  # the share of the allowed loss that a tree is fitted to
 SMALLEST_TOLERANCE = 1e-300
 
 
 class Found(NamedTuple):
     tree: Tree
-    value: Figure  # proved
+    value: Figure  # the tree's value, with a proved bound
     loss: float  # absolute; 0 where the bounds cannot tell it from 0
     is_good_enough: bool
 
 
 class TreeSearch:
-    """The optimum is finite, and its model has no horizon in its criterion. A model with one is time-expanded."""
+    """The search for a small tree.
+
+    The optimal value must be finite, and the model's criterion must have no horizon, so a model with a horizon is
+    time-expanded first.
+    """
 
     def __init__(self, optimum: StoredResult, quantities: Sequence[Quantity]) -> None:
         self.features = Features(optimum.model, quantities)
@@ -59,7 +63,7 @@ class TreeSearch:
         return found and found._replace(tree=leaning_to_safety(found.tree, self.features, self._trials, gridded))
 
     def losses(self, tree: Tree, sizes: Sequence[int]) -> dict[int, float]:
-        """Return the losses of smaller trees, each pruned from the one before. `sizes` must fall."""
+        """Return the losses of smaller trees, each pruned from the one before. `sizes` must be in falling order."""
         lessons, losses = self._lessons(), {}
         lessons.learn(trial := self._trials.trial(self._trials.course(tree)))
         for size in sizes:
@@ -73,7 +77,10 @@ class TreeSearch:
         return Lessons(self._model, self.features, self._trials, self._tolerance)
 
     def _searched(self, ceiling: int, allowed: float) -> Found | None:
-        """Each tree that is good enough lowers the `ceiling` on the size of the next ones."""
+        """Run the rounds of the search.
+
+        Each tree that is good enough lowers the `ceiling` on the size of later trees.
+        """
         lessons, best = self._lessons(), None
         size, idle_rounds = min(ceiling, FIRST_LEAVES), 0
         course = self._next_course(lessons, None, size, allowed)
@@ -98,7 +105,8 @@ class TreeSearch:
             if has_success and trial.loss > allowed and leaves < ceiling:  # The smallest good size lies in between.
                 course = self._next_course(lessons, trial, math.ceil(math.sqrt(leaves * ceiling)), 0.0)
             elif is_stuck and is_valid and leaves == ceiling and trial.loss < math.inf:
-                # The optimal Q-values assume that no later mistake is made. The tree's own ones know its weak spots.
+                # The optimal Q-values assume that no later mistake is made. The tree's own Q-values allow for its
+                # mistakes.
                 course = self._next_course(lessons, trial, size, 0.0, self._trials.own_regrets(course))
             elif is_stuck and not has_success:
                 lessons.imitate_more(trial.loss)
@@ -130,7 +138,10 @@ class TreeSearch:
 
 
 def _beats(loss: float, best: Found | None, allowed: float) -> bool:
-    """A tree that is tried after one that is good enough is always smaller."""
+    """Tell whether a tree with this loss improves on `best`.
+
+    Sizes need no comparing, since a tree that is tried after a good enough one is always smaller.
+    """
     return best is None or loss <= allowed or loss < best.loss
 
 
@@ -145,7 +156,10 @@ def _is_clearly_better(found: Found, best: Found | None) -> bool:
 
 
 def _cost_to_aim_at(table: CostTable, trial: Trial, allowed: float) -> float:
-    """A cost is only an estimate of a loss. The last tree, for which both are known, shows how they differ."""
+    """Convert the allowed loss into a cost to fit to.
+
+    A cost only estimates a loss, so the last tree, for which both are known, is used to calibrate it.
+    """
     if trial.course.lacking.any() or math.isinf(trial.loss):
         return allowed
     cost = table.cost(trial.course.tree)
@@ -153,7 +167,7 @@ def _cost_to_aim_at(table: CostTable, trial: Trial, allowed: float) -> float:
 
 
 def _fitted(table: CostTable, tree: Tree, size: int, aim: float) -> tuple[float, Tree]:
-    """Grow a tree well past its size and prune it back, since a split may pay only through those below it."""
+    """Grow a tree well past `size` and prune it back, since a split may pay off only through the splits under it."""
     tree = table.grown(table.retuned(tree)[1], size + size // 2 + 3, aim / 2)
     cost, tree = table.retuned(table.pruned(table.retuned(tree)[1], size, aim))
     while cost < aim and (smaller := table.pruned(tree, size, aim)).size < tree.size:

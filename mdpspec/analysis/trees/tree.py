@@ -12,7 +12,7 @@ from mdpspec.support.caching import cached_property
 class Argument(NamedTuple):
     """One scalar of an action's arguments: `constant + sign * quantity`."""
 
-    constant: int | float  # a Boolean or a symbol by its integer
+    constant: int | float  # a Boolean or a symbol is stored as an integer
     sign: int = 0  # 0 for a plain constant
     quantity: int = 0  # a place among the quantities
 
@@ -49,7 +49,7 @@ Tree = Leaf | Split
 
 
 def nodes_of(tree: Tree) -> Iterator[Tree]:
-    """Yield each node, then those below it, then those above it."""
+    """Yield the nodes in preorder: each split, then its `below` subtree, then its `above` subtree."""
     waiting = [tree]
     while waiting:
         yield (node := waiting.pop())

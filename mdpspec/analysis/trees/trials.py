@@ -25,7 +25,10 @@ VISIT_ACCURACY = 1e-8
 
 @dataclass(frozen=True, eq=False)
 class Course:
-    """What a tree does in each row of the features. Where its action is not available, the optimal one stands in."""
+    """The choice that a tree makes in each row of the features.
+
+    Where the tree's action is not available, the optimal choice stands in for it.
+    """
 
     tree: Tree
     choices: Offsets
@@ -36,13 +39,16 @@ class Course:
 @dataclass(frozen=True, eq=False)
 class Trial:
     course: Course
-    visits: Floats  # expected, to each row; under an average, in the long run
-    trapped: Floats  # what is lost in each row by never getting anywhere, which no Q-value shows
+    visits: Floats  # the expected visits to each row; under an average, the long-run shares
+    trapped: Floats  # the loss in each row from looping for ever, which no Q-value shows
     loss: float  # absolute; at first it is only an estimate
 
 
 class Trials:
-    """The model has no horizon in its criterion. A model with one is time-expanded."""
+    """Evaluates trees in one model.
+
+    The model's criterion must have no horizon, so a model with a horizon is time-expanded first.
+    """
 
     def __init__(self, optimum: StoredResult, features: Features) -> None:
         self._optimum, self._features, self._states = optimum, features, features.states
@@ -62,7 +68,7 @@ class Trials:
         self._counter = VisitCounter(self._tensors, self._origin, optimum.model.limits, accuracy=VISIT_ACCURACY)
 
     def choices(self, leaf: Leaf, rows: Offsets | Indices) -> Offsets:
-        """Return the choice that a leaf takes in each row, or -1."""
+        """Return the choice that a leaf takes in each row, or -1 where its action is not available."""
         actions = self._actions_of(leaf, rows)
         wanted = self._states[rows] * len(self._actions) + actions
         found = np.minimum(self._keys.searchsorted(wanted), len(self._keys) - 1)
@@ -84,26 +90,30 @@ class Trials:
         return Course(tree, filled, reached, reached & (choices < 0))
 
     def reached(self, choices: Offsets) -> Flags:
-        """With no start, a policy needs an action in every state."""
+        """Flag the rows that these choices reach. If the model has no start, every row counts as reached."""
         if self._optimum.model.start is None:
             return np.ones(len(choices), np.bool_)
         return visited(self._tensors, self._weights(choices) > 0, self._origin[0])[self._states]
 
     def visits(self, choices: Offsets) -> tuple[Floats, Floats]:
-        """Return the visits that count towards the value, and the long-run shares of those that never stop."""
+        """Return the visits that count towards the value, and the long-run shares of the episodes that never stop."""
         passing, recurring = (counts[self._states] for counts in self._counter.count(self._weights(choices)))
         return (
             (recurring, np.zeros(len(choices))) if self._tensors.criterion.kind == "average" else (passing, recurring)
         )
 
     def trial(self, course: Course) -> Trial:
-        """A policy loses the sum of its regrets, each times the visits to its state. The solver judges the rest."""
+        """Estimate a tree's visits and its loss.
+
+        The loss is the sum over the states of visits times regret. If some episodes never stop, or a regret is
+        infinite, the solver evaluates the tree instead.
+        """
         (visits, endless), regrets = self.visits(course.choices), self.regrets[course.choices]
         if not (endless.any() or np.isinf(regrets[course.reached]).any()):
             return Trial(course, visits, endless, float(visits[course.reached] @ regrets[course.reached]))
         try:
             own = self._solved(course)
-        except MdpError:  # Its loops have no value, or none that can be proved.
+        except MdpError:  # The tree's loops have no value, or none that can be proved.
             return Trial(course, visits + endless, np.where(endless > 0, np.inf, 0.0), math.inf)
         mine, best = own.values(self._states), self._optimum.values(self._states)
         gaps = np.abs(np.subtract(mine, best, out=np.zeros(len(mine)), where=(mine != best) & (endless > 0)))
@@ -113,7 +123,7 @@ class Trials:
         """Return the regret of each choice if the tree is followed afterwards, and not the optimal policy."""
         try:
             return _regrets(self._following(course.choices))
-        except MdpError:  # It has no value in some state that it never reaches.
+        except MdpError:  # The tree has no value in some state that it never reaches.
             return self.regrets
 
     def proved(self, course: Course) -> Figure:
@@ -121,7 +131,7 @@ class Trials:
         return self._mean(self._solved(course))
 
     def loss(self, value: Figure) -> float:
-        """A difference that the bounds cannot tell from 0 is 0."""
+        """Return the gap between a value and the optimum. A gap within the error bounds counts as 0."""
         gap = abs(value.value - self.optimum.value)
         return math.inf if math.isnan(gap) else gap * (gap > value.error + self.optimum.error)
 
@@ -158,7 +168,10 @@ class Trials:
 
 @np.errstate(invalid="ignore")
 def _regrets(result: StoredResult) -> Floats:
-    """Return how much worse each choice's Q-value is than its state's best. One more entry serves the choice -1."""
+    """Return how much worse each choice's Q-value is than the best in its state.
+
+    An extra last entry is infinite, and serves the choice -1.
+    """
     tensors = result.model.compiled.tensors
     merits = tensors.criterion.sign * result.all_q_values[0]
     merits[np.isnan(merits)] = -np.inf
