@@ -18,11 +18,11 @@ from mdpspec.support.wording import suggest
 from mdpspec.tensors.names import show, show_state
 
 OWN_COLUMNS = ("node", "start", "step", "action", "chance", "next")
-_MOST_BYTES = 1 << 30  # A file that `solve` wrote must come back.
+_MOST_BYTES = 1 << 30  # The size limit is at least this, so that any file that `solve` wrote can be read back.
 
 
 def own_columns(views: Views) -> dict[str, str]:
-    """Name the columns that are not the spec's variables or observations. One whose name is taken gets a `_`."""
+    """Name the columns that are not the spec's variables or observations. A name that the spec has taken gets a `_`."""
     taken = [*views.visible.values(), *(each.name for each in views.program.observed)]
     return {name: unused(name, taken) for name in OWN_COLUMNS}
 
@@ -32,7 +32,10 @@ def cell_of(value: Any) -> str:
 
 
 class ControllerFile:
-    """A node is known by its name in the file. Rows that the model has no use for do not count."""
+    """A controller that is read from a CSV file.
+
+    Nodes are identified by their names in the file, and rows that the model never needs are ignored.
+    """
 
     def __init__(self, views: Views, path: PathLike) -> None:
         self._views, names, observed = views, own_columns(views), [each.name for each in views.program.observed]

@@ -26,8 +26,9 @@ from mdpspec.tensors.names import show_state
 
 Memory = Hashable  # what a policy remembers besides the view
 Recall = Callable[[int], Memory | Diagnostic]  # gives the memory after an edge, or says why there is none
-Moves = Iterable[tuple[int, float, Recall]]  # each offer with its chance
-Decide = Callable[[int, Any], Moves]  # from a view and a memory; it raises where the policy has no action
+Moves = Iterable[tuple[int, float, Recall]]  # each move has an offer, its probability and its `Recall`
+# Gives the moves for a view and a memory. It raises a `Fault` where the policy has no action.
+Decide = Callable[[int, Any], Moves]
 
 
 def chain_of(views: Views, policy: Any) -> Chain:
@@ -55,7 +56,7 @@ def _evenly(views: Views, view: int) -> Moves:
 
 
 class _Named:
-    """Its memory is the latest value of each observation that it reads."""
+    """A `policy` that the spec declares. Its memory is the latest value of each observation that it reads."""
 
     def __init__(self, views: Views, name: str, policy: Policy) -> None:
         self._views, self._name, self._policy = views, name, policy
@@ -96,7 +97,10 @@ class _Named:
 
 
 def _unfolded(views: Views, first_memory: Callable[[int], Memory], decide: Decide) -> Chain:
-    """Make a node of each view and memory that may come up. A gap in the policy is an error only if it has a chance."""
+    """Build a controller with a node for each pair of a view and a memory that may occur, and return its chain.
+
+    A gap in the policy is an error only if it is reached with positive probability.
+    """
     pomdp, steps, limits = views.pomdp, views.pomdp.steps, views.model.limits
     nodes = [(view, first_memory(view)) for view in pomdp.start_groups.tolist()]
     numbers, budget = {node: number for number, node in enumerate(nodes)}, MemoryBudget(limits)

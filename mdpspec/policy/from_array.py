@@ -1,4 +1,4 @@
-"""Lists the decisions of an array with an entry for each state, as other libraries give a policy."""
+"""Reads a policy from an array with an entry for each state, which is how other libraries give one."""
 
 from __future__ import annotations
 
@@ -17,7 +17,11 @@ Form = Literal["[state]", "[state, action]", "[step, state]", "[state, step]"]
 
 
 def of_array(model: StoredModel, given: Any) -> Decisions:
-    """States and actions are numbered as in `Model.tensors()`, whose absorbing state may have an entry too."""
+    """List the decisions in an array.
+
+    States and actions are numbered as in `Model.tensors()`, and the array may also have an entry for the absorbing
+    state that is added there.
+    """
     array = _regular(given)
     states, size = model.states, len(model.compiled.states)
     indices, steps = np.arange(size), states.steps if model.compiled.time_expanded else None
@@ -34,7 +38,10 @@ def of_array(model: StoredModel, given: Any) -> Decisions:
 
 
 def _regular(given: Any) -> np.ndarray:
-    """Numbers as NumPy reads them. Anything else is one object for each state, since a tuple may be an action."""
+    """Convert the policy to a NumPy array.
+
+    Ragged entries, or tuples that hold text, are kept as one object for each state, since a tuple may be an action.
+    """
     try:
         array = np.asarray(given)
     except ValueError:
@@ -83,7 +90,7 @@ def _actions(model: StoredModel, entries: np.ndarray) -> tuple[Offsets, list[Mix
 
 
 def _named(model: StoredModel, entry: Any) -> Any:
-    """A number is a place among the model's actions. -1 and NaN stand for none."""
+    """Replace an action's number by its label, and -1 or NaN by None. Any other entry is returned unchanged."""
     if not isinstance(entry, Real):
         return entry
     actions = model.compiled.actions
@@ -96,7 +103,10 @@ def _named(model: StoredModel, entry: Any) -> Any:
 
 
 def _probabilities(model: StoredModel, table: np.ndarray) -> tuple[Offsets, list[Mixture]]:
-    """The rows of terminal states are not read. Sums are judged by the precision of the type."""
+    """Read a table with a probability for each state and action.
+
+    The rows of terminal states are ignored. A row whose sum is 1 to the precision of the array's type is normalised.
+    """
     shares = np.where(model.states.terminal[:, None], 0.0, table.astype(float))
     if table.dtype.kind == "f":
         totals = shares.sum(axis=1, keepdims=True)

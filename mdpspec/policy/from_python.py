@@ -19,7 +19,11 @@ from mdpspec.tensors.names import show, show_action
 
 
 class State(dict[str, Any]):
-    """A policy function's argument. It has `state["x"]` and `state.x`, `state.stock[1]`, and perhaps `state.step`."""
+    """The state that is passed to a policy function.
+
+    Read a variable as `state["x"]` or `state.x`, and a cell of an array as `state.stock[1]`. If the model has a
+    horizon, `state.step` is the current step.
+    """
 
     __slots__ = ("_ask_step",)
     _ask_step: Callable[[], int]
@@ -33,7 +37,7 @@ class State(dict[str, Any]):
         return {tuple(map(int, key.split(","))) if "," in key else int(key): value for key, value in cells.items()}
 
     def __getattribute__(self, name: str) -> Any:
-        """A variable comes before a method, so that one may be called `items`."""
+        """Look for a state variable before a dict method, so that a variable may be called `items`."""
         if name not in self and hasattr(State, name):
             return super().__getattribute__(name)
         try:
@@ -43,7 +47,10 @@ class State(dict[str, Any]):
 
 
 def of_function(model: StoredModel, function: Callable[[State], Any]) -> Decisions:
-    """A function that never asks for the step is called once for each state, however long the horizon."""
+    """List the decisions of a policy function.
+
+    If the function never reads the step, it is called only once for each state, however long the horizon is.
+    """
     states, asked = model.states, set()
     known: dict[Any, int] = {}
 
@@ -75,7 +82,10 @@ def of_function(model: StoredModel, function: Callable[[State], Any]) -> Decisio
 
 
 def of_mapping(model: StoredModel, actions: Mapping[Any, Any]) -> Decisions:
-    """A key is the value of the only variable, or a tuple of all their values."""
+    """List the decisions in a dict.
+
+    A key is the value of the only variable, or a tuple of all the variables' values.
+    """
     by_text = {tuple(map(_text, key if isinstance(key, tuple) else [key])): action for key, action in actions.items()}
     return of_function(model, lambda state: by_text.get(tuple(map(_text, dict.values(state)))))
 
@@ -117,7 +127,7 @@ def _label(model: StoredModel, action: Any) -> str:
 
 
 def of_solution(model: StoredModel, solution: Result) -> Decisions:
-    """States are matched by their variables' values, and actions by their labels."""
+    """List the decisions of a solution. States are matched by their variables' values, and actions by their labels."""
     theirs, ours = solution.model.states, model.states
     names = ours.names[:-1] if model.attitude == "cvar" and solution.model.attitude != "cvar" else ours.names
     if missing := [name for name in theirs.names + names if (name in theirs.names) != (name in names)]:

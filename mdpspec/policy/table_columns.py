@@ -1,4 +1,4 @@
-"""Reads the columns of a table as the values of a model's variables. Policy files and the data of `fit` have them."""
+"""Reads the columns of a table as the values of a model's variables, for policy files and for the data of `fit`."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ from mdpspec.tensors.names import Variable
 
 
 def distinct_cells(file: TableFile, column: int) -> tuple[Offsets, list[str]]:
-    """Return each row's place among the distinct texts of a column, and those texts. A CSV file keeps its spaces."""
+    """Return each row's index among the distinct texts of a column, and those texts.
+
+    The cells of a CSV file keep their spaces.
+    """
     cells = file.written[column] if isinstance(file, CsvFile) else file.columns[column]
     places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
     return np.fromiter(map(places.__getitem__, cells), np.int64, len(cells)), list(places)
@@ -47,7 +50,11 @@ def scalars_of(model: StoredModel, file: TableFile, column: int, variable: Varia
 
 
 def _symbols(cells: Sequence[str], known: Mapping[str, int]) -> list[int | None]:
-    """A cell as `solve` wrote it, or else as a person would, or else with other spaces and line breaks."""
+    """Return the symbol that each cell names, or None.
+
+    A cell may be spelt as `solve` writes it or as the spec does. Failing that, differences in spaces and line breaks
+    are ignored.
+    """
     exact = {**known, **{as_text(text): symbol for text, symbol in known.items()}}
     loose: dict[str, int | None] = {}
     for text, symbol in exact.items():
