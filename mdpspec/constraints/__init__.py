@@ -1,6 +1,7 @@
-"""Objectives with `subject to`, and Pareto fronts, by weighted sums. docs/constraints.md describes the method.
+"""Solves objectives with `subject to`, and finds Pareto fronts, by weighted sums.
 
-`optimise` and `front` load SciPy's optimiser, which is slow to import, so they are not named here.
+docs/constraints.md describes the method. `optimise` and `front` load SciPy's optimiser, which is slow to import, so
+they are not imported here.
 """
 
 from mdpspec.constraints.answer import Constrained, ConstraintStatus, judge

@@ -1,4 +1,4 @@
-"""What solving under conditions gives back."""
+"""The result of solving under the conditions of `subject to`."""
 
 from __future__ import annotations
 
@@ -14,17 +14,27 @@ Totals = Mapping[str, tuple[float, float] | None]  # each named term's figure an
 
 @dataclass(frozen=True)
 class ConstraintStatus:
-    """How a policy stands to one condition."""
+    """Whether a policy meets one condition of `subject to`, and by how much."""
 
     text: str
-    slack: float | None  # by how much it could be tightened; `None` where a term has no figure
-    price: float | None  # the objective's improvement for each unit of loosening; only at the optimum
-    met: bool  # to the tolerance
+    """The condition as text."""
+    slack: float | None
+    """How much the condition could be tightened and still hold.
+
+    It is negative if the condition is broken, and `None` if one of its terms has no value.
+    """
+    price: float | None
+    """How much the objective improves for each unit by which the condition is loosened.
+
+    It is `None` unless the policy is the constrained optimum.
+    """
+    met: bool
+    """Whether the condition holds, within the tolerance."""
 
 
 @dataclass(frozen=True, eq=False)
 class Deterministic:
-    """The best policy that was found which meets the conditions and never draws."""
+    """The best deterministic policy that was found among those that meet the conditions."""
 
     policy: Policy
     value: float
@@ -43,7 +53,10 @@ class Constrained:
 
 
 def judge(conditions: Sequence[Condition], totals: Totals, tol: float) -> tuple[ConstraintStatus, ...]:
-    """Say how a given policy stands. The tolerance is relative to the totals on the two sides of each condition."""
+    """Return a given policy's status for each condition.
+
+    The tolerance is relative to the totals on the condition's two sides.
+    """
     return tuple(_status(condition, totals, tol) for condition in conditions)
 
 

@@ -13,13 +13,13 @@ from mdpspec.tensors.compiled import Compiled, expect_no_endless_rates
 from mdpspec.tensors.graph import Floats, Tensors
 
 ROUNDING = 4 * float(np.finfo(float).eps)
-TYPICAL_SHARE = 1 / 32  # of the largest amount of one step; few totals are smaller
-LEAST_CHANCE = 1e-6  # a smaller probability is held to the tolerance of this one, since larger terms are added to it
+TYPICAL_SHARE = 1 / 32  # a share of the largest amount in one step; few totals are smaller than that
+LEAST_CHANCE = 1e-6  # A smaller probability gets the tolerance of this one, since larger terms are added to it.
 
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """In the user's terms, a figure on it is `sign * figure`."""
+    """One total, signed so that more is better. Multiply a figure on the axis by `sign` to get the user's figure."""
 
     rewards: Rewards
     sign: float
@@ -28,10 +28,10 @@ class Axis:
 
 
 def objective_axis(tensors: Tensors, sign: float) -> Axis:
-    """A probability is the total of what terminal states pay."""
+    """Return the axis of the objective. A probability is treated as the total of what terminal states pay."""
     expect_no_endless_rates(tensors, "`subject to` or a front")
     criterion, stopping, final = tensors.criterion, tensors.terminal_value, tensors.final_value
-    if criterion.kind == "safety":  # never stopping is worth 1, so that is paid first, and taken back on failure
+    if criterion.kind == "safety":  # Never stopping is worth 1, so 1 is paid at the start and taken back on failure.
         failing = Rewards(
             np.zeros(tensors.choices), stopping - tensors.is_terminal, None if final is None else final - 1
         )
@@ -46,7 +46,7 @@ def term_axis(compiled: Compiled, name: str, sign: float) -> Axis:
 
 
 def condition_axis(compiled: Compiled, condition: Condition) -> Axis:
-    """Measure a condition's slack. The unit is a first guess at the totals on its two sides."""
+    """Return the axis of a condition's slack. Its unit is a first guess at the totals on the condition's two sides."""
     rewards = _sum_of_terms(compiled, {name: -factor for name, factor in condition.coefficients.items()})
     may_cancel = all(any((sign * paid > 0).any() for paid in _payments(rewards)) for sign in (1, -1))
     size = abs(condition.bound)
@@ -55,7 +55,11 @@ def condition_axis(compiled: Compiled, condition: Condition) -> Axis:
 
 
 def size_axes(compiled: Compiled, conditions: Sequence[Condition]) -> list[Axis]:
-    """Measure the sizes to which tolerances are relative: the objective's, and the totals on each condition's sides."""
+    """Return axes for the sizes to which tolerances are relative.
+
+    The first totals the objective's absolute amounts, and each other one totals the absolute amounts on both sides of a
+    condition.
+    """
     objective = objective_axis(compiled.tensors, 1.0)
     axes = [Axis(_sizes(objective.rewards), 1.0, 1.0, abs(objective.offset))]
     for each in conditions:
@@ -79,7 +83,10 @@ def weighted_sum(parts: Sequence[Rewards], weights: Sequence[float] | Floats) ->
 
 
 def losses(axes: Sequence[Axis]) -> Rewards:
-    """Every payment as a loss. A policy that is best for these has a finite total on each axis, if any has."""
+    """Return rewards that count every payment on any axis as a loss.
+
+    If any policy has a finite total on every axis, then a policy that is optimal for these rewards does too.
+    """
     return weighted_sum([_sizes(axis.rewards) for axis in axes], [-1 / axis.unit for axis in axes])
 
 
@@ -89,13 +96,19 @@ def floor_of(rewards: Rewards) -> float:
 
 
 def maximising(tensors: Tensors) -> Tensors:
-    """The model in which weighted sums are maximised. Under `until`, only policies that are sure to arrive count."""
+    """Return the model in which weighted sums are maximised.
+
+    Under `until`, only policies that are sure to reach the goal count.
+    """
     criterion = replace(tensors.criterion, maximize=True, missed=-np.inf)
     return replace(tensors, criterion=criterion) if criterion.kind == "until" else counting(tensors)
 
 
 def lagrangian(compiled: Compiled, conditions: Sequence[Condition], prices: Sequence[float]) -> tuple[Tensors, float]:
-    """A model to maximise, and a constant to add: the signed objective plus each slack at its price."""
+    """Return the Lagrangian, as a model to maximise and a constant to add to its value.
+
+    The Lagrangian is the signed objective plus each condition's slack times its price.
+    """
     tensors = compiled.tensors
     axes = [objective_axis(tensors, tensors.criterion.sign), *(condition_axis(compiled, each) for each in conditions)]
     weights = [1.0, *prices]
@@ -109,7 +122,7 @@ def paying(tensors: Tensors, rewards: Rewards) -> Tensors:
 
 
 def counting(tensors: Tensors) -> Tensors:
-    """The model in which a policy's figures are summed. A goal is only a place to stop."""
+    """Return the model in which a policy's figures are summed. In this model, a goal is only a place to stop."""
     criterion = replace(tensors.criterion, maximize=True)
     if criterion.kind != "average":
         criterion = replace(criterion, kind="total")

@@ -1,4 +1,4 @@
-"""What is said when conditions have no answer."""
+"""The errors that are raised when the conditions cannot be met, or the optimum cannot be proved."""
 
 from __future__ import annotations
 
@@ -12,7 +12,11 @@ _BETTER_POSED = "add a `discount` or a `horizon`, or ask for the `average`"
 
 
 def cannot_be_met(conditions: Sequence[Condition], slacks: Sequence[float], together: bool, finite: bool) -> SpecError:
-    """`slacks` are the best that each condition can have: alone, or `together` where the worst miss is least."""
+    """Build the error for conditions that no policy meets.
+
+    `slacks` holds the best slack of each condition alone or, if `together`, the slacks of the policy whose worst
+    violation is smallest.
+    """
     texts = " and ".join(f"`{condition.text}`" for condition in conditions)
     levels = " and ".join(map(_level, conditions, slacks))
     policy = "a policy with a finite value" if finite else "a policy"
@@ -22,7 +26,10 @@ def cannot_be_met(conditions: Sequence[Condition], slacks: Sequence[float], toge
 
 
 def barely_met(condition: Condition, slack: float) -> SpecError:
-    """No price can be proved for a condition that leaves no room, since the last step towards it is ever dearer."""
+    """Build the error for a condition that leaves no room.
+
+    No price can be proved for it, since each further step towards meeting it costs ever more.
+    """
     message = f"`{condition.text}` leaves no room beyond the tolerance, so its optimum cannot be proved"
     if slack < 0:
         message += f": the nearest that a policy comes is {_level(condition, slack)}"

@@ -1,6 +1,7 @@
-"""How often a policy is in each state. Its figures are linear in that, which is how policies are mixed.
+"""Computes a policy's flow, which is how often it is in each state.
 
-None of this is proved: a policy that is made from flows is evaluated by the solver before it is reported.
+A policy's figures are linear in its flow, so policies are mixed by mixing their flows. None of this is proved: a policy
+that is made from flows is evaluated by the solver before it is reported.
 """
 
 from __future__ import annotations
@@ -20,14 +21,14 @@ from mdpspec.tensors.graph import Floats, Offsets, Tensors
 from mdpspec.tensors.policy import Policy
 from mdpspec.tensors.segments import per_choice
 
-ACCURACY = 1e-5  # of the last step towards a flow, as a share of the tolerance
+ACCURACY = 1e-5  # the size of the last iteration's change in a flow, as a share of the tolerance
 FINEST = 1e-13
-REMEMBERED = 4  # flows
+REMEMBERED = 4  # how many recent flows are cached
 NO_CELLS = np.zeros(0, np.int64)
 
 
 class Flow(NamedTuple):
-    figures: Floats  # on each axis; NaN for a total to which a loop adds for ever
+    figures: Floats  # the figure on each axis; NaN for a total to which a loop adds for ever
     passing: Floats  # the expected, discounted visits to some cells, where those are finite
     recurring: Floats  # the visits per step in the long run
 
@@ -40,7 +41,8 @@ class FlowMeter:
         # A total counts the steps of a loop, even if they take no time.
         counted = tensors if tensors.criterion.kind == "average" else replace(tensors, timing=None)
         self._counter = VisitCounter(counted, start, options.limits, accuracy=max(FINEST, ACCURACY * options.tol))
-        self._counted: dict[bytes, Visits] = {}  # by the digest of a policy's weights, the latest last
+        # Keyed by the digest of a policy's weights, with the most recently used last.
+        self._counted: dict[bytes, Visits] = {}
 
     def on(self, axes: Sequence[Axis]) -> FlowMeter:
         """Return a meter for other axes, which shares the flows that this one has found."""
@@ -68,7 +70,10 @@ class FlowMeter:
         return self._paid(policy.at(), self._visits(policy.at()).recurring)
 
     def _visits(self, weights: Floats) -> Visits:
-        """The last few policies are asked for again, when they are mixed and when their totals are sized."""
+        """Return a policy's visits.
+
+        The last few are cached, since they are needed again to mix the policies and to size their totals.
+        """
         taken = np.flatnonzero(weights > 0)
         key = sha256(taken.tobytes() + weights[taken].tobytes()).digest()
         self._counted[key] = visits = self._counted.pop(key, None) or self._counter.count(weights)

@@ -1,6 +1,7 @@
-"""The Pareto front from the start, between the hull of the policies found and the bounds of the weighted solves.
+"""Finds the Pareto front from the start by a sandwich method.
 
-Each solve takes the weights of the hull's facet that may lie farthest from the front.
+The front lies between the convex hull of the policies found so far and the bounds from the weighted solves. Each solve
+takes the weights of the hull's facet that may lie farthest from the front.
 """
 
 from __future__ import annotations
@@ -21,19 +22,22 @@ from mdpspec.tensors.graph import Floats
 
 SOLVING = 0.1  # the share of the gap that a solve may be off by
 MERGING = 0.6  # the share of the tolerance by which a point must stand out from the others to be a corner
-SLIGHT = 0.1  # the share of the tolerance that an axis weighs when it is only to break ties
+SLIGHT = 0.1  # the weight of an axis that only breaks ties, as a share of the tolerance
 
 
 @dataclass(frozen=True, eq=False)
 class Front:
     corners: list[Column]
-    gap: float  # no policy beats every mixture of the corners by more than this share of the range on all axes
-    is_complete: bool  # whether that is as little as was asked for
+    gap: float  # No policy beats every mixture of the corners by more than this share of the range on all axes.
+    is_complete: bool  # whether the gap is as small as was asked for
     solves: int
 
 
 def pareto_front(compiled: Compiled, axes: Sequence[Axis], options: Options, gap: float, at_most: int) -> Front:
-    """With a `gap` of 0, the corners are exact to the tolerance."""
+    """Find the front to within `gap`, stopping after `at_most` solves.
+
+    With a `gap` of 0, the corners are exact to the tolerance.
+    """
     return _Sandwich(Oracle(compiled, axes, options), gap).refined(at_most)
 
 
@@ -42,14 +46,16 @@ class _Sandwich:
         self._oracle = oracle
         self._gap = gap
         self._columns: list[Column] = []
-        self._weights: list[Floats] = []  # of each solve
-        self._bounds: list[float] = []  # on each of those sums
-        self._reaches: dict[str, tuple[int, float]] = {}  # by facet: the solves that were known, and their bound
-        self._tried: dict[str, Floats] = {}  # by facet: the weights that stood in for it
-        self._doubtful: list[Floats] = []  # weights with a 0, whose point may be needlessly bad on that axis
+        self._weights: list[Floats] = []  # the weights of each solve
+        self._bounds: list[float] = []  # the upper bound on each solve's weighted sum
+        # For each facet, the number of solves when its reach was last computed, and that reach.
+        self._reaches: dict[str, tuple[int, float]] = {}
+        self._tried: dict[str, Floats] = {}  # for each facet that was tried, the weights that were really used
+        self._doubtful: list[Floats] = []  # Weights that contain a 0. Their point may be needlessly bad on that axis.
         for weights, axis in zip(np.eye(len(oracle.axes)), oracle.axes, strict=True):
             self._solve(weights, SOLVING * max(oracle.tol, gap / 10) * axis.unit)
-        # The identity, unless slight weights had to stand in for zeros. Only sums of these rows have a bound.
+        # The weights of the first solves: the identity matrix, unless small weights had to replace its zeros. Only
+        # non-negative combinations of these rows have a bound.
         self._ends = np.array(self._weights)
 
     def refined(self, at_most: int) -> Front:
@@ -97,16 +103,20 @@ class _Sandwich:
         return np.maximum(self._gap * np.ptp(self._undominated(), axis=0), tolerances) - MERGING * tolerances
 
     def _undominated(self) -> Floats:
-        """An end that is best on one axis may be needlessly bad on another, which must not set that axis's range."""
+        """Return the points that no other point dominates.
+
+        An end that is best on one axis may be needlessly bad on another, and must not set that axis's range.
+        """
         points = np.array([column.figures for column in self._columns])
         leads = (points[:, None] - points[None]) / self._oracle.units(points[None]) / self._oracle.tol
         is_beaten = ((leads >= -MERGING).all(axis=2) & (leads > 1).any(axis=2)).any(axis=0)
         return points[~is_beaten]
 
     def _widest(self, columns: Sequence[Column], scale: Floats, is_open: bool) -> tuple[Floats, float]:
-        """The facet with the widest gap, and that gap in multiples of `scale`. An open one has not been tried.
+        """Return the weights of the facet with the widest gap, and that gap in multiples of `scale`.
 
-        A facet's reach only falls with more solves, so it is worked out again only if it might still be the widest.
+        With `is_open`, only the facets that have not been tried count. A facet's reach can only fall with more solves,
+        so it is computed again only if the facet might still be the widest.
         """
         points = np.array([column.figures - column.errors for column in columns])
         facets = _facets(points, self._units()) @ self._ends
@@ -123,7 +133,7 @@ class _Sandwich:
             self._reaches[keys[place]] = len(self._bounds), reaches[place]
 
     def _reach(self, weights: Floats, nearby: Floats) -> float:
-        """The greatest weighted sum that the solves so far leave possible."""
+        """Return the reach of these weights: the greatest weighted sum that the solves so far leave possible."""
         solved = np.array(self._weights)
         room = self._bounds - solved @ nearby
         rows = np.maximum(0.0, np.vstack([solved, weights]) @ np.linalg.inv(self._ends)) * (self._ends @ self._units())
@@ -133,7 +143,10 @@ class _Sandwich:
         return np.inf if found is None else float(weights @ nearby + sizes[-1] * found.value)
 
     def _corners(self) -> list[Column]:
-        """Leaves out each point that a mixture of the others matches, the earliest first."""
+        """Return the columns that are corners.
+
+        Starting with the earliest, drop each that a mixture of the others matches.
+        """
         corners, units = list(self._columns), self._units()
         for column in self._columns:
             others = [other for other in corners if other is not column]
@@ -145,9 +158,10 @@ class _Sandwich:
 
 
 def _facets(points: Floats, units: Floats) -> Floats:
-    """The weights under which several points, or a point and a direction of loss, tie for the best.
+    """Return the weights of each facet of the points' hull.
 
-    They are the corners of the best weighted sum, as a function of weights that sum to 1.
+    Under such weights, several points, or a point and a direction of loss, tie for the best. These weights are the
+    corners of the best weighted sum, seen as a function of weights that sum to 1.
     """
     scaled = (points - points.max(axis=0)) / units  # so the best sum is at most 0
     free = len(units) - 1

@@ -15,15 +15,18 @@ from mdpspec.constraints.policies import Schedule
 from mdpspec.constraints.programme import Vertex, best_mixture
 from mdpspec.tensors.graph import Floats
 
-# Shares of the tolerance.
+# The next four constants are shares of the tolerance.
 SOLVING = 0.1  # the error of the last solve
 SETTLED = 0.05  # a gain that is not worth another solve
-LOOSENING = 0.01  # prices are read this far beyond the limits, so that at a corner they are those of loosening
-RAY_MARGIN = 0.01  # by which the prices must make a loop lose, since the solver cannot prove that it breaks even
+# Prices are read with the limits loosened by this much, so that at a corner they are the prices of loosening.
+LOOSENING = 0.01
+# The margin by which the prices must make a loop lose, since the solver cannot prove that it breaks even.
+RAY_MARGIN = 0.01
 
 FIRST_ACCURACY = 1e-3
-EARLY_ACCURACY = 0.01  # the error of an earlier solve, as a share of the last gain or of what is lacking
-SHRINKING = 4  # by which a gain is expected to fall with each solve; only the one that seems to be last is proved
+EARLY_ACCURACY = 0.01  # the error of an earlier solve, as a share of the last gain or of the shortfall
+# The factor by which the gain is expected to fall with each solve. Only the solve that seems to be the last is proved.
+SHRINKING = 4
 MOST_SOLVES = 1_000
 
 
@@ -43,7 +46,7 @@ class Mixture:
 class Optimum:
     mixture: Mixture
     prices: Floats  # (conditions,)
-    bound: float  # no policy with the least slacks has a greater objective
+    bound: float  # no policy with at least `least_slacks` has a greater objective
     least_slacks: Floats
 
 
@@ -51,21 +54,23 @@ class Generation:
     def __init__(self, oracle: Oracle) -> None:
         self.oracle = oracle
         self.columns: list[Column] = []
-        self.units = np.array([axis.unit for axis in oracle.axes[1:]])  # of the slacks
+        self.units = np.array([axis.unit for axis in oracle.axes[1:]])  # the unit of each slack
         self.passed_over_infinite = False  # whether policies with an infinite total may have more slack
         free = self._ask(np.eye(len(oracle.axes))[0], FIRST_ACCURACY * oracle.axes[0].unit, is_proved=False)
         if free.value == np.inf:
             self.columns.insert(0, oracle.any_finite())
 
     def widest(self, counted: Floats, enough: float) -> tuple[Floats, Floats]:
-        """The slacks of a mixture whose least, in units and among the `counted` conditions, is greatest or `enough`.
+        """Phase I: maximise the smallest scaled slack, and stop once it reaches `enough`.
 
-        The prices that come with them are positive for the conditions that hold it back.
+        Only the `counted` conditions are considered. Return the slacks of the best mixture, and prices that are
+        positive for the conditions that keep the smallest slack from growing.
         """
         is_last = False
         while True:
             slacks, is_ray = self._scaled(np.zeros(len(self.units)))
-            shortfall = np.ones((np.count_nonzero(counted), 1))  # is one more ray, which costs what it gives
+            # The shortfall is one more ray, which raises every slack by as much as it costs.
+            shortfall = np.ones((np.count_nonzero(counted), 1))
             gains = np.append(np.zeros(len(is_ray)), -1.0)
             rows = np.hstack([slacks[counted > 0], shortfall])
             found = best_mixture(gains, rows, enough * shortfall[:, 0], np.append(is_ray, True))
@@ -85,9 +90,10 @@ class Generation:
                 return reached, prices
 
     def optimum(self, least_slacks: Floats) -> Optimum:
-        """Some mixture of the columns must have those slacks."""
+        """Phase II: maximise the objective subject to `least_slacks`, which some mixture of the columns must meet."""
         tol, bound = self.oracle.tol, np.inf
-        gain = 0.0 if len(self.columns) == 1 else np.inf  # the free optimum meets the conditions
+        # With only one column, the unconstrained optimum already meets the conditions.
+        gain = 0.0 if len(self.columns) == 1 else np.inf
         while True:
             found, unit = self._master(least_slacks - LOOSENING * tol * self.units)
             prices = found.prices * unit / self.units
@@ -101,7 +107,7 @@ class Generation:
         return Optimum(self._mixture(self._master(least_slacks)[0].point), prices, bound, least_slacks)
 
     def offer(self, policy: Schedule) -> None:
-        """Adds a policy that was found in another way."""
+        """Add a policy that was found in another way as a column, if it is new and its figures are finite."""
         if not any(np.array_equal(policy.places, column.policy.places) for column in self.columns):
             column = self.oracle.measured(policy)
             if np.isfinite(column.figures).all():
@@ -116,7 +122,7 @@ class Generation:
         return reply
 
     def _gain(self, reply: Reply) -> float:
-        """By how much the column just added beats the others."""
+        """Return how much the column that was just added beats the others by, under the reply's weights."""
         if reply.column is None:
             return 0.0
         if reply.column.is_ray:
@@ -125,7 +131,11 @@ class Generation:
         return float(reply.weights @ reply.column.figures - max(rivals))
 
     def _master(self, least_slacks: Floats) -> tuple[Vertex, float]:
-        """The best mixture, and the unit of its objective. Near the end, the columns differ in their last digits."""
+        """Solve the master problem.
+
+        Return the best mixture, and the unit of its objective. The values are centred first, since near the end the
+        columns differ only in their last digits.
+        """
         slacks, is_ray = self._scaled(least_slacks)
         values = self._figures()[0]
         centre = values[~is_ray][-1]
@@ -137,7 +147,7 @@ class Generation:
         return found._replace(prices=found.prices * unit / new_unit), new_unit
 
     def _figures(self) -> Floats:
-        """(axes, columns)."""
+        """Return the figures as an array of shape (axes, columns). Those of rays are raised by a small margin."""
         margin = RAY_MARGIN * self.oracle.tol
         return np.array([each.figures + each.is_ray * margin * np.abs(each.figures) for each in self.columns]).T
 

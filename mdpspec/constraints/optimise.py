@@ -1,4 +1,4 @@
-"""The best policy that meets some conditions, with the proof of its value."""
+"""Finds the best policy that meets some conditions, and proves its value."""
 
 from __future__ import annotations
 
@@ -26,10 +26,11 @@ from mdpspec.tensors.compiled import Compiled
 from mdpspec.tensors.graph import Floats
 from mdpspec.tensors.policy import Ticket
 
-FORGIVEN = 0.5  # the share of the tolerance by which conditions that nothing meets are loosened
+FORGIVEN = 0.5  # the share of the tolerance by which conditions may be loosened if no policy meets them exactly
 MOST_RESCALINGS = 6
-MOST_ROUNDINGS = 8  # of the reported policy, among which a deterministic one is looked for
-TIGHTENINGS = (0.1, 0.4, 1.0)  # shares of the widest slack, at which deterministic policies are looked for
+MOST_ROUNDINGS = 8  # the most roundings of the reported policy that are tried as deterministic policies
+# Shares of the widest slack by which conditions are tightened to find deterministic policies.
+TIGHTENINGS = (0.1, 0.4, 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +51,12 @@ class _Candidate:
 def solve_constrained(
     compiled: Compiled, conditions: Sequence[Condition], options: Options, deterministic: bool = False
 ) -> Constrained:
-    """With `deterministic`, the answer is that of the best deterministic policy that is found on the way.
+    """Optimise the objective subject to the conditions.
 
-    Tolerances are relative to totals that only the answer shows. If those turn out to be far smaller than was
-    guessed, the search is repeated in their units.
+    With `deterministic`, return the best deterministic policy that is found on the way.
+
+    Tolerances are relative to totals that are known only once there is an answer. If those totals turn out to be far
+    smaller than was guessed, the search is repeated with smaller units.
     """
     sign = compiled.tensors.criterion.sign
     axes = [objective_axis(compiled.tensors, sign), *(condition_axis(compiled, each) for each in conditions)]
@@ -86,7 +89,7 @@ def solve_constrained(
         plain = Deterministic(column.policy, float(sign * column.figures[0]) + 0.0, loss)
         if deterministic:
             found, error = _Candidate.of(column), float(column.errors[0])
-            prices = [None] * len(prices) if loss else prices  # they are the optimum's
+            prices = [None] * len(prices) if loss else prices  # the prices hold only at the optimum
     is_binding = np.abs(found.figures[1:]) <= options.tol * np.fmin(units, totals)[1:] + found.errors[1:]
     slacks = np.where(is_binding, 0.0, found.figures[1:]).tolist()
     statuses = (ConstraintStatus(each.text, slacks[n], prices[n], met=True) for n, each in enumerate(conditions))
@@ -99,9 +102,9 @@ def _sizes_under(sizes: FlowMeter, candidate: _Candidate) -> Floats:
 
 
 def _needed_units(totals: Floats, units: Floats, candidate: _Candidate, error: float, tol: float) -> Floats:
-    """Shrink each unit that was too generous for this candidate. A total that is exactly 0 misses by nothing."""
+    """Return the units, shrinking each that was too large for this candidate. A total of exactly 0 keeps its unit."""
     found = totals.copy()
-    if units[0] == LEAST_CHANCE:  # a smaller probability is held to the same error
+    if units[0] == LEAST_CHANCE:  # a smaller probability gets the same tolerance as `LEAST_CHANCE`
         found[0] = max(found[0], LEAST_CHANCE)
     misses = np.append(error, (candidate.errors - candidate.figures)[1:])
     return np.where((found > 0) & (misses > tol * found), np.minimum(found / 2, units), units)
@@ -129,7 +132,10 @@ def _optimum(
 
 
 def _least_slacks(generation: Generation, conditions: Sequence[Condition]) -> Floats:
-    """Zeros, or a little less where the conditions are met only within the tolerance."""
+    """Return the least slack to require of each condition, or raise if the conditions cannot be met.
+
+    It is 0, or a little less if the conditions can be met only within the tolerance.
+    """
     slacks, prices = generation.widest(np.ones(len(conditions)), enough=0.0)
     allowed = FORGIVEN * generation.oracle.tol * generation.units
     if (slacks >= -allowed).all():
@@ -144,9 +150,10 @@ def _least_slacks(generation: Generation, conditions: Sequence[Condition]) -> Fl
 
 
 def _proved(compiled: Compiled, generation: Generation, optimum: Optimum) -> tuple[_Candidate, float]:
-    """The first candidate that meets the conditions and comes within the tolerance of the bound.
+    """Return the first candidate that meets the conditions and is within the tolerance of the bound, with its error.
 
-    Its value bounds the optimum from one side. A shortfall that the tolerance forgives is charged at its price.
+    The candidate's value bounds the optimum from one side. If it misses a condition by an amount that the tolerance
+    allows, the miss is charged to the error at the condition's price.
     """
     oracle, least = generation.oracle, math.inf
     for candidate in _candidates(compiled, generation, optimum):
@@ -163,9 +170,9 @@ def _proved(compiled: Compiled, generation: Generation, optimum: Optimum) -> tup
 
 
 def _candidates(compiled: Compiled, generation: Generation, optimum: Optimum) -> Iterator[_Candidate]:
-    """The simplest first: a deterministic policy, a stationary one, a lottery."""
+    """Yield candidates from the simplest on: a deterministic policy, then stationary policies, then a lottery."""
     oracle, mixture = generation.oracle, optimum.mixture
-    # Where a condition is dear, its figure must be known that much better.
+    # The higher a condition's price, the more accurately its figure must be known.
     dearness = optimum.prices @ generation.units / oracle.units(mixture.figures)[0]
     closeness = min(EVALUATION, 0.1 / max(dearness, 1.0))
     for column in _meeting(generation)[:1]:
@@ -182,7 +189,7 @@ def _candidates(compiled: Compiled, generation: Generation, optimum: Optimum) ->
 
 
 def _meeting(generation: Generation) -> list[Column]:
-    """The deterministic policies so far that seem to meet the conditions, the best first."""
+    """Return the deterministic policies so far that seem to meet the conditions, with the best first."""
     meeting = [column for column in generation.columns if not column.is_ray and _meets(generation, column)]
     return sorted(meeting, key=lambda column: -column.figures[0])
 
@@ -193,7 +200,7 @@ def _meets(generation: Generation, found: Column | _Candidate) -> bool:
 
 
 def _deterministic(generation: Generation, found: _Candidate, insists: bool) -> Column | None:
-    """The best that meets the conditions, among the columns and the roundings of the optimum."""
+    """Return the best deterministic policy that meets the conditions, among the columns and the optimum's roundings."""
     if found.column:
         return found.column
     for policy in islice(found.drawing.roundings(), MOST_ROUNDINGS) if found.drawing else ():
@@ -207,7 +214,10 @@ def _proved_deterministic(generation: Generation) -> Column | None:
 
 
 def _deterministic_inside(generation: Generation) -> Column:
-    """Tighter conditions bring other policies, which are likelier to meet the true ones."""
+    """Find a deterministic policy by tightening the conditions.
+
+    Tighter conditions generate other policies, which are likelier to meet the original ones.
+    """
     widest, _ = generation.widest(np.ones(len(generation.units)), enough=1.0)
     for share in TIGHTENINGS:
         generation.optimum(np.minimum(widest, share * widest))

@@ -23,14 +23,16 @@ from mdpspec.tensors.compiled import Compiled
 from mdpspec.tensors.graph import Floats
 from mdpspec.tensors.policy import Policy
 
-FINEST = 1e-13  # the least tolerance that the solver is asked for
+FINEST = 1e-13  # the smallest tolerance that the solver is asked for
 FLOW_ERROR = 1e-11
 EVALUATION = 0.05  # the share of the tolerance that a policy's figures may be off by
 TIE_BREAK = 0.01  # the share of the tolerance that stands in for a weight of 0
-# No ties are listed from these solves, so only a model that costs nothing is solved to its last digits.
-# Once one solve has turned to factors, all later ones use them, and each factors about ten times (tandem queues).
+# No ties are listed from these solves, so only a tiny model is solved to its last digits.
+# Once one solve has turned to factoring, all later solves do too, and each factors about ten times (measured on tandem
+# queues).
 TUNING = replace(TUNED, exact_transitions=3_000, sweeps_before_factoring=10)
-# A policy is factored only once, which then serves the values and the errors of every axis. So that is done far sooner.
+# When a policy is evaluated, one factorisation serves the values and the errors of every axis. So it pays to factor far
+# sooner.
 EVALUATING = replace(TUNING, sweeps_before_factoring=0.1)
 
 
@@ -38,8 +40,8 @@ EVALUATING = replace(TUNING, sweeps_before_factoring=0.1)
 class Column:
     """A deterministic policy and its figure on each axis.
 
-    A ray is a loop that the policy goes round for ever, with the figures of one step in it. Any multiple of those can
-    be added to another policy's, by going round for long enough before leaving.
+    A ray is a column whose policy goes round a loop for ever. Its figures are those of one step in the loop. Any
+    multiple of them can be added to another policy's figures, by going round for long enough before leaving.
     """
 
     policy: Schedule
@@ -50,20 +52,24 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Reply:
-    weights: Floats  # that were used
-    value: float  # of the weighted sum; `inf` where a loop gains
-    error: float  # a guess, unless it `is_proved`
+    weights: Floats  # the weights that were really used
+    value: float  # the best weighted sum; `inf` if a loop gains for ever
+    error: float  # only a guess, unless `is_proved`
     is_proved: bool
-    column: Column | None  # `None` if it is no better than what was to be beaten
+    column: Column | None  # `None` if the policy is no better than the known columns
 
     @property
     def bound(self) -> float:
-        """No policy has a greater weighted sum."""
+        """An upper bound on the weighted sum of any policy. It is infinite if the solve was not proved."""
         return self.value + self.error if self.is_proved else np.inf
 
 
 class Oracle:
-    """Each solve starts from those with the nearest weights, and each evaluation of an axis starts from the last."""
+    """Solves one model for many weighted sums of its axes.
+
+    Each solve starts from the earlier solves with the nearest weights. Each evaluation of an axis starts from the
+    previous evaluation of that axis.
+    """
 
     def __init__(self, compiled: Compiled, axes: Sequence[Axis], options: Options, proves: bool = True) -> None:
         """If `proves` is false, a column's figures come from the policy's flow, which gives them all in one pass."""
@@ -83,21 +89,22 @@ class Oracle:
         self._guesses: list[Floats | None] = [None] * len(axes)
 
     def units(self, figures: Floats) -> Floats:
-        """The sizes to which the tolerance is relative."""
+        """Return the sizes to which the tolerance is relative, for a policy with these figures."""
         return np.maximum(np.abs(figures), [axis.unit for axis in self.axes])
 
     def best(self, weights: Floats, accuracy: float, known: Sequence[Column], is_proved: bool = True) -> Reply:
-        """A policy whose weighted sum is within `accuracy` of the best. It is evaluated if it beats the `known` ones.
+        """Find a policy whose weighted sum is within `accuracy` of the best, and evaluate it if it beats `known`.
 
-        At a weight of 0, a best policy may run up an endless total on that axis. Then a slight weight against
-        that breaks the tie.
+        If an axis has the weight 0, a best policy may have an infinite total on that axis. The solve is then repeated
+        with a small weight against that total, to break the tie.
         """
         is_proved = is_proved or bool(self._tensors.criterion.horizon)
         reply = self._reply(weights, accuracy, known, is_proved)
         if reply.column and not np.isfinite(reply.column.figures).all():
             units = self.units(known[0].figures if known else np.zeros(len(weights)))
             lifted = np.maximum(weights, TIE_BREAK * self.tol * (weights @ units) / units)
-            if (gaining := reply.column.figures == np.inf).any():  # a negative weight bounds nothing
+            # This needs a negative weight, which gives no bound, so only the column is replaced.
+            if (gaining := reply.column.figures == np.inf).any():
                 reply = replace(
                     reply, column=self._reply(np.where(gaining, -lifted, lifted), accuracy, [], is_proved).column
                 )
@@ -124,7 +131,7 @@ class Oracle:
         return Column(policy, figures, FLOW_ERROR * self.units(figures - self._offsets))
 
     def evaluate(self, policy: Policy, share: float = EVALUATION) -> tuple[Floats, Floats]:
-        """A policy's figures with their proved errors, to a `share` of the tolerance."""
+        """Return a policy's figures and their proved errors, aiming for a `share` of the tolerance."""
         prepared = PreparedModel(self.meter.tensors, self._scope.cut(policy), EVALUATING)
         figures, bounds = self._offsets.copy(), np.zeros(len(self.axes))
         for place, axis in enumerate(self.axes):
@@ -145,8 +152,9 @@ class Oracle:
         size = float(weights @ self.units(totals))
         rewards = weighted_sum([axis.rewards for axis in self.axes], weights / size)
         guess = self._warm_starts.guess(weights / size, self.units(totals))
-        # Only the start counts, where the sum is now about 1, so a proof need not be closer in states that are worth
-        # less. Without a proof, nothing else would keep the search going until the start is right.
+        # Only the start counts, and its sum is now scaled to about 1. So a proof need not be more accurate in states
+        # that are worth less. Without a proof, the smaller floor is all that keeps the search going until the start is
+        # right.
         options = self._options_for(min(accuracy / size, 1e-2), least_size=1.0 if is_proved else floor_of(rewards))
         policy, answer = self._solve(rewards, options, guess, is_proved)
         if not self._tensors.criterion.horizon:
@@ -187,7 +195,10 @@ class Oracle:
     def _as_closely_as_can_be(
         self, prepared: PreparedModel, options: Options, rewards: Rewards, guess: Floats | None
     ) -> Answer:
-        """The answer's own errors count in the end, so a miss of the finer tolerance is no failure yet."""
+        """Solve to the finer tolerance of `options` or, failing that, to the user's.
+
+        Only the answer's own errors count in the end, so missing the finer tolerance is not yet a failure.
+        """
         with suppress(ToleranceError):
             return prepared.solve(options, rewards, guess)
         return prepared.solve(replace(options, tol=self.tol), rewards, guess)

@@ -1,4 +1,4 @@
-"""Policies that take one choice in most places, and may draw in the rest.
+"""Policies that are deterministic in most cells, and may be random in the rest.
 
 A cell is a state at a step, numbered `step * states + state`. Without a horizon there is one step.
 """
@@ -17,7 +17,7 @@ from mdpspec.tensors.graph import Floats, Indices, Offsets, Tensors
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
-    """A deterministic policy. It keeps each choice's place within its state, which mostly fits in a byte."""
+    """A deterministic policy. It stores each choice as its position within its state, which usually fits in a byte."""
 
     tensors: Tensors
     places: np.ndarray  # (steps, states); from 1, and 0 where no choice is taken
@@ -44,11 +44,14 @@ class Schedule:
 
 @dataclass(frozen=True, eq=False)
 class Support:
-    """The choices that some deterministic policies take where they differ. An entry is one choice in one such cell."""
+    """The cells in which some deterministic policies differ, and their choices there.
+
+    An entry is one choice in one such cell.
+    """
 
     base: Schedule  # the first policy
     cells: Offsets  # rising
-    owner: Offsets  # (entries,); a place in `cells`, rising
+    owner: Offsets  # (entries,); each entry's index in `cells`, rising
     choice: Offsets  # (entries,)
     entry_of: Offsets  # (policies, cells)
 
@@ -65,21 +68,21 @@ class Support:
 
     @cached_property
     def origin(self) -> Offsets:
-        """The first policy that takes each entry."""
+        """For each entry, the first policy that takes it."""
         origin = np.zeros(len(self.owner), np.int64)
         for policy in reversed(range(len(self.entry_of))):
             origin[self.entry_of[policy]] = policy
         return origin
 
     def shares_of(self, policy: int) -> Floats:
-        """Each entry's probability under one of the policies."""
+        """Return each entry's probability under one of the policies."""
         return np.bincount(self.entry_of[policy], minlength=len(self.owner)).astype(float)
 
     def totals(self, of_entries: np.ndarray) -> Floats:
         return np.bincount(self.owner, of_entries, len(self.cells)).astype(float)
 
     def largest(self, of_entries: np.ndarray) -> Offsets:
-        """Each cell's first entry with the greatest number."""
+        """Return, for each cell, the entry with the greatest number in `of_entries`. Ties go to the first entry."""
         order = np.lexsort((-of_entries, self.owner))
         return order[np.searchsorted(self.owner, np.arange(len(self.cells)))]
 
@@ -89,10 +92,10 @@ class Support:
 
 @dataclass(frozen=True, eq=False)
 class Drawing:
-    """The `base` policy, but for some entries."""
+    """A random policy that follows `base`, except that each entry's `choice` gets the probability in `shares`."""
 
     base: Schedule
-    cell: Offsets  # of each entry, rising
+    cell: Offsets  # the cell of each entry, rising
     choice: Offsets
     shares: Floats
 
@@ -108,7 +111,7 @@ class Drawing:
         return self.base.reads_step
 
     def roundings(self) -> Iterator[Schedule]:
-        """The deterministic policies that it draws among."""
+        """Yield each deterministic policy that picks one of the possible choices in every cell where this one draws."""
         tensors = self.base.tensors
         places = self.choice - tensors.graph.first[self.cell % tensors.states] + 1
         kind = np.promote_types(self.base.places.dtype, np.min_scalar_type(places.max(initial=0)))

@@ -1,4 +1,4 @@
-"""The small linear programmes, which HiGHS solves."""
+"""Solves small linear programmes with HiGHS."""
 
 from __future__ import annotations
 
@@ -19,13 +19,13 @@ _ATTEMPTS = [
 class Vertex(NamedTuple):
     value: float
     point: Floats
-    prices: Floats  # of the rows that are kept above their limits
+    prices: Floats  # the dual value of each constraint `row @ x >= limit`
 
 
 def maximum(
     gains: Floats, rows: Floats, limits: Floats, bounds: object, summing_to_one: Floats | None = None
 ) -> Vertex | None:
-    """Of `gains @ x` where `rows @ x >= limits`. `None` if there is none."""
+    """Maximise `gains @ x` subject to `rows @ x >= limits` and `bounds`. Return None if there is no optimum."""
     equation = {} if summing_to_one is None else {"A_eq": summing_to_one[None], "b_eq": [1.0]}
     for options in _ATTEMPTS:
         found = linprog(-gains, -rows, -limits, bounds=bounds, method="highs-ds", options=options, **equation)
@@ -35,9 +35,10 @@ def maximum(
 
 
 def best_mixture(gains: Floats, rows: Floats, limits: Floats, is_ray: Flags) -> Vertex | None:
-    """The same over the shares of some columns. They sum to 1, apart from those of rays.
+    """Find the shares of some columns that maximise `gains @ shares`, subject to `rows @ shares >= limits`.
 
-    A column far from the others is scaled down, or a share within rounding of 0 could still count.
+    The shares sum to 1, apart from those of rays. A column that is far from the others is scaled down, because
+    otherwise a share within rounding of 0 could still matter.
     """
     sizes = np.abs(rows).max(axis=0, initial=0.0)
     sizes = np.where(is_ray & (sizes > 0), sizes, np.maximum(sizes, 1.0))

@@ -15,9 +15,10 @@ from mdpspec.tensors.visits import visited
 
 
 class Scope:
-    """A state is left out if the policy never visits it, or if no axis can pay anything from there on.
+    """The states that matter to a policy's totals from the start.
 
-    The second kind is how a PRISM model ends. Left in, such loops would have to be found again for every policy.
+    A state is left out if the policy never visits it, or if no axis can pay anything from there on. A PRISM model ends
+    in loops of the second kind. If they were left in, they would have to be found again for every policy.
     """
 
     def __init__(self, tensors: Tensors, start: Offsets, axes: Sequence[Axis]) -> None:
@@ -29,7 +30,10 @@ class Scope:
         self._may_pay = _may_pay(tensors, axes) if is_total and tensors.timing is None else None
 
     def cut(self, policy: Policy) -> Policy:
-        """Return the policy that stops in those states. It has exactly the same totals from the start."""
+        """Return the policy changed to stop in the states that are left out.
+
+        Its totals from the start are unchanged.
+        """
         if self._may_pay is None:
             return policy
         weights = policy.at()

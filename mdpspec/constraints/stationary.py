@@ -1,7 +1,8 @@
-"""Turns a lottery among policies into one stationary policy that draws in few states.
+"""Turns a lottery among policies into one stationary policy that draws its action in few states.
 
-The policy that takes each choice as often as the lottery does has the same figures, unless its chain falls apart into
-other closed classes. Its flow lies in a polytope, at whose corners it draws once for each binding condition at most.
+The stationary policy that takes each choice as often as the lottery does has the same figures, unless its chain falls
+apart into different closed classes. Its flow lies in a polytope. At a corner of that polytope, the policy makes at most
+one random draw for each binding condition.
 """
 
 from __future__ import annotations
@@ -19,24 +20,24 @@ from mdpspec.constraints.policies import Drawing, Support
 from mdpspec.constraints.programme import best_mixture, maximum
 from mdpspec.tensors.graph import Flags, Floats, Offsets
 
-SPENT = 0.8  # of the tolerance; the rest is left for the proof
-NOTHING = 1e-9  # the share of a cell's visits that is only rounding in a programme
+SPENT = 0.8  # the share of the tolerance that mixing may use; the rest is left for the proof
+NOTHING = 1e-9  # a share of a cell's visits that is so small that it is only rounding in a linear programme
 LEAST_LINK = 1e-3  # a policy that joins its closed classes more rarely than this would take ages to settle
-FAR = 1e3  # a bound on each step that is never met; without one, the simplex method may stop short of a corner
+FAR = 1e3  # A bound on each step that is never reached. Without a bound, the simplex method may stop short of a corner.
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 @dataclass(frozen=True, eq=False)
 class _Blend:
-    """A policy within a support, by how often it takes each entry."""
+    """A policy within a support, described by how often it takes each entry."""
 
     taken: Floats
-    recurs: Flags  # (cells,); there `taken` is per step, and elsewhere in all
+    recurs: Flags  # (cells,); in these cells `taken` is a rate per step, and in the others it is a total
     figures: Floats
 
 
 def stationary_policies(oracle: Oracle, optimum: Optimum) -> Iterator[Drawing]:
-    """Candidates for the solver to check, the most wanted first."""
+    """Yield stationary policies for the solver to check, with the most preferred first."""
     mixer = _Mixer(oracle, optimum)
     for blend in mixer.blends():
         if (thinned := mixer.thinned(blend)) is not blend:
@@ -52,7 +53,7 @@ class _Mixer:
         self._support = Support.of([column.policy for column in self._mixture.columns])
         self._units = np.array([axis.unit for axis in oracle.axes])
         self._units[0] = oracle.units(self._mixture.figures)[0]
-        self._window = 2 * len(oracle.axes)  # cells that are settled at once; at least half of them stop drawing
+        self._window = 2 * len(oracle.axes)  # How many cells are settled at once. At least half of them stop drawing.
 
     def policy(self, blend: _Blend) -> Drawing:
         return self._support.policy(self._shares(blend.taken))
@@ -78,7 +79,11 @@ class _Mixer:
             yield self._blend(policies, flows, found.point)
 
     def thinned(self, blend: _Blend) -> _Blend:
-        """Rounds most of the cells that draw, if the rest can make up for that. Then settles a few at a time."""
+        """Return a blend that draws in fewer cells.
+
+        First round most of the cells that draw, as long as the rest can make up for it, and then settle a few cells at
+        a time.
+        """
         for ratio in (math.inf, 8, 2):
             while len(drawing := self._drawing(blend)) > self._window:
                 kept = max(self._window, int(len(drawing) / ratio))
@@ -113,12 +118,15 @@ class _Mixer:
         return np.divide(taken, visits, out=self._support.shares_of(0), where=visits > 0)
 
     def _needless_draws(self, blend: _Blend) -> int:
-        """Count the choices that it takes beyond one in each cell, less one for each binding condition."""
+        """Count the blend's choices beyond one in each cell, and subtract one for each binding condition."""
         draws = np.count_nonzero(blend.taken) - np.count_nonzero(self._support.totals(blend.taken))
         return int(draws - (blend.figures[1:] - self._least_slacks <= self._oracle.tol * self._units[1:]).sum())
 
     def _drawing(self, blend: _Blend) -> Offsets:
-        """The cells that draw, those first whose lesser choices are taken most."""
+        """Return the cells that draw.
+
+        Recurrent cells come first, and then those that take their less likely choices most often.
+        """
         support = self._support
         lesser = blend.taken.copy()
         lesser[support.largest(lesser)] = 0.0
@@ -127,7 +135,10 @@ class _Mixer:
         return cells[np.lexsort((-weight[cells], ~blend.recurs[cells]))]
 
     def _rounded(self, blend: _Blend, cells: Offsets) -> Floats:
-        """Each of the cells takes one entry. Thresholds a golden ratio apart spread evenly, so most errors cancel."""
+        """Return shares in which each of these cells takes a single entry.
+
+        The rounding thresholds are a golden ratio apart, so they spread evenly and most rounding errors cancel.
+        """
         owner, shares = self._support.owner, self._shares(blend.taken)
         thresholds = np.full(len(self._support.cells), np.nan)
         thresholds[cells] = (0.5 + GOLDEN * np.arange(len(cells))) % 1
@@ -138,10 +149,10 @@ class _Mixer:
         return shares
 
     def _corner(self, shares: Floats, cells: Offsets) -> _Blend | None:
-        """The best policy that differs from `shares` only in those cells, if it is good enough.
+        """Return the best blend that differs from `shares` only in these cells, or None if it is not good enough.
 
-        Each direction moves a group of the cells halfway to one of their lesser choices. That keeps the chain's
-        structure, so flows and figures are linear along it.
+        Each search direction moves a group of the cells halfway to one of their less likely choices. That keeps the
+        chain's structure, so flows and figures are linear along the direction.
         """
         origin = self._blend_of(shares)
         if not np.isfinite(origin.figures).all():
@@ -156,7 +167,10 @@ class _Mixer:
         return self._blend([shares], [self._flow(shares)], np.ones(1))
 
     def _best_combination(self, origin: _Blend, ends: list[_Blend]) -> _Blend | None:
-        """Find the best combination of steps to or from the ends that keeps the conditions and no flow negative."""
+        """Find the best combination of steps towards or away from `ends`.
+
+        It must meet the conditions, and leave no flow negative.
+        """
         more_taken = np.array([end.taken - origin.taken for end in ends])
         more_figures = np.array([end.figures - origin.figures for end in ends])
         visits = self._support.totals(origin.taken)[self._support.owner]
@@ -171,13 +185,16 @@ class _Mixer:
         return _Blend(taken, origin.recurs, origin.figures + found.point @ more_figures)
 
     def _kept_where_unvisited(self, taken: Floats, shares: Floats) -> Floats:
-        """A cell that rounding in the flows shows as unvisited keeps its likeliest choice."""
+        """Give its likeliest choice back to each cell that looks unvisited because of rounding in the flows."""
         lost = self._support.largest(shares)[self._support.totals(taken) == 0]
         taken[lost] = np.finfo(float).tiny
         return taken
 
     def _groups(self, taken: Floats, cells: Offsets) -> list[Offsets]:
-        """Group the entries. If the cells are many, those of one column share a group, since they move together."""
+        """Group the less likely entries of these cells.
+
+        If there are many cells, entries that come from the same column share a group, since they move together.
+        """
         support = self._support
         is_lesser = (taken > 0) & np.isin(support.owner, cells)
         is_lesser[support.largest(taken)] = False
@@ -194,5 +211,5 @@ class _Mixer:
 
 
 def _as_passing(flow: Flow, figures: Floats) -> Flow:
-    """A ray's loop is gone round a finite number of times."""
+    """Treat a ray's recurring visits as passing ones, since a mixture goes round its loop a finite number of times."""
     return Flow(figures, flow.recurring, np.zeros(len(flow.recurring)))

@@ -1,4 +1,8 @@
-"""With time, a loop stands for a wait that never ends. That holds only for a policy that never leaves the loop."""
+"""Handles waits that never end, under a random policy in continuous time.
+
+In continuous time, a loop stands for a wait that never ends. That is correct only for a policy that never leaves the
+loop.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +29,7 @@ def drawn_wait_for_ever(compiled: Compiled, policy: Policy) -> Flags | None:
 
 
 def with_waits_ended(compiled: Compiled, loops: Flags) -> Compiled:
-    """Lead these loops to the sink, with their rates in `endless`, so that a policy cannot draw its way out of them."""
+    """Redirect these loops to the sink and move their rates to `endless`, so that a random policy cannot leave them."""
     tensors = _ended(compiled.tensors, loops)
     graph, choices = tensors.graph, np.flatnonzero(loops)
     row, base = graph.row.copy(), graph.base.copy()
@@ -39,7 +43,7 @@ def with_waits_ended(compiled: Compiled, loops: Flags) -> Compiled:
 
 
 def _ended(payer: Payer, loops: Flags) -> Payer:
-    """A loop lasts one unit of time, so its reward is its rate."""
+    """Move the rewards of these loops to `endless`. A loop lasts one unit of time, so its reward is its rate."""
     assert payer.timing
     rate = np.where(loops, payer.reward, 0.0)
     endless = np.maximum([rate, -rate], 0.0) + (0.0 if payer.endless is None else payer.endless)

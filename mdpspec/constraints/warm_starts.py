@@ -9,15 +9,16 @@ from scipy.optimize import nnls
 
 from mdpspec.tensors.graph import Floats
 
-MOST_BYTES = 2**26  # of the values that are kept
+MOST_BYTES = 2**26  # the most memory for the values that are kept
 MOST_SOLVES = 200
-NEARNESS = 1e-2  # how much a mixture's distance counts against it, beside its failure to give the weights
+NEARNESS = 1e-2  # the weight of a mixture's distance, relative to its error in matching the wanted weights
 
 
 class WarmStarts:
-    """The optimal values are piecewise linear in the weights, so those of the nearest solves all round mix well.
+    """The values of earlier solves, from which a guess for the next solve is mixed.
 
-    The last solve alone is a poor start, since a search jumps from one end of the front to the other.
+    The optimal values are piecewise linear in the weights, so a mixture of the nearest solves on all sides is a good
+    guess. The last solve alone is a poor one, since a search jumps from one end of the front to the other.
     """
 
     def __init__(self, states: int) -> None:
@@ -25,7 +26,10 @@ class WarmStarts:
         self._solves: deque[tuple[Floats, Floats]] = deque(maxlen=room)
 
     def add(self, weights: Floats, values: Floats) -> None:
-        """`values` may be a bias. Those that are infinite are left to the solver's analysis of the graph."""
+        """Remember a solve's values, or its bias.
+
+        Infinite values are stored as 0, since the solver finds them by analysing the graph.
+        """
         self._solves.append((weights, np.where(np.isfinite(values), values, 0.0)))
 
     def guess(self, weights: Floats, units: Floats) -> Floats | None:
@@ -39,7 +43,7 @@ class WarmStarts:
         distances = NEARNESS * np.square(known - wanted).sum(axis=1)
         try:
             shares = nnls(np.vstack([known.T, distances]), np.append(wanted, 0.0))[0]
-        except RuntimeError:  # it can cycle among weights that all but coincide, and then the nearest will do
+        except RuntimeError:  # NNLS can cycle among weights that nearly coincide, and then the nearest solve will do.
             shares = np.eye(len(known))[np.argmin(distances)]
         if not shares.any():
             return None
