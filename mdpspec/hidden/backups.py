@@ -1,7 +1,8 @@
 """Point-based backups of both bounds, and the walks that pick the beliefs. Nothing here is trusted.
 
-The lower bound is a set of vectors, each the values of a node of a controller. The upper bound is a value for each
-stored belief. Each edge of a stored belief remembers what served it best, so that it need only look at what is new.
+The lower bound is a set of vectors, each of which holds the values of one node of a controller. The upper bound is a
+value for each stored belief. Each edge of a stored belief remembers the vector and the belief that gave its best
+bounds, so a backup need only look at those that were added since.
 """
 
 from __future__ import annotations
@@ -34,9 +35,9 @@ SAME = 1e-9  # Beliefs that differ by about this much are taken for the same.
 class Points(NamedTuple):
     lower: Floats
     upper: Floats
-    vector: Indices  # that gives `lower`
-    scanned: Offsets  # the clock of the vectors when that was found
-    offer: Offsets  # whose backup beats `lower`, or -1
+    vector: Indices  # the vector that gives `lower`
+    scanned: Offsets  # the vectors' clock when `vector` was found
+    offer: Offsets  # the offer whose backup beats `lower`, or -1
 
 
 class Offers(NamedTuple):
@@ -54,15 +55,15 @@ class Edges(NamedTuple):
     chance: Floats
     lower: Floats
     upper: Floats
-    vector: Indices  # or -1
-    child: Indices  # the stored belief that it leads to, or -1
+    vector: Indices  # the vector that gives `lower`, or -1
+    child: Indices  # the stored belief that the edge leads to, or -1
 
 
 class Nodes(NamedTuple):
-    """What each vector is the value of. This is kept when the vector is dropped."""
+    """The controller node whose values each vector holds. A node is kept even when its vector is dropped."""
 
     offer: Indices
-    witness: Indices  # the stored belief at which it was made, or -1
+    witness: Indices  # the stored belief at which the vector was made, or -1
     first_child: Offsets
     child: Indices
 
@@ -76,9 +77,9 @@ class Work(NamedTuple):
     offers: Offers
     edges: Edges
     nodes: Nodes
-    corners: Floats  # (members,); the upper bound of each sure belief
+    corners: Floats  # (members,); the upper bound at each belief that is certain of one state
     fallback: Indices  # (groups,); the vector for an edge that has no chance
-    hashed: Indices  # each stored belief plus 1, at the place of its hash
+    hashed: Indices  # a hash table of the stored beliefs; each entry is a belief's number plus 1
 
 
 class Scratch(NamedTuple):
@@ -89,9 +90,9 @@ class Scratch(NamedTuple):
 
 
 class Walkers(NamedTuple):
-    point: Indices  # or -1 once it has stopped
+    point: Indices  # each walker's stored belief, or -1 once it has stopped
     caution: Floats  # 0 follows the upper bound's best action, and 1 the lower bound's
-    luck: Floats  # from 0 to 1, to pick the next edge
+    luck: Floats  # a uniform random number from 0 to 1, which picks the next edge
 
 
 @inline
@@ -103,7 +104,10 @@ def _corner_value(steps: Steps, work: Work, group: int, belief: Floats) -> float
 def _lower_value(
     work: Work, group: int, belief: Floats, mass: float, known: int, since: int, lanes: Singles
 ) -> tuple[float, int]:
-    """Return the best vector's mean and the vector, given the one that was best when the clock showed `since`."""
+    """Return the best vector's value at a belief, and that vector.
+
+    `known` is the vector that was best when the clock showed `since`.
+    """
     vectors, size = work.vectors, len(belief)
     is_kept = known >= 0 and vectors.lane[known] >= 0
     value = dot(belief, vectors.data[cells_of(vectors, known, size)]) if is_kept else -np.inf
@@ -119,7 +123,10 @@ def _lower_value(
 def _upper_value(
     steps: Steps, payoffs: Payoffs, work: Work, group: int, belief: Floats, part: int, spare: Floats
 ) -> tuple[float, bool]:
-    """Return the bound that one stored belief gives, and whether the rest is better split into corners."""
+    """Return the upper bound that the stored belief `part` gives for `belief`.
+
+    Also tell whether the remainder is bounded better by the corners than by the fast informed bound.
+    """
     value, rest = 0.0, belief
     if part >= 0:
         rest = spare[: len(belief)]
@@ -135,7 +142,10 @@ def _upper_value(
 def _evaluate(
     steps: Steps, payoffs: Payoffs, work: Work, point: int, offer: int, is_leading: bool, scratch: Scratch
 ) -> None:
-    """Work out both bounds of one offer. Only a leading one looks for better mixtures."""
+    """Compute both bounds of one offer.
+
+    Better mixtures for the upper bound are sought only if the offer `is_leading`.
+    """
     group, claims, offers, edges = work.beliefs.group[point], work.claims, work.offers, work.edges
     belief, first = work.beliefs.data[cells_of(work.beliefs, point, size_of(steps, group))], steps.first_offer[group]
     own = claims.first_offer[point] + offer - first
@@ -175,7 +185,10 @@ def _evaluate(
 
 @kernel
 def evaluate(steps: Steps, payoffs: Payoffs, work: Work, chosen: Indices, scratch: Scratch) -> None:
-    """Look one step ahead from some stored beliefs. Each writes only its own records, so threads may share the work."""
+    """Look one step ahead from some stored beliefs.
+
+    Each belief writes only its own records, so threads may share the work.
+    """
     points, offers = work.points, work.offers
     for point in chosen:
         group, own = work.beliefs.group[point], work.claims.first_offer[point]
@@ -250,7 +263,7 @@ def _new_vector(steps: Steps, payoffs: Payoffs, work: Work, point: int, buffer: 
 
 @kernel
 def back_up(steps: Steps, payoffs: Payoffs, work: Work, chosen: Indices, least_gain: float, scratch: Scratch) -> None:
-    """Let the bounds take in what `evaluate` has just found. A new vector must gain more than `least_gain`."""
+    """Update the bounds with what `evaluate` has just found. A new vector must gain more than `least_gain`."""
     points = work.points
     for point in chosen:
         group, own, offer = work.beliefs.group[point], work.claims.first_offer[point], points.offer[point]
@@ -279,7 +292,7 @@ def back_up(steps: Steps, payoffs: Payoffs, work: Work, chosen: Indices, least_g
 
 @inline
 def _stored(steps: Steps, payoffs: Payoffs, work: Work, group: int, belief: Floats, is_new: bool) -> int:
-    """Find the belief, or else store it. Return -1 if there is no room."""
+    """Return the number of a stored belief, storing it first if it is new. Return -1 if there is no room."""
     beliefs, size, code = work.beliefs, len(belief), group * 0.618
     for state in range(size):
         code += belief[state] * ((state * 0.7548776662466927) % 1.0 + 1.0 / (state + 2))
@@ -334,7 +347,10 @@ def store_corners(steps: Steps, payoffs: Payoffs, work: Work, spare: Floats) -> 
 def walk_on(
     steps: Steps, payoffs: Payoffs, work: Work, walkers: Walkers, close_enough: float, scratch: Scratch
 ) -> None:
-    """Move each walker along an edge, which it picks by its chance times how much its gap exceeds `close_enough`."""
+    """Move each walker along one edge.
+
+    An edge is picked in proportion to its probability times the amount by which its gap exceeds `close_enough`.
+    """
     claims, offers, edges = work.claims, work.offers, work.edges
     for walker in range(len(walkers.point)):
         point = walkers.point[walker]
@@ -370,7 +386,10 @@ def walk_on(
 
 @kernel
 def restock(steps: Steps, work: Work, kept: Indices) -> None:
-    """Fill the cleared tables again: with the `kept` vectors, in rising order, and with the beliefs that gain."""
+    """Refill the cleared tables with the `kept` vectors, and with the beliefs whose bound beats that of the corners.
+
+    `kept` must be in rising order.
+    """
     vectors = work.vectors
     vectors.used[DATA] = 0
     for vector in kept:

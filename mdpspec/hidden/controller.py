@@ -19,13 +19,15 @@ from mdpspec.tensors.mixing import add_to_row
 from mdpspec.tensors.policy import Stationary
 from mdpspec.tensors.successors import spans
 
-ENTRY_BYTES, PAIR_BYTES = 24, 200  # with what the solver needs
+ENTRY_BYTES, PAIR_BYTES = 24, 200  # including what the solver needs
 
 
 class Controller(NamedTuple):
-    """Each node belongs to one view. A move is an offer of that view, with a next node for each of its edges.
+    """A finite-state controller.
 
-    A node has one move unless the policy draws its action. A given policy may lack what it never needs.
+    Each node belongs to one view. A move is an offer of that view, with a next node for each of the offer's edges. A
+    node has one move, unless the policy is random. A given policy may lack the moves and next nodes that it never
+    needs.
     """
 
     view: Indices  # (nodes,)
@@ -33,7 +35,7 @@ class Controller(NamedTuple):
     offer: Indices  # (moves,)
     weight: Floats  # (moves,)
     first_child: Offsets  # (moves + 1,)
-    child: Indices  # or -1
+    child: Indices  # the next node for each edge of each move, or -1
     start: Indices  # the first node for each view that the start can show
 
     @staticmethod
@@ -61,10 +63,10 @@ class Visits(NamedTuple):
     """The pairs of a node and a state that can be reached, in the order in which they were found."""
 
     first_cell: Offsets  # (nodes + 1,); a node has a cell for each state of its view
-    pair: Indices  # (cells,); its number plus 1, or 0
+    pair: Indices  # (cells,); the number of the cell's pair plus 1, or 0 if it is not reached
     node: Indices  # (pairs,)
-    place: Indices  # (pairs,); of the state, within the view
-    is_used: Flags  # (children,); whether the edge has a chance
+    place: Indices  # (pairs,); the state's position within its view
+    is_used: Flags  # (children,); whether the edge is taken with positive probability
 
 
 def visits_of(pomdp: Pomdp, controller: Controller, budget: MemoryBudget) -> Visits:
@@ -84,7 +86,11 @@ def visits_of(pomdp: Pomdp, controller: Controller, budget: MemoryBudget) -> Vis
 
 @dataclass(frozen=True, eq=False)
 class Chain:
-    """Its states are the visited pairs, and then the one in which episodes finish. Each pair has its node's moves."""
+    """The Markov chain of a controller in a model.
+
+    Its states are the visited pairs, followed by one state in which episodes finish. The choices of a pair are the
+    moves of its node.
+    """
 
     pomdp: Pomdp
     controller: Controller
@@ -113,7 +119,7 @@ class Chain:
 
     @cached_property
     def entries(self) -> int:
-        """At least as many as the chain has."""
+        """An upper bound on the number of the chain's transitions."""
         return int(np.diff(self.pomdp.steps.first_entry)[self.rows].sum()) + 2 * len(self.rows)
 
     @property
@@ -141,7 +147,7 @@ class Chain:
 
     @cached_property
     def start_pairs(self) -> Indices:
-        """The pair of each state of the model's start, or -1 where that is terminal."""
+        """For each of the model's start states, its pair, or -1 if the state is terminal."""
         pomdp = self.pomdp
         assert pomdp.compiled.start
         states = pomdp.compiled.start[0]
@@ -152,7 +158,7 @@ class Chain:
 
     @cached_property
     def _places(self) -> Offsets:
-        """Where each state stands within its view."""
+        """The position of each state within its view."""
         first, members = self.pomdp.steps.first_member, self.pomdp.members
         places = np.zeros(len(self.pomdp.paths.view), np.int64)
         places[members] = np.arange(len(members)) - np.repeat(first[:-1], np.diff(first))

@@ -16,8 +16,11 @@ from mdpspec.tensors.successors import spans
 
 
 def controller_of(search: Search, views: Pomdp, is_rewired: bool, budget: MemoryBudget) -> Controller:
-    """A vector's own children earn it, but they are the whole history of the search. Rewired, an edge leads instead to
-    the vector that is best by now. That closes loops, which mostly gains.
+    """Build a controller from the search's vectors.
+
+    Following a vector's own children earns that vector's values, but the children go back through the whole history of
+    the search. If `is_rewired`, each edge leads instead to the vector that is now best. That closes loops, which
+    usually improves the value.
     """
     classes, work = search.pomdp, search.work
     steps, nodes, counts = classes.steps, work.nodes, np.diff(classes.steps.first_edge)
@@ -65,7 +68,11 @@ def _edges_of(pomdp: Pomdp, offers: np.ndarray, groups: np.ndarray, observations
 
 
 def _tidied(views: Pomdp, controller: Controller, budget: MemoryBudget) -> Controller:
-    """An edge that has no chance may lead anywhere. All those into one view lead to one node, to help merging."""
+    """Drop the unreachable nodes, and merge the equivalent ones.
+
+    An edge with probability 0 may lead anywhere, so all such edges into one view are sent to one node, which lets more
+    nodes merge.
+    """
     steps, visits = views.steps, visits_of(views, controller, budget)
     count, spare_offers = len(controller.view), steps.first_offer[:-1]
     stand_in = count + np.arange(views.groups)  # A view that is never visited gets a node with its first action.
@@ -79,7 +86,7 @@ def _tidied(views: Pomdp, controller: Controller, budget: MemoryBudget) -> Contr
 
 
 def _alike(controller: Controller) -> Offsets:
-    """Return, for each node, the first that acts as it does after any observations."""
+    """Return, for each node, the first node that takes the same actions after every sequence of observations."""
     rng, counts = np.random.default_rng(0), np.diff(controller.first_child)
     ranks = np.arange(len(controller.child)) - np.repeat(controller.first_child[:-1], counts)
     by_rank = rng.integers(1, 2**63, int(counts.max(initial=0)), np.uint64)[ranks]

@@ -1,6 +1,7 @@
 """The fast informed bound: what could be earned if each state were revealed one step late.
 
-That is an ordinary model. Its states are the beliefs that follow from one known state, and those that are sure.
+That is the value of an ordinary MDP. Its states are the beliefs that are certain of one state, and the beliefs that
+follow from those in one step.
 """
 
 from __future__ import annotations
@@ -18,7 +19,8 @@ from mdpspec.tensors.successors import spans
 
 
 class InformedBound(NamedTuple):
-    q_values: Floats  # (rows,); no policy that begins with an offer earns more than the belief's mean of these
+    # (rows,); no policy that begins with an offer earns more than the mean of its rows under the belief.
+    q_values: Floats
     is_sharp: bool  # whether a known state stays known, so that the bound is exact for it
 
 
@@ -26,7 +28,7 @@ def informed_bound(pomdp: Pomdp, options: Options) -> InformedBound:
     steps, corners, rows = pomdp.steps, len(pomdp.members), len(pomdp.row_choice)
     entry_row = np.repeat(np.arange(rows), np.diff(steps.first_entry))
     entry_state = steps.entry_place - steps.edge_place[steps.entry_edge]
-    # A run is the entries of one row that have the same edge. With more than one, it is a belief that is not sure.
+    # A run is the entries of one row that have the same edge. A run of several entries is an uncertain belief.
     runs = np.flatnonzero((np.diff(entry_row, prepend=-1) != 0) | (np.diff(steps.entry_edge, prepend=-1) != 0))
     lengths, groups = np.diff(runs, append=len(entry_row)), steps.edge_group[steps.entry_edge[runs]]
     chances = np.add.reduceat(steps.entry_chance, runs) if len(runs) else np.zeros(0)
@@ -44,7 +46,7 @@ def informed_bound(pomdp: Pomdp, options: Options) -> InformedBound:
     column = np.concatenate([np.append(targets, finished + stop_kind)[order], entry_state[in_beliefs]], dtype=np.int32)
     probability = np.append(np.append(chances, pomdp.stops[stop_kind, stop_row])[order], beliefs)
 
-    # Each row has a draw node. So a belief has the same row for each of its offers, with another base.
+    # Each row has a draw node. So all the offers of an uncertain belief share one matrix row, with different bases.
     offers, sizes = np.diff(steps.first_offer), np.diff(steps.first_member)
     node_group = np.concatenate([np.repeat(np.arange(pomdp.groups), sizes), groups[is_unsure]], dtype=np.int64)
     counts = offers[node_group]

@@ -1,9 +1,12 @@
 """The proof of `unbeatable`: an ordinary model over stored beliefs, whose value is at least the optimum.
 
-The optimum is convex in the belief, and grows in proportion if the belief is scaled. So if a next belief is a multiple
-of a stored one plus a rest, it is worth at most that multiple of the stored one's value plus a bound on the rest.
-The rest is either split into sure beliefs, the corners, or takes the fast informed bound. The search only says which
-stored belief to use, and which of the two. The weights are worked out here, so no mistake of the search can do harm.
+The optimal value is convex in the belief, and scales in proportion with it. So if a next belief is a multiple of a
+stored belief plus a remainder, it is worth at most that multiple of the stored belief's value plus a bound on the
+remainder. The remainder is either split into corners, which are the beliefs that are certain of one state, or bounded
+by the fast informed bound.
+
+The search only says which stored belief to use, and which of the two bounds. The weights are computed here, so no
+mistake in the search can make the proof wrong.
 """
 
 from __future__ import annotations
@@ -24,7 +27,10 @@ from mdpspec.tensors.mixing import add_to_row
 
 
 class Payoffs(NamedTuple):
-    """An infinite loss is cut to a large one here, which only raises an upper bound."""
+    """The rewards that the search uses.
+
+    An infinite loss is replaced by a large one, which can only raise an upper bound.
+    """
 
     rewards: Floats  # (rows,)
     informed: Floats  # (rows,); the fast informed bound
@@ -32,13 +38,16 @@ class Payoffs(NamedTuple):
 
 
 class Claims(NamedTuple):
-    """Each stored belief has a record for each offer of its group, and for each edge of those."""
+    """The search's proposals for the upper bound.
+
+    Each stored belief has a record for each offer of its group, and for each edge of those offers.
+    """
 
     first_offer: Offsets  # (beliefs,)
     first_edge: Offsets  # (beliefs,)
-    is_expanded: Flags  # (offers of beliefs,); if not, it takes the fast informed bound
-    part: Indices  # (edges of beliefs,); the stored belief that is taken out of the next one, or -1
-    uses_corners: Flags  # (edges of beliefs,); for the rest
+    is_expanded: Flags  # (offers of beliefs,); an offer that is not expanded gets the fast informed bound
+    part: Indices  # (edges of beliefs,); the stored belief that is subtracted from the next belief, or -1
+    uses_corners: Flags  # (edges of beliefs,); whether the remainder is split into corners
     first_corner: int  # The corners, if any are stored, are the beliefs from here on, in the order of the members.
 
 
@@ -52,7 +61,7 @@ def informed_value(steps: Steps, informed: Floats, group: int, belief: Floats) -
 
 @inline
 def take_out(part: Floats, belief: Floats, rest: Floats) -> float:
-    """Return the greatest multiple of `part` that fits under `belief`, and leave the `rest`."""
+    """Return the greatest multiple of `part` that fits under `belief`, and write the remainder to `rest`."""
     multiple = np.inf
     for state in range(len(belief)):
         if belief[state] < multiple * part[state]:
@@ -63,10 +72,12 @@ def take_out(part: Floats, belief: Floats, rest: Floats) -> float:
 
 
 def belief_model(pomdp: Pomdp, payoffs: Payoffs, beliefs: Shelf, claims: Claims, greatest: float) -> Tensors:
-    """`greatest` bounds the size of any policy's value in any state. It is not read if nothing is ever gained.
+    """Build the model over the stored beliefs.
 
-    Every weight is shrunk by more than its rounding. Where nothing is ever gained, that can only raise a value.
-    Otherwise each step is paid for all that the shrinking and the rounding may have lost.
+    `greatest` bounds the absolute value of any policy in any state. It is not read if no reward is positive.
+
+    Every weight is shrunk by more than its rounding error. If no reward is positive, that can only raise a value.
+    Otherwise each step gets an extra reward that covers all that the shrinking and the rounding may have lost.
     """
     steps, count = pomdp.steps, beliefs.size
     widest = int(steps.width.max(initial=0)) + int(np.diff(steps.first_member).max())

@@ -17,21 +17,23 @@ from mdpspec.tensors.successors import spans
 
 
 class Steps(NamedTuple):
-    """An offer is an action of a group, an edge is what can be seen after an offer, and a row is an offer in one state.
+    """The transitions of a model with hidden variables, as arrays for kernels.
 
-    The beliefs after all edges of an offer lie side by side in one buffer. Terminal states belong to no group.
+    An offer is an action of a group. An edge is something that can be seen after an offer. A row is an offer in one
+    state. The beliefs after all the edges of an offer lie side by side in one buffer. Terminal states belong to no
+    group.
     """
 
     first_member: Offsets  # (groups + 1,)
     first_offer: Offsets  # (groups + 1,)
     first_edge: Offsets  # (offers + 1,)
     first_row: Offsets  # (offers + 1,)
-    width: Offsets  # (offers,); of its buffer
-    edge_group: Indices  # (edges,); where it leads
+    width: Offsets  # (offers,); the length of the offer's buffer
+    edge_group: Indices  # (edges,); the group that the edge leads to
     edge_place: Indices  # (edges,); where its belief begins in the buffer
     first_entry: Offsets  # (rows + 1,)
     entry_edge: Indices  # (entries,); they are sorted within a row
-    entry_place: Indices  # (entries,); in the buffer
+    entry_place: Indices  # (entries,); the position in the buffer
     entry_chance: Floats  # (entries,)
 
 
@@ -56,15 +58,15 @@ def push_forward(steps: Steps, offer: int, belief: Floats, buffer: Floats) -> No
 
 @dataclass(frozen=True, eq=False)
 class Pomdp:
-    """Rewards and values are turned so that more is better."""
+    """A model whose states are partitioned into groups. Rewards and values are signed so that more is better."""
 
     compiled: Compiled
     steps: Steps
     members: Indices  # the states of each group in turn
-    start_groups: Offsets  # those that the start can show, in the order of their views
+    start_groups: Offsets  # the groups that the start can show, in the order of their views
     edge_observation: Indices
-    row_choice: Indices  # in the model's tensors
-    path_edge: Indices  # for each path of each row in turn; -1 where the episode stops
+    row_choice: Indices  # each row's choice in the model's tensors
+    path_edge: Indices  # the edge of each path of each row in turn; -1 where the episode stops
 
     @property
     def paths(self) -> ObservedPaths:
@@ -77,7 +79,7 @@ class Pomdp:
 
     @cached_property
     def criterion(self) -> Criterion:
-        """A probability is the total of the chances of entering the goal."""
+        """The criterion as a total to maximise. A probability becomes the total of the chances of entering the goal."""
         own = self.compiled.tensors.criterion
         return replace(own, kind="until" if own.kind == "until" else "total", maximize=True, missed=-np.inf)
 
@@ -100,7 +102,10 @@ class Pomdp:
 
     @cached_property
     def stops(self) -> Floats:
-        """(2, rows); the chances that the episode stops. The second is that of missing the goal of an `until`."""
+        """The probability that each row stops the episode, with the shape (2, rows).
+
+        `stops[1]` is for missing the goal of an `until`, and `stops[0]` is for every other way to stop.
+        """
         tensors = self.compiled.tensors
         is_over = np.append(tensors.is_terminal, True)
         is_miss = np.zeros(len(is_over), np.bool_)
@@ -109,7 +114,7 @@ class Pomdp:
         return np.array([self._mean_after(flags) for flags in (is_over & ~is_miss, is_miss)])
 
     def folded(self, amounts: Floats, on_stopping: Floats) -> Floats:
-        """Return what each row pays, with what the terminal states that it enters are worth."""
+        """Return what each row pays, including the value of the terminal states that it enters."""
         later = self._mean_after(np.append(on_stopping, 0.0)) if on_stopping.any() else 0.0
         return amounts[self.row_choice] + self.criterion.discount * later
 
@@ -131,7 +136,10 @@ class Pomdp:
         return np.add.reduceat(terms, paths.first_path[:-1])[self.row_choice] if len(terms) else terms
 
     def as_model(self, graph: Graph, reward: Floats, states: int, criterion: Criterion | None = None) -> Tensors:
-        """Make tensors of a graph whose last state is where episodes finish. Under `until`, its sink is a miss."""
+        """Make tensors from a graph whose last state is where episodes finish.
+
+        Under `until`, the sink misses the goal.
+        """
         layers = tuple(dict.fromkeys([states + 1, len(graph.first) - 1]))
         criterion = criterion or self.criterion
         goal = np.arange(states) == states - 1 if criterion.kind == "until" else None
@@ -145,9 +153,9 @@ def by_views(compiled: Compiled) -> Pomdp:
 
 
 def by_classes(views: Pomdp) -> Pomdp:
-    """Split each view into classes of states that no belief after the first mixes. That makes vectors shorter.
+    """Split each view into classes of states that no belief after the first one mixes, which makes vectors shorter.
 
-    An imported model has only one view, though its observations may give away most of its state.
+    An imported model, for example, has only one view, though its observations may reveal most of its state.
     """
     steps, slots = views.steps, len(views.members)
     row_sizes = np.diff(steps.first_entry)
@@ -170,7 +178,7 @@ def by_classes(views: Pomdp) -> Pomdp:
 
 @kernel
 def _unite(leader: Offsets, sets: Offsets, items: Offsets, first_items: Offsets) -> None:
-    """Give the items of each set one leader. Afterwards every item points straight at its leader."""
+    """Merge the items of each set by union-find. Afterwards every item points directly at its leader."""
     for place in range(len(items)):
         if first_items[sets[place]] < 0:
             first_items[sets[place]] = items[place]
@@ -187,7 +195,10 @@ def _unite(leader: Offsets, sets: Offsets, items: Offsets, first_items: Offsets)
 
 
 def _grouped(compiled: Compiled, group: Indices) -> Pomdp:
-    """Steps lead to each state's own `group`. A first belief that spans several gets a further group."""
+    """Lay out the model with each state in its `group`.
+
+    Steps always lead to a state's own group, and a start belief that spans several groups gets an extra group.
+    """
     paths, first = compiled.observed, compiled.tensors.graph.first
     assert paths and compiled.start
     members = np.argsort(group, kind="stable")[np.count_nonzero(group < 0) :]

@@ -1,4 +1,7 @@
-"""Trials that both bounds guide, as in HSVI and SARSOP. Many run side by side, so that threads can share each step."""
+"""The search: trials that are guided by both bounds, as in HSVI and SARSOP.
+
+Many trials run side by side, so that threads can share each step.
+"""
 
 from __future__ import annotations
 
@@ -35,11 +38,12 @@ from mdpspec.tensors.successors import spans
 FEWEST_WALKERS, MOST_WALKERS = 3, 32
 VISITS_PER_WALKER = 200  # At first each trial learns much from the last, so there are few walkers.
 CAUTIOUS = 0.5  # the share of walkers that lean towards the lower bound's action
-AIMS = (0.7, 0.2)  # A trial stops where the gap, as the start sees it, is one of these shares of the start's own.
-NEGLIGIBLE = 0.02  # the share of the gap that all the vectors which are not worth keeping may lose together
-DEEPEST = 300  # steps of a trial without a horizon
-CHUNK = 256  # beliefs that are backed up together in a sweep
-SHARED_WORK = 200_000  # cells and entries from which a call is worth sharing among threads
+# A trial stops where the gap, discounted back to the start, is one of these shares of the start's own gap.
+AIMS = (0.7, 0.2)
+NEGLIGIBLE = 0.02  # the share of the gap that may be lost, in all, by not keeping vectors that gain little
+DEEPEST = 300  # the most steps of a trial without a horizon
+CHUNK = 256  # how many beliefs are backed up together in a sweep
+SHARED_WORK = 200_000  # the number of cells and entries at which a call is worth sharing among threads
 EDGE_BYTES, OFFER_BYTES, POINT_BYTES = 37, 33, 60
 
 
@@ -47,7 +51,10 @@ class Search:
     def __init__(
         self, pomdp: Pomdp, payoffs: Payoffs, blind: list[tuple[Offsets, Floats]], has_corners: bool, room: int
     ) -> None:
-        """Each `blind` policy has an offer for each group, and its value in each member. `room` is in bytes."""
+        """Start the search from the `blind` policies.
+
+        Each has an offer for each group, and a value for each member. `room` is the most bytes that the search may use.
+        """
         self.pomdp, self.payoffs, self._room, steps = pomdp, payoffs, room, pomdp.steps
         self.visits, self._rng, self._local = 0, np.random.default_rng(0), threading.local()
         self.negligible = NEGLIGIBLE
@@ -70,7 +77,7 @@ class Search:
             backups.store_corners(steps, payoffs, self.work, self._scratch.spare)
         self.cost = (
             len(steps.entry_place) + LANES * int(steps.width.sum())
-        ) / pomdp.groups  # of looking one step ahead
+        ) / pomdp.groups  # the work of looking one step ahead from one belief
         self._restock()
         self._back_up(self.roots)
 
@@ -84,7 +91,7 @@ class Search:
 
     @property
     def vectors_in_use(self) -> int:
-        """About as many as are the best at some stored belief."""
+        """An estimate of the number of vectors that are best at some stored belief."""
         return self._kept + (self.work.vectors.size - self._made_by_then) // 3
 
     @property
@@ -95,7 +102,10 @@ class Search:
         return bool(work.used[IS_FULL]) or held > self._room
 
     def trials(self, wanted_gap: float) -> Iterator[None]:
-        """Walk from the start for as long as the gaps are wide, and back up on the way home. Yield to allow a stop."""
+        """Walk from the start while the gaps are wide, and then back up the visited beliefs in reverse order.
+
+        Yield after each step, so that the caller can stop.
+        """
         rng, points, discount = self._rng, self.work.points, self.payoffs.discount
         close_enough = max(rng.choice(AIMS) * (self.upper - self.lower), wanted_gap / 4)
         shares = self.start_chances * np.maximum(points.upper[self.roots] - points.lower[self.roots], 1e-300)
@@ -117,7 +127,10 @@ class Search:
             yield
 
     def sweeps(self) -> Iterator[None]:
-        """Drop the vectors that are nowhere best, and back up every stored belief. Yield to allow a stop."""
+        """Drop the vectors that are nowhere best, and back up every stored belief.
+
+        Yield often, so that the caller can stop.
+        """
         self._restock()
         newest_first = np.arange(self.work.beliefs.size, dtype=np.int32)[::-1]
         for chunk in np.array_split(newest_first, max(len(newest_first) // CHUNK, min(len(newest_first), 8))):
@@ -125,7 +138,7 @@ class Search:
             yield
 
     def lower_upper_bounds(self, values: Floats) -> None:
-        """Take in the values of the model over the stored beliefs."""
+        """Reduce the upper bounds to the `values` of the model over the stored beliefs, where those are lower."""
         work, first = self.work, self.work.claims.first_corner
         np.minimum(work.points.upper[: len(values)], values, out=work.points.upper[: len(values)])
         if first >= 0:
@@ -170,7 +183,7 @@ class Search:
 
     @property
     def _scratch(self) -> Scratch:
-        """Each thread has its own."""
+        """The calling thread's own scratch buffers."""
         if not hasattr(self._local, "scratch"):
             steps = self.pomdp.steps
             buffer, spare = np.empty(steps.width.max() + 1), np.empty(np.diff(steps.first_member).max())
@@ -180,7 +193,11 @@ class Search:
 
 
 def _empty_work(pomdp: Pomdp, room: int, blind: int, first_corner: int) -> Work:
-    """Any one array could fill the room, but memory is taken only as it is written. The first items always fit."""
+    """Allocate the search's arrays.
+
+    Each is large enough to fill `room` alone, but takes memory only as it is written. The items that the search starts
+    with always fit.
+    """
     steps, groups, members = pomdp.steps, pomdp.groups, len(pomdp.members)
     items, cells = room // 400 + (blind + 1) * groups, room // 12 + (blind + 1) * members
     offers, edges = room // OFFER_BYTES + len(steps.width), room // EDGE_BYTES + len(steps.edge_group)

@@ -1,7 +1,7 @@
-"""Dense vectors over groups of states, with a table in which many of one group are compared with a belief at once.
+"""Stores dense vectors over groups of states, with a table for comparing many of them with a belief at once.
 
-The table only proposes a vector, so it is kept in single precision. A block has a row for each state and a lane for
-each vector, which lets the processor work on many lanes together.
+The table only proposes a vector, so it is kept in single precision. Each block of the table has a row for each state
+and a lane for each vector, which lets the processor work on many lanes together.
 """
 
 from __future__ import annotations
@@ -18,27 +18,30 @@ from mdpspec.tensors.graph import Floats, Indices, Offsets
 Singles = NDArray[np.float32]
 LANES = 64
 ITEMS, DATA, BLOCKS, TABLE, CLOCK = range(5)  # places in `used`
-HUGE = 1e30  # It stands for 1 / 0.
+HUGE = 1e30  # stands in for 1 / 0
 
 
 class Shelf(NamedTuple):
     used: Offsets
     data: Floats
-    at: Offsets  # (items,); in `data`
+    at: Offsets  # (items,); where the item begins in `data`
     group: Indices  # (items,)
     lane: Offsets  # (items,); counted over all blocks, or -1 if it is not in the table
     table: Singles
-    newest: Offsets  # (groups,); its latest block, or -1
+    newest: Offsets  # (groups,); the group's latest block, or -1
     before: Offsets  # (blocks,); the earlier block of the same group, or -1
-    block_at: Offsets  # (blocks,); in `table`
-    filled: Offsets  # (blocks,); lanes
+    block_at: Offsets  # (blocks,); where the block begins in `table`
+    filled: Offsets  # (blocks,); the number of lanes in use
     changed: Offsets  # (blocks,); the clock when the last lane was filled
     item: Indices  # (lanes,)
-    gain: Singles  # (lanes,); for a belief, how far its bound lies below that of the corners
+    gain: Singles  # (lanes,); for a belief, how far its upper bound lies below the bound from the corners
 
     @staticmethod
     def with_room(groups: int, items: int, cells: int, members: int) -> Shelf:
-        """Memory is taken only as it is filled. Each group may leave most of a block empty."""
+        """Allocate an empty shelf, which takes memory only as it is filled.
+
+        Each group gets an extra block, since it may leave most of its last block empty.
+        """
         blocks = groups + items // LANES + 1
         return Shelf(
             np.zeros(CLOCK + 1, np.int64),
@@ -99,7 +102,8 @@ def put_in_table(shelf: Shelf, item: int, size: int) -> None:
     lane = shelf.filled[block]
     for state in range(size):
         cell = shelf.data[shelf.at[item] + state]
-        # Tiny figures would slow the processor down, but whether a state is possible must still show.
+        # Tiny numbers would slow the processor down, so they are replaced by a small one that still shows the state to
+        # be possible.
         shelf.table[shelf.block_at[block] + state * LANES + lane] = 1e-15 if 0 < abs(cell) < 1e-15 else cell
     shelf.used[CLOCK] += 1
     shelf.filled[block], shelf.changed[block] = lane + 1, shelf.used[CLOCK]
@@ -108,7 +112,10 @@ def put_in_table(shelf: Shelf, item: int, size: int) -> None:
 
 @inline
 def greatest_mean(shelf: Shelf, group: int, belief: Floats, mass: float, since: int, sums: Singles) -> int:
-    """Among the blocks that have changed `since`, find the vector with the greatest mean, or return -1."""
+    """Return the vector with the greatest mean under `belief`, or -1 if there is none.
+
+    Only the blocks that have changed after the clock showed `since` are searched.
+    """
     best, most, block = -1, -np.inf, shelf.newest[group]
     while block >= 0 and shelf.changed[block] > since:
         lanes = (shelf.filled[block] + 31) // 32 * 32
@@ -127,7 +134,11 @@ def greatest_mean(shelf: Shelf, group: int, belief: Floats, mass: float, since: 
 
 @inline
 def greatest_gain(shelf: Shelf, group: int, belief: Floats, mass: float, since: int, ratios: Singles) -> int:
-    """Likewise, find the stored belief with the greatest gain times the multiple of it that this one holds."""
+    """Return the stored belief that lowers the upper bound of `belief` most, or -1 if there is none.
+
+    A stored belief lowers the bound by its gain times the greatest multiple of it that fits under `belief`. Only the
+    blocks that have changed after the clock showed `since` are searched.
+    """
     best, most, block = -1, 0.0, shelf.newest[group]
     while block >= 0 and shelf.changed[block] > since:
         lanes = (shelf.filled[block] + 31) // 32 * 32

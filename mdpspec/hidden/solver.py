@@ -1,4 +1,4 @@
-"""Searches until the two proved sides meet, or the time or the memory runs out."""
+"""Searches until the proved lower and upper bounds meet, or the time or the memory runs out."""
 
 from __future__ import annotations
 
@@ -25,27 +25,29 @@ from mdpspec.tensors.graph import Floats, Offsets, Tensors
 from mdpspec.tensors.policy import Stationary, certain
 from mdpspec.tensors.successors import spans
 
-SECONDS = 30.0  # of the search, by default
+SECONDS = 30.0  # the default time for the search
 PROOF_TOLERANCE = 1e-6
-SEARCH_BYTES, CHAIN_BYTES = 300 << 20, 400 << 20  # at most, unless a limit on the memory is set
-MOST_BLIND = 12  # policies that always take one action, from which the search starts
-MISS = 1e3  # To the search, missing the goal costs so many times the greatest finite value.
-VISITS_PER_SWEEP = 2  # by trials, for each stored belief
+# The most bytes for the search and for a chain, unless the user sets a memory limit.
+SEARCH_BYTES, CHAIN_BYTES = 300 << 20, 400 << 20
+MOST_BLIND = 12  # the most policies that always take one action, from which the search starts
+MISS = 1e3  # In the search, missing the goal costs this many times the greatest finite value.
+VISITS_PER_SWEEP = 2  # between sweeps, trials make this many visits for each stored belief
 PROOF_GROWTH = 4  # The controller is proved whenever the search has grown by this factor.
-ENTRY_SECONDS, MARGIN = 3e-7, 2.0  # a rough cost of proving each entry of a chain, and the allowance for misjudging it
+# A rough time for proving one entry of a chain, and a safety factor for such estimates.
+ENTRY_SECONDS, MARGIN = 3e-7, 2.0
 TELLING_VECTORS = 100  # With fewer, the time of a proof says little about the next.
-FREE_VISITS, FREE_WORK = 3_000, 3e7  # which take a few hundredths of a second
-STALE_SWEEPS = 30  # in a row that change nothing, after which the search gives up
+FREE_VISITS, FREE_WORK = 3_000, 3e7  # amounts of search that take only a few hundredths of a second
+STALE_SWEEPS = 30  # the search gives up after this many sweeps in a row that change nothing
 
 Ending = Literal["tolerance", "time", "memory", "interrupt", "stalled"]
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """A controller with its proved values, which are turned so that more is better."""
+    """A controller with its proved values, which are signed so that more is better."""
 
     chain: Chain
-    values: Bounded  # of the chain's pairs
+    values: Bounded  # the value of each of the chain's pairs
     start: float
     error: float
 
@@ -53,7 +55,7 @@ class Evaluation:
 @dataclass(frozen=True, eq=False)
 class Found:
     best: Evaluation
-    unbeatable: float  # turned like the values
+    unbeatable: float  # signed like the values
     ending: Ending
     backups: int
     beliefs: int
@@ -73,7 +75,7 @@ def evaluated(chain: Chain, options: Options, guess: Floats | None = None) -> Ev
 
 
 def from_start(chain: Chain, of_pairs: Bounded, on_stopping: Floats) -> Bounded:
-    """Return the figure of each state of the start."""
+    """Return the figure of each start state: that of its pair or, if it is terminal, its entry in `on_stopping`."""
     assert chain.pomdp.compiled.start
     pairs, stopped = chain.start_pairs, on_stopping[chain.pomdp.compiled.start[0]]
     return Bounded(
@@ -83,7 +85,7 @@ def from_start(chain: Chain, of_pairs: Bounded, on_stopping: Floats) -> Bounded:
 
 @np.errstate(all="ignore")
 def solve_hidden(views: Pomdp, options: Options, deadline: float, horizon: int | None) -> Found:
-    """`deadline` is a reading of `time.perf_counter`."""
+    """Search for the best controller until `deadline`, which is a reading of `time.perf_counter`."""
     if not len(views.start_groups):  # Every episode is over at once.
         nothing = Controller.deterministic(views, *np.zeros((3, 0), np.int64))
         best = evaluated(Chain(views, nothing, visits_of(views, nothing, MemoryBudget(options.limits))), options)
@@ -100,7 +102,7 @@ class _Solver:
         with progress.timed("finding the fast informed bound"):
             informed = informed_bound(classes, for_proofs(options))
         finite = np.abs(np.append(informed.q_values[np.isfinite(informed.q_values)], classes.rewards))
-        # The search compares in single precision, so it counts in a unit of the values' own size: a power of two.
+        # The search compares in single precision, so it scales the values by a power of two near their own size.
         self._unit = unit = 2.0 ** math.frexp(finite.max(initial=0.0))[1]
         rewards, q_values = classes.rewards / unit - MISS * classes.stops[1], informed.q_values / unit
         payoffs = Payoffs(rewards, np.maximum(q_values, -MISS), float(classes.criterion.discount))
@@ -114,9 +116,10 @@ class _Solver:
         self._unbeatable = self._offset + _informed_start(classes, informed.q_values)
         self._best: Evaluation | None = None
         entries = len(classes.steps.entry_place)
-        self._seconds_per_vector = ENTRY_SECONDS * entries / len(classes.steps.width)  # until a proof has been timed
+        # This is a guess until a proof has been timed.
+        self._seconds_per_vector = ENTRY_SECONDS * entries / len(classes.steps.width)
         self._seconds_per_belief = 0.0
-        self._proved_at = self._bounded_at = 0  # the visits of the search by then
+        self._proved_at = self._bounded_at = 0  # the search's visits when the controller and the bound were last proved
 
     def run(self) -> Found:
         self._prove_controller()
@@ -157,7 +160,7 @@ class _Solver:
             is_closed = self._unit * (search.upper - search.lower) <= 1e-3 * self._wanted_gap(claimed)
             now = search.work.beliefs.size, search.work.vectors.size
             stale, before = (stale + 1 if now == before or is_closed else 0), now
-            if stale:  # The gains that it has passed over may be all that there are.
+            if stale:  # The small gains that the search has ignored may be the only ones left.
                 search.negligible = max(search.negligible / 10, 1e-7)
             if stale >= STALE_SWEEPS:
                 return "stalled"
@@ -165,19 +168,24 @@ class _Solver:
 
     @property
     def _claimed(self) -> float:
-        """What the search's own vectors say that a policy earns."""
+        """The start's value according to the search's lower bound, which is not proved."""
         return self._unit * self._search.lower + self._offset
 
     @property
     def _aim(self) -> float:
-        """A large, sure part of the value can hide every decision within the tolerance. So a search that has cost next
-        to nothing so far aims closer.
+        """The tolerance to aim for, which is tighter while the search has cost almost nothing.
+
+        If a large part of the value is earned whatever the policy does, every decision may lie within the user's
+        tolerance.
         """
         is_young = self._search.visits < FREE_VISITS and self._search.visits * self._search.cost < FREE_WORK
         return min(self._options.tol, 10 * PROOF_TOLERANCE) if is_young else self._options.tol
 
     def _wanted_gap(self, value: float, tol: float | None = None) -> float:
-        """The tolerance is relative, but a value near 0 cannot be known more closely than its proof."""
+        """Return the absolute gap to aim for.
+
+        The tolerance is relative, but a value near 0 cannot be known more closely than its proof allows.
+        """
         return max((tol or self._aim) * abs(value), 4 * self._best.error if self._best else 0.0, 1e-10 * self._scale)
 
     @property
@@ -194,7 +202,7 @@ class _Solver:
 
     @property
     def _is_late(self) -> bool:
-        """Leave time for the last two proofs, which grow with the search."""
+        """Whether the search must stop to leave time for the last two proofs, which grow with the search."""
         bound = self._seconds_per_belief * self._search.work.beliefs.size
         return (
             time.perf_counter() + MARGIN * (bound + self._seconds_per_vector * self._search.vectors_in_use)
@@ -232,7 +240,10 @@ class _Solver:
         self._seconds_per_belief, self._bounded_at = (time.perf_counter() - began) / count, search.visits
 
     def _prove_controller(self) -> None:
-        """Rewiring can lose badly, and then the vectors' own children are tried too."""
+        """Prove the value of the rewired controller.
+
+        Rewiring can lose badly, and in that case the controller that follows the vectors' own children is tried too.
+        """
         search, began, claimed = self._search, time.perf_counter(), self._claimed
         if self._best and self._proved_at == search.visits:
             return
@@ -299,7 +310,7 @@ def _informed_start(pomdp: Pomdp, q_values: Floats) -> float:
 
 
 def _greatest_value(pomdp: Pomdp, horizon: int | None) -> float:
-    """Bound the size of any policy's value, in any state."""
+    """Return a bound on the absolute value of any policy in any state."""
     if pomdp.compiled.tensors.criterion.is_chance:
         return 1.0
     steps = min(1 / pomdp.criterion.stopping if pomdp.criterion.discount < 1 else math.inf, horizon or math.inf)
@@ -307,7 +318,10 @@ def _greatest_value(pomdp: Pomdp, horizon: int | None) -> float:
 
 
 def _blind_policies(pomdp: Pomdp, options: Options, unit: float) -> list[tuple[Offsets, Floats]]:
-    """Each takes one of the commonest actions wherever it can, and otherwise the first."""
+    """Return the offers and values of some blind policies.
+
+    Each takes one of the commonest actions wherever that is available, and the first available action elsewhere.
+    """
     tensors, steps, found = pomdp.compiled.tensors, pomdp.steps, []
     for action in np.argsort(-np.bincount(pomdp.offer_action), kind="stable")[:MOST_BLIND]:
         offers, own = steps.first_offer[:-1].copy(), np.flatnonzero(pomdp.offer_action == action)
