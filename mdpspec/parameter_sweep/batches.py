@@ -1,4 +1,4 @@
-"""Solves many points of a small model as one model, since Python's overhead for each would outweigh the work."""
+"""Solves many points of a small model together as one model, since Python's overhead per point would dominate."""
 
 from __future__ import annotations
 
@@ -27,9 +27,9 @@ from mdpspec.results.stored_model import StoredModel
 from mdpspec.tensors.answer import Bounded
 from mdpspec.tensors.graph import Floats, Offsets
 
-FEWEST_POINTS = 32  # fewer are solved one by one in the time that compiling a batch takes
-SMALL_MODEL = 5_000  # choices and transitions; a larger model takes longer than the overhead does
-BATCH_SIZE = 2**24  # choices and transitions of one batch
+FEWEST_POINTS = 32  # Fewer points than this can be solved one by one in the time that it takes to compile a batch.
+SMALL_MODEL = 5_000  # the most choices and transitions; in a larger model the work outweighs the overhead
+BATCH_SIZE = 2**24  # the most choices and transitions in one batch
 
 Point = Mapping[str, Any]
 
@@ -40,7 +40,7 @@ def in_batches(task: Task, left: dict[int, Point]) -> Iterator[tuple[int, Solved
         return
     for places in _alike(task, left):
         batches = None
-        with suppress(MdpError):  # each point then meets the error by itself
+        with suppress(MdpError):  # Each point is then solved alone, and reports the error itself.
             batches = _Batches.of(task, [left[place] for place in places])
         for index, solved in batches.solved() if batches else ():
             del left[places[index]]
@@ -72,7 +72,10 @@ class _Batches:
 
     @staticmethod
     def of(task: Task, points: Sequence[Point]) -> _Batches | None:
-        """Return None unless the points differ only in numbers that can be left open, and the model is small."""
+        """Prepare batches for the points, or return None if they cannot be batched.
+
+        The points must differ only in numbers that can be left open, and the model must be small.
+        """
         columns = {name: column for name in points[0] if (column := _numbers([point[name] for point in points]))}
         # The first point takes its numbers from the columns, in which an integer among reals has become a real.
         first = {**points[0], **{name: column[0] for name, column in columns.items()}}
@@ -97,7 +100,7 @@ class _Batches:
             yield from self._solved(range(begin, min(begin + size, count)))
 
     def _solved(self, indices: range) -> Iterator[tuple[int, Solved]]:
-        """A batch that fails is halved, until the points that are to blame are solved alone and have their errors."""
+        """Solve a batch. If it fails, halve it until the points at fault are solved alone and get their own errors."""
         if len(indices) < FEWEST_POINTS:
             yield from ((index, self._task.solve(self._points[index])) for index in indices)
         elif outcomes := self._outcomes(indices):
@@ -113,7 +116,7 @@ class _Batches:
             solution = Model(Builds(task.model_source, ignore, over_points(self._program, columns))).solve(
                 **task.options
             )
-            if not solution.warnings:  # those name a state, and so belong to one point
+            if not solution.warnings:  # a solution's warnings name a state, and so belong to a single point
                 return self._read(solution.result, columns)
         return None
 
@@ -181,7 +184,7 @@ def _suits_batches(task: Task, built: StoredModel) -> bool:
     ):
         return False
     if any(name not in program.measures for report in program.reports.values() for name in report.terms):
-        return False  # it reads the count of an event
+        return False  # a `report` reads the count of an event
     discount = program.time.discount if program.time else program.objective.discount
     if built.has_actions and policy is None and discount == 1 and built.horizon is None:
         return False  # which of two tied policies is reported then depends on the whole model
@@ -200,7 +203,10 @@ def _rows(names: Sequence[str], columns: Sequence[Sequence[float]], count: int) 
 
 
 def _numbers(values: list[Any]) -> list[Any] | None:
-    """Return the values as numbers of one form, or None if they have none. Integers may stand among reals."""
+    """Return the values as numbers, or arrays of numbers, of one form.
+
+    Return None if that is not possible. Integers that are mixed with reals become reals.
+    """
     if set(map(type, values)) == {float} and math.isfinite(sum(values)):
         return values
     numbers = list(map(numeric_value, values))

@@ -27,7 +27,7 @@ class Probes:
         self.warnings: dict[str, None] = {}
         self._ends = {value: self._solved(value) for value in (low, high)}
         self.is_linear = self._enters_linearly(low) and all(map(_is_finite, self._ends.values()))
-        self.fullest: Probe | None = None  # the first of those with the most states
+        self.fullest: Probe | None = None  # the first probe with the most reported states
 
     def at(self, value: float) -> Probe:
         result = self._ends.pop(value, None) or self._solved(value)
@@ -68,9 +68,10 @@ class Probes:
 
 
 def _is_finite(result: StoredResult) -> bool:
-    """All actions tie at an infinite value, which says nothing of how they compare where it is finite.
+    """Check that no value is infinite, except where the goal of `until` may be missed.
 
-    Where the goal may be missed, the value is infinite whatever the rewards are, so that does no harm.
+    All actions tie at an infinite value, which says nothing about how they compare where the value is finite. Where the
+    goal may be missed, the value is infinite whatever the rewards are, so that case does no harm.
     """
     criterion, values = result.model.criterion, result.rough.values
     infinite = values[np.isinf(values)]
@@ -78,7 +79,7 @@ def _is_finite(result: StoredResult) -> bool:
 
 
 def _other_decisions(result: StoredResult, reported: Offsets) -> list[tuple[StoredResult, Offsets]]:
-    """List the other states and, where each step has a result of its own, all states at the later steps."""
+    """List the states that are not reported and, if each step has its own result, all states at the later steps."""
     every = np.arange(result.model.compiled.tensors.states)
     steps = result.every_step() if result.model.criterion.horizon else ()
     later = [(each, every) for each in steps if each.step > result.step]

@@ -1,4 +1,4 @@
-"""The break-even values of a parameter, with the forms in which a user may take them away."""
+"""The break-even values of a parameter, with methods to print and export them."""
 
 from __future__ import annotations
 
@@ -20,38 +20,66 @@ from mdpspec.tensors.names import show
 if TYPE_CHECKING:
     import pandas
 
-MOST_ROWS = 60  # that are printed
+MOST_ROWS = 60  # the most rows that are printed
 
 
 class ActionChange(NamedTuple):
+    """A value of the parameter at which a state's best action changes."""
+
     at: float
+    """The value of the parameter."""
     before: str
+    """The best action just below that value."""
     after: str
-    error_bound: float  # `at` is within this of where the solver tells the two actions apart
+    """The best action just above that value."""
+    error_bound: float
+    """The largest distance from `at` to the value at which the solver tells the two actions apart."""
 
 
 @dataclass(frozen=True)
 class StateBreakevens:
+    """The changes of the best action in one state."""
+
     state: dict[str, Any]
-    changes: tuple[ActionChange, ...]  # by rising value of the parameter
+    """The values of the state's variables."""
+    changes: tuple[ActionChange, ...]
+    """The changes, in order of the parameter's value. It is empty if the best action never changes."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Breakevens:
-    """What `breakeven` returns. `states` has an entry for each state, in order."""
+    """The values of a parameter at which the best actions change, as `breakeven` returns them.
+
+    Print it to see a table.
+    """
 
     model: Model
+    """The model that was analysed."""
     parameter: str
+    """The name of the parameter."""
     low: float
+    """The lower end of the range that was searched."""
     high: float
+    """The upper end of the range that was searched."""
     states: Sequence[StateBreakevens]
-    spacing: float | None  # two changes that undo each other within this may be missed; None if none can be
+    """A `StateBreakevens` for each reported state, in order."""
+    spacing: float | None
+    """The step size of the search.
+
+    Two changes that undo each other within one step may be missed. It is `None` if no change can be missed.
+    """
     solves: int
+    """How many times the model was solved."""
     warnings: Sequence[str]
-    interrupted: bool = False  # if so, `high` is as far as the search came
+    """The text of each distinct warning about the model."""
+    interrupted: bool = False
+    """Whether Ctrl-C stopped the search. If so, `high` is the value that the search had reached."""
 
     def columns(self) -> dict[str, list[Any]]:
-        """Return a row for each change."""
+        """Return a table with a row for each change, as a dict of columns.
+
+        The columns are the state's variables, the parameter, and the actions `from` and `to`.
+        """
         rows = self._rows()
         tables: list[dict[str, Any]] = [
             {name: [state.get(name) for state, _ in rows] for name in self._variables()},
@@ -61,6 +89,7 @@ class Breakevens:
         return dict(joined(*tables))  # type: ignore[arg-type]
 
     def to_json(self) -> dict[str, Any]:
+        """Return the changes of each state, and the facts of the search, as a dict that can be written as JSON."""
         breakevens = [
             {"state": each.state, "changes": [{"at": at, "from": old, "to": new} for at, old, new, _ in each.changes]}
             for each in self.states
@@ -84,7 +113,7 @@ class Breakevens:
         save_records(path, self.columns, self.to_json, self.model.inputs)
 
     def to_frame(self) -> pandas.DataFrame:
-        """Return a row for each change."""
+        """Return the table of `columns` as a pandas data frame."""
         require("frames", "a data frame")
         import pandas
 

@@ -22,8 +22,9 @@ from mdpspec.support.accents import composed
 from mdpspec.support.wording import wrong_call
 from mdpspec.tensors.answer import Method, Options
 
-STEPS = 100  # into which the range is cut, where a change might otherwise be missed
-NEAR_ZERO = 1e-3  # of the range; the tolerance is relative to this for any smaller value
+STEPS = 100  # the range is cut into this many steps, unless the search can prove that it misses no change
+# A share of the range. Near 0, the tolerance is relative to this share and not to the parameter's value.
+NEAR_ZERO = 1e-3
 
 Key = tuple[tuple[str, Any], ...]  # a state's variables and their values
 
@@ -40,9 +41,11 @@ def breakeven(
 ) -> Breakevens:
     """Find, for each state, the values of a parameter at which its best action changes.
 
-    `between` is a pair of numbers or a text such as "0..10". By default it is the range that the `param` declares.
-    `at` picks the states to report and, with a horizon, `step` picks the step.
-    On Ctrl-C the changes so far are returned, marked as `interrupted`.
+    `between` is the range to search, as a pair of numbers or a text such as "0..10". By default it is the range that
+    the `param` declares. `at` picks the states to report and, with a horizon, `step` picks the step. `tol` is the
+    relative tolerance of each solve and of each break-even value, and `method` is passed to `Model.solve`.
+
+    On Ctrl-C, the changes that were found so far are returned, and `interrupted` is set.
     """
     parameter = composed(parameter)
     low, high = _range(model, parameter, between)
@@ -105,7 +108,10 @@ def _keys(probe: Probe) -> Iterator[Key]:
 
 
 def _changes(switches: Sequence[Switch], lasting: Sequence[str]) -> Iterator[ActionChange]:
-    """Of the actions that tie just past a change, name one that stays best until the next change or the end."""
+    """Yield one state's changes.
+
+    If several actions tie just past a change, name one that stays best until the next change or the end of the range.
+    """
     for switch, kept in zip(switches, [*(each.before for each in switches[1:]), lasting], strict=False):
         after = next((label for label in switch.after if label in kept), switch.after[0])
         yield ActionChange(switch.at, switch.before[0], after, switch.width)

@@ -1,9 +1,12 @@
 """Finds the values of a parameter at which the best action of some state changes.
 
-The search moves up the range, and carries for each state the actions that have been best ever since its last change.
-It passes an interval at once if every state keeps one of them at the far end. Where the parameter enters only the
-rewards, and linearly, that is a proof: each condition for a policy to be optimal is then a linear inequality in the
-parameter, so a policy that is optimal at both ends is optimal between them. Otherwise the interval is split.
+The search moves up the range. For each state, it carries along the actions that have been best ever since the state's
+last change. It skips an interval if, in every state, one of those actions is still best at the far end. Otherwise it
+splits the interval.
+
+If the parameter enters only the rewards, and linearly, a skipped interval is proved to hold no change. Each condition
+for a policy to be optimal is then a linear inequality in the parameter, so a policy that is optimal at both ends is
+optimal between them.
 """
 
 from __future__ import annotations
@@ -19,7 +22,7 @@ from mdpspec.parameter_sweep.named_choices import NamedChoices, picked
 from mdpspec.results.state_names import StateNames
 from mdpspec.tensors.graph import Flags, Floats, Offsets
 
-GUESSES = 5  # every so many splits the interval is halved, so that poor guesses cannot slow the search for long
+GUESSES = 5  # One split in this many halves the interval, so that poor guesses cannot slow the search for long.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,33 +30,37 @@ class Probe:
     """The answer at one value of the parameter."""
 
     at: float
-    names: StateNames  # of the states that are reported, which are the first of those that have `choices`
+    names: StateNames  # the reported states, which come first among the states in `choices`
     choices: NamedChoices
     best: Flags
-    q: Floats  # of each choice, where greater is better
+    q: Floats  # the Q-value of each choice, signed so that greater is better
 
 
 class Switch(NamedTuple):
-    """At this value, a state has none left of the actions that had been best."""
+    """A value of the parameter at which none of a state's carried actions is best any longer."""
 
     at: float
-    width: float  # of the interval that encloses it
+    width: float  # the width of the interval that encloses the switch
     state: dict[str, Any]
     before: tuple[str, ...]
     after: tuple[str, ...]
 
 
 class _Step(NamedTuple):
-    """What becomes of the carried actions from one probe to another. The arrays are laid out as the second's."""
+    """How the carried actions change from one probe to another. The arrays follow the second probe's numbering."""
 
-    states: Offsets  # the index of each in the first probe, or -1
+    states: Offsets  # the index of each state in the first probe, or -1
     choices: Offsets
     carried: Flags
-    changed: Offsets  # the states that keep none
+    changed: Offsets  # the states in which no carried action is still best
 
 
 class Search:
-    """Keeps the `last` probe that it has passed, and the choices of that probe which are `carried`."""
+    """The search along the parameter's range.
+
+    `last` is the last probe that the search has passed, and `carried` flags the choices of that probe which have been
+    best since their state's last change.
+    """
 
     def __init__(self, probe: Callable[[float], Probe], width_at: Callable[[float], float], start: float) -> None:
         """`width_at` says how closely a change near some value must be enclosed."""
@@ -121,7 +128,7 @@ class Search:
 
 
 def _first_flagged(choices: NamedChoices, flags: Flags) -> Offsets:
-    """Return each state's first flagged choice, or -1."""
+    """Return each state's first flagged choice, or -1 if it has none."""
     first = np.full(len(choices.offered), -1)
     flagged = np.flatnonzero(flags)[::-1]
     first[choices.owners[flagged]] = flagged

@@ -1,4 +1,4 @@
-"""Keeps each point's best actions in little space, and finds where they change from one point to the next."""
+"""Stores each point's best actions compactly, and finds where they change from one point to the next."""
 
 from __future__ import annotations
 
@@ -24,10 +24,13 @@ from mdpspec.tensors.visits import visited, visited_next
 
 @dataclass(frozen=True)
 class Decisions:
-    """Compressed, so that they travel and keep cheaply, and compare by their bytes."""
+    """The best actions at one point.
+
+    They are compressed, so that they are cheap to send and store, and they are compared by their bytes.
+    """
 
     choices: bytes  # a `NamedChoices`, which most points of a sweep share
-    flags: bytes  # for each step, the best choices and the states that count
+    flags: bytes  # for each step, flags for the best choices and for the states in which a change counts
 
     @staticmethod
     def in_states(result: Result, states: Offsets) -> Decisions:
@@ -38,7 +41,7 @@ class Decisions:
 
     @staticmethod
     def where_visited(result: StoredResult) -> Decisions:
-        """Keep the decisions of all states and steps. With a start, only those count that the policy visits."""
+        """Keep the decisions of all states and steps. If the model has a start, only the visited states count."""
         every = np.arange(result.model.compiled.tensors.states)
         return Decisions(
             _packed(NamedChoices.of(result, every, result.choices(every))), _packed(list(_visited_flags(result)))
@@ -47,12 +50,16 @@ class Decisions:
 
 @dataclass(frozen=True)
 class Change:
-    """States that have no best action left of those that they had."""
+    """A change between two points: in some states, none of the actions that were best is still best."""
 
-    state: dict[str, Any]  # the first of them
+    state: dict[str, Any]
+    """The first such state."""
     before: tuple[str, ...]
+    """The best actions of that state before the change."""
     after: tuple[str, ...]
-    count: int  # with a horizon, each state counts once for each step
+    """The best actions of that state after the change."""
+    count: int
+    """The number of such states. With a horizon, a state counts once for each step."""
 
     def __str__(self) -> str:
         others = f", and {self.count - 1:,} more" if self.count > 1 else ""
@@ -61,7 +68,10 @@ class Change:
 
 
 def changes(line: Sequence[Decisions]) -> Iterator[Change | None]:
-    """Yield the change from each point to the next. Actions that have always been best carry through a tie."""
+    """Yield the change from each point to the next, or None where there is none.
+
+    At a tie, only the actions that have been best all along are carried on to the next point.
+    """
     carried = _Carried.of(line[0])
     for before, after in pairwise(line):
         change = None

@@ -29,8 +29,8 @@ class Draws:
     model: Model
     samples: int
     seed: int
-    laws: Mapping[str, ParameterLaw]  # at the model's own parameters
-    written: Mapping[str, str]  # those of the laws that the caller gave, as text
+    laws: Mapping[str, ParameterLaw]  # the laws as evaluated at the model's own parameter values
+    written: Mapping[str, str]  # the text of each law that the caller gave
     table: Columns
     file: Path | None
 
@@ -52,12 +52,15 @@ class Draws:
 
     @property
     def heading(self) -> str:
-        """How many draws there are, and where they come from."""
+        """A text that says how many draws there are, and where they come from."""
         origins = [f"from {self.file.name}"] if self.file else []
         return " ".join([count(self.samples, "draw"), *origins, *[f"with seed {self.seed}"] * bool(self.laws)])
 
     def columns(self, varied: Mapping[str, Any]) -> Columns:
-        """Draw for one setting of the varied parameters. All settings get the same draws, unless a law reads them."""
+        """Return each parameter's draws for one setting of the varied parameters.
+
+        All settings get the same draws, unless a law reads a varied parameter.
+        """
         laws = dict(self.laws)
         if moved := [name for name, law in laws.items() if not law.reads.isdisjoint(varied)]:
             model = self.model.with_parameters(varied)
@@ -73,7 +76,7 @@ def draws_of(
     samples: int | None,
     seed: int | None,
 ) -> Draws | None:
-    """Settle what the options `draw`, `draws`, `samples` and `seed` ask for. Return None if nothing is to be drawn."""
+    """Build the `Draws` that the options `draw`, `draws`, `samples` and `seed` ask for, or None if nothing is drawn."""
     if not isinstance(draw, Mapping | None):
         raise wrong_call("bad-option", '`draw` maps parameters to laws, as in `{"P": "beta(2, 8)"}`')
     written = each_once("--draw", (draw or {}).items())
@@ -122,7 +125,10 @@ def _expect_apart(laws: Mapping[str, ParameterLaw], columns: Collection[str], va
 
 
 def _law(model: Model, parameter: str, text: str | None) -> ParameterLaw:
-    """The checker reads a text as the law of one more parameter, so it may use the spec's own constants."""
+    """Return the law that `text` describes or, without a text, the law that the parameter declares.
+
+    The text is checked as the law of an extra parameter, so it may use the spec's own constants.
+    """
     assert model.model_source
     name, parameters = parameter, model.program.parameters
     if text is not None:

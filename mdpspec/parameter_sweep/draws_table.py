@@ -33,7 +33,10 @@ def headers_of(name: str, value: Any) -> list[str]:
 
 
 def read_draws(model: Model, table: DrawsTable) -> tuple[Columns, Path | None]:
-    """Return each parameter's draws, and the file that they come from. A parameter that was set stays as it was set."""
+    """Return each parameter's draws, and the file that they come from.
+
+    A parameter that the caller has set keeps its value, and its column is ignored.
+    """
     assert model.model_source
     known = [header for name, value in model.parameters.items() for header in headers_of(name, value)]
     file = Path(table) if isinstance(table, str | os.PathLike) else None
@@ -67,7 +70,7 @@ def _from_file(path: Path, known: Sequence[str], model: Model) -> Columns:
         raise wrong_call("bad-draws", f"cannot read the draws `{path}`: {error.strerror or error}") from None
     file: TableFile = read_csv(contents, known, False) if isinstance(contents, Source) else contents.table(known, False)
     file = file.without_footnotes()
-    # A header that is just one parameter's name is not taken for another, which differs from it only in case.
+    # A header that is exactly one parameter's name must not be matched to another that differs only in case.
     places = {place: name for name in known if (place := file.find(name)) is not None}
     places |= {place: title for place, title in enumerate(file.header) if title in known}
     for place, title in enumerate(file.header):

@@ -20,7 +20,7 @@ from mdpspec.syntax.printer import expression_text
 from mdpspec.tensors.names import show
 
 MOST_POINTS = 100_000
-SPREAD = 9  # points in a declared range of reals
+SPREAD = 9  # how many points are taken from a declared range of reals
 
 _NUMBER = r"[+-]?(?:\d{1,30}(?:\.\d{1,30})?|\.\d{1,30})(?:[eE][+-]?\d{1,2})?"
 _RANGE = re.compile(rf"\s*({_NUMBER})\s*\.\.\s*({_NUMBER})\s*(?::\s*(\d{{1,30}})|by\s+({_NUMBER}))?\s*")
@@ -45,12 +45,12 @@ def levels_of(model: Model, vary: Mapping[str, Any]) -> dict[str, list[Level]]:
 
 
 def listed_levels(model: Model, name: str, values: Any) -> list[Level]:
-    """Read a list of values, or a text such as "0.1..0.9:9". Messages call them `name`."""
+    """Read a list of values, or a text such as "0.1..0.9:9". Error messages refer to the values as `name`."""
     return _levels(name, _written(model, name, values) if isinstance(values, str) else values)
 
 
 def ends_of(text: str) -> tuple[float, float] | None:
-    """Read a range that says nothing of the values within it, such as "0..10"."""
+    """Return the two ends of a plain range such as "0..10", or None for any other text, such as one with a step."""
     found = _RANGE.fullmatch(text)
     return (float(found[1]), float(found[2])) if found and not (found[3] or found[4]) else None
 
@@ -109,7 +109,11 @@ def _written(model: Model, name: str, text: str) -> Iterable[Any]:
 
 
 def _spaced(name: str, first: str, last: str, count: str | None, by: str | None) -> list[int | float]:
-    """Worked out in fractions, so that 0.3 is not 0.30000000000000004. Integers where all are, as written."""
+    """Return evenly spaced values.
+
+    They are computed in fractions, so that 0.3 is not 0.30000000000000004. They are integers if the range is written in
+    integers and the step is whole.
+    """
     low, high = Fraction(first), Fraction(last)
     is_whole = all(text.lstrip("+-").isdigit() for text in (first, last, by or "1"))
     if count is not None:

@@ -19,21 +19,21 @@ class NamedChoices:
     """Some states of a model and their choices, by name, since another point's model may number them otherwise."""
 
     states: StateTable
-    offered: np.ndarray  # how many choices each has
-    actions: np.ndarray  # of each choice, as a place in `labels`
+    offered: np.ndarray  # how many choices each state has
+    actions: np.ndarray  # the action of each choice, as an index into `labels`
     labels: tuple[str, ...]
 
     @staticmethod
     def of(result: Result, states: Offsets, choices: Choices) -> NamedChoices:
         table, actions = result.model.named(states).table, result.model.actions
         labels = tuple(map(actions.label, range(len(actions))))
-        variables = tuple(map(replace, table.variables))  # without what they have cached
+        variables = tuple(map(replace, table.variables))  # copies, without their cached properties
         return NamedChoices(
             StateTable(variables, table.symbols, table.keys), np.diff(choices.first), choices.action, labels
         )
 
     def followed_by(self, others: Sequence[Choices]) -> NamedChoices:
-        """Append states without names. They are matched by their places, so the two models must be laid out alike."""
+        """Append unnamed states. They are matched by position, so the two models must be laid out alike."""
         offered = np.concatenate([self.offered, *(np.diff(each.first) for each in others)])
         return replace(self, offered=offered, actions=np.concatenate([self.actions, *(each.action for each in others)]))
 
@@ -74,7 +74,7 @@ class NamedChoices:
 
 
 def picked(flags: Flags, places: Offsets) -> Flags:
-    """False at the place -1."""
+    """Return `flags[places]`, with False wherever a place is -1."""
     return np.append(flags, False)[places]
 
 

@@ -19,9 +19,10 @@ Levels = Mapping[str, Sequence[Level]]
 @dataclass(frozen=True, eq=False)
 class Plan:
     kind: Literal["grid", "each", "draw"]
-    levels: Mapping[str, list[Shown]]  # of the parameters that are varied
-    points: Sequence[Mapping[str, Level]]  # what each one overrides
-    lines: Sequence[tuple[str, Sequence[int]]]  # a parameter, and points that differ only in it, in its order
+    levels: Mapping[str, list[Shown]]  # the values of each parameter that is varied
+    points: Sequence[Mapping[str, Level]]  # the parameters that each point overrides
+    # Each line has a parameter, and the points that differ only in that parameter, in the order of its values.
+    lines: Sequence[tuple[str, Sequence[int]]]
     draws: Draws | None = None
 
     @property
@@ -30,13 +31,13 @@ class Plan:
 
 
 def every_combination(levels: Levels) -> Plan:
-    """The last parameter changes fastest."""
+    """Plan a point for each combination of the values. The last parameter changes fastest."""
     limit_points(math.prod(map(len, levels.values())))
     return Plan("grid", _shown(levels), _combinations(levels), _lines(levels, 1))
 
 
 def one_at_a_time(levels: Levels, defaults: Mapping[str, Shown]) -> Plan:
-    """The first point has all the defaults, and each line leads away from it."""
+    """Plan to vary one parameter at a time. The first point has all the defaults, and each line leads away from it."""
     points: list[Mapping[str, Level]] = [{}]
     lines: list[tuple[str, Sequence[int]]] = []
     for name, side in levels.items():
@@ -55,7 +56,10 @@ def one_at_a_time(levels: Levels, defaults: Mapping[str, Shown]) -> Plan:
 
 
 def drawn(levels: Levels, draws: Draws) -> Plan:
-    """Each combination of the varied parameters gets the same draws, which change fastest."""
+    """Plan a point for each combination of the varied parameters and each draw.
+
+    Every combination gets the same draws, and the draw changes fastest.
+    """
     limit_points(math.prod(map(len, levels.values())) * draws.samples)
     points = []
     for combination in _combinations(levels):

@@ -32,18 +32,25 @@ from mdpspec.support.wording import wrong_call
 from mdpspec.tensors.graph import Floats, Offsets
 
 NAME_A_STATE = "name the state to report with `--at`"
-MOST_RULES = 2_000  # for one point
+MOST_RULES = 2_000  # the most rules that are listed for one point
 
 
 @dataclass(frozen=True)
 class Failure:
+    """The error that stopped one point of a sweep from being solved."""
+
     message: str
-    text: str  # in full, with its place in the spec
+    """The error's message alone."""
+    text: str
+    """The error in full, with its place in the spec."""
     code: str
+    """The error's code, such as "out-of-memory"."""
     exit_status: int
+    """The status with which the command line exits on such an error."""
 
     @staticmethod
     def of(error: BaseException) -> Failure:
+        """Describe an exception as a `Failure`."""
         if isinstance(error, MemoryError):
             error = LimitError(Diagnostic("out-of-memory", None, "the memory ran out"))
         elif not isinstance(error, MdpError):
@@ -54,24 +61,45 @@ class Failure:
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of solving one point of a sweep."""
+
     value: float | None = None
+    """The value of the start, or of the states that `at` names.
+
+    It is `None` if the point failed, or if there is no single value.
+    """
     error_bound: float | None = None
-    action: str | None = None  # `None` in a terminal state, and where the states of the start share no best action
+    """The error bound of `value`."""
+    action: str | None = None
+    """The action to take. It is `None` in a terminal state, and where the reported states share no best action."""
     best: tuple[str, ...] = ()
-    chances: Mapping[str, float] = field(default_factory=dict)  # of each action, where the action is drawn
+    """All the actions that are best in every reported state."""
+    chances: Mapping[str, float] = field(default_factory=dict)
+    """The probability of each action, if the policy is random. Otherwise it is empty."""
     constraints: tuple[ConstraintStatus, ...] = ()
+    """The status of each condition of `subject to`."""
     measures: Mapping[str, float | None] = field(default_factory=dict)
+    """The total or average of each named term."""
     measure_error_bounds: Mapping[str, float] = field(default_factory=dict)
+    """The error bound of each of the `measures`."""
     reports: Mapping[str, float | None] = field(default_factory=dict)
+    """The value of each `report`."""
     rules: tuple[str, ...] = ()
+    """The policy as lines of rules, if `rules=True` was passed."""
     is_from_start: bool = False
+    """Whether `value` is the value of the start."""
     parameters: Mapping[str, Any] = field(default_factory=dict)
+    """In a `Row`, the values of the varied and drawn parameters at this point."""
     warnings: tuple[str, ...] = ()
+    """The text of each warning."""
     failure: Failure | None = None
-    has_transitions: bool = True  # if not, the states that the policy visits are unknown
+    """Why the point could not be solved, or `None` if it was solved."""
+    has_transitions: bool = True
+    """Whether transitions were stored. If they were not, the states that the policy visits are unknown."""
 
     @property
     def is_feasible(self) -> bool:
+        """Whether the policy meets every condition of `subject to`."""
         return all(status.met for status in self.constraints)
 
 
@@ -80,22 +108,23 @@ Solved = tuple[Outcome, Decisions | None]
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """What all points share. The model source holds the spec and the text of its tables."""
+    """The settings that all points of a sweep share. `model_source` holds the spec and the text of its tables."""
 
     model_source: ModelSource
     at: tuple[Pattern, ...]
-    options: Mapping[str, Any]  # of `Model.solve`
+    options: Mapping[str, Any]  # the keyword arguments of `Model.solve`
     gives_rules: bool = False
     gives_decisions: bool = False
     gives_actions: bool = True
-    echoed: tuple[str, ...] = ()  # parameters whose defaults may follow those that a point sets
+    # Parameters whose values each outcome reports, since their defaults may depend on those that a point sets.
+    echoed: tuple[str, ...] = ()
     variants: Variants = field(default_factory=Variants)
 
     def model_at(self, parameters: Mapping[str, Any]) -> Model:
         return Model(self.variants.builds(self.model_source.given(parameters), parameters))
 
     def solve(self, parameters: Mapping[str, Any]) -> Solved:
-        """Return an error as the point's outcome."""
+        """Solve one point. An error is returned as the outcome's `failure`, and is not raised."""
         try:
             return self.solve_or_raise(parameters)
         except (MdpError, MemoryError) as error:
@@ -103,7 +132,7 @@ class Task:
 
     def solve_or_raise(self, parameters: Mapping[str, Any]) -> Solved:
         model = self.model_at(parameters)
-        for pattern in self.at:  # a slip should not wait for the solver
+        for pattern in self.at:  # report a mistake in a pattern before the solver runs
             model.built_for(self.options["engine"]).matching(pattern)
         solution = model.solve(**self.options)
         result = solution.result
@@ -123,7 +152,7 @@ class Task:
         return has_start and self.at in ((), ("start",)) and not self.options["step"]
 
     def _figures(self, solution: Solution) -> Outcome:
-        """Report the states that `at` names or, where their values differ, the start."""
+        """Return the figures of the states that `at` names or, if their values differ, the figures of the start."""
         result = solution.result
         has_start = result.model.start is not None
         if self.reports_the_start(has_start):
@@ -139,7 +168,10 @@ class Task:
         raise wrong_call("several-states", f"{len(ids):,} states match, and their values differ", NAME_A_STATE)
 
     def _rules(self, result: Result) -> tuple[str, ...]:
-        """Word the policy's rules. If `at` names a single state, it only says where the value is read."""
+        """Format the policy's rules.
+
+        If `at` names a single state, it only says where the value is read, and the rules still cover all states.
+        """
         is_narrowed = self.at != ("start",) and len(result.select(self.at)) > 1
         found = rules(result, self.at if is_narrowed else None)
         too_many = f"{len(found):,} rules, which are too many to list: narrow them with `--at`"
@@ -155,7 +187,10 @@ class Task:
 
 
 def solve_packed(task: bytes, parameters: bytes) -> Solved:
-    """Bytes, so that no scheduler looks for keys or tasks among the user's values."""
+    """Solve a point from a pickled task and pickled parameters.
+
+    They are passed as bytes, so that no scheduler looks for keys or tasks among the user's values.
+    """
     return _unpacked(task).solve(pickle.loads(parameters))
 
 
@@ -165,7 +200,10 @@ def _unpacked(task: bytes) -> Task:
 
 
 def _open_gap(solution: Solution) -> list[Diagnostic]:
-    """A row holds only the policy's own value, so say where a better policy may exist."""
+    """Warn if the search for a policy stopped early.
+
+    A row holds only the policy's own value, and so would not show that a better policy may exist.
+    """
     if getattr(solution, "unbeatable", None) is None or getattr(solution, "optimal", True):
         return []
     message = "at some points the search stopped before it met the tolerance, so a better policy may exist"
@@ -213,7 +251,7 @@ def _in_states(result: Result, ids: Offsets) -> Outcome:
 
 
 def decision_in(result: Result, ids: Offsets) -> dict[str, Any]:
-    """Find the actions that are best in all the states, and their chances if all draw them alike."""
+    """Find the actions that are best in all these states, and their probabilities if those agree in all of them."""
     choices, actions = result.choices(ids), result.model.actions
     acts = choices.chosen >= 0
     if not (acts.any() and result.model.has_actions):
@@ -225,7 +263,10 @@ def decision_in(result: Result, ids: Offsets) -> dict[str, Any]:
 
 
 def _chances(result: Result, ids: Offsets) -> dict[str, float]:
-    """A lottery draws an action too, by way of its tickets."""
+    """Return the probability of each action if the policy is random, and is the same in all these states.
+
+    A lottery counts as random too, since its tickets may take different actions.
+    """
     chances: dict[str, float] = defaultdict(float)
     for chance, ticket in result.mixture if result.tickets or result.is_random else ():
         _, found = mixtures(ticket.choices(ids), result.model.actions)

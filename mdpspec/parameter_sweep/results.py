@@ -1,4 +1,4 @@
-"""A sweep, with the forms in which a user may take it away."""
+"""The result of a sweep, with methods to print, plot and export it."""
 
 from __future__ import annotations
 
@@ -21,7 +21,13 @@ if TYPE_CHECKING:
 
 
 class Sweep(SweepRows):
+    """The result of `sweep`. `rows` has a `Row` for each point, and printing the sweep shows them as a table."""
+
     def columns(self) -> dict[str, list[Any]]:
+        """Return a table with a row for each finished point, as a dict of columns.
+
+        The columns include the parameters, the value, the action, the named terms, the reports and any error.
+        """
         rows = self.rows
         measures = dict.fromkeys(name for row in rows for name in row.measures)
         reports = dict.fromkeys(name for row in rows for name in row.reports)
@@ -43,6 +49,7 @@ class Sweep(SweepRows):
         return dict(joined(*columns))  # type: ignore[arg-type]
 
     def to_json(self) -> dict[str, Any]:
+        """Return the rows, and the summaries of any draws, as a dict that can be written as JSON."""
         plan = self.plan
         draws = plan.draws and {
             "draws": plan.draws.texts,
@@ -69,16 +76,22 @@ class Sweep(SweepRows):
         return self.plan.draws.inputs if self.plan.draws else self.model.inputs
 
     def save(self, path: PathLike) -> None:
-        """Writes `.csv` or `.json`."""
+        """Write the table of `columns` to a `.csv` file, or the dict of `to_json` to a `.json` file."""
         save_records(path, self.columns, self.to_json, self.inputs)
 
     def to_frame(self) -> pandas.DataFrame:
+        """Return the table of `columns` as a pandas data frame."""
         require("frames", "a data frame")
         import pandas
 
         return pandas.DataFrame(self.columns())
 
     def plot(self) -> Figure:
+        """Return a Matplotlib figure of the sweep.
+
+        A grid of values is drawn as curves or maps, `each=True` as a tornado plot, and drawn parameters as the spread
+        of the value.
+        """
         require("plot", "a plot")
         from mdpspec.parameter_sweep.plots import plot
 

@@ -18,53 +18,71 @@ from mdpspec.tensors.names import show_state
 
 @dataclass(frozen=True)
 class Flip:
-    """Between two neighbouring values of a parameter, some state keeps none of its best actions."""
+    """A change of decision between two neighbouring points: in some state, no action that was best is still best."""
 
     parameter: str
-    before: int  # places of points
+    """The parameter in which the two points differ."""
+    before: int
+    """The number of the point before the change. `Sweep.parameters` gives its values."""
     after: int
+    """The number of the point after the change."""
     change: Change
+    """The states and actions that changed."""
 
 
 @dataclass(frozen=True)
 class Row(Outcome):
-    flips: tuple[str, ...] = ()  # the parameters at whose previous value the decision was another
-    changes: tuple[str, ...] = ()  # for each of those, a state that changed, and how
+    """One row of a sweep: a point's `Outcome`, and how its decision differs from those of the points before it."""
+
+    flips: tuple[str, ...] = ()
+    """The parameters at whose previous value the decision was different."""
+    changes: tuple[str, ...] = ()
+    """For each of those parameters, a text that names a state whose best action changed, and the change."""
 
 
 @dataclass(eq=False, repr=False)
 class SweepRows:
-    """Points are numbered as in the plan."""
+    """The rows of a sweep, which `Sweep` extends with ways to export them. Points are numbered as in `plan.points`."""
 
     model: Model
+    """The model whose parameters are varied."""
     plan: Plan
+    """The points that the sweep was asked to solve."""
     at: tuple[Pattern, ...]
+    """The patterns of the states that are reported. It is empty if none were given."""
     policy: str | None
+    """The name of the policy that is evaluated, or `None` for the optimal policy."""
     step: int
-    results: dict[int, Outcome] = field(default_factory=dict)  # of the points that have finished
+    """With a horizon, the step that is reported."""
+    results: dict[int, Outcome] = field(default_factory=dict)
+    """The `Outcome` of each finished point, keyed by the point's number."""
     interrupted: bool = False
+    """Whether Ctrl-C stopped the sweep before all points had finished."""
     _decisions: dict[int, Decisions] = field(default_factory=dict)
     _known_bytes: dict[bytes, bytes] = field(default_factory=dict)
     _flips: list[Flip] | None = None
 
     def record(self, place: int, outcome: Outcome, decisions: Decisions | None) -> None:
+        """Store the outcome of the point with the number `place`. `sweep` calls this as each point finishes."""
         self.results[place] = outcome
         self._flips = None
-        if decisions:  # most points repeat another's, and each is kept once
+        if decisions:  # Most points repeat another point's decisions, so equal bytes are stored once.
             parts = (self._known_bytes.setdefault(part, part) for part in (decisions.choices, decisions.flags))
             self._decisions[place] = Decisions(*parts)
 
     @property
     def levels(self) -> Mapping[str, list[Any]]:
+        """The list of values of each varied parameter."""
         return self.plan.levels
 
     @property
     def places(self) -> list[int]:
-        """The point of each row."""
+        """The number of the point that each of the `rows` belongs to."""
         return sorted(self.results)
 
     @property
     def rows(self) -> list[Row]:
+        """A `Row` for each finished point, in the order of the points' numbers."""
         arriving = self.arriving_flips()
         return [
             Row(
@@ -77,12 +95,13 @@ class SweepRows:
 
     @property
     def flips(self) -> list[Flip]:
+        """Every change of the best decision between two neighbouring points."""
         if self._flips is None:
             self._flips = [flip for name, line in self.plan.lines for flip in self._flips_along(name, list(line))]
         return self._flips
 
     def arriving_flips(self) -> dict[int, list[Flip]]:
-        """List, for each finished point, the flips that end there."""
+        """Return, for the number of each finished point, the flips whose `after` is that point."""
         arriving: dict[int, list[Flip]] = {place: [] for place in self.results}
         for flip in self.flips:
             arriving[flip.after].append(flip)
@@ -90,19 +109,22 @@ class SweepRows:
 
     @property
     def sign(self) -> int:
-        """1 where a greater value is better."""
+        """1 if a greater value is better, and -1 if a smaller one is."""
         return -1 if self.model.program.objective.sense == "minimize" else 1
 
     @property
     def best(self) -> Row | None:
-        """The first row with the best value among those that meet `subject to`. That is how a policy is tuned."""
+        """The first row with the best value among the rows that meet `subject to`, or `None` if there is none.
+
+        Use it to tune the parameters of a named policy.
+        """
         feasible = [(place, row) for place, row in enumerate(self.rows) if row.is_feasible]
         known = [(-self.sign * row.value, place, row) for place, row in feasible if row.value is not None]
         return min(known)[2] if known else None
 
     @property
     def summaries(self) -> list[Summary]:
-        """With drawn parameters, one for each combination of the varied ones."""
+        """A `Summary` of the draws for each combination of the varied parameters. It is empty if nothing is drawn."""
         plan = self.plan
         if not plan.draws:
             return []
@@ -117,7 +139,7 @@ class SweepRows:
 
     @property
     def remarks(self) -> list[str]:
-        """What the values are of."""
+        """Phrases for a heading, which say what policy, states and step the values belong to."""
         where = "from the start" if self.model.program.start is not None else "in every state"
         if self.at not in ((), ("start",)):
             where = "at " + " or ".join(show_state(at) if isinstance(at, Mapping) else at for at in self.at)
@@ -129,11 +151,12 @@ class SweepRows:
         return [*[f"policy {self.policy}"] * bool(self.policy), where, *[f"step {self.step}"] * bool(self.step)]
 
     def parameters(self, place: int) -> dict[str, Any]:
+        """Return the values of the varied and drawn parameters at the finished point with the number `place`."""
         defaults = self.results[place].parameters or dict.fromkeys(self.plan.names)
         return {**defaults, **{name: level.shown for name, level in self.plan.points[place].items()}}
 
     def _flips_along(self, name: str, line: list[int]) -> Iterator[Flip]:
-        """Points that failed are passed over."""
+        """Yield the flips along one line of points, skipping the points that failed."""
         solved = [place for place in line if place in self._decisions]
         if len(solved) > 1:
             found = changes([self._decisions[place] for place in solved])

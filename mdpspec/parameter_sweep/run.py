@@ -46,13 +46,33 @@ def sweep(
     scheduler: str | None = None,
     on_row: Callable[[Sweep], None] | None = None,
 ) -> Sweep:
-    """Solves the model, or evaluates a named policy, for each combination of values, and reports `at` or the start.
+    """Solve a model for many values of its parameters, and return a `Sweep` with a row for each point.
 
-    `vary` gives each parameter a list of values, a text such as "0.1..0.9:9", or `None` for what its `param` declares.
-    With `each`, they are varied one at a time from the defaults. With `samples`, the uncertain parameters are drawn.
-    `draw` gives parameters laws such as "beta(2, 8)", and `draws` is a table of values that were drawn elsewhere.
-    A point that fails becomes a row that says why. On Ctrl-C the finished rows are returned, marked as `interrupted`.
-    `on_row` is called with the sweep so far whenever a point has finished.
+    A point that fails becomes a row that says why. On Ctrl-C, the finished rows are returned, and `interrupted` is set.
+
+    Args:
+        model: The model, as `load` returns it.
+        vary: The values of each parameter to vary: a list, a text such as "0.1..0.9:9", or `None` for the values that
+            its `param` declares. Every combination of the values is solved.
+        each: Vary the parameters one at a time instead, while the others keep their defaults.
+        draw: A law for each parameter to draw at random, as in `{"P": "beta(2, 8)"}`. The laws that the spec declares
+            are then drawn too.
+        draws: A table of values that were drawn elsewhere, with a column for each parameter. It may be the path of a
+            file, a data frame or a dict of columns.
+        samples: How many times to draw the uncertain parameters. With `draw`, the default is 200.
+        seed: The seed of the draws. The default is 0.
+        rules: Also describe each point's policy by rules.
+        at: The state or states to report. The default is the start.
+        policy: The name of a policy to evaluate in place of the optimal one.
+        opponent: The name of a policy for the opponent to follow.
+        step: With a horizon, the step to report.
+        tol: The tolerance of each solve, as in `Model.solve`.
+        seconds: With hidden variables, the time allowed for each search, as in `Model.solve`.
+        method: The algorithm, as in `Model.solve`.
+        engine: The engine, as in `Model.solve`.
+        jobs: The number of processes to use. By default, processes are started only if they will save time.
+        scheduler: The address of a Dask scheduler, to solve the points on its cluster.
+        on_row: A function that is called with the sweep so far whenever a point has finished.
     """
     vary = each_once("--vary", (vary or {}).items())
     policy = composed_name(policy)
@@ -63,7 +83,8 @@ def sweep(
     options |= {"seconds": seconds, "opponent": composed_name(opponent)}
     if model.program.hidden and (rules or patterns(at) not in ((), [], ["start"], ("start",))):
         raise refusals.HIDDEN.of("`--rules`" if rules else "`--at`")
-    finds_flips = bool(plan.lines) and policy is None and not model.program.hidden  # a named policy's actions are given
+    # A named policy's actions are given, so they have no flips.
+    finds_flips = bool(plan.lines) and policy is None and not model.program.hidden
     echoed = tuple(plan.names) if each else ()
     task = Task(model.model_source, tuple(patterns(at)), options, rules, finds_flips, echoed=echoed)
     points = dict(enumerate({name: level.given for name, level in point.items()} for point in plan.points))

@@ -1,4 +1,4 @@
-"""What the points of a sweep with drawn parameters come to: quantiles, and how often each action is best."""
+"""Summarises a sweep with drawn parameters: the quantiles of each figure, and how often each action is best."""
 
 from __future__ import annotations
 
@@ -20,18 +20,22 @@ Cell = tuple[Mapping[str, Any], Sequence[Outcome | None]]
 
 @dataclass(frozen=True)
 class Spread:
-    """The mean and quantiles of one figure, over the draws that gave it."""
+    """The mean and quantiles of one figure, over the draws in which that figure has a value."""
 
     count: int
+    """The number of those draws."""
     mean: float
+    """The mean of the figure."""
     quantiles: Mapping[float, float]
+    """The quantiles, keyed by the levels 0.025, 0.05, 0.25, 0.5, 0.75, 0.95 and 0.975."""
 
     @staticmethod
     def of(figures: Iterable[float | None]) -> Spread | None:
+        """Summarise the figures that are not `None`. Return `None` if there are no such figures."""
         known = np.array([figure for figure in figures if figure is not None], float)
         if not len(known):
             return None
-        method: Any = "linear" if np.isfinite(known).all() else "nearest"  # nothing lies between infinities
+        method: Any = "linear" if np.isfinite(known).all() else "nearest"  # infinite figures cannot be interpolated
         with np.errstate(invalid="ignore"):
             quantiles = np.quantile(known, LEVELS, method=method).tolist()
             return Spread(len(known), float(known.mean()), dict(zip(LEVELS, quantiles, strict=True)))
@@ -42,15 +46,23 @@ class Summary:
     """The outcome of all draws for one combination of the varied parameters."""
 
     parameters: Mapping[str, Any]
-    samples: int  # that were solved
+    """The values of the varied parameters."""
+    samples: int
+    """The number of draws that were solved."""
     value: Spread | None
+    """The spread of the value, or `None` if no draw has a value."""
     measures: Mapping[str, Spread | None]
+    """The spread of each named term."""
     reports: Mapping[str, Spread | None]
-    actions: Mapping[str, float]  # the share of the samples in which each is among the best, the commonest first
-    best_share: float  # of the draws in which no other value of the first varied parameter does better
+    """The spread of each `report`."""
+    actions: Mapping[str, float]
+    """The share of the draws in which each action is among the best, with the commonest action first."""
+    best_share: float
+    """The share of the draws in which no other value of the first varied parameter does better."""
 
     @property
     def figures(self) -> list[tuple[str, Spread]]:
+        """The name and spread of the value, of each named term and of each report, where they have a spread."""
         named = [("value", self.value), *self.measures.items(), *self.reports.items()]
         return [(name, spread) for name, spread in named if spread]
 
@@ -67,7 +79,10 @@ def summaries(cells: Sequence[Cell], sign: int, rivals: int) -> list[Summary]:
 
 
 def _best_shares(cells: Sequence[Cell], sign: int) -> Floats:
-    """Only the draws that gave a value in all these cells count. A point that breaks `subject to` cannot win."""
+    """Return the share of the draws in which each cell is best.
+
+    Only the draws that gave a value in all the cells count. A point that breaks `subject to` cannot be best.
+    """
     values, errors = (
         np.array([[outcome and getattr(outcome, name) for outcome in outcomes] for _, outcomes in cells], float)
         for name in ("value", "error_bound")

@@ -1,4 +1,4 @@
-"""A sweep as a person wants to read it."""
+"""Formats a sweep as text."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from mdpspec.support.wording import ON_ITS_GRID, count
 from mdpspec.tensors.names import show, show_state
 
 MOST_MESSAGES = 3
-MOST_ACTIONS = 6  # whose shares are printed
+MOST_ACTIONS = 6  # the most actions whose shares are printed
 SHOWN_QUANTILES = {0.025: "2.5%", 0.25: "25%", 0.5: "median", 0.75: "75%", 0.975: "97.5%"}
 
 
@@ -44,7 +44,7 @@ def describe(sweep: SweepRows, with_rows: bool = True) -> str:
 
 
 def messages(sweep: SweepRows) -> Iterator[str]:
-    """Each different error and warning once, with the first point that had it."""
+    """Yield each distinct error and warning once, with the first point that had it."""
     points: dict[str, list[Row]] = {}
     for row in sweep.rows:
         for text in [row.failure.text] if row.failure else row.warnings:
@@ -84,7 +84,10 @@ def _settings(sweep: SweepRows, rows: Sequence[Row]) -> list[list[str]]:
 
 
 def _one_at_a_time(sweep: SweepRows, rows: Sequence[Row]) -> list[list[str]]:
-    """The first row has all the defaults, and each other one only what it changes."""
+    """Return a column for each parameter.
+
+    The first row shows all the defaults, and each other row shows only the parameter that it changes.
+    """
     points = [sweep.plan.points[place] for place in sweep.places]
     shown = [point or row.parameters for point, row in zip(points, rows, strict=True)]
     return [
@@ -112,7 +115,7 @@ def _remark(sweep: SweepRows, row: Row, flips: Sequence[Flip]) -> str:
 
 
 def _rule_blocks(rows: Sequence[Row]) -> Iterator[list[str]]:
-    """Neighbouring points with the same rules share a block."""
+    """Yield a block of lines for each point's rules. Neighbouring points with the same rules share a block."""
     for rules, alike in groupby((row for row in rows if row.rules), lambda row: row.rules):
         yield [f"rules for {'; '.join(map(_setting, alike))}", *(f"  {rule}" for rule in rules)]
 

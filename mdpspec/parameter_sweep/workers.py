@@ -19,9 +19,10 @@ from mdpspec.runtime.threads import thread_count
 from mdpspec.support.optional_imports import require
 from mdpspec.support.wording import wrong_call
 
-WORTH_PROCESSES = 4.0  # seconds of work left; a new process takes about one to import and warm up
-MOST_SUBMITTED = 2_000  # points that a scheduler holds at a time
-CONNECTING = 10  # seconds
+# The seconds of work left at which processes are started. A new process takes about a second to import and warm up.
+WORTH_PROCESSES = 4.0
+MOST_SUBMITTED = 2_000  # the most points that a scheduler holds at a time
+CONNECTING = 10  # seconds to wait for a scheduler
 
 Points = Mapping[int, Mapping[str, Any]]
 Finished = Generator[tuple[int, Solved], None, None]
@@ -32,7 +33,10 @@ def solve_points(task: Task, points: Points, jobs: int | None, scheduler: str | 
 
 
 def on_this_machine(task: Task, points: Points, jobs: int | None) -> Finished:
-    """Unless `jobs` is given, processes are started only once the points so far show that they will pay."""
+    """Solve the points locally.
+
+    Unless `jobs` is given, processes are started only once the points so far show that they will save time.
+    """
     left, most = dict(points), jobs or thread_count()
     yield from in_batches(task, left)
     if jobs in (None, 1):
@@ -44,7 +48,9 @@ def on_this_machine(task: Task, points: Points, jobs: int | None) -> Finished:
                 if outcome.failure is None or outcome.failure.code != "point-lost" or workers == 1:
                     del left[place]
                     yield place, (outcome, decisions)
-        most = 1  # a worker died, as when the memory runs out; alone, each point shows whether it was the cause
+        # Points are left only if a worker died, as when memory runs out. Running them one at a time shows which was the
+        # cause.
+        most = 1
 
 
 def on_cluster(task: Task, points: Points, address: str) -> Finished:
@@ -63,13 +69,17 @@ def on_cluster(task: Task, points: Points, address: str) -> Finished:
 
 
 def _in_this_process(task: Task, left: dict[int, Mapping[str, Any]], may_leave: bool) -> Finished:
-    """On another thread, so that Ctrl-C is heard while a kernel runs."""
+    """Solve points in this process until, if `may_leave`, the rest are worth starting more processes for.
+
+    Each point runs on another thread, so that Ctrl-C is noticed while a kernel runs.
+    """
     executor, earlier = ThreadPoolExecutor(1), None
     try:
         for place in list(left):
             began = time.perf_counter()
             yield place, _solved(executor.submit(task.solve, left.pop(place)))
-            seconds = time.perf_counter() - began  # the first point, and one other, may pay for loading something
+            # The first point, and one other, may be slow because they load something.
+            seconds = time.perf_counter() - began
             usual, earlier = seconds - 1.0 if earlier is None else min(seconds, earlier), seconds
             if may_leave and len(left) > 1 and usual * len(left) > WORTH_PROCESSES:
                 return
@@ -91,7 +101,7 @@ def _processes(workers: int) -> Iterator[Executor]:
 
 
 def _follow(parent: int) -> None:
-    """A worker leaves Ctrl-C to its parent, and does not outlive it."""
+    """Set up a worker so that it leaves Ctrl-C to its parent, and exits when its parent does."""
 
     def watch() -> None:
         import psutil
@@ -106,7 +116,10 @@ def _follow(parent: int) -> None:
 
 
 def _spread(executor: Executor, task: Any, points: Points, at_once: int) -> Finished:
-    """Stops early if the executor breaks. The points that were running then are reported as lost."""
+    """Solve the points on an executor, `at_once` at a time.
+
+    If the executor breaks, stop early and report the points that were running as lost.
+    """
     waiting, running = iter(points.items()), dict[Future[Solved], int]()
     while True:
         for place, point in islice(waiting, at_once - len(running)):
@@ -124,5 +137,5 @@ def _spread(executor: Executor, task: Any, points: Points, at_once: int) -> Fini
 def _solved(future: Future[Solved]) -> Solved:
     try:
         return future.result()
-    except Exception as error:  # whatever befell one worker, the other points stand
+    except Exception as error:  # Whatever happened to one worker, the other points are still valid.
         return Outcome(failure=Failure.of(error)), None

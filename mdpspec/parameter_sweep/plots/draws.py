@@ -1,4 +1,4 @@
-"""How the value and the reported figures spread under drawn parameters, and how often each action is best."""
+"""Plots the spread of the value and the reports under drawn parameters, and how often each action is best."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A grid of parameter values: curves over one parameter, or maps over two."""
+"""Plots a sweep over a grid of parameter values, as curves over one parameter or as maps over two."""
 
 from __future__ import annotations
 
@@ -34,7 +34,11 @@ def draw_grid(sweep: SweepRows) -> Figure:
 
 
 def _sheet(sweep: SweepRows) -> Sheet:
-    """The parameter with the most values goes across. All others share the second scale."""
+    """Lay out the rows for plotting.
+
+    The parameter with the most values goes on the horizontal axis, with numeric ones preferred, and all the others
+    share the second scale.
+    """
     rows = sweep.rows
     indices = np.unravel_index(sweep.places, tuple(map(len, sweep.levels.values())))
     sides = {name: (values, places) for (name, values), places in zip(sweep.levels.items(), indices, strict=True)}
@@ -77,14 +81,14 @@ def _decisions(rows: Sequence[Row], is_given: bool) -> tuple[Scale | None, tuple
         return None, (points[:0], points[:0])
     scale = _named("action", labels)
     calls = [call for label in used if (call := re.fullmatch(r"(\w+)\((-?\d+(?:\.\d+)?)\)", label))]
-    if len(calls) == len(used) and len({call[1] for call in calls}) == 1:  # they differ only in one number
+    if len(calls) == len(used) and len({call[1] for call in calls}) == 1:  # The actions differ only in one number.
         by_number = _scale(f"{calls[0][1]}(…)", [float(call[2]) for call in calls], scale.places)
         scale = replace(by_number, places=np.where(scale.places < 0, -1, by_number.places))
     return replace(scale, places=scale.places[: len(rows)]), (points, scale.places[len(rows) :])
 
 
 def _marks(axes: Axes, sweep: SweepRows, sheet: Sheet) -> list[Entry]:
-    """Where the decision flips, which points failed, and a policy's best point."""
+    """Mark where the decision flips, which points failed, and the best point of a given policy."""
     across, rows, entries = sheet.scales[0], sweep.rows, {}
     x, row_of = across.coordinates, {place: row for row, place in enumerate(sweep.places)}
     for flip in sweep.flips:

@@ -1,4 +1,7 @@
-"""How far each parameter moves the value when the others keep their defaults, the widest on top."""
+"""Draws a tornado plot of how far each parameter moves the value while the others keep their defaults.
+
+The widest bar is on top.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,7 @@ MOST_BARS = 30
 
 class _Bar(NamedTuple):
     parameter: str
-    values: dict[int, float]  # by point; that of the defaults is 0
+    values: dict[int, float]  # the value at each point; point 0 has all the defaults
 
     @property
     def width(self) -> float:
