@@ -7,7 +7,10 @@ Given = TypeVar("Given")
 
 
 def composed(text: str) -> str:
-    """Return the NFC form, in which all names and symbols are kept. Never apply it to a path: files keep their form."""
+    """Return the NFC form, in which all names and symbols are kept.
+
+    Never apply it to a path, since the name of a file keeps its own form.
+    """
     return unicodedata.normalize("NFC", text)
 
 

@@ -1,4 +1,4 @@
-"""Cuts text into columns that are set apart by spaces, as statistical offices publish them and programs print them."""
+"""Splits text into columns that are aligned with spaces, as statistical offices and programs print them."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ from mdpspec.support.table_headers import HEADER_WITHIN, unpunctuated
 from mdpspec.support.wording import count
 
 _WORDS = re.compile(r'"[^"]*"|\S+')
-_PHRASES = re.compile(r'"[^"]*"|\S+(?: [^\s"]\S*)*')  # a single space does not end one
+_PHRASES = re.compile(r'"[^"]*"|\S+(?: [^\s"]\S*)*')  # a single space does not end a phrase
 _RULE = re.compile(r"(?=.*[-=_]{3})[-=_+\s]*")
 _COMMENT_SIGN = re.compile(r"^#")
-_SAMPLE = 3  # rows that show whether a line is a header
+_SAMPLE = 3  # how many rows are read to judge whether a line is a header
 
 Extent = tuple[int, int]  # where a cell starts and ends in its line
 Layout = Callable[[str], Sequence[Extent]]  # finds the cells of a line
@@ -32,10 +32,10 @@ class _Line(NamedTuple):
 
 
 class _Rank(NamedTuple):
-    """How much a line looks like the header. The greatest wins."""
+    """How much a line looks like the header. The line with the greatest rank is chosen."""
 
-    is_certain: bool = False  # it has a key, and it fits
-    matches: float = 0  # of the expected names
+    is_certain: bool = False  # the line has a key column, and it `fits`
+    matches: float = 0  # how many of the expected names it has
     fits: bool = False  # the lines below have a cell for each of its titles
     width: int = 0
 
@@ -43,7 +43,7 @@ class _Rank(NamedTuple):
 @dataclass(frozen=True)
 class AlignedTable:
     source: Source
-    above: _Line | None  # it may hold the names of groups
+    above: _Line | None  # the line above the header, which may hold the names of groups
     header: _Line
     expected: Sequence[str]
 
@@ -79,7 +79,7 @@ class AlignedTable:
         raise self._ragged()
 
     def _ragged(self) -> SpecError:
-        """Blame the first row that does not fit, under the way of cutting that fits the most rows."""
+        """Build an error for the first row that does not fit, under the way of splitting that fits the most rows."""
 
         def misfits(cells: re.Pattern[str]) -> list[tuple[int, int, int]]:
             width = len(cells.findall(self.header.text))
@@ -94,9 +94,10 @@ class AlignedTable:
 
 
 def aligned_table(source: Source, expected: Sequence[str], matches: float, fits: bool) -> AlignedTable | None:
-    """Return the table if it is a likelier reading of the file than the best one that has a separator.
+    """Read the file as aligned columns, or return None unless that is likelier than the best reading with a separator.
 
-    That reading's header has `matches` of the expected names, and `fits` says whether the rows below agree with it.
+    `matches` is the number of expected names in that reading's header, and `fits` says whether its rows agree with the
+    header.
     """
     lines = list(islice(_lines(source), HEADER_WITHIN))
     headers = [_Line(number, _COMMENT_SIGN.sub(" ", text)) for number, text in lines]  # NumPy writes `# age qx`
@@ -109,7 +110,7 @@ def aligned_table(source: Source, expected: Sequence[str], matches: float, fits:
 
 
 def _lines(source: Source) -> Iterator[_Line]:
-    """Yield the lines that hold something other than a rule."""
+    """Yield the lines that are neither blank nor a horizontal rule."""
     for number, text in enumerate(source.lines, 1):
         if text.strip() and not _RULE.fullmatch(text):
             yield _Line(number, text.expandtabs().rstrip())
@@ -127,7 +128,7 @@ def _sample(lines: Sequence[_Line], place: int) -> list[str]:
 def _rank(header: str, below: Sequence[str], expected: Sequence[str]) -> _Rank:
     matches = _mentions(header, expected)
     if not below or (matches and _mentions(below[0], expected) >= matches):
-        return _Rank()  # this is a title that mentions a column
+        return _Rank()  # this line is a title that mentions a column
     if not (layout := _layout_of(header, below, expected)):
         return _Rank(matches=matches)
     extents = layout(header)
@@ -136,7 +137,7 @@ def _rank(header: str, below: Sequence[str], expected: Sequence[str]) -> _Rank:
         return _Rank()
     if found := _matches(header, extents, expected) + 0.5 * (not titles[0]):  # a blank corner stands for a key
         return _Rank(True, found, True, len(titles))
-    # With no key, only words over numbers suggest a header. The error will then list the columns that there are.
+    # With no key column, only words above numbers suggest a header. The error can then list the file's columns.
     fits = not any(map(readings_of, titles)) and any(map(readings_of, below[0].split()))
     return _Rank(fits=fits, width=len(titles))
 
@@ -146,10 +147,11 @@ def _mentions(text: str, expected: Sequence[str]) -> int:
 
 
 def _layout_of(header: str, body: Sequence[str], expected: Sequence[str]) -> Layout | None:
-    """Find a way of cutting that gives every row a cell for each title.
+    """Find a way of splitting the lines that gives every row a cell for each title.
 
-    Wide gaps are tried first, since cells such as `New York` and `unit price` could give equal counts of words by
-    chance. Only positions can show which cell of a row is blank, so they come before words too.
+    Splitting at wide gaps is tried first, since cells such as `New York` and `unit price` could give equal counts of
+    words by chance. Splitting by position also comes before splitting into words, since only positions can show which
+    cell of a row is blank.
     """
     phrases, words = (
         _split_by(cells) if len({len(cells.findall(text)) for text in (header, *body)}) == 1 else None
@@ -167,7 +169,7 @@ def _layout_of(header: str, body: Sequence[str], expected: Sequence[str]) -> Lay
 
 
 def _holds_two_numbers(phrase: str) -> bool:
-    """`60 0.5` does, but `60 500` may be one number."""
+    """Tell whether a phrase is really several numbers. `60 0.5` is, but `60 500` may be one number."""
     return not readings_of(phrase) and all(map(readings_of, phrase.split()))
 
 
@@ -176,12 +178,16 @@ def _split_by(cells: re.Pattern[str]) -> Layout:
 
 
 def _by_position(header: str, body: Sequence[str]) -> Layout | None:
-    """Cut wherever all the lines have a space, unless that is the space inside a title or inside a column of names."""
+    """Split wherever all the lines have a space, unless that space is inside a title or inside a column of names."""
     inked = _inked(body)
     columns: list[Extent] = []
 
     def belong_together(left: Extent, right: Extent) -> bool:
-        """One space lies between them in the header or in the body, and the other of those is blank on one side."""
+        """Tell whether two extents are parts of one column.
+
+        They are if a single space separates them in the header or in the body, while the other of those two is blank in
+        one of the extents.
+        """
         return right[0] == left[1] + 1 and any(
             all(_cut(one, [(left[1] - 1, left[1]), (right[0], right[0] + 1)])) and not all(_cut(other, [left, right]))
             for one, other in ((header, inked), (inked, header))

@@ -13,7 +13,10 @@ if TYPE_CHECKING or sys.version_info >= (3, 12):
 else:
 
     class cached_property(functools.cached_property):
-        """Python 3.11 holds one lock for all instances, which a fork would inherit locked for ever."""
+        """A `cached_property` without a lock.
+
+        Python 3.11's has one lock for all instances, which a forked child could inherit locked for ever.
+        """
 
         def __get__(self, instance: Any, owner: type | None = None) -> Any:
             if instance is None:

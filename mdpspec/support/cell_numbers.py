@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 _PLAIN = re.compile(r"[-+0-9.eE\n]*")
-_SURE_POINT = re.compile(r"\.(?![0-9]{3}$)|^[-+]?(?:0?|[0-9]{4,})\.", re.MULTILINE)  # it cannot group thousands
+# A point that cannot be a thousands separator.
+_SURE_POINT = re.compile(r"\.(?![0-9]{3}$)|^[-+]?(?:0?|[0-9]{4,})\.", re.MULTILINE)
 _CURRENCY = re.compile("[$€£¥₹₩]")
 _DRESSED = re.compile(
     rf"(?P<sign>[-+]?){_CURRENCY.pattern}?\s*(?P<late>-?)(?P<digits>[0-9.,' ]*[0-9][.]?)"
@@ -28,17 +29,21 @@ _LONGEST = 400
 
 @dataclass(frozen=True)
 class Unreadable:
-    """A cell that gives no number. `ambiguous` is for one such as 1,234, which gives two."""
+    """A cell that gives no number. `ambiguous` marks a cell such as 1,234, which could be either of two numbers."""
 
     ambiguous: bool = False
 
 
 Cell = int | float | Unreadable
-Readings = dict[str, int | float]  # by decimal mark
+Readings = dict[str, int | float]  # a cell's number under each decimal mark
 
 
 def numbers_of(cells: Sequence[str], usual_mark: str | None) -> list[Cell]:
-    """One column's numbers. Its own cells say which mark is decimal; where none does, the file's usual one may be."""
+    """Read one column as numbers.
+
+    The column's own cells decide which mark is the decimal one. If none of them does, the file's `usual_mark` may
+    decide.
+    """
     if (plain := _plain_numbers(cells)) is not None:
         return plain
     readings = {cell: readings_of(cell) for cell in set(cells)}
@@ -48,7 +53,7 @@ def numbers_of(cells: Sequence[str], usual_mark: str | None) -> list[Cell]:
 
 
 def readings_of(cell: str) -> Readings:
-    """The number that the cell stands for under each decimal mark with which it makes sense."""
+    """Return the number that a cell stands for under each decimal mark with which it makes sense."""
     if len(cell) > _LONGEST:
         return {}
     text = unicodedata.normalize("NFKC", cell).translate(_LOOKALIKES)
@@ -78,14 +83,14 @@ def _choose(cell: str, readings: Readings, shown_marks: set[str], usual_mark: st
         return next(iter(readings.values()), Unreadable())
     if len(shown_marks) == 1:
         return readings[next(iter(shown_marks))]
-    # Money seldom has three decimals, so the usual mark is no proof there.
+    # Money seldom has three decimals, so the usual mark does not settle a cell with a currency sign.
     if not shown_marks and usual_mark and usual_mark in cell and not _CURRENCY.search(cell):
         return readings[usual_mark]
     return Unreadable(ambiguous=True)
 
 
 def _plain_numbers(cells: Sequence[str]) -> list[Cell] | None:
-    """The quick way, for a column that Python can read as it stands."""
+    """Read a column quickly with `int` or `float`, or return None if its cells need more care."""
     joined = "\n".join(cells)
     if not _PLAIN.fullmatch(joined) or ("." in joined and not _SURE_POINT.search(joined)):
         return None

@@ -1,4 +1,4 @@
-"""A table in a text file as people save it: with any usual separator, or aligned with spaces, and under a title."""
+"""Reads a table from a text file, which may use any usual separator or be aligned with spaces, and may have a title."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ from mdpspec.support.table_headers import HEADER_WITHIN, Score, best_row, header
 
 # Each separator, and the decimal mark of the countries whose spreadsheets write it.
 _USUAL_MARKS = {",": ".", ";": ",", "\t": None, "|": None}
-_SEARCHED = 2**20  # characters in which the header is sought
+_SEARCHED = 2**20  # the header is sought within this many characters
 
 TextRow = tuple[int, list[str]]
-CellSpan = Callable[[int, int], Span]  # from a line and the place of a column
+CellSpan = Callable[[int, int], Span]  # finds a cell's span from its line and the index of its column
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class CsvFile(TableFile[str]):
 
     @cached_property
     def columns(self) -> Sequence[Sequence[str]]:
-        trim = text_of if "\xa0" in self.source.text else str.strip  # the second is much faster
+        trim = text_of if "\xa0" in self.source.text else str.strip  # `str.strip` is much faster
         return [list(map(trim, column)) for column in self.written]
 
     def numbers(self, column: int) -> list[Cell]:
@@ -51,14 +51,15 @@ class _Guess(NamedTuple):
 
     score: Score
     separator: str
-    place: int  # among the rows that are not empty
-    fits: bool  # whether the separator also divides the rows below, which it does not if this is a title with a comma
+    place: int  # the header's index among the rows that are not empty
+    fits: bool  # Whether the separator also divides the rows below. It does not if this row is a title with a comma.
 
 
 def read_csv(source: Source, expected: Sequence[str], are_keys: bool = True) -> CsvFile:
-    """The header is the row with the most of the `expected` names; the caller reports those that are missing.
+    """Read a table, taking the row with the most of the `expected` names as its header.
 
-    Only if those columns `are_keys` does a row that leaves them blank count as a second line of the header.
+    The caller reports any names that are missing. If `are_keys` is set, a row that leaves the expected columns blank
+    may count as a second line of the header.
     """
     keys = expected if are_keys else ()
     source = Source(source.name, composed(source.text))
@@ -131,7 +132,7 @@ def _rows(source: Source, separator: str, strict: bool = True) -> Iterator[TextR
         yield from io.StringIO(source.text.removeprefix("\ufeff"), newline="")
         ran_out = True
 
-    # A random policy's cell lists every action. The size of the file is limited already.
+    # A random policy's cell lists every action, and so may be long. The size of the whole file is limited already.
     csv.field_size_limit(max(csv.field_size_limit(), min(len(source.text), 2**31 - 1)))
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
     line = 1

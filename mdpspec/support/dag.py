@@ -1,4 +1,4 @@
-"""Walking a directed acyclic graph without recursion: generated models nest expressions thousands deep."""
+"""Walks a directed acyclic graph without recursion, since generated models nest expressions thousands deep."""
 
 from __future__ import annotations
 
@@ -10,15 +10,15 @@ Result = TypeVar("Result")
 
 
 class Cycle(Exception):
-    """A node is a part of itself. The argument lists the nodes on the way from the root."""
+    """Raised when a node is a part of itself. The argument lists the nodes on the path from the root."""
 
 
 def post_order(
     roots: Iterable[Node], parts: Callable[[Node], Iterable[Node]], done: Container[Node] = ()
 ) -> Iterator[Node]:
-    """Each node below `roots` once, after its parts, from left to right.
+    """Yield the `roots` and every node below them once, each after its parts, from left to right.
 
-    The walk neither enters nor yields what is in `done`, which may grow while it runs.
+    The walk neither enters nor yields a node that is in `done`, which may grow while the walk runs.
     """
     finished: set[Node] = set()
     path: dict[Node, Iterator[Node]] = {}  # each open node, with the siblings that follow it
@@ -47,7 +47,7 @@ def fold(
     combine: Callable[[Node, list[Result]], Result],
     results: dict[Node, Result],
 ) -> Result:
-    """The result for `root`, combined from those of its parts. `results` keeps each, so that none is made twice."""
+    """Compute the result for `root` from the results of its parts. `results` caches every node's result."""
     if root in results:
         return results[root]
     opened: dict[Node, Sequence[Node]] = {}  # so that `parts` runs once for each node

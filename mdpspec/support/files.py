@@ -17,10 +17,10 @@ PathLike = str | os.PathLike[str]
 
 
 def read_text(path: PathLike, limits: Limits, errors: str = "strict", encoding: str = "utf-8-sig") -> Source:
-    """Raises `OSError` where the file cannot be read. `errors` and `encoding` are as for `bytes.decode`."""
+    """Read a text file, and raise `OSError` if that fails. `errors` and `encoding` are as for `bytes.decode`."""
     name = os.fspath(path)
     with open(path, "rb") as file:
-        # In pieces, since a pipe has no size to ask for, and `read(limit)` would reserve that much.
+        # Read in pieces, since a pipe has no size to ask for, and `read(limit)` would reserve `limit` bytes.
         data = bytearray()
         while len(data) <= limits.file_size and (piece := file.read(2**20)):
             data += piece
@@ -34,7 +34,7 @@ def read_text(path: PathLike, limits: Limits, errors: str = "strict", encoding: 
 
 
 def read_input(path: PathLike, limits: Limits, errors: str = "strict", encoding: str = "utf-8-sig") -> Source:
-    """Reads a file that the call names."""
+    """Read a file that the user named, and raise a `UsageError` if that fails."""
     try:
         return read_text(path, limits, errors, encoding)
     except OSError as error:
@@ -42,7 +42,7 @@ def read_input(path: PathLike, limits: Limits, errors: str = "strict", encoding:
 
 
 def protect(inputs: Iterable[PathLike], *outputs: PathLike | None) -> None:
-    """Refuses an output that is one of the inputs, under any name or through any link; and two that are one."""
+    """Refuse an output that is one of the inputs, under any name or link. Also refuse two outputs that are one file."""
     names = [os.path.realpath(output) for output in outputs if output]
     if twice := [name for name in names if names.count(name) > 1]:
         message = f"two outputs would be written to `{twice[0]}`"
@@ -56,7 +56,7 @@ def protect(inputs: Iterable[PathLike], *outputs: PathLike | None) -> None:
 
 @contextmanager
 def replacing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[BinaryIO]:
-    """A binary file that takes the place of `path` only once the block has finished. It is none of the `inputs`."""
+    """Open a binary file that replaces `path` only once the block has finished. Refuse a path among the `inputs`."""
     protect(inputs, path)
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".mdpspec-{os.urandom(6).hex()}.tmp")
@@ -85,13 +85,16 @@ def write_text(path: PathLike, text: str, inputs: Iterable[PathLike] = ()) -> No
 
 
 def private_folder() -> Path | None:
-    """The user's cache, if nobody else can write to it. What is kept there is run as code."""
+    """Return the user's cache folder, or None if it is unusable or others can write to it.
+
+    That matters because the files in it are run as code.
+    """
     try:
         base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or ""
         folder = (Path(base) if os.path.isabs(base) else Path.home() / ".cache") / "mdpspec"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         status = folder.stat()
-    except (OSError, RuntimeError):  # the second means that there is no home folder
+    except (OSError, RuntimeError):  # `RuntimeError` means that there is no home folder
         return None
     shared = hasattr(os, "getuid") and (status.st_uid != os.getuid() or status.st_mode & 0o022)
     return None if shared else folder

@@ -19,20 +19,20 @@ _OFFICE, _STYLE, _TABLE, _TEXT = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("office", "style", "table", "text")
 )
 _SPACES = (f"{_TEXT}s", f"{_TEXT}tab", f"{_TEXT}line-break")
-_MOST_SPACES = 1000  # that one element may stand for
+_MOST_SPACES = 1000  # the most spaces that one element may stand for
 
 
 class _Run(NamedTuple):
-    """Equal cells, which the file lists once."""
+    """A rectangle of equal cells, which the file lists only once."""
 
     rows: range
     columns: range
     value: Any
-    height: int  # of a merged cell
+    height: int  # the number of rows that a merged cell spans
 
 
 class OdsWorkbook:
-    """Implements `workbooks.Workbook`. `check_size` is told how large a sheet is before its runs are written out."""
+    """Implements `workbooks.Workbook`. `check_size` is called with a sheet's size before its runs are expanded."""
 
     def __init__(self, path: Path, check_size: Callable[[int], None]) -> None:
         self.sheets: dict[str, bool] = {}
@@ -62,7 +62,7 @@ class OdsWorkbook:
         return merged_down(cells, (Merge(run.columns[0], run.rows[0], run.rows[0] + run.height - 1) for run in tall))
 
     def close(self) -> None:
-        """The file was closed once it had been read."""
+        """Do nothing, since the file was closed as soon as it had been read."""
 
 
 def _runs_in(row: Element, rows: range) -> Iterator[_Run]:

@@ -15,7 +15,10 @@ _LIBRARIES = {
 
 
 def require(extra: str, purpose: str) -> None:
-    """Call this before importing the libraries of an extra. `purpose` reads as in "a plot"."""
+    """Raise an error if a library of `extra` is not installed.
+
+    Call this before importing those libraries. `purpose` says what needs them, as in "a plot".
+    """
     if missing := [library for library in _LIBRARIES[extra] if find_spec(library) is None]:
         packages = " ".join(missing)
         hint = f'run `pip install {packages}`, or in a clone of mdpspec `pip install ".[{extra}]"`'

@@ -1,4 +1,4 @@
-"""Lets long work say how far it is, and what it has done, without knowing who listens."""
+"""Lets long tasks report their progress and timings, without knowing who listens."""
 
 import logging
 import time
@@ -19,7 +19,7 @@ def report(status: str) -> None:
 
 @contextmanager
 def timed(message: str, *arguments: object) -> Iterator[None]:
-    """Logs how long the block took, also if it fails. `message` is formatted with `%`, and only if it is heard."""
+    """Log how long the block took, even if it fails. `message` is formatted with `%`, and only if logging is on."""
     began = time.perf_counter()
     try:
         yield

@@ -8,12 +8,12 @@ _MISREAD = re.compile(rf"\s|[\d=+\-@'#$€£¥%(.,＝＋－＠]|(true|false)$|{_
 
 
 def as_text(text: str) -> str:
-    """An apostrophe goes before such text. No two texts give the same cell."""
+    """Put an apostrophe before a text that a spreadsheet would misread. No two texts give the same cell."""
     return f"'{text}" if _MISREAD.match(text) else text
 
 
 def unused(heading: str, taken: Iterable[str]) -> str:
-    """A heading that differs from those taken by more than its letter case."""
+    """Append `_` to a heading until it differs from all those `taken` by more than its letter case."""
     folded = {name.casefold() for name in taken}
     while heading.casefold() in folded:
         heading += "_"

@@ -25,7 +25,7 @@ Content = TypeVar("Content", bound=Written, covariant=True)
 class TableFile(ABC, Generic[Content]):
     source: Source
     heading: Header
-    written: Sequence[Sequence[Content]]  # the columns exactly as they are, but for empty rows
+    written: Sequence[Sequence[Content]]  # the columns exactly as they are written, without the empty rows
     lines: Sequence[int]  # where each row starts
     usual_mark: str | None  # the decimal mark that the kind of file suggests
 
@@ -43,7 +43,7 @@ class TableFile(ABC, Generic[Content]):
 
     @cached_property
     def header(self) -> Sequence[str]:
-        """The name of each column. A title that is repeated has the name of its group before it."""
+        """The name of each column. A repeated title is prefixed with the name of its group."""
         names = list(self._titles)
         for place in repeated_places(names) if any(self.heading.groups) else ():
             names[place] = self._qualified[place]
@@ -55,9 +55,10 @@ class TableFile(ABC, Generic[Content]):
         return [list(map(text_of, column)) for column in self.written]
 
     def find(self, name: str, as_value: bool = False) -> int | None:
-        """The place of the column with this name, or else with it in another case or with punctuation for `_`.
+        """Return the index of the column with this name, or None if there is none.
 
-        Where the name is a value, a sign at the end of a header counts: the grade `A` is not in the column `A+`.
+        Failing an exact match, a header may differ in letter case, or have punctuation in place of `_`. With
+        `as_value`, a sign at either end of a header counts, so the grade `A` does not match the column `A+`.
         """
         places = self._places(name, as_value)
         if places[1:]:
@@ -65,23 +66,26 @@ class TableFile(ABC, Generic[Content]):
         return places[0] if places else None
 
     def find_key(self, name: str) -> int | None:
-        """Like `find`, but tables that stand side by side may each have a copy of the key column."""
+        """Find a key column as `find` does, but allow copies of it, since tables side by side may each have one."""
         places = self._places(name)
         return places[0] if places and set(places[1:]) <= set(self.copies_of(places[0])) else self.find(name)
 
     def copies_of(self, key: int) -> list[int]:
-        """The other columns that have this column's title and cells."""
+        """Return the other columns that have the same title and cells as the column `key`."""
         alike = (place for place in self._spaced.get(spaced(self._titles[key]), ()) if place != key)
         return [place for place in alike if self.columns[place] == self.columns[key]]
 
     @property
     def unnamed_first(self) -> int | None:
-        """The column just before the first header, if it holds anything. There pandas writes the index."""
+        """The column just before the first titled one, if it holds anything. pandas writes its index there."""
         place = next(place for place, title in enumerate(self.header) if title) - 1
         return place if place >= 0 and any(map(is_filled, self.written[place])) else None
 
     def without_footnotes(self) -> Self:
-        """Drop the last rows if each has only one cell, from the first that starts like `Source:` or `Notes:`."""
+        """Drop the notes under the table.
+
+        They are last rows with one cell each, from the first that starts like `Source:` or `Notes:`.
+        """
         end = len(self.lines)
         for row in reversed(range(end)):
             cells = [column[row] for column in self.written if is_filled(column[row])]
@@ -92,7 +96,7 @@ class TableFile(ABC, Generic[Content]):
         return self._first_rows(end) if end < len(self.lines) else self
 
     def without_totals(self, key: int) -> Self:
-        """Drops a last row whose key is a word such as `Total`, if it holds the sum of some column."""
+        """Drop a last row whose key is a word such as `Total`, if it holds the sum of some column."""
         if len(self.lines) < 3 or not _TOTAL.fullmatch(self.columns[key][-1]):
             return self
         columns = range(len(self.header))
@@ -104,24 +108,27 @@ class TableFile(ABC, Generic[Content]):
         return self.as_numbers(self.written[column])
 
     def is_unsaved(self, row: int, column: int) -> bool:
-        """Whether the cell is a formula with no saved value. Its text is empty, but it must not pass for a blank."""
+        """Tell whether a cell is a formula with no saved value.
+
+        Its text is empty, but it must not be taken for a blank.
+        """
         return isinstance(self.written[column][row], UnsavedFormula)
 
     def title(self, column: int) -> str:
-        """What a message calls a column."""
+        """Return the words by which a message refers to a column."""
         return f"column `{self.header[column]}`" if self.header[column] else f"column {self._number(column)}"
 
     def mistake(self, code: str, row: int, column: int, message: str, hint: str | None = None) -> Diagnostic:
-        """An error about one cell. `row` counts from 0, below the header."""
+        """Build an error about one cell. `row` counts from 0, starting below the header."""
         line = self.lines[row]
         return self._at(code, line, column, f"row {line}, {self.title(column)}: {message}", hint)
 
     def header_mistake(self, code: str, column: int, message: str, hint: str | None = None) -> Diagnostic:
-        """An error about the title of a column."""
+        """Build an error about the title of a column."""
         return self._at(code, self.header_line, column, message, hint)
 
     def unreadable(self, row: int, column: int, cell: Unreadable) -> Diagnostic:
-        """The error for using a cell that is empty or gives no number."""
+        """Build the error for using a cell that is empty or gives no number."""
         text = self.columns[column][row]
         if cell.ambiguous:
             readings = " or ".join(str(number) for number in sorted(readings_of(text).values()))
@@ -135,7 +142,7 @@ class TableFile(ABC, Generic[Content]):
         return replace(self, written=[column[:count] for column in self.written], lines=self.lines[:count])
 
     def _number(self, column: int) -> int:
-        """Where the column stands in the file, counting from 1."""
+        """Return the column's position in the file, counting from 1."""
         return column + 1
 
     def _places(self, name: str, as_value: bool = False) -> list[int]:
@@ -180,7 +187,7 @@ class TableFile(ABC, Generic[Content]):
         return self._places_by(unpunctuated)
 
     def _places_by(self, spelling: Callable[[str], str]) -> dict[str, list[int]]:
-        """A column answers to its title, both with and without the name of its group."""
+        """Index the columns by the `spelling` of their titles, both with and without the name of the group."""
         places = defaultdict(list)
         for place, names in enumerate(zip(self._titles, self._qualified, strict=True)):
             for name in {spelling(name) for name in names if name}:

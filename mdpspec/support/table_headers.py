@@ -13,32 +13,32 @@ from typing import NamedTuple
 from mdpspec.support.cell_numbers import readings_of
 from mdpspec.support.table_cells import Row, Written, filled_places, is_filled, text_of
 
-HEADER_WITHIN = 100  # rows that are not empty
+HEADER_WITHIN = 100  # the header is sought within this many rows that are not empty
 
 
 class Header(NamedTuple):
     line: int
     titles: Sequence[Written]  # up to the last column that has one
     groups: Sequence[str]  # for each column, the name of its group, or an empty text
-    rows: Sequence[Row]  # the rows of the file that it is made from; the table's own rows follow the last
+    rows: Sequence[Row]  # the rows of the file that the header is made from; the data follow the last of them
 
 
 class Score(NamedTuple):
-    """How much a row looks like the header. The greatest wins."""
+    """How much a row looks like the header. The row with the greatest score is chosen."""
 
-    matches: float = 0  # of the expected names
+    matches: float = 0  # how many of the expected names it has
     titles: int = 0
     filled: int = 0
     width: int = 0
 
 
 def spaced(name: str) -> str:
-    """`List Price` gives `list_price`."""
+    """Normalise the letter case and the spaces of a name, so that `List Price` gives `list_price`."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
 def unpunctuated(name: str) -> str:
-    """`Cost (EUR)` gives `cost_eur`."""
+    """Normalise the letter case and the punctuation of a name, so that `Cost (EUR)` gives `cost_eur`."""
     text = unicodedata.normalize("NFKC", name).casefold()
     kept = "".join(character if f"_{character}".isidentifier() else " " for character in text[:200])
     return re.sub(r"[ _]+", "_", kept.strip())
@@ -70,7 +70,7 @@ def header_at(rows: Sequence[Row], place: int, expected: Sequence[str]) -> Heade
 
 
 def repeated_places(titles: Sequence[str]) -> list[int]:
-    """Letter case counts here, since a life table has both `lx` and `Lx`."""
+    """Return the places of the titles that repeat. Letter case counts, since a life table has both `lx` and `Lx`."""
     counts = Counter(titles)
     return [place for place, title in enumerate(titles) if title and counts[title] > 1]
 
@@ -94,7 +94,10 @@ def _scores(rows: Sequence[Sequence[Written]], expected: Sequence[str]) -> Itera
 
 
 def _names_groups(row: Sequence[Written], below: Sequence[Written]) -> bool:
-    """Names of groups have gaps between them or are repeated, and the words below them are repeated too."""
+    """Tell whether a row names groups of columns.
+
+    Such names have gaps between them or are repeated, and the words below them are repeated too.
+    """
     texts = list(map(text_of, row))
     filled = filled_places(texts)
     return bool(repeated_places(_words(below))) and len(set(texts) - {""}) <= filled[-1] - filled[0]
@@ -112,7 +115,11 @@ def _holds_subtitles(below: Sequence[Written], titles: Sequence[Written], keys: 
 
 
 def _holds_the_other_titles(above: Sequence[Written], keys: Sequence[int]) -> bool:
-    """When pandas writes several levels of columns, it puts the names of the keys in a row of their own below them."""
+    """Tell whether the row above holds the titles of the columns that are not keys.
+
+    When pandas writes several levels of columns, it puts the names of the keys in a row of their own below those
+    titles.
+    """
     return sum(place > keys[-1] for place in filled_places(above)) > 1
 
 
@@ -133,7 +140,7 @@ def _groups(above: Sequence[str], titles: Sequence[str]) -> list[str] | None:
 
 
 def _carried_right(names: Sequence[str]) -> list[str]:
-    """Spread each name up to the next one, as is right for merged cells."""
+    """Spread each name to the right as far as the next name, which is correct for merged cells."""
     groups = [""]
     for name in names:
         groups.append(name or groups[-1])

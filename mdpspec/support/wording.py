@@ -1,4 +1,4 @@
-"""Phrases that messages about a call share."""
+"""Helpers for wording the messages about a wrong call."""
 
 from collections.abc import Iterable
 
@@ -18,7 +18,7 @@ def wrong_call(code: str, message: str, hint: str | None = None) -> UsageError:
 
 
 def suggest(word: str, known: Iterable[str]) -> str | None:
-    """A hint for a word that is not among the known ones."""
+    """Return a hint for an unknown word: the nearest known word, or else a list of some known words."""
     names = list(known)
     if hint := did_you_mean(word, names[:10_000]):
         return hint

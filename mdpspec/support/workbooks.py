@@ -38,7 +38,7 @@ class Workbook(Protocol):
 
 
 def read_table_file(path: Path, sheet: str | None, limits: Limits) -> Source | Worksheet:
-    """Raises `OSError` where the file cannot be read."""
+    """Read a text file, or one sheet of a workbook. Raise `OSError` if the file cannot be read."""
     if path.suffix.lower() in _SUFFIXES:
         return _read_sheet(path, sheet, limits)
     if sheet is not None:
@@ -78,7 +78,7 @@ def _opened(path: Path, limits: Limits) -> Workbook:
 
 
 def _is_strict(path: Path) -> bool:
-    """Excel's "Strict Open XML" format shares the suffix `.xlsx`. It has other namespaces, which openpyxl lacks."""
+    """Detect Excel's "Strict Open XML" format. It shares the suffix `.xlsx`, but openpyxl lacks its namespaces."""
     import zipfile
 
     with zipfile.ZipFile(path) as archive:
@@ -86,7 +86,10 @@ def _is_strict(path: Path) -> bool:
 
 
 def _chosen(book: Workbook, wanted: str | None) -> tuple[str, Cells]:
-    """Without a name, take the first visible sheet that has cells. One that has none may hold a chart or a picture."""
+    """Return the name and cells of the `wanted` sheet or, by default, of the first visible sheet that has cells.
+
+    A sheet without cells may hold only a chart or a picture.
+    """
     if wanted is not None:
         by_spelling = {composed(name).casefold(): name for name in book.sheets}
         if (name := by_spelling.get(wanted.casefold())) is None:
@@ -112,6 +115,6 @@ def _unpacked_size(path: Path) -> int:
 
 
 def _check_size(path: Path, size: int, limits: Limits) -> None:
-    """`size` estimates the bytes that the cells would take as CSV."""
+    """Refuse a workbook that exceeds the limit on file size. `size` estimates the bytes of its cells as CSV."""
     if size > limits.file_size:
         raise limits.refusal("file_size", f"`{path.name}` holds about {size:,} bytes")

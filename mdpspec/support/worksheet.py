@@ -20,7 +20,7 @@ from mdpspec.support.table_cells import Row, UnsavedFormula, Written, is_filled,
 from mdpspec.support.table_file import TableFile
 from mdpspec.support.table_headers import HEADER_WITHIN, best_row, header_at
 
-_WHOLE_BELOW = 1e16  # a larger real is not exact to the unit, so it is no integer
+_WHOLE_BELOW = 1e16  # a larger real is not exact to the unit, so it is not read as an integer
 _CALCULATE = "open the workbook in a spreadsheet program, recalculate it and save it, or write the values themselves"
 
 Cells = dict[int, dict[int, Written]]  # by row and then by column, both from 1; blank cells are left out
@@ -35,7 +35,7 @@ class Merge(NamedTuple):
 
 
 def gathered(values: Iterable[tuple[int, int, Any]]) -> Cells:
-    """Collect the values that a library gives, each after its row and column."""
+    """Collect a library's `(row, column, value)` triples into `Cells`, leaving out the blanks."""
     cells: Cells = {}
     for row, column, value in values:
         if value is not None and is_filled(cell := _written(value)):
@@ -58,13 +58,13 @@ def merged_down(cells: Cells, merges: Iterable[Merge]) -> Cells:
 
 @dataclass(frozen=True)
 class Worksheet:
-    name: str  # of the file
+    name: str  # the name of the file
     title: str
     cells: Cells
 
     @property
     def used_columns(self) -> list[int]:
-        """Only these take room, so a cell far from the others costs no more than any other."""
+        """The columns that hold any cell. Only these take memory, so a cell far from the others costs nothing extra."""
         return sorted(set().union(*self.cells.values()))
 
     def table(self, expected: Sequence[str], are_keys: bool = True) -> SheetTable:
@@ -86,9 +86,9 @@ class Worksheet:
         return table
 
     def as_csv(self) -> str | None:
-        """Write the sheet as the text by which checkpoints of version 0.2 know it.
+        """Return the sheet as the CSV text by which checkpoints of version 0.2 identify it.
 
-        Return None if that text would be large, or if that version may have read another table from it.
+        Return None if that text would be large, or if that version may have read a different table from it.
         """
         height, used = max(self.cells, default=0), self.used_columns
         if not used or height * used[-1] > 100 * len(self.cells) * len(used):
@@ -111,7 +111,7 @@ class Worksheet:
             for place, cell in enumerate(cells[:width]):
                 if isinstance(cell, UnsavedFormula):
                     yield table.unsaved(line, place, f"row {line} is a header", cell)
-        # What stands beside the table is no part of it, but a number that touches it has lost its header.
+        # Cells beside the table are not part of it, but a number right next to it has probably lost its header.
         beside = table.used_columns[width - 1] + 1
         for line in table.lines:
             if not isinstance(self.cells[line].get(beside, ""), str):
@@ -126,7 +126,11 @@ class SheetTable(TableFile[Written]):
     used_columns: Sequence[int]  # where each column stands in the sheet
 
     def as_numbers(self, cells: Sequence[Written]) -> list[Cell]:
-        """Only texts show which mark is decimal among texts, since a workbook does not say where it was written."""
+        """Read cells as numbers.
+
+        The decimal mark of the text cells is inferred from those cells alone, since a workbook does not say in what
+        country it was written.
+        """
         read = iter(numbers_of([text_of(cell) for cell in cells if not isinstance(cell, int | float)], None))
         return [cell if isinstance(cell, int | float) else next(read) for cell in cells]
 
@@ -149,7 +153,7 @@ class SheetTable(TableFile[Written]):
 
 
 class _NoText(Source):
-    """A workbook has no lines for a message to quote."""
+    """A source without lines, since a workbook has none for a message to quote."""
 
     @property
     def lines(self) -> list[str]:
@@ -157,7 +161,10 @@ class _NoText(Source):
 
 
 def _written(value: Any) -> Written:
-    """Booleans, dates and errors become their texts, such as `True`, `2024-01-31` and `#DIV/0!`."""
+    """Convert a library's value to a cell.
+
+    Booleans, dates and errors become texts, such as `True`, `2024-01-31` and `#DIV/0!`.
+    """
     match value:
         case str():
             return composed(re.sub(r"\r\n?|\n", " ", value))
@@ -173,18 +180,22 @@ def _written(value: Any) -> Written:
 
 
 def _column_text(cells: Sequence[Written]) -> list[str] | None:
-    """Return None where a text could change how a number such as 1.125 was read, or a formula has no value."""
+    """Write a column as version 0.2 did.
+
+    Return None if a formula has no value, or if a text cell could have changed how a number such as 1.125 was read.
+    """
     texts = [cell for cell in cells if isinstance(cell, str)]
     doubtful = {cell for cell in cells if isinstance(cell, float) and re.search(r"\.\d{3}$", repr(cell))}
     if any(isinstance(cell, UnsavedFormula) for cell in cells):
         return None
     if doubtful and any(re.search(r"\d[.,]\d", text) for text in texts):
         return None
-    padded = doubtful if any("," in text for text in texts) else set()  # a fourth decimal showed what the point is
+    # A fourth decimal showed that the point is a decimal mark.
+    padded = doubtful if any("," in text for text in texts) else set()
     return [str(cell) + "0" * (cell in padded) for cell in cells]
 
 
 def _letters(column: int) -> str:
-    """Column 28 is `AB`."""
+    """Return a column's letters. For example, column 28 is `AB`."""
     earlier, last = divmod(column - 1, 26)
     return (_letters(earlier) if earlier else "") + chr(ord("A") + last)

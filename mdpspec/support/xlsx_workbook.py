@@ -71,7 +71,10 @@ class XlsxWorkbook:
                     merges.append(Merge(left, top, bottom))
 
     def _number_formats(self) -> Stylesheet:
-        """They tell dates from numbers. The other styles are left out, since openpyxl refuses many programs' own."""
+        """Read the number formats, which tell dates from numbers.
+
+        The other styles are left out, since openpyxl rejects those that many programs write.
+        """
         if ARC_STYLE not in self._reader.valid_files:
             return Stylesheet()
         styles = fromstring(self._reader.archive.read(ARC_STYLE))
@@ -79,7 +82,10 @@ class XlsxWorkbook:
         return Stylesheet.from_tree(styles)
 
     def _asks_to_be_calculated(self) -> bool:
-        """Read the flag from the XML, since openpyxl reports it as set where it is absent."""
+        """Tell whether the workbook asks to be recalculated on opening.
+
+        The flag is read from the XML, since openpyxl reports it as set when it is absent.
+        """
         settings = fromstring(self._reader.archive.read(self._reader.parser.workbook_part_name)).find("{*}calcPr")
         return settings is not None and settings.get("fullCalcOnLoad") in ("1", "true")
 
