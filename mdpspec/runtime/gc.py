@@ -1,4 +1,4 @@
-"""Rests the garbage collector during a pass. Nearly all that a pass makes stays alive, so searching it is time lost."""
+"""Pauses the garbage collector during a pass. Nearly all that a pass makes stays alive, so collecting wastes time."""
 
 import gc
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""How much memory a model may take, so that one that is too large is refused and not killed."""
+"""Tracks how much memory a model may take, so that one that is too large is refused before the process is killed."""
 
 from __future__ import annotations
 
@@ -6,15 +6,15 @@ from dataclasses import replace
 
 from mdpspec.limits import Limits
 
-_NEGLIGIBLE = 2**26  # bytes that any machine is taken to have free, which spares small models the asking
-_WHOLE_JOB = 1.6  # ordering and solving take this much again, with the model
+_NEGLIGIBLE = 2**26  # Any machine is assumed to have this many bytes free, so small models need not ask the system.
+_WHOLE_JOB = 1.6  # ordering and solving a model take this many times its own size, the model included
 
 
 class MemoryBudget:
-    """What one pass may take. Make it as the pass begins; `held` is the bytes of the model that it is handed.
+    """The memory that one pass may take. Create it when the pass begins, with the bytes of its input model as `held`.
 
-    A limit that was given counts those bytes and all that the process grows by from here on, whoever allocates it.
-    It replaces the machine's own, so that a user can allow swapping.
+    If the user has set a limit, it covers those bytes and all later growth of the process, whoever allocates it. Such a
+    limit replaces the check of the machine's free memory, so that a user can allow swapping.
     """
 
     def __init__(self, limits: Limits, held: int = 0) -> None:
@@ -24,7 +24,7 @@ class MemoryBudget:
         self._resident_at_start = 0 if limits.memory is None else _resident()
 
     def left(self) -> int:
-        """The bytes that may still be taken."""
+        """Return the number of bytes that may still be taken."""
         if self._limits.memory is None:
             return _free()
         grown = max(_resident() - self._resident_at_start, 0)
@@ -34,7 +34,10 @@ class MemoryBudget:
         return (self._limits.memory is None and more_bytes <= _NEGLIGIBLE) or more_bytes <= self.left()
 
     def require_more(self, more_bytes: float, purpose: str) -> None:
-        """Refuses unless that much is left. `purpose` reads as in "factoring the equations of 5,000 states"."""
+        """Raise a `LimitError` unless `more_bytes` are left.
+
+        `purpose` says what needs them, as in "factoring the equations of 5,000 states".
+        """
         if self.allows(more_bytes):
             return
         left = self.left()
@@ -44,7 +47,10 @@ class MemoryBudget:
         raise limits.refusal("memory", f"{purpose} takes about {needed:,.0f} bytes with the model")
 
     def require(self, model_bytes: int, size: str) -> None:
-        """Refuses a model that is too large to build and then solve. `size` reads as in "has 5 states"."""
+        """Raise a `LimitError` if a model is too large to build and then solve.
+
+        `size` describes the model, as in "has 5 states".
+        """
         needed = int(model_bytes * _WHOLE_JOB)
         if self._model_limit is None and needed > _NEGLIGIBLE:
             self._model_limit = _free()  # asked once, since `model_bytes` counts what is already built

@@ -1,5 +1,7 @@
-"""How the command's own process starts and stops: quickly, at once on Ctrl-C, and without a traceback if its output
-cannot be written."""
+"""Starts and stops the command's own process.
+
+The process starts and exits quickly, stops at once on Ctrl-C, and prints no traceback if its output cannot be written.
+"""
 
 from __future__ import annotations
 
@@ -14,16 +16,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NoReturn, TextIO
 
-CANNOT_WRITE = 2  # as for any file that the call names
+CANNOT_WRITE = 2  # the same exit status as for any other file that cannot be written
 INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports these signals
-YOUNG_OBJECTS = 200_000  # between searches for garbage; importing makes about as many, and they all stay
-PATIENCE = 0.3  # seconds that native code gets to come back after Ctrl-C
+# Allocations between garbage collections. Importing makes about this many objects, and they all stay alive.
+YOUNG_OBJECTS = 200_000
+PATIENCE = 0.3  # the seconds that native code is given to return after Ctrl-C
 
 
 def run_as_process(work: Callable[[], object]) -> None:
     sys.stdout = _standard_stream(sys.stdout)
     sys.stderr = _standard_stream(sys.stderr)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle ones would spin on the cores that kernels need
+    # Idle OpenBLAS threads would spin on the cores that kernels need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(YOUNG_OBJECTS)
     try:
         with _interruptible():
@@ -32,15 +36,15 @@ def run_as_process(work: Callable[[], object]) -> None:
             finally:
                 sys.stdout.flush()
     except _WriteFailed as failure:
-        if failure.error.errno in (errno.EPIPE, errno.EINVAL):  # Windows reports a closed pipe as the second
+        if failure.error.errno in (errno.EPIPE, errno.EINVAL):  # Windows reports a closed pipe as `EINVAL`
             _leave(PIPE_CLOSED)
         _leave(CANNOT_WRITE, f"error: cannot write the output: {str(failure.error.strerror).lower()}")
     finally:
-        gc.freeze()  # spares the searches for garbage as Python shuts down
+        gc.freeze()  # skips the garbage collections as Python shuts down
 
 
 def _leave(status: int, message: str = "") -> NoReturn:
-    """At once: Python would wait for kernels in other threads, and flush again what could not be written."""
+    """Exit at once. A normal exit would wait for kernels in other threads, and flush the failed output again."""
     if message:
         with suppress(OSError):
             erase = "\r\033[K" if os.isatty(2) else ""
@@ -49,7 +53,10 @@ def _leave(status: int, message: str = "") -> NoReturn:
 
 
 class _WriteFailed(BaseException):
-    """Passes every handler of ordinary errors, since there may be nowhere left to report one."""
+    """A failed write to a standard stream.
+
+    It bypasses `except Exception`, since there may be nowhere left to report it.
+    """
 
     def __init__(self, error: OSError) -> None:
         self.error = error
@@ -70,7 +77,11 @@ class _StandardStream(io.TextIOWrapper):
 
 
 def _standard_stream(stream: TextIO | None) -> TextIO:
-    """A file or a pipe gets UTF-8, where Windows would use a code page. A closed stream discards what it is given."""
+    """Wrap a standard stream.
+
+    A file or a pipe gets UTF-8, even on Windows, which would use a code page. A closed stream discards what is written
+    to it.
+    """
     if stream is None:
         return open(os.devnull, "w", encoding="utf-8")
     encoding = stream.encoding if stream.isatty() else "utf-8"
@@ -83,8 +94,8 @@ def _leave_interrupted(*_: object) -> NoReturn:
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """Ctrl-C unwinds the block, so that drafts of files are removed, and then ends the process."""
-    if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:  # a background job goes on ignoring it
+    """Make Ctrl-C unwind the block, so that unfinished files are removed, and then end the process."""
+    if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:  # A background job goes on ignoring Ctrl-C.
         yield
         return
     handled = threading.Semaphore(0)
@@ -109,12 +120,17 @@ def _interruptible() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, _leave_interrupted)
-        if was_interrupted:  # whatever is being raised: a library that was loading turns it into an error of its own
+        # Exit whatever is being raised, since a library that was loading may turn the interrupt into an error of its
+        # own.
+        if was_interrupted:
             _leave_interrupted()
 
 
 def _watch_native_code(handled: threading.Semaphore) -> None:
-    """Python runs a signal's handler only between its own steps, but writes to the wakeup socket at once."""
+    """Start a thread that ends the process if Ctrl-C is not handled in time, as while native code runs.
+
+    Python runs a signal's handler only between bytecodes, but it writes to the wakeup socket at once.
+    """
     import socket
 
     reader, writer = socket.socketpair()

@@ -1,4 +1,4 @@
-"""What the machine, `ulimit` and a container leave to this process."""
+"""Finds how much memory the machine, `ulimit` and a container leave to this process."""
 
 from __future__ import annotations
 
@@ -29,7 +29,10 @@ def free_bytes() -> int:
 
 
 def _free_in_cgroups() -> Iterator[int]:
-    """What each cap leaves. All of a group's processes count against it, but not the cached files that it can drop."""
+    """Yield the bytes that each cgroup's cap leaves free.
+
+    All of a group's processes count against its cap, but the cached files that it can drop do not.
+    """
     for group, cap_file, counter in _memory_cgroups():
         with suppress(OSError, ValueError):  # a group without a cap has no such file, or "max" in it
             cap = int((group / cap_file).read_text())
@@ -39,9 +42,10 @@ def _free_in_cgroups() -> Iterator[int]:
 
 
 def _memory_cgroups() -> Iterator[tuple[Path, str, str]]:
-    """The folder of this process's group and of each above it, with the names of its cap and of its use.
+    """Yield the folder of this process's cgroup and of each parent, with the names of its cap file and usage counter.
 
-    A container may be told its path on the host and yet have its own group mounted as the root, which is among these.
+    A container may be told its path on the host, and yet have its own group mounted as the root. The root is among the
+    parents, so that case is covered.
     """
     with suppress(OSError):
         for line in _MEMBERSHIPS.read_text(errors="surrogateescape").splitlines():

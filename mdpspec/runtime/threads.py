@@ -1,4 +1,4 @@
-"""One pool of threads, for native code that lets go of the interpreter's lock."""
+"""One pool of threads, for native code that releases the GIL."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ Lock = TypeVar("Lock", bound=Any)
 
 
 def held_across_forks(lock: Lock) -> Lock:
-    """Makes a fork wait for `lock`. A child would inherit it locked, with no thread to release it."""
+    """Make a fork wait for `lock`. Otherwise a child could inherit it locked, with no thread to release it."""
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
     return lock
@@ -32,17 +32,21 @@ def thread_count() -> int:
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool for each process, since a forked child does not inherit threads."""
+    """Return the pool of a process. Each process needs its own, since a forked child does not inherit threads."""
     return ThreadPoolExecutor(thread_count(), f"mdpspec-{process}")
 
 
 def submit(work: Callable[..., Result], *arguments: Any) -> Future[Result]:
-    """Starts a kernel in another thread."""
+    """Start a kernel in another thread."""
     return _pool(os.getpid()).submit(work, *arguments)
 
 
 def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Maps `work`, which calls kernels, over `items`. Cut items by size, so results never depend on the threads."""
+    """Map `work`, which calls kernels, over `items` in several threads.
+
+    Callers must split their work into items by size, and not by the number of threads, so that results never depend on
+    that number.
+    """
     items = list(items)
     results: dict[int, Result] = {}
     waiting = iter(list(enumerate(items)))
@@ -52,7 +56,7 @@ def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[
             for place, item in waiting:
                 results[place] = work(item)
         finally:
-            for _ in waiting:  # after an error, the others stop too
+            for _ in waiting:  # after an error, use up the items so that the other threads stop too
                 pass
 
     # This thread takes its share, so that short jobs do not wait for a sleeping one.

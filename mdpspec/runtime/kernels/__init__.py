@@ -1,6 +1,7 @@
-"""Loops that Numba compiles ahead, as the wheel is built. A run loads their machine code, and never Numba.
+"""Kernels: loops that Numba compiles ahead of time, when the wheel is built.
 
-A kernel that has been edited since, or is given an array unlike its annotation, is compiled when it is first called.
+A run loads their machine code, and does not import Numba. A kernel that has been edited since, or that is given an
+array unlike its annotation, is compiled when it is first called.
 """
 
 from __future__ import annotations
@@ -22,10 +23,11 @@ Result = TypeVar("Result")
 
 
 class kernel(Generic[Arguments, Result]):
-    """Marks a module's function over arrays and numbers, or tuples of them, that makes no array and raises nothing.
+    """A decorator that compiles a module-level function to machine code.
 
-    Its annotations say what it is compiled for: see `signature`. Call it by position. It returns nothing, a number or
-    a tuple of numbers.
+    The function takes arrays and numbers, or tuples of them, and its annotations say what it is compiled for (see
+    `signature`). It must not allocate an array or raise an exception. It returns nothing, a number or a tuple of
+    numbers. Pass its arguments by position.
     """
 
     def __init__(self, function: Callable[Arguments, Result]) -> None:
@@ -46,6 +48,6 @@ class kernel(Generic[Arguments, Result]):
         return self._linked[kinds](words)
 
     def _link(self, kinds: Kinds) -> Linked:
-        from mdpspec.runtime.kernels import abi, cache  # which load LLVM
+        from mdpspec.runtime.kernels import abi, cache  # imported late, since they load LLVM
 
         return abi.Linked(cache.machine_code(self.signature.variant(kinds)), self.__name__)

@@ -1,6 +1,7 @@
-"""Calls a kernel's machine code. It takes one buffer of 64-bit words, and writes its results over the first of them.
+"""Calls a kernel's machine code.
 
-It returns 0, or 1 if the kernel raised an exception.
+The code takes one buffer of 64-bit words, and writes its results over the first words of that buffer. It returns 0, or
+1 if the kernel raised an exception.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ _ROOM_FOR_RESULTS = [0] * MOST_RESULTS
 
 
 class MachineCode(NamedTuple):
-    results: str  # a format of `struct`
+    results: str  # the `struct` format of the results
     object_file: bytes
 
 

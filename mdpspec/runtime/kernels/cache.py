@@ -1,4 +1,4 @@
-"""Keeps machine code in files. Each is named by what it was made from, and carries a checksum."""
+"""Caches machine code in files. Each file is named by a hash of what it was made from, and carries a checksum."""
 
 from __future__ import annotations
 
@@ -69,7 +69,10 @@ def machine_code(variant: Variant) -> MachineCode:
 
 
 def precompiled_stores() -> list[Store]:
-    """Fastest first. This code needs no compiler to run, so it holds whichever Numba is installed beside it."""
+    """Return the stores of precompiled code, fastest first.
+
+    That code needs no compiler to run, so it is valid whichever version of Numba is installed.
+    """
     return [Store(PRECOMPILED, processor) for processor in (host(), *portable_processors())]
 
 
@@ -80,7 +83,10 @@ def _usable_precompiled() -> list[Store]:
 
 @cache
 def _caches() -> list[Store]:
-    """Beside Python's own compiled files, and in the user's cache, which all checkouts share."""
+    """Return the stores for code that is compiled on demand.
+
+    One is in `__pycache__`, and the other is in the user's cache, which all checkouts share.
+    """
     made_by = f"llvmlite {llvmlite.__version__}, Numba {_numba_version()}"
     return [Store(folder, host(), made_by) for folder in (_HERE / "__pycache__", private_folder()) if folder]
 
@@ -102,7 +108,10 @@ def _compile(variant: Variant) -> MachineCode:
 
 
 def _numba_version() -> str:
-    """The text of the file that holds it. Importing Numba, or asking `importlib.metadata`, would slow every start."""
+    """Return the text of Numba's version file.
+
+    Importing Numba, or asking `importlib.metadata`, would slow every start.
+    """
     package = find_spec("numba")
     assert package and package.origin
     return Path(package.origin).with_name("_version.py").read_text(encoding="utf-8")
@@ -118,7 +127,7 @@ def _checksum(path: Path, body: bytes) -> bytes:
 
 @cache
 def _format() -> bytes:
-    """Any change to how kernels are made or called is a new version of the format."""
+    """Return a digest of the format of the cache. It changes with any change to how kernels are made or called."""
     sources = [(_HERE / name).read_bytes() for name in ("signature.py", "numba_aot.py")]
     return _digest(
         sys.implementation.cache_tag, sys.platform, CHECKS_BOUNDS, hashlib.sha256(b"".join(sources)).digest()
@@ -126,7 +135,7 @@ def _format() -> bytes:
 
 
 def _shape(layout: Layout) -> object:
-    """The layout with the names of fields, which the code reads, in place of their classes."""
+    """Return the layout with each class replaced by the names of its fields, which are all that the code reads."""
     if isinstance(layout, Record):
         return getattr(layout.python_class, "_fields", ()), [_shape(field) for field in layout.fields]
     return layout
@@ -134,7 +143,7 @@ def _shape(layout: Layout) -> object:
 
 @cache
 def _meaning(function: Callable[..., Any]) -> bytes:
-    """Its instructions, with the constants and the inlined functions that they name."""
+    """Return a digest of a function's bytecode, and of the constants and inlined functions that it refers to."""
     code = function.__code__
     named = {name: _value(each, code) for name, each in globals_of(function).items()}
     constants = [each for each in code.co_consts if each is None or each is not function.__doc__]

@@ -13,23 +13,23 @@ _INLINED: set[Callable[..., Any]] = set()
 
 
 def inline(function: Function) -> Function:
-    """Marks a function that kernels call, by its bare name. It is compiled into them."""
+    """Mark a function to be compiled into the kernels that call it. They must call it by its bare name."""
     _INLINED.add(function)
     return function
 
 
 def unsigned(index: int) -> int:
-    """Tells the compiler that an index is not negative, which spares a test in the innermost loop."""
+    """Tell the compiler that an index is not negative, which saves a test in the innermost loop."""
     return int(index)
 
 
 def prefetch(array: np.ndarray, index: int) -> None:
-    """Asks the processor for an entry that a kernel will soon need. Any index is harmless."""
+    """Ask the processor to fetch an entry that a kernel will soon need. An index out of range is harmless."""
 
 
 @inline
 def dot(left: np.ndarray, right: np.ndarray) -> float:
-    """Compiled, it adds in whatever order suits the processor, so no proof may count on its last digits."""
+    """Return the dot product. The compiled code adds in any order, so no proof may rely on the last digits."""
     total = 0.0
     for k in range(len(left)):
         total += left[k] * right[k]
@@ -37,7 +37,7 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
 
 
 def globals_of(function: Any) -> dict[str, Any]:
-    """The globals that a function may read."""
+    """Return the globals that a function may read."""
     return {name: function.__globals__[name] for name in function.__code__.co_names if name in function.__globals__}
 
 

@@ -1,4 +1,4 @@
-"""Has Numba turn a kernel into object files that need neither Numba nor Python to run."""
+"""Uses Numba to turn a kernel into object files that need neither Numba nor Python to run."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def compile_for(processors: list[Processor], variant: Variant) -> list[MachineCo
 
 @contextmanager
 def _own_configuration() -> Iterator[None]:
-    """What a user has set to debug their own Numba code must neither stop the compiler nor reach the cache."""
+    """Override the user's Numba debugging settings, which must neither stop the compiler nor affect the cached code."""
     numba.config.reload_config()
     wanted = {"DISABLE_JIT": 0, "BOUNDSCHECK": int(CHECKS_BOUNDS)}
     before = {name: getattr(numba.config, name) for name in wanted}
@@ -61,7 +61,7 @@ def _results(compiled: Any) -> list[Any]:
 
 
 def _entry(compiled: Any) -> Any:
-    """A C function that reads the arguments from a buffer of words, as `abi` describes."""
+    """Compile a C entry point that reads the kernel's arguments from a buffer of words, as `abi` describes."""
     signature = compiled.signature
 
     @intrinsic
@@ -84,7 +84,7 @@ def _entry(compiled: Any) -> Any:
 
 @cache
 def _dispatcher(function: Any) -> Any:
-    """A copy that sees Numba's versions of the functions that it calls."""
+    """Return a Numba dispatcher for a copy of the function, which calls Numba's versions of the functions it uses."""
     scope = {name: _for_numba(each) for name, each in globals_of(function).items()}
     copy = FunctionType(function.__code__, function.__globals__ | scope, function.__name__, function.__defaults__)
     liberties = {"reassoc", "contract"} if function is dot else False
@@ -137,7 +137,11 @@ def _word(context: Any, builder: ir.IRBuilder, kind: Any, value: ir.Value) -> ir
 
 
 def _standing_alone(assembly: str, entry: str, processor: Processor) -> bytes:
-    """With all else private, LLVM sees that the entry raises nothing, and drops the code that would tell Python."""
+    """Compile the assembly to a stand-alone object file.
+
+    Everything but the entry point is made private, so LLVM sees that the entry raises nothing, and drops the code that
+    would report an exception to Python.
+    """
     with LLVM_LOCK:
         module, machine = llvm.parse_assembly(assembly), target_machine(3, processor)
         for defined in (*module.functions, *module.global_variables):

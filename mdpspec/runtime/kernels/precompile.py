@@ -16,7 +16,7 @@ _MOST_WORKERS = 8  # each loads Numba, and takes about 300 MB
 def modules_with_kernels() -> list[str]:
     package = Path(__file__).parents[2]
     paths = [path for path in package.rglob("*.py") if _has_kernels(path)]
-    paths.sort(key=lambda path: -path.stat().st_size)  # the longest work first
+    paths.sort(key=lambda path: -path.stat().st_size)  # start the longest jobs first
     return [".".join(path.relative_to(package.parent).with_suffix("").parts) for path in paths]
 
 

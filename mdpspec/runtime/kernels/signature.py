@@ -39,11 +39,14 @@ class FunctionKind(NamedTuple):
     parameters: int
 
 
-Kinds = tuple[ArrayKind | FunctionKind, ...]  # of a call's arrays and functions, in order
+Kinds = tuple[ArrayKind | FunctionKind, ...]  # the kinds of a call's arrays and functions, in order
 
 
 class Pointer(NamedTuple):
-    """An array or a function. Unlike a number it cannot be converted, so the code depends on what is passed."""
+    """An array or a function.
+
+    Unlike a number, it cannot be converted, so the machine code depends on what is passed.
+    """
 
     declared: Kinds
 
@@ -71,7 +74,7 @@ class Signature:
         self._layout = Record(tuple, tuple(_layout_of(hints[name]) for name in names))
 
     def declared_kinds(self) -> list[Kinds]:
-        """Each call that the annotations allow."""
+        """List each combination of argument kinds that the annotations allow."""
         return list(product(*(pointer.declared for pointer in _pointers(self._layout))))
 
     def variant(self, kinds: Kinds) -> Variant:
