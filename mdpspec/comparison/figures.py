@@ -20,17 +20,30 @@ from mdpspec.tensors.answer import Bounded
 
 @dataclass(eq=False, repr=False)
 class Figures:
-    """`costs` and `effects` have a row for each of the `names` and a column for each draw. NaN is not yet solved."""
+    """The figures of a comparison, which `Comparison` extends with ways to export them.
+
+    `costs` and `effects` each hold two arrays, `values` and `errors`, with a row for each strategy in `names` and a
+    column for each draw. A value is NaN until it has been solved.
+    """
 
     model: Model
-    over: str | None  # the parameter whose values are the strategies, or None if they are policies
+    """The model in which the strategies are compared."""
+    over: str | None
+    """The parameter whose values are the strategies, or `None` if the strategies are policies."""
     names: Sequence[str]
+    """The names of the strategies."""
     cost: str
+    """The name of the term that is the cost."""
     effect: str
+    """The name of the term that is the effect."""
     wtps: Sequence[float]
+    """The amounts of willingness to pay for one unit of effect, in rising order."""
     draws: Draws | None
-    drawn: list[Columns] = field(default_factory=list)  # the values of the parameters, for each strategy so far
+    """How the uncertain parameters are drawn, or `None` if nothing is drawn."""
+    drawn: list[Columns] = field(default_factory=list)
+    """The values of the drawn parameters, for each strategy that has been started."""
     warnings: dict[str, None] = field(default_factory=dict)
+    """The text of each distinct warning, as the keys of a dict."""
 
     def __post_init__(self) -> None:
         shape = len(self.names), self.draws.samples if self.draws else 1
@@ -39,13 +52,13 @@ class Figures:
 
     @cached_property
     def strategies(self) -> list[Strategy]:
-        """By rising cost, with the means over the draws."""
+        """A `Strategy` for each strategy, in order of rising cost. Its cost and effect are means over the draws."""
         cost, effect = (Bounded(*np.mean(_with_rounding(each), axis=2)) for each in (self.costs, self.effects))
         return ranked(self.names, cost, effect)
 
     @cached_property
     def thresholds(self) -> list[Threshold]:
-        """One for each willingness to pay."""
+        """A `Threshold` for each willingness to pay in `wtps`, which says what strategy is best at that amount."""
         costs, effects = _with_rounding(self.costs), _with_rounding(self.effects)
         return [at_threshold(wtp, self.names, costs, effects) for wtp in self.wtps]
 
@@ -56,7 +69,7 @@ class Figures:
 
     @property
     def solved(self) -> int:
-        """How many pairs of a draw and a strategy have their figures."""
+        """The number of pairs of a draw and a strategy that have been solved."""
         return int(np.count_nonzero(~np.isnan(self.costs.values)))
 
 

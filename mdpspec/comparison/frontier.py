@@ -17,13 +17,30 @@ Status = Literal["frontier", "dominated", "extendedly dominated"]
 
 @dataclass(frozen=True)
 class Strategy:
+    """One strategy's cost and effect, and its place on the cost-effectiveness frontier."""
+
     name: str
+    """The value of the parameter, or the name of the policy."""
     cost: float
+    """The mean cost over the draws."""
     effect: float
+    """The mean effect over the draws."""
     status: Status
-    ratio: float | None  # its extra cost for each extra unit of effect, over the strategy before it on the frontier
-    cost_error_bound: float  # the solver's, which says nothing of the chance in the draws
+    """Whether the strategy is on the "frontier".
+
+    It is "dominated" if another strategy has at least as much effect for no more cost, and "extendedly dominated" if a
+    mix of two others has the same effect for less.
+    """
+    ratio: float | None
+    """The incremental cost-effectiveness ratio.
+
+    It is the extra cost for each extra unit of effect, over the previous strategy on the frontier. It is `None` for the
+    cheapest strategy, and off the frontier.
+    """
+    cost_error_bound: float
+    """The solver's error bound on `cost`. It does not include the sampling error of the draws."""
     effect_error_bound: float
+    """The solver's error bound on `effect`."""
 
 
 def ranked(names: Sequence[str], cost: Bounded, effect: Bounded) -> list[Strategy]:
@@ -58,7 +75,7 @@ def ranked(names: Sequence[str], cost: Bounded, effect: Bounded) -> list[Strateg
 
 
 def _levelled(figures: Bounded) -> Floats:
-    """Give a figure the value of the next lower one, if the two may be equal."""
+    """Make figures equal if their error bounds cannot tell them apart, by giving each the lowest value of its group."""
     levels, lowest = figures.values.copy(), None
     for each in np.argsort(figures.values):
         if lowest is None or figures.values[each] - figures.values[lowest] > figures.errors[[each, lowest]].sum():
@@ -68,7 +85,7 @@ def _levelled(figures: Bounded) -> Floats:
 
 
 def _is_beaten_by_a_mix(cost: Bounded, effect: Bounded, cheaper: int, middle: int, dearer: int) -> bool:
-    """Tell whether a mix of the outer two strategies surely has the middle one's effect for less."""
+    """Tell whether a mix of the outer two strategies surely has the middle one's effect at a lower cost."""
     three = [cheaper, middle, dearer]
     costs, effects = cost.values[three], effect.values[three]
     slope = (costs[2] - costs[0]) / (effects[2] - effects[0])

@@ -11,14 +11,23 @@ from mdpspec.tensors.graph import Flags, Floats
 
 @dataclass(frozen=True)
 class Threshold:
-    wtp: float  # the willingness to pay for one unit of effect
-    best: str  # the strategy with the best mean net benefit; the first, among equals
-    best_share: Mapping[str, float]  # of the draws in which each strategy is best; tied ones split a draw
-    evpi: float  # the expected value of perfect information, in units of cost
+    """The best strategy at one willingness to pay. A strategy's net benefit is `wtp * effect - cost`."""
+
+    wtp: float
+    """The willingness to pay for one unit of effect."""
+    best: str
+    """The strategy with the greatest mean net benefit. Ties go to the first strategy."""
+    best_share: Mapping[str, float]
+    """The share of the draws in which each strategy is best. Tied strategies split a draw equally."""
+    evpi: float
+    """The expected value of perfect information, in units of cost."""
 
 
 def at_threshold(wtp: float, names: Sequence[str], cost: Bounded, effect: Bounded) -> Threshold:
-    """The arrays have a row for each strategy and a column for each draw."""
+    """Compare the strategies at one willingness to pay.
+
+    The arrays have a row for each strategy and a column for each draw.
+    """
     benefits, errors = wtp * effect.values - cost.values, wtp * effect.errors + cost.errors
     wins = _may_be_greatest(benefits, errors)
     best = int(_may_be_greatest(benefits.mean(axis=1), errors.mean(axis=1)).argmax())

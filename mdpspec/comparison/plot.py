@@ -1,4 +1,4 @@
-"""The cost-effectiveness plane, the acceptability curves and the value of information."""
+"""Plots the cost-effectiveness plane, the acceptability curves and the value of information."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A comparison of strategies, with the forms in which a user may take it away."""
+"""A comparison of strategies, with methods to print, plot and export it."""
 
 from __future__ import annotations
 
@@ -24,10 +24,13 @@ if TYPE_CHECKING:
 
 
 class Comparison(Figures):
-    """What `compare` returns. Its tables are `strategies` and `thresholds`."""
+    """The result of `compare`. Its main tables are `strategies` and `thresholds`, and printing it shows both."""
 
     def columns(self) -> dict[str, list[Any]]:
-        """A row for each draw and strategy that has been solved, with the values of the drawn parameters."""
+        """Return a table with a row for each solved pair of a draw and a strategy, as a dict of columns.
+
+        The columns are the strategy, its cost and effect, the number of the draw and the drawn parameters.
+        """
         draws, strategies = np.nonzero(~np.isnan(self.costs.values.T))
         parameters: dict[str, Any] = {}
         for name, column in self.drawn[0].items() if self.drawn else ():
@@ -43,6 +46,7 @@ class Comparison(Figures):
         return dict(joined(*tables))  # type: ignore[arg-type]
 
     def to_json(self) -> dict[str, Any]:
+        """Return the tables `strategies` and `thresholds` in a dict that can be written as JSON."""
         draws = self.draws and {"draws": self.draws.texts, "samples": self.draws.samples, "seed": self.draws.seed}
         return plain(
             {
@@ -58,11 +62,15 @@ class Comparison(Figures):
         )
 
     def save(self, path: PathLike) -> None:
-        """Write a `.csv` with a row for each draw and strategy, or the tables as `.json`."""
+        """Write the table of `columns` to a `.csv` file, or the dict of `to_json` to a `.json` file."""
         save_records(path, self.columns, self.to_json, self.inputs)
 
     def to_frame(self, table: Literal["strategies", "thresholds", "draws"] = "strategies") -> pandas.DataFrame:
-        """Return a row for each strategy, for each willingness to pay, or for each draw and strategy."""
+        """Return one table as a pandas data frame.
+
+        The table "strategies" has a row for each strategy, "thresholds" has one for each willingness to pay, and
+        "draws" has one for each draw and strategy.
+        """
         require("frames", "a data frame")
         import pandas
 
@@ -78,7 +86,11 @@ class Comparison(Figures):
         )
 
     def plot(self) -> Figure:
-        """Draw the cost-effectiveness plane and, with `wtp`, the acceptability curves and the value of information."""
+        """Return a Matplotlib figure of the cost-effectiveness plane.
+
+        With `wtp` and drawn parameters, the figure also has the acceptability curves and the expected value of perfect
+        information.
+        """
         require("plot", "a plot")
         from mdpspec.comparison.plot import draw_comparison
 

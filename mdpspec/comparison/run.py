@@ -29,7 +29,7 @@ from mdpspec.support.wording import count, suggest, wrong_call
 from mdpspec.tensors.generated import Engine
 from mdpspec.tensors.names import show, show_state
 
-THRESHOLDS = 21  # in a range of willingness to pay that does not say how many
+THRESHOLDS = 21  # how many amounts are taken from a range of willingness to pay that gives no count
 
 _THOUSANDS = re.compile(r"(?<![\d.])[1-9]\d{0,2},\d{3}(?!\d)|\d,0\d\d")
 
@@ -53,12 +53,21 @@ def compare(
     scheduler: str | None = None,
     keep: PathLike | None = None,
 ) -> Comparison:
-    """Compare strategies by two named terms: the `cost`, of which less is better, and the `effect`, of which more is.
+    """Compare strategies by their cost and their effect, and return a `Comparison`.
 
-    The strategies are the values of the parameter `over`, or the spec's named `policies`. To pick some of the values,
-    write `over={"CARE": ["usual", "tablets"]}`. `wtp` lists amounts that one would pay for a unit of effect.
-    The other keywords are those of `sweep`, and all strategies get the same draws.
-    If a draw fails or the run is interrupted, the rows that were finished are saved in the CSV file `keep`.
+    Give either `over` or `policies`. The keywords that are not listed here are those of `sweep`. All strategies get the
+    same draws.
+
+    Args:
+        model: The model, as `load` returns it.
+        cost: The named term of which less is better.
+        effect: The named term of which more is better.
+        over: The parameter whose values are the strategies. To pick only some of its values, write
+            `over={"CARE": ["usual", "tablets"]}`.
+        policies: The names of the spec's policies that are the strategies.
+        wtp: The amounts that one is willing to pay for a unit of effect: a number, a list, or a text such as
+            "0..50000".
+        keep: A CSV file in which the finished rows are saved if a draw fails or the run is interrupted.
     """
     over, strategies = _strategies(model, over, policies)
     cost, effect = _term(model, "cost", cost), _term(model, "effect", effect)
@@ -78,7 +87,10 @@ def compare(
 
 @contextmanager
 def _keeping(found: Comparison, path: PathLike | None) -> Iterator[None]:
-    """Save the finished rows if the block fails. Only a CSV file has rows, and no table can be made of a part."""
+    """Save the finished rows if the block fails.
+
+    Only a CSV file is written, since the tables in a JSON file cannot be computed from part of the rows.
+    """
     try:
         yield
     except BaseException:
@@ -145,7 +157,7 @@ def _amounts(model: Model, wtp: Any) -> list[float]:
         return []
     if isinstance(wtp, str) and _THOUSANDS.search(wtp):
         hint = "write 12500 for one amount, or put a space after the comma for two"
-        raise wrong_call("bad-option", f"in the `wtp` `{wtp}`, a comma may mark thousands or part two amounts", hint)
+        raise wrong_call("bad-option", f"in the `wtp` `{wtp}`, a comma may mark thousands or separate amounts", hint)
     if isinstance(wtp, str) and ends_of(wtp):
         wtp = f"{wtp}:{THRESHOLDS}"
     amounts: list[Any] = [level.shown for level in listed_levels(model, "wtp", [wtp] if isinstance(wtp, Real) else wtp)]
@@ -185,7 +197,8 @@ def _fail(
     note = f"for the strategy `{strategy.name}`" + (f", in draw {draw + 1:,}: {drawn}" if drawn else "")
     with noting(note):
         if outcome.failure and outcome.failure.code not in ("point-lost", "out-of-memory"):
-            task.solve_or_raise(point)  # only the text of the error has come back, perhaps from another process
+            # Solve again to raise the error, since only its text has come back, perhaps from another process.
+            task.solve_or_raise(point)
         if outcome.failure:
             raise LimitError(Diagnostic(outcome.failure.code, None, outcome.failure.message))
         figure = outcome.measures.get(found.cost)

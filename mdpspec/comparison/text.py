@@ -1,4 +1,4 @@
-"""A comparison as a person wants to read it."""
+"""Formats a comparison as text."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def _strategies(found: Figures) -> list[str]:
 
 
 def _ratios(strategies: Sequence[Strategy]) -> list[str]:
-    """A ratio of two small differences is known to fewer digits than the figures are."""
+    """Format each strategy's ratio. A ratio of two small differences is known to fewer digits than the figures are."""
     texts, before = [], strategies[0]
     for each in strategies:
         if each.ratio is None:
