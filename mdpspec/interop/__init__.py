@@ -1,1 +1,1 @@
-"""To and from other tools."""
+"""Converts models to and from the formats of other tools."""

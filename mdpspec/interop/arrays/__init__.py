@@ -1,1 +1,1 @@
-"""To and from the arrays of NumPy, pandas, QuantEcon and pymdptoolbox."""
+"""Converts models to and from the arrays of NumPy, pandas, QuantEcon and pymdptoolbox."""

@@ -20,43 +20,74 @@ from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets, Tensors
 
 @dataclass(frozen=True, eq=False)
 class Matrices:
-    """One row for each pair of a state and an action. It unpacks as `transitions, rewards, states, actions`.
+    """A model as plain arrays, with one row for each pair of a state and an action.
 
-    Other libraries know no terminals, and only maximize. So a terminal state has one row, which pays its value and
-    leads to an absorbing state: itself if no terminal pays anything, and else one more state after the last, where
-    `end` leads too. The model's values are `offset + sign * (the values that such a library finds)`.
+    It unpacks as `transitions, rewards, states, actions`. Below, a "column" is a column of `transitions`: there is one
+    for each state, and perhaps one more for an absorbing state.
+
+    Other libraries have no terminal states, and only maximize. So a terminal state gets one row, which pays its value
+    and leads to an absorbing state. If no terminal state pays anything and no step runs `end`, each terminal state is
+    itself absorbing. Otherwise one absorbing state is added after the last, and `end` leads there too.
+
+    If such a library finds the values `v`, the model's values are `offset + sign * v`.
     """
 
-    transitions: sparse.csr_matrix  # (pairs, states and perhaps the absorbing one)
-    rewards: Floats  # (pairs,)
-    states: np.ndarray  # a record for each state, with a field for each variable
+    transitions: sparse.csr_matrix
+    """The transition probabilities, as a sparse matrix of shape (pairs, columns)."""
+    rewards: Floats
+    """The expected reward of each pair, signed so that more is better."""
+    states: np.ndarray
+    """A record for each state, with a field for each variable."""
     actions: tuple[str, ...]
-    s_indices: Offsets  # (pairs,); the state of each row
-    a_indices: Offsets  # (pairs,); its place in `actions`, or 0 in a terminal state
-    terminal: Flags  # (columns,)
+    """The label of each action."""
+    s_indices: Offsets
+    """The state of each pair."""
+    a_indices: Offsets
+    """The action of each pair, as an index into `actions`. It is 0 in a terminal state."""
+    terminal: Flags
+    """For each column, whether its state is terminal."""
     discount: float
-    sign: int  # -1 where the objective minimizes
-    offset: float  # 1 for the chance of never meeting `avoid`, which is paid for by -1 there
-    start: Floats | None  # (columns,)
-    final_values: Floats | None  # (columns,); with a horizon, the values once it has run out
-    measures: Mapping[str, Floats]  # (pairs,); each named term as it is written
-    final_measures: Mapping[str, Floats]  # (columns,); with a horizon, the same once it has run out
-    durations: Floats | None = None  # (pairs,); with time, the expected length of each step
-    discounts: Floats | None = None  # (pairs,); with time, they stand in for `discount`, which is 1
-    needs_time: bool = False  # whether the objective reads `durations` or `discounts`
+    """The discount factor for one step."""
+    sign: int
+    """-1 if the objective minimizes, and otherwise 1."""
+    offset: float
+    """1 if the objective is the probability of never meeting `avoid`, and otherwise 0.
+
+    Under that objective, meeting `avoid` pays -1.
+    """
+    start: Floats | None
+    """The probability of starting in each column, or `None` if the model has no start."""
+    final_values: Floats | None
+    """With a horizon, the value of each column once the horizon has run out. Otherwise `None`."""
+    measures: Mapping[str, Floats]
+    """For each named term, its expected amount for each pair. It is signed as in the spec."""
+    final_measures: Mapping[str, Floats]
+    """With a horizon, each named term's amount for each column once the horizon has run out."""
+    durations: Floats | None = None
+    """In continuous time, the expected duration of each pair's step. Otherwise `None`."""
+    discounts: Floats | None = None
+    """In continuous time, the discount factor of each pair. These replace `discount`, which is then 1."""
+    needs_time: bool = False
+    """Whether the objective depends on `durations` or `discounts`."""
     has_constraints: bool = False
-    attitude: str | None = None  # the objective's clause `cvar` or `logit`, which the arrays do not show
+    """Whether the objective has conditions in `subject to`, which the arrays do not show."""
+    attitude: str | None = None
+    """"cvar" or "logit" if the objective has such a clause, which the arrays do not show."""
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.transitions, self.rewards, self.states, self.actions))
 
     def for_quantecon(self) -> tuple[Floats, sparse.csr_matrix, float, Offsets, Offsets]:
-        """The arguments of `quantecon.markov.DiscreteDP`."""
+        """Return the arguments of `quantecon.markov.DiscreteDP`: `R`, `Q`, `beta`, `s_indices` and `a_indices`."""
         self._expect_plain("QuantEcon")
         return self.rewards, self.transitions, self.discount, self.s_indices, self.a_indices
 
     def for_mdptoolbox(self) -> tuple[list[sparse.csr_matrix], Floats, float]:
-        """`P`, `R` and the discount of pymdptoolbox. An action that a state lacks is a copy of its first."""
+        """Return `P`, `R` and the discount for pymdptoolbox.
+
+        That library needs every action in every state, so an action that is not available becomes a copy of the state's
+        first action.
+        """
         self._expect_plain("pymdptoolbox")
         size = self.transitions.shape[1]
         rows = np.tile(np.searchsorted(self.s_indices, np.arange(size)), (max(1, len(self.actions)), 1))
@@ -120,7 +151,7 @@ def matrices(model: StoredModel) -> Matrices:
 class _Rows:
     """Where the rows of terminal states go among the choices."""
 
-    choices: Offsets  # (columns,); how many each state has
+    choices: Offsets  # (columns,); how many choices each state has
     before: Indices  # for each terminal state, the choice before which its row goes
     absorbing: int | None
 
@@ -149,7 +180,7 @@ class _Rows:
 
 
 def _as_total(flat: Tensors, moves: sparse.csr_matrix) -> Measure:
-    """The objective as a plain sum, which is all that other libraries know."""
+    """Express the objective as a plain sum of rewards, which is all that other libraries support."""
     criterion, reward, stopping, final = flat.criterion, flat.reward, flat.terminal_value, flat.final_value
     if criterion.kind == "safety":
         return Measure(np.zeros(flat.choices), stopping - flat.is_terminal, None if final is None else final - 1)
@@ -162,7 +193,7 @@ def _as_total(flat: Tensors, moves: sparse.csr_matrix) -> Measure:
 
 
 def _undiscounted(moves: sparse.csr_matrix, lost: Floats) -> sparse.csr_matrix:
-    """With time, the share that the discount takes is a move to the sink. This takes it out again."""
+    """Remove the discount from the transitions. In continuous time it is stored as a move to the sink."""
     moves = moves.copy()
     row = np.repeat(np.arange(len(lost)), np.diff(moves.indptr))
     leaks = (moves.indices == moves.shape[1] - 1) & (lost[row] < 1)

@@ -1,4 +1,4 @@
-"""Arrays as users hold them: dense or sparse, masked, nested, or labelled by pandas or by the keys of a dict."""
+"""Reads arrays in the forms that users have: dense, sparse, masked, nested, or labelled by pandas or by dict keys."""
 
 from __future__ import annotations
 
@@ -14,22 +14,22 @@ from mdpspec.interop.arrays.precision import epsilon_of
 from mdpspec.support.wording import wrong_call
 from mdpspec.tensors.graph import Floats
 
-Labels = Sequence[str] | range | None  # a range is pandas' default index, which only numbers the places
+Labels = Sequence[str] | range | None  # a range is pandas' default index, which only numbers the positions
 
 
 @dataclass(frozen=True, eq=False)
 class GivenArray:
-    """Either numbers, or a list of parts that each keep their own labels."""
+    """An array that the user gave. Its `content` is either numbers, or a list of parts that keep their own labels."""
 
     name: str
     shape: tuple[int, ...]
     content: Floats | sparse.csr_array | list[GivenArray]
-    labels: tuple[Labels, ...]  # of each axis
-    epsilon: float  # of the coarsest type in which the numbers came
+    labels: tuple[Labels, ...]  # the labels of each axis
+    epsilon: float  # the machine epsilon of the coarsest type in which the numbers came
 
     @staticmethod
     def of(name: str, given: Any, masked: float = np.nan) -> GivenArray:
-        """`masked` stands in for each entry that a masked array hides."""
+        """Read the array called `name`. The value `masked` replaces each entry that a masked array hides."""
         if isinstance(given, np.ndarray) and given.dtype == object:
             given = given.tolist()
         if sparse.issparse(given) and given.ndim == 2:
@@ -53,7 +53,7 @@ class GivenArray:
         return sparse.issparse(self.content)
 
     def rows(self, orders: Sequence[Labels]) -> Floats | sparse.csr_array:
-        """A matrix, with all axes but the last run together, and each axis in the order of the given labels."""
+        """Return a matrix with all axes but the last merged, and each axis sorted by its labels in `orders`."""
         if isinstance(self.content, list):
             parts = [part.rows(orders[1:]) for part in self.content]
             if (places := self._places(0, orders[0])) is not None:
@@ -78,7 +78,7 @@ class GivenArray:
 
 
 def places_in(name: str, labels: Labels, order: Labels) -> list[int] | None:
-    """Where each label of `order` stands among `labels`; `None` where the places stay as they are."""
+    """Return the position in `labels` of each label of `order`, or None if no reordering is needed."""
     if labels is None or labels == order or (order is None and isinstance(labels, range)):
         return None
     own = {str(label): place for place, label in enumerate(labels)}
@@ -94,7 +94,7 @@ def places_in(name: str, labels: Labels, order: Labels) -> list[int] | None:
 
 
 def names_among(candidates: Iterable[Labels]) -> Sequence[str] | None:
-    """The first labels that say more than the places do."""
+    """Return the first list of labels that are real names, and not just the positions 0, 1, 2 and so on."""
     return next((tuple(map(str, labels)) for labels in candidates if labels and not _are_places(labels)), None)
 
 
@@ -107,12 +107,12 @@ def is_pandas(given: Any) -> bool:
 
 
 def texts_of(labels: Iterable[Any]) -> tuple[str, ...]:
-    """Labels are compared as text, since a CSV file gives pandas the row label 1 and the column label "1"."""
+    """Convert labels to text for comparing, since a CSV file gives pandas the row label 1 and the column label "1"."""
     return tuple(str(int(label) if isinstance(label, float) and label.is_integer() else label) for label in labels)
 
 
 def scalar_of(given: Any) -> Any:
-    """The Python value in a NumPy scalar or an array of one entry. A short float is read as it is printed."""
+    """Return the Python value in a NumPy scalar or a one-entry array. A float of low precision is read as it prints."""
     if isinstance(given, np.ndarray) and given.size == 1:
         given = np.asarray(given).ravel()[0]
     if isinstance(given, np.floating):
@@ -143,7 +143,7 @@ def _labels_differ(name: str, labels: Sequence[str], order: Sequence[str] | rang
 
 
 def _has_parts(given: Any) -> bool:
-    """Whether a list holds something that would lose its labels, mask, sparseness or type in one plain array."""
+    """Tell whether a list holds something that would lose its labels, mask, sparseness or type in one plain array."""
     if not isinstance(given, list | tuple) or not given:
         return False
     kinds = set(map(type, given)) - {list, tuple}

@@ -24,14 +24,14 @@ _STATE_AXIS: dict[Layout, int] = {"mdptoolbox": 1, "quantecon": 0}
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """In any order. A column after the last state stands for the end of the episode."""
+    """The pairs of a state and an action, in any order. A column after the last state stands for the episode's end."""
 
-    size: int  # states
+    size: int  # the number of states
     transitions: sparse.csr_array  # (pairs, states)
     rewards: Floats  # (pairs,)
     states: Offsets
     actions: Offsets
-    epsilon: float  # of the type in which the probabilities came
+    epsilon: float  # the machine epsilon of the type in which the probabilities came
     state_names: Sequence[str] | None = None
     action_names: Sequence[str] | None = None
 
@@ -59,14 +59,17 @@ def pairs_of(P: Any, R: Any, layout: Layout | None, s_indices: Any, a_indices: A
 
 
 def row_sums(rows: Offsets, terms: Floats, length: int, epsilon: float = DOUBLE) -> Floats:
-    """As in a spec, a sum that is within rounding of 0 is 0, so that a fair loop stays fair."""
+    """Sum the terms of each row. As in a spec, a sum within rounding of 0 becomes 0, so that a fair loop stays fair."""
     sums = np.bincount(rows, terms, length)
     sizes = np.bincount(rows, np.abs(terms), length)
     return np.where(np.isfinite(sums) & (np.abs(sums) <= 4 * epsilon * sizes), 0.0, sums)
 
 
 def _by_axes(P: GivenArray, R: GivenArray, layout: Layout | None, reading: Reading) -> Pairs:
-    """Each axis of `P` and `R` has a role: "s" for the state, "a" for the action and "n" for the next state."""
+    """Read arrays that are indexed by state and action.
+
+    Each axis of `P` and `R` is given a role: "s" for the state, "a" for the action and "n" for the next state.
+    """
     roles = _roles_of_transitions(P, layout)
     size = P.shape[-1]
     choices = P.shape[roles.index("a")] if "a" in roles else 1
@@ -121,7 +124,7 @@ def _unknown_layout(P: GivenArray, asked: Layout | None) -> UsageError:
 
 
 def _roles_of_rewards(R: GivenArray, P: GivenArray, roles: str, size: int, choices: int) -> str:
-    """The role "1" is that of an axis of length 1."""
+    """Return the role of each axis of `R`. An axis of length 1 may have the role "1"."""
     if len(R.shape) == 2 and R.shape == (choices, size):
         states, actions = P.labels[-1], P.labels[roles.find("a")] if "a" in roles else None
         if have_same_names(R.labels[1], states) or have_same_names(R.labels[0], actions):
@@ -137,7 +140,11 @@ def _roles_of_rewards(R: GivenArray, P: GivenArray, roles: str, size: int, choic
 
 
 def _expected(transitions: sparse.csr_array, rewards: Any, worst: float, epsilon: float) -> Floats:
-    """The reward of a transition that cannot happen is not read, unless the whole row marks its action unavailable."""
+    """Return each pair's expected reward, given a reward for each transition.
+
+    The reward of an impossible transition is ignored, unless the whole row is `worst`, which marks the action as
+    unavailable.
+    """
     pairs, size = transitions.shape
     rows = np.repeat(np.arange(pairs), np.diff(transitions.indptr))
     happens = ~is_residue(transitions.data, epsilon)

@@ -20,7 +20,7 @@ from mdpspec.tensors.graph import Flags, Graph, Offsets, Tensors
 from mdpspec.tensors.names import Variable
 from mdpspec.tensors.tables import ActionTable, Family, StateTable
 
-SLIP = 0.011  # columns of rounded figures that sum this near to 1 were meant to
+SLIP = 0.011  # columns of rounded figures whose sums are this near to 1 were probably meant to sum to 1
 ROUNDING = 4 * DOUBLE  # a row whose sum is this near to 1 would gain nothing by being scaled
 
 
@@ -34,16 +34,31 @@ def from_arrays(
     a_indices: Any = None,
     **keywords: Any,
 ) -> Model:
-    """A model from the dense or sparse arrays of pymdptoolbox or QuantEcon.
+    """Make a `Model` from the dense or sparse arrays of pymdptoolbox or QuantEcon.
 
-    `P` is `[action, state, next]`, `[state, action, next]`, or `[pair, next]` with `s_indices` and `a_indices`;
-    `layout` settles which where the shape does not. `R` is by state, by `[state, action]`, by pair, or shaped like `P`.
-    A reward that is masked or `-inf` (`inf` when minimizing) marks an action that is not available. Frames, series and
-    dicts are aligned by their labels, which name the states and actions.
-
-    The keywords are those of `Reading`: `minimize`, `horizon`, `final`, `average`, `until`, `reach`, `avoid`,
-    `terminal`, `start`, `states`, `actions` and `name`. A CSR matrix that needs no tidying is not copied, so leave it
+    `P` holds the transition probabilities, indexed as `[action, state, next]`, as `[state, action, next]`, or as
+    `[pair, next]` together with `s_indices` and `a_indices`. If the shape is ambiguous, pass `layout="mdptoolbox"` for
+    the first form or `layout="quantecon"` for the second. A CSR matrix that needs no tidying is not copied, so leave it
     unchanged while the model is in use.
+
+    `R` holds the rewards, indexed by state, by `[state, action]`, by pair, or like `P`. A reward that is masked or
+    `-inf` (`inf` when minimizing) marks an action that is not available. Data frames, series and dicts are aligned by
+    their labels, which name the states and actions.
+
+    The other keywords are listed below. Give a set of states as a list of their numbers or names, or as a Boolean for
+    each state.
+
+    - `minimize`: whether `R` is minimized, as a cost is.
+    - `horizon`: the number of steps.
+    - `final`: each state's value once the horizon has run out.
+    - `average`: whether to optimise the long-run average reward.
+    - `until`: the goal states, up to which the rewards are summed.
+    - `reach`: the states to reach. The objective is then the probability of reaching them.
+    - `avoid`: with `reach`, the states that must not be entered first.
+    - `terminal`: the states in which the episode is over.
+    - `start`: the first state, or a probability for each state.
+    - `states`, `actions`: the names of the states and of the actions.
+    - `name`: the name of the model.
     """
     reading = Reading.of({"discount": discount, **keywords})
     return model_of(pairs_of(P, R, layout, s_indices, a_indices, reading), reading)
@@ -96,7 +111,7 @@ def _plain(array: np.ndarray, kind: type) -> Any:
 
 
 def _order_of(pairs: Pairs) -> Offsets:
-    """By state, and then by action."""
+    """Return the order that sorts the pairs by state and then by action. A repeated pair is an error."""
     distinct, actions = ranks(pairs.actions)
     keys = pairs.states * len(distinct) + actions
     order = np.argsort(keys, kind="stable")
@@ -107,7 +122,10 @@ def _order_of(pairs: Pairs) -> Offsets:
 
 
 def _stochastic(pairs: Pairs, hint: str) -> sparse.csr_array:
-    """Distinct targets with positive probabilities that sum to 1. The caller's matrix is never changed."""
+    """Return a matrix whose rows have distinct targets, with positive probabilities that sum to 1.
+
+    The caller's matrix is never changed.
+    """
     matrix = pairs.transitions
     if (residues := is_residue(matrix.data, pairs.epsilon)).any() or not matrix.has_canonical_format:
         matrix = matrix.copy()
@@ -129,7 +147,7 @@ def _stochastic(pairs: Pairs, hint: str) -> sparse.csr_array:
 
 
 def _transposing(pairs: Pairs) -> str | None:
-    """Advice for the case that each action's columns sum to 1, in place of its rows."""
+    """Return a hint to transpose `P` if each action's columns sum to 1 and its rows do not."""
     matrix, count = pairs.transitions, len(pairs.states)
     if np.allclose(matrix.sum(axis=1), 1, atol=SLIP) or count != (pairs.actions.max() + 1) * pairs.size:
         return None
@@ -167,7 +185,7 @@ def _state_table(size: int, names: Sequence[str] | None) -> StateTable:
 
 
 def _action_table(of_choice: Offsets, names: Sequence[str] | None) -> ActionTable:
-    """An action keeps its number, even where one before it is available nowhere."""
+    """Build the table of actions. An action keeps its number even if an earlier action is available nowhere."""
     count = int(of_choice.max(initial=0)) + 1
     if count > 2**26:
         raise wrong_call("bad-array", f"`a_indices` names action {count - 1:,}", "number the actions from 0")

@@ -1,4 +1,4 @@
-"""The keywords of `from_arrays`: the objective, and what else arrays do not say."""
+"""The keywords of `from_arrays`, which give the objective and everything else that the arrays do not say."""
 
 from __future__ import annotations
 
@@ -25,7 +25,10 @@ _OTHER_TOOLS_WORDS = {
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """A set of states is a list of their numbers or names, or a Boolean for each."""
+    """The keywords of `from_arrays`.
+
+    A set of states is a list of their numbers or names, or a Boolean for each state.
+    """
 
     discount: float = 1.0
     minimize: bool = False
@@ -33,11 +36,11 @@ class Reading:
     final: Any = None  # each state's value once the horizon has run out
     average: bool = False
     until: Any = None  # the states up to which rewards are summed
-    reach: Any = None  # the states whose probability is the objective
+    reach: Any = None  # the objective is the probability of reaching these states
     avoid: Any = None
     terminal: Any = None  # the states in which nothing more happens
-    start: Any = None  # a state, or a probability for each
-    states: Sequence[str] | None = None  # names
+    start: Any = None  # a state, or a probability for each state
+    states: Sequence[str] | None = None  # the names of the states
     actions: Sequence[str] | None = None
     name: str = "model"
 
@@ -81,7 +84,8 @@ class StateReader:
 
     size: int
     names: Sequence[str] | None = None
-    are_labels: bool = False  # names that came as labels: where those are integers, 3 is a label and not a place
+    # Whether the names came from labels. If such labels are integers, 3 means the label and not the position.
+    are_labels: bool = False
 
     def flags(self, keyword: str, given: Any) -> Flags:
         if self._is_mask(keyword, given):
@@ -109,7 +113,10 @@ class StateReader:
         return states, shares[states] / total
 
     def _is_mask(self, keyword: str, given: Any) -> bool:
-        """Zeros and ones for each state are Booleans: as a list of states, they would repeat themselves."""
+        """Tell whether `given` has a Boolean for each state, and is not a list of states.
+
+        Zeros and ones count as Booleans if they repeat, since a list of states would not.
+        """
         if isinstance(given, Mapping):
             return True
         if given is None or isinstance(given, Set | range) or np.ndim(given) == 0:

@@ -1,1 +1,1 @@
-"""To and from Gymnasium environments."""
+"""Converts models to and from Gymnasium environments."""

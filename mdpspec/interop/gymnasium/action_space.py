@@ -16,13 +16,16 @@ from mdpspec.ir.traversal import inputs_of
 from mdpspec.limits import Limits
 from mdpspec.tensors.names import Shape
 
-MOST_TRIED = 50_000  # values, over all settings of what their domain reads
+MOST_TRIED = 50_000  # the most values that are tried, over all settings of the inputs that their domain reads
 
 Values = Sequence[tuple[Number, ...]]
 
 
 def every_action(program: Program, limits: Limits) -> list[Choice]:
-    """In the spec's order. Where an argument's domain reads the state, some may be available nowhere."""
+    """List every action in the spec's order.
+
+    If an argument's domain reads the state, some of the listed actions may be available nowhere.
+    """
     actions: list[Choice] = []
     for family, action in enumerate(program.actions):
         domains = [_values(program, action, argument, limits) for argument in action.arguments]
@@ -32,7 +35,10 @@ def every_action(program: Program, limits: Limits) -> list[Choice]:
 
 
 def _values(program: Program, action: Action, argument: Argument, limits: Limits) -> Values:
-    """Tries every setting of what the domain reads, if those are few."""
+    """List the values that an argument may take.
+
+    Try every setting of the inputs that its domain reads, if there are few, and otherwise use the argument's bounds.
+    """
     inputs = inputs_of([argument.count, argument.keep, *argument.values]) - {argument.place}
     places = sorted({leaf.variable for leaf in inputs if isinstance(leaf, Current)})
     others = [leaf for leaf in inputs if isinstance(leaf, Local)]
@@ -46,7 +52,7 @@ def _values(program: Program, action: Action, argument: Argument, limits: Limits
         state: list[Number] = [0] * len(program.variables)
         for place, value in zip(places, setting, strict=False):
             state[place] = value
-        with suppress(Fault):  # no such state is ever reached, or the step will say so
+        with suppress(Fault):  # Either no such state is ever reached, or the step from it will report the fault.
             found |= dict.fromkeys(
                 _listed(argument, tuple(state), dict(zip(others, setting[len(places) :], strict=True)))
             )
@@ -61,7 +67,7 @@ def _listed(argument: Argument, state: State, given: Mapping[Local, Number]) -> 
 
 
 def _box(program: Program, action: Action, argument: Argument, limits: Limits) -> Values:
-    """Every value within the bounds that the checker has found."""
+    """List every value within the bounds that the checker has found for an argument."""
     sides = []
     for kind, value in zip(_kinds(argument.shape), argument.values, strict=True):
         if isinstance(value, Const):

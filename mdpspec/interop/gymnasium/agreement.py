@@ -18,15 +18,18 @@ from mdpspec.tensors.graph import Floats
 MOST_STEPS = 10_000
 STEPS_FOR_AN_ENTRY = 100  # so that a small table is not stepped for long
 LONGEST_EPISODE = 1_000
-FALSE_ALARM = 1e-6  # for each of the two tests of frequencies
-PRIOR_STEPS = 4  # the weight that the table has in the estimate that it is tested against
-PATIENCE = 0.95  # by which an outcome is less attractive for each step that it takes to get there
+FALSE_ALARM = 1e-6  # the false-alarm rate of each of the two tests of frequencies
+PRIOR_STEPS = 4  # the weight of the table, in steps, in the estimate that it is tested against
+PATIENCE = 0.95  # the factor by which an outcome is less attractive for each step that it takes to get there
 
 _HINT = "to solve the table all the same, give `table_only=True`"
 
 
 def check_agreement(env: Any, table: Table, start: Floats | None) -> None:
-    """Raises at the first difference. Something that only holds a table, and cannot be stepped, has none."""
+    """Raise an error at the first difference between an environment and its table.
+
+    An object that only holds a table, and cannot be stepped, passes the check.
+    """
     if not (hasattr(env, "step") and hasattr(env, "reset")):
         return
     try:
@@ -36,13 +39,14 @@ def check_agreement(env: Any, table: Table, start: Floats | None) -> None:
         return
     except MdpError:
         raise
-    except Exception as error:  # of the user's code
+    except Exception as error:  # the environment is the user's code, and may raise anything
         message = f"a copy of the environment cannot be stepped to check its table: {type(error).__name__}: {error}"
         raise wrong_call("unchecked-table", message, _HINT) from error
 
 
 def _copied(env: Any) -> Any:
-    shared = {id(listed): listed for _, _, listed in outcome_lists(outermost(env, "P"))}  # slow to copy, and only read
+    # The outcome lists are slow to copy and are only read, so the copy shares them.
+    shared = {id(listed): listed for _, _, listed in outcome_lists(outermost(env, "P"))}
     twin = copy.deepcopy(env, shared)
     if getattr(twin, "render_mode", None) == "human":
         twin.unwrapped.render_mode = None
@@ -64,17 +68,19 @@ class _Outcome:
 
 
 class _Trial:
-    """Heads for the outcomes that it has seen least, since random actions seldom get as far as a goal.
+    """A run of the environment that compares each step with the table.
+
+    The run heads for the outcomes that it has seen least, since random actions seldom get as far as a goal.
 
     Frequencies are tested by the likelihood ratio of a running estimate against the table. If the table is right, that
-    is a martingale, so by Ville's inequality it exceeds `1 / p` with a chance of at most `p`.
+    ratio is a martingale, so by Ville's inequality it ever exceeds `1 / p` with a probability of at most `p`.
     """
 
     def __init__(self, env: Any, table: Table, start: Floats | None) -> None:
         self._env, self._table, self._start = env, table, start
         self._known: dict[int, dict[int, list[_Outcome]]] = {}
-        self._novelty: dict[int | None, float] = {None: 0.0}  # of the best that lies ahead of each state
-        self._evidence: dict[tuple[int, int], float] = {}  # the logarithm of each pair's ratio
+        self._novelty: dict[int | None, float] = {None: 0.0}  # the greatest novelty that lies ahead of each state
+        self._evidence: dict[tuple[int, int], float] = {}  # the log-likelihood ratio of each state and action
         self._all_evidence = 0.0
 
     def run(self, steps: int) -> None:
@@ -97,7 +103,11 @@ class _Trial:
         return state
 
     def _state_of(self, observation: Any) -> int:
-        """Under a wrapper that encodes observations, Gymnasium's own environments keep their state in `s`."""
+        """Return the state behind an observation.
+
+        If a wrapper encodes the observations, read the attribute `s`, in which Gymnasium's own environments keep their
+        state.
+        """
         return int(observation if np.ndim(observation) == 0 else self._env.unwrapped.s)
 
     def _actions(self, state: int) -> dict[int, list[_Outcome]]:

@@ -30,8 +30,13 @@ class Clock:
         self._left = self._horizon
 
     def advance(self, state: State, outcome: Outcome, rng: np.random.Generator) -> tuple[Outcome, float, Stop | None]:
-        """What a sampled step pays over its length, that length, and why it never arrives, if it does not."""
-        is_miss = has_until(self._program) and outcome.terms.get(FOR_EVER, 0.0) > 0  # `miss_cost` stands for the wait
+        """Draw the duration of a sampled step.
+
+        Return the outcome with what it pays over that duration, the duration, and a `Stop` if the horizon or an endless
+        wait keeps the step from finishing.
+        """
+        # For a wait that misses the goal, `miss_cost` is paid instead.
+        is_miss = has_until(self._program) and outcome.terms.get(FOR_EVER, 0.0) > 0
         elapsed = elapse(self._program, outcome.reward, outcome.terms, rng, 0.0 if is_miss else self._left)
         terms = {name: float(elapsed.terms[name]) for name in self._program.measures}
         paid = outcome._replace(reward=float(elapsed.reward), terms=terms)
@@ -44,7 +49,10 @@ class Clock:
         return paid, duration, None
 
     def _final(self, state: State, outcome: Outcome) -> Stop:
-        """It is paid in the waiting state, which the step's hidden terms tell of where it may differ from `state`."""
+        """Return what `final` pays when the horizon comes during a wait.
+
+        It is paid in the waiting state. Where that may differ from `state`, the step's hidden terms hold the amounts.
+        """
         names = (None, *self._program.measures)
         if not any(final_term(name) in self._hidden_terms for name in names):
             return self._interpreter.final(state)

@@ -32,23 +32,27 @@ from mdpspec.tensors.names import Variable, show_state
 
 Info = dict[str, Any]
 
-MOST_TRIES = 10_000  # to draw a first state where the spec has no `start`
+MOST_TRIES = 10_000  # the most draws of a first state, if the spec has no `start`
 RENDER_MODES = ["ansi", "rgb_array"]
 NO_ACTION = -1  # a number, since a vector environment keeps each key of `info` in an array of one type
 
 
 class Solved(Protocol):
-    """A `Solution`, which lies above this module."""
+    """The part of a `Solution` that is read here. This layer may not import `Solution` itself."""
 
     @property
     def result(self) -> Result: ...
 
 
 class Environment(gymnasium.Env[Any, Any]):
-    """An observation holds each variable's place in its domain, after the step if there is a horizon.
+    """A model as a Gymnasium environment.
 
-    Rewards are signed so that more is better, and an episode's discounted sum has the policy's value as its mean.
-    With time, `discount` is for a unit of it, and `info["duration"]` says how many a step took.
+    An observation holds the position of each variable's value in its domain, preceded by the step if there is a
+    horizon. An action is an index into `actions`, which lists the actions' labels.
+
+    Rewards are signed so that more is better. The mean of an episode's rewards, summed with the factor `discount`, is
+    the policy's value with that sign. In continuous time, `discount` is for one unit of time, and `info["duration"]`
+    says how many units a step took.
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": 4}  # noqa: RUF012
@@ -98,7 +102,10 @@ class Environment(gymnasium.Env[Any, Any]):
         self._available: list[Choice] = []
 
     def reset(self, *, seed: int | None = None, options: Mapping[str, Any] | None = None) -> tuple[Any, Info]:
-        """`options={"state": {"x": 1}}` begins in that state."""
+        """Begin an episode, and return the first observation and `info`.
+
+        To begin in a particular state, pass for example `options={"state": {"x": 1}}`.
+        """
         super().reset(seed=seed)
         with in_source(self._source):
             self._enter(self._named(options["state"]) if options and "state" in options else self._first_state(), 0)
@@ -108,6 +115,13 @@ class Environment(gymnasium.Env[Any, Any]):
         return self._observations.of(self._state, self._step), self._info()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
+        """Take an action, and return `(observation, reward, terminated, truncated, info)`.
+
+        An action that is not available is replaced by the first available one or, if the environment is `strict`,
+        raises an error. `info` has the visible variables in "state", the available actions in "action_mask", the action
+        that was taken in "taken" and the amounts of the named terms in "terms". If the episode has terminated, "stop"
+        says why.
+        """
         if not self._is_running:
             raise gymnasium.error.ResetNeeded("no episode is running: call `reset`")
         if action not in self.action_space:
@@ -116,7 +130,8 @@ class Environment(gymnasium.Env[Any, Any]):
         with in_source(self._source):
             reward, info = self._stay(self._stop) if self._stop else self._take(self._choices[int(action)])
         terminated = "stop" in info
-        if self._objective.is_safety:  # never stopping is worth 1, so that is paid first, and taken back on failure
+        # Never stopping is worth 1, so 1 is paid in the first step and taken back on failure.
+        if self._objective.is_safety:
             reward = is_first - (info.get("stop") == "avoid")
         reward = self._sign * float(reward) - self._miss_cost * (terminated and info["stop"] != "goal")
         observation = self._observations.of(self._state, self._step, info["terms"])
@@ -127,13 +142,16 @@ class Environment(gymnasium.Env[Any, Any]):
         return observation, reward + 0.0, terminated, truncated, self._info() | info
 
     def action_masks(self) -> np.ndarray:
-        """Flag the available actions. Maskable agents look for a method of this name."""
+        """Return a Boolean for each action that says whether it is available.
+
+        Agents that support action masking look for a method of this name.
+        """
         mask = np.zeros(len(self._choices), bool)
         mask[[self._numbers[choice] for choice in self._available]] = True
         return mask
 
     def render(self) -> Any:
-        """The state as text or, if `render_mode` is "rgb_array", as an image."""
+        """Return the state as text or, if `render_mode` is "rgb_array", as an image."""
         if len(self._state) != len(self._variables):
             raise gymnasium.error.ResetNeeded("there is no state to show: call `reset`")
         if self.render_mode != "rgb_array":
@@ -142,7 +160,10 @@ class Environment(gymnasium.Env[Any, Any]):
         return self._renderer.pixels(self._state, places, self._observations.sizes)
 
     def values(self, solution: Solved) -> Floats:
-        """A solution's values by observation, signed like the rewards. NaN where the model has no such state."""
+        """Return a solution's values as an array that is indexed by observation.
+
+        The values are signed like the rewards, and are NaN where the model has no such state.
+        """
         return self._tables.values(as_stored(solution.result))
 
     def q_values(self, solution: Solved) -> Floats:
@@ -150,9 +171,10 @@ class Environment(gymnasium.Env[Any, Any]):
         return self._tables.q_values(as_stored(solution.result))
 
     def policy(self, table: Any) -> Callable[[Any], dict[str, float]]:
-        """A policy for `Model.evaluate`, from an agent's action for each observation, or its probabilities.
+        """Turn an agent's table into a policy for `Model.evaluate`.
 
-        An action that is not available means what it does in `step`.
+        `table` is indexed by observation, and holds either an action or a probability for each action. An action that
+        is not available is treated as it is in `step`.
         """
         if self._program.hidden:
             raise refusals.HIDDEN.of("a table of actions")
@@ -179,7 +201,7 @@ class Environment(gymnasium.Env[Any, Any]):
         return available[0]
 
     def _stay(self, stop: Stop) -> tuple[float, Info]:
-        """The one step of an episode that began where it stops."""
+        """Take the only step of an episode that began in a state in which it stops."""
         info = {"stop": stop.kind, "terms": stop.terms, "taken": NO_ACTION}
         return stop.value, info | ({"duration": 0.0} if self._clock else {})
 
@@ -251,12 +273,16 @@ class Environment(gymnasium.Env[Any, Any]):
         return show_state(self._interpreter.describe(state))
 
 
-# The interpreter counts rewards and probabilities. These objectives, by sense and whether of cost, want less.
+# The interpreter counts rewards and probabilities. These objectives want less of them. Each is given by its sense and
+# by whether its noun is `cost`.
 _REVERSED = {("minimize", False), ("maximize", True)}
 
 
 def _checked_miss_cost(program: Program, given: Any, clock: Clock | None) -> float:
-    """A miss is worth an infinite cost to the solver, which no agent can learn from."""
+    """Check `miss_cost`, which is charged for missing the goal of `until`.
+
+    The solver gives a miss an infinite cost, which no agent can learn from.
+    """
     if given is None:
         waiting = "a state in which no event can occur" if clock and clock.may_wait_for_ever else None
         if has_until(program) and (way := way_to_miss(program) or waiting):

@@ -1,4 +1,4 @@
-"""Exact answers as the tables that a learning agent keeps, and an agent's table as a policy."""
+"""Converts exact solutions to the tables that a learning agent keeps, and an agent's table to a policy."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ from mdpspec.tensors.successors import spans
 
 @dataclass(frozen=True, eq=False)
 class Tables:
-    """NaN stands for a state that the solution lacks: an obstacle, or one that is never reached."""
+    """Builds tables that are indexed by observation.
+
+    NaN stands for a state that the solution lacks, because it is an obstacle or is never reached.
+    """
 
     program: Program
     limits: Limits
@@ -76,7 +79,7 @@ class Tables:
         return np.full((rows, columns), np.nan)
 
     def _stages(self, result: StoredResult) -> Iterator[tuple[StoredResult, Offsets]]:
-        """The result of each step, and the index of each of its rows."""
+        """Yield the result of each step, with the observation index of each of its known states."""
         model, program = result.model, self.program
         theirs = [_outline(variable, model.compiled.states.symbols) for variable in model.states.variables]
         ours = [_outline(variable, program.symbols) for variable in program.variables]

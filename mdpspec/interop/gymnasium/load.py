@@ -19,10 +19,13 @@ from mdpspec.tensors.graph import Flags
 
 
 def from_gymnasium(env: Any, discount: float = 1.0, *, table_only: bool = False, **keywords: Any) -> Model:
-    """A model from the table `P` of an environment or of its outermost wrapper that has one.
+    """Make a `Model` from a Gymnasium environment that lists its transitions in a table `P`.
 
-    It takes the keywords of `from_arrays`. A copy of the environment is stepped, and one that differs from its table is
-    refused; `table_only` leaves that out. A time limit is not read: give it as `horizon`.
+    The table is taken from the outermost wrapper that has one, or else from the environment itself. The other keywords
+    are those of `from_arrays`. A time limit is not read, so give it as `horizon`.
+
+    To check the table, a copy of the environment is stepped, and an environment that differs from its table is refused.
+    Pass `table_only=True` to skip that check.
     """
     table = table_of(env)
     own_start = outermost(env, "initial_state_distrib")
@@ -45,10 +48,11 @@ def from_gymnasium(env: Any, discount: float = 1.0, *, table_only: bool = False,
 
 
 def _terminal(table: Table, may_begin: Flags | None) -> Flags:
-    """The states in which episodes end and never act, or act to no effect.
+    """Flag the terminal states: those in which episodes end and never act, or act to no effect.
 
-    Ending in place, as standing does in blackjack, says nothing about a state. Nor does an ending that leads there
-    from elsewhere, unless it is known where episodes begin: some tables write 0 where there is no next state.
+    A transition that terminates in place, as standing does in blackjack, does not show that its state is terminal. Nor
+    does a terminating transition into the state from elsewhere, unless it is known where episodes begin, because some
+    tables write 0 where there is no next state.
     """
     in_place = table.target == table.state
     acts = table.flags(table.state[~(table.ends & in_place & (table.reward == 0))])
@@ -59,7 +63,11 @@ def _terminal(table: Table, may_begin: Flags | None) -> Flags:
 
 
 def _pairs(table: Table, stops: Flags) -> Pairs:
-    """A transition that terminates leads to its next state only if the model stops there."""
+    """Convert the table to pairs.
+
+    A transition that terminates leads to its next state only if the model stops there, and otherwise to the end of the
+    episode.
+    """
     width = table.action.max() + 1
     keys, row = np.unique(table.state * width + table.action, return_inverse=True)
     column = np.where(table.ends & ~np.append(stops, False)[table.target], table.size, table.target)

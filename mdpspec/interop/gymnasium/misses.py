@@ -21,7 +21,7 @@ def has_until(program: Program) -> bool:
 
 
 def way_to_miss(program: Program) -> str | None:
-    """Words for the first thing that may end an episode outside the goal."""
+    """Describe the first `terminal` or `end` that may stop an episode outside the goal, or return None."""
     goal = program.objective.goal
     assert goal is not None
     for region in program.terminals:
@@ -35,7 +35,10 @@ def way_to_miss(program: Program) -> str | None:
 
 
 def _implies(program: Program, condition: Expr, goal: Expr) -> bool:
-    """Tries every setting of what the two read. Where those are many, it is only known for the same condition."""
+    """Check that `condition` implies `goal`, by trying every setting of the variables that they read.
+
+    If there are too many settings, only identical expressions pass.
+    """
     inputs = inputs_of([condition, goal])
     places = sorted({leaf.variable for leaf in inputs if isinstance(leaf, Current)})
     settings = math.prod(program.variables[place].size for place in places)
@@ -45,14 +48,14 @@ def _implies(program: Program, condition: Expr, goal: Expr) -> bool:
     for setting in product(*(program.variables[place].domain for place in places)):
         for place, value in zip(places, setting, strict=True):
             state[place] = value
-        with suppress(Fault):  # no such state is ever reached, or the step will say so
+        with suppress(Fault):  # Either no such state is ever reached, or the step from it will report the fault.
             if value_of(condition, tuple(state), {}) and not value_of(goal, tuple(state), {}):
                 return False
     return True
 
 
 def _are_alike(first: Expr, second: Expr) -> bool:
-    """Whether two expressions are written the same."""
+    """Tell whether two expressions have the same structure."""
     numbers: dict[Expr, int] = {}
     forms: dict[object, int] = {}
     for node in post_order([first, second], operands_of):

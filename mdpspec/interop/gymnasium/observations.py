@@ -1,6 +1,7 @@
-"""How an environment numbers states: each variable by its place in its domain, after the step if there is a horizon.
+"""Encodes states as the observations of an environment.
 
-Hidden variables are left out. Each observed scalar follows, as its place in its range plus 1, or 0 if it is absent.
+An observation begins with the step, if there is a horizon. Then comes the position of each visible variable's value in
+its domain. Last comes each observed scalar, as its position in its range plus 1, or as 0 if it is absent.
 """
 
 from __future__ import annotations
@@ -45,7 +46,7 @@ class Observations:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """That of a table with an entry for each observation."""
+        """The shape of a table with an entry for each observation."""
         return tuple(self.sizes) if self._is_vector else (math.prod(self.sizes),)
 
     @property
@@ -53,7 +54,7 @@ class Observations:
         return spaces.MultiDiscrete(np.array(self.sizes)) if self._is_vector else spaces.Discrete(self.shape[0])
 
     def of(self, state: State, step: int, terms: Mapping[str, float] | None = None) -> Any:
-        """The `terms` of the last step say what it observed."""
+        """Return the observation of a state. `terms` holds the last step's terms, which say what it observed."""
         return (
             np.array(self.places(state, step, terms), np.int64) if self._is_vector else self.index(state, step, terms)
         )

@@ -19,8 +19,8 @@ from mdpspec.support.caching import cached_property
 from mdpspec.tensors.names import decode, show_state
 
 LONGEST_SIDE = 40
-MOST_STATES = 50_000  # in the box of a model that is built to find its map
-SIDE = 480  # pixels that a picture is about as wide as
+MOST_STATES = 50_000  # the most combinations of values for which the model is built to find its map
+SIDE = 480  # the approximate width of a picture, in pixels
 
 AGENT, FREE, OBSTACLE, UNREACHED, GOOD_END, BAD_END, PLAIN_END = range(7)
 _LETTERS = "@.# +-o"
@@ -43,7 +43,7 @@ class Renderer:
         return "\n".join([printable(show_state(named)), *(" ".join(_LETTERS[c] for c in row) for row in rows), ""])
 
     def pixels(self, state: State, places: Sequence[int], sizes: Sequence[int]) -> np.ndarray:
-        """A gauge is filled as far as its variable's place in its domain."""
+        """Draw the state as an RGB image. Each gauge is filled up to its variable's position in its domain."""
         if (cells := self._cells(state)) is not None:
             height = width = SIDE // max(cells.shape)
         else:
@@ -64,7 +64,7 @@ class Renderer:
 
     @cached_property
     def _map(self) -> tuple[Grid, np.ndarray] | None:
-        """Lay the states out as the model's plot does. This builds the model."""
+        """The grid world's map, laid out as in the model's plot, or None if there is none. This builds the model."""
         from mdpspec.builder import build
 
         variables = self.program.variables

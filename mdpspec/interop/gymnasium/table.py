@@ -19,21 +19,21 @@ _FORM = "P[state][action] lists (probability, next state, reward, terminated), a
 class Table:
     """One entry for each transition that can happen, in the order of states and actions."""
 
-    size: int  # states
+    size: int  # the number of states
     state: Offsets
     action: Offsets
     probability: Floats
-    target: Offsets  # `size` where the episode terminates in no state
+    target: Offsets  # the next state, or `size` if the episode terminates without one
     reward: Floats
     ends: Flags
-    epsilon: float  # of the type of the probabilities
+    epsilon: float  # the machine epsilon of the probabilities' type
 
     def flags(self, states: Offsets) -> Flags:
         return np.bincount(states, minlength=self.size + 1)[: self.size] > 0
 
 
 def outermost(env: Any, name: str) -> Any:
-    """A wrapper's own attribute hides that of what it wraps. `None` if no layer has one."""
+    """Return the attribute `name` of the outermost layer of an environment that has it, or None if no layer does."""
     return next((getattr(layer, name) for layer in _layers(env) if hasattr(layer, name)), None)
 
 

@@ -15,7 +15,7 @@ from mdpspec.support.wording import wrong_call
 from mdpspec.tensors.names import show_state
 
 Signals = tuple[tuple[int, float], ...]  # observations with their chances
-_DIGITS = 13  # to which two distributions of the observation must agree to be one
+_DIGITS = 13  # two distributions of the observation count as one if they agree to this many digits
 
 
 def pomdp_text(model: StoredModel) -> str:
@@ -23,12 +23,12 @@ def pomdp_text(model: StoredModel) -> str:
         _refuse("nothing in this model is hidden")
     views = Views(model)
     if model.horizon is not None or model.criterion.kind != "total":
-        _refuse("it has only a discounted total, and no horizon or goal")
+        _refuse("the format has only a discounted total, and no horizon or goal")
     if (np.diff(views.pomdp.steps.first_offer) != len(model.actions)).any():
-        _refuse("it has no guards, and some action of this model is not available everywhere")
+        _refuse("the format has no guards, and some action of this model is not available everywhere")
     assert model.start
     if len(views.pomdp.start_groups) != 1 or (views.pomdp.paths.view[model.start[0]] < 0).any():
-        _refuse("it shows nothing before the first action, and this model's start can show several things")
+        _refuse("the format shows nothing before the first action, and this model's start can show several things")
     return "\n".join(_Export(views).lines()) + "\n"
 
 
@@ -37,19 +37,20 @@ def _refuse(reason: str) -> NoReturn:
 
 
 class _Export:
-    """In the format, an observation depends only on the action and the next state.
+    """The tables of a `.pomdp` file, in which an observation depends only on the action and the next state.
 
-    So a state gets a copy for each different distribution of the observation with which one action can enter it.
+    So a state gets a copy for each distinct distribution of the observation with which one action can enter it.
     """
 
     def __init__(self, views: Views) -> None:
         self._views, pomdp, steps = views, views.pomdp, views.pomdp.steps
-        self._originals: list[int] = list(range(len(pomdp.members) + 1))  # The last of these stands for the end.
+        # The state that each exported state is a copy of. The extra state after the members stands for the end.
+        self._originals: list[int] = list(range(len(pomdp.members) + 1))
         self._copies: dict[int, list[int]] = {state: [state] for state in self._originals}
-        self._entered: dict[tuple[int, int], dict[Signals, int]] = defaultdict(dict)  # by the action and the original
-        self._signals: dict[tuple[int, int], int] = {
-            (-1, -1): 0
-        }  # by the view and the observation; the first is the end
+        # For each action and original state, the copy that is entered with each distribution of the observation.
+        self._entered: dict[tuple[int, int], dict[Signals, int]] = defaultdict(dict)
+        # The number of each pair of a view and an observation. The number 0 stands for the end of the episode.
+        self._signals: dict[tuple[int, int], int] = {(-1, -1): 0}
         self._rows: dict[tuple[int, int], dict[int, float]] = {}
         self._rewards: dict[tuple[int, int], float] = {}
         self._end = len(pomdp.members)
@@ -114,5 +115,5 @@ class _Export:
 
 
 def _plain(number: float) -> str:
-    """Not every reader of the format knows exponents."""
+    """Format a number without an exponent, since not every reader of the format accepts one."""
     return np.format_float_positional(number, trim="0")

@@ -1,4 +1,4 @@
-"""From a `.pomdp` file to a spec, in which each action draws from its own maps."""
+"""Translates a `.pomdp` file into a spec, in which each action draws from its own maps of probabilities."""
 
 from __future__ import annotations
 
@@ -25,23 +25,36 @@ _EXACT = 1e-9  # A sum that is this close to 1 needs no warning.
 
 @dataclass(frozen=True, eq=False)
 class ImportedPomdp:
-    text: str  # the spec, as a `.mdp` file holds it
+    """A `.pomdp` file that `import_pomdp` has translated into a spec."""
+
+    text: str
+    """The spec, ready to be saved as a `.mdp` file."""
     warnings: tuple[Diagnostic, ...]
+    """The warnings from the translation, such as that probabilities were scaled to sum to 1."""
     path: Path
+    """The absolute path of the file that was read."""
     limits: Limits
+    """The limits that apply to the model."""
 
     @property
     def model_source(self) -> ModelSource:
+        """The parsed spec, from which `model` makes a `Model`."""
         read = ModelSource.from_text(Source(f"{self.path.stem}.mdp", self.text), ".", self.limits)
         return replace(read, files=(self.path,))
 
     def model(self, **parameters: Any) -> Model:
-        """Return the spec as `mdpspec.load` would give it. `discount=` replaces the file's."""
+        """Return the `Model` that `mdpspec.load` would give for the spec.
+
+        Pass `discount=` to replace the file's discount.
+        """
         return Model(self.model_source.given(parameters))
 
 
 def import_pomdp(path: PathLike, limits: Limits = _DEFAULT_LIMITS) -> ImportedPomdp:
-    """Read a model in Cassandra's `.pomdp` format."""
+    """Translate a file in Cassandra's `.pomdp` format into a spec.
+
+    Call `model()` on the result to get a `Model`, or read the spec in its `text`.
+    """
     source = read_input(path, limits, "replace")
     writer = _Writer(read_pomdp(source, limits), source)
     return ImportedPomdp("\n".join(writer.lines()) + "\n", tuple(writer.warnings), Path(path).absolute(), limits)
@@ -55,7 +68,7 @@ class _Writer:
             [quoted(name) if isinstance(name, str) else str(name) for name in file.names[kind]]
             for kind in ("states", "observations")
         )
-        self._maps: dict[str, str] = {}  # the name of each by its text, so that actions share equal ones
+        self._maps: dict[str, str] = {}  # the name of each map, keyed by its text, so that actions share equal maps
         self._wildcards = {tuple(part is None for part in pattern) for pattern in file.rewards}
 
     def lines(self) -> Iterator[str]:
@@ -108,7 +121,7 @@ class _Writer:
         return {item: chance / total for item, chance in sorted(row.items()) if chance}
 
     def _mean_reward(self, action: int, state: int, moves: Row, signals: list[Row]) -> float:
-        """Rewards are not seen, so only their mean matters."""
+        """Return the expected reward of an action in a state. Rewards are not observed, so only their mean matters."""
 
         def amount(*items: int | None) -> float:
             patterns = (

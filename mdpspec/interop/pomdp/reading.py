@@ -14,7 +14,7 @@ from mdpspec.limits import Limits
 _TOKEN = re.compile(r"#[^\r\n]*|(:|[^\s:#]+)")
 _KINDS = ("states", "actions", "observations")
 _HEADINGS = {"discount", "values", *_KINDS, "start", "T", "O", "R"}
-MOST_CELLS = 50_000_000  # that the entries of a file may fill
+MOST_CELLS = 50_000_000  # the most cells that the entries of a file may fill
 
 Row = dict[int, float]
 Pattern = tuple[int | None, ...]  # an action, a state, a next state and an observation; None is `*`
@@ -27,7 +27,8 @@ class PomdpFile:
     names: dict[str, Sequence[str] | range] = field(default_factory=dict)  # of each of the `_KINDS`
     start: Row | None = None
     tables: dict[str, dict[tuple[int, int], Row]] = field(default_factory=lambda: {"T": {}, "O": {}})
-    rewards: dict[Pattern, tuple[int, float]] = field(default_factory=dict)  # each amount after its place in the file
+    # Each pattern's position in the file, and its amount.
+    rewards: dict[Pattern, tuple[int, float]] = field(default_factory=dict)
 
 
 def read_pomdp(source: Source, limits: Limits) -> PomdpFile:
