@@ -1,4 +1,4 @@
-"""The distribution of an episode's total, as a user asks for it."""
+"""The exact distribution of an episode's total reward or cost."""
 
 from __future__ import annotations
 
