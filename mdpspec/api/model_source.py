@@ -155,6 +155,10 @@ class ModelSource:
             evaluate_rows=row_evaluator(self.limits),
             opened=opened,
         )
+        if program.time and program.time.split_form and not opened:
+            from mdpspec.builder.builder import needs_splitting  # which is slow to import
+
+            return program.time.split_form() if needs_splitting(program, self.limits) else program
         if not program.objective.cvar or opened:  # Which totals there are depends on the values of the parameters.
             return program
         from mdpspec.results.risk.survey import with_risk

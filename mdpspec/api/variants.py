@@ -61,7 +61,7 @@ class Variants:
         """Return None after closing at least one of the parameters, if they cannot all be open."""
         if program := _checked(model_source, names):
             self._closed.update(
-                structural := [name for name in names if program.objective.cvar or shapes_the_model(program, name)]
+                structural := [name for name in names if _needs_numbers(program) or shapes_the_model(program, name)]
             )
             return None if structural else program
         with in_source(model_source.source):
@@ -69,6 +69,11 @@ class Variants:
         failing = [name for name in names if len(names) > 1 and not _checked(model_source, [name])]
         self._closed.update(failing or names)
         return None
+
+
+def _needs_numbers(program: Program) -> bool:
+    """Tell whether the program's own variables depend on the values of its parameters."""
+    return bool(program.objective.cvar or (program.time and (program.time.splitting or program.time.split_form)))
 
 
 def _checked(model_source: ModelSource, opened: Collection[str]) -> Program | None:

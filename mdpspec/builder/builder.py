@@ -26,8 +26,11 @@ from mdpspec.builder.observed import path_terms, with_observations
 from mdpspec.builder.shared_code import SharedCode
 from mdpspec.builder.symbolic.paths import FIGURES, path_depth, path_term
 from mdpspec.builder.tuning import Tuning
+from mdpspec.builder.waits import with_waits_settled
 from mdpspec.diagnostics import Diagnostic, MdpError, SpecError
+from mdpspec.ir.every_start import starting_anywhere
 from mdpspec.ir.program import Objective, Program
+from mdpspec.ir.splitting import NEEDS_SPLITTING
 from mdpspec.limits import Limits
 from mdpspec.runtime.gc import gc_paused
 from mdpspec.runtime.memory_budget import MemoryBudget
@@ -44,6 +47,15 @@ _BYTES_OF_A_STATE = 76  # with one choice, at the least
 def build(program: Program, limits: Limits | None = None, tuning: Tuning | None = None) -> Compiled:
     with gc_paused(), progress.timed("building"):
         return StoredBuilder(program, limits or Limits(), tuning or Tuning()).build()
+
+
+def needs_splitting(program: Program, limits: Limits) -> bool:
+    """Search the states for a duration during which an event or the horizon may come."""
+    try:
+        build(program, limits)
+    except MdpError as error:  # Any other error will come again when the model is built.
+        return error.diagnostics[0].code == NEEDS_SPLITTING
+    return False
 
 
 class StoredBuilder:
@@ -72,6 +84,10 @@ class StoredBuilder:
         return compiled
 
     def build_unless(self, gives_up: Callable[[Sizes], bool]) -> Compiled | None:
+        if (
+            self.program.splitting and self.program.start is None
+        ):  # Its internal variables have too many values to list.
+            return replace(build(starting_anywhere(self.program), self.limits, self.tuning), start=None)
         is_done = self._search(self._depth, lambda sizes: gives_up(sizes) or self._may_fill_box(sizes))
         if not is_done and not gives_up(self._begun().sizes):
             if compiled := self._over_box():
@@ -163,7 +179,11 @@ class StoredBuilder:
         """Tell whether a search from the start has long rows, and has found a large share of all possible states."""
         program, tuning = self.program, self.tuning
         is_long = sizes.entries > max(tuning.many_entries, tuning.long_row * sizes.choices)
-        is_open = program.start is not None and not program.obstacles and program.objective.horizon is None
+        is_open = (
+            program.start is not None
+            and not (program.obstacles or program.splitting)
+            and program.objective.horizon is None
+        )
         return is_open and is_long and sizes.states > int(tuning.found_share_of_box * min(self.box, 2**62))
 
     def _over_box(self) -> Compiled | None:
@@ -278,6 +298,8 @@ class StoredBuilder:
         compiled = Compiled(
             tensors, self._states(keys), actions, finalized.start, measures, program.time_expanded, warnings
         )
+        if program.splitting:
+            return with_waits_settled(compiled, program, self.limits)
         if program.hidden:
             return with_observations(compiled, program, of_paths)
         if not program.is_game:

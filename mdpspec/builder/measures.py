@@ -50,7 +50,7 @@ class Measures(Mapping[str, Measure]):
 
 def deferred_terms(program: Program) -> set[str]:
     """The counts of events. Nothing is solved from them, and together they can outweigh the graph."""
-    return set(map(time.event_term, program.time.events)) if program.time else set()
+    return set(map(time.event_term, program.time.events)) if program.time and not program.splitting else set()
 
 
 def rewards_of(totals: Mapping[RewardStructure, Floats], names: Collection[str | None], choices: int) -> Rewards:

@@ -33,7 +33,8 @@ def policy_weights(program: Program, compiled: Compiled, name: str, options: Seq
     """Work out a spec's policy on a stored model."""
     reads_step = not compiled.time_expanded and program.step in inputs_of(option_expressions(options))
     meaning = _meaning(program, compiled, options, [program.step] if reads_step else [])
-    tensors = compiled.tensors
+    tensors, declared = compiled.tensors, sum(not each.is_internal for each in program.actions)
+    forced = np.flatnonzero(compiled.actions.of_choice >= compiled.actions.first[declared])
 
     def at_step(step: int) -> Draft:
         meant, wrong = meaning({program.step: step}, None, np.arange(tensors.states))
@@ -41,6 +42,8 @@ def policy_weights(program: Program, compiled: Compiled, name: str, options: Seq
         for weight, choice in meant:
             wrong |= (weight != 0) & (choice < 0)
             weights[choice[choice >= 0]] += weight[choice >= 0]
+        weights[forced] = 1.0
+        wrong[tensors.graph.first.searchsorted(forced, "right") - 1] = False
         return Draft(weights, wrong & ~tensors.is_terminal)
 
     def refuse(wrong: Flags, step: int) -> NoReturn:

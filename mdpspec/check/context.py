@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from mdpspec.check.clocks import ClockReadings
 from mdpspec.check.diagnose import static_errors
 from mdpspec.check.diagnose.likely_causes import LikelyCauses
 from mdpspec.check.lower.state_variables import Declared
@@ -18,6 +19,7 @@ from mdpspec.check.unroll_budget import Budget
 from mdpspec.diagnostics import Diagnostic, Span, SpecError
 from mdpspec.ir.expressions import Expr, Local
 from mdpspec.ir.observations import Observed
+from mdpspec.ir.program import TIME
 from mdpspec.limits import Limits
 
 # A function that evaluates expressions for every value of one integer local. It returns a column of results for each
@@ -33,6 +35,7 @@ class Context:
         self.evaluate_rows = evaluate_rows
         self.open_numbers: set[Expr] = set()  # the locals that stand for parameters whose values are left open
         self.observed: dict[str, Observed] = {}  # the observations in the steps that have been lowered so far
+        self.clocks = {name: ClockReadings() for name in ("step", TIME)}
         self.budget = Budget(limits)
         self.symbols = Symbols()
         self.joins = Joins()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -11,9 +11,11 @@ from mdpspec.ir.counts import Count, Payoffs
 from mdpspec.ir.expressions import Expr, Local
 from mdpspec.ir.observations import Observed
 from mdpspec.ir.parameter_laws import ParameterLaw
+from mdpspec.ir.splitting import Splitting
 from mdpspec.ir.statements import Pay, Statement
 from mdpspec.tensors.names import Kind, Shape, Variable
 
+TIME = "time"  # the name of the clock
 SO_FAR = "so_far"  # the name of the total that an episode has been paid
 
 
@@ -38,6 +40,7 @@ class Action:
     guard: Expr
     body: tuple[Statement, ...]  # with the rules that apply, in file order
     span: Span | None
+    is_internal: bool = False  # It goes on with a step that has been split, and is no decision. These come last.
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,6 +166,9 @@ class Time:
     terms: tuple[str, ...]  # the hidden terms that the actions pay
     paths: Program | None  # the same steps with nothing averaged over time, for simulating; it has no `paths` itself
     complement: float | None = None  # as in `Objective`
+    splitting: Splitting | None = None  # Without one, each step of the spec is one step of the program.
+    # If an event may occur during a duration, only the states can tell. This then gives the program that allows for it.
+    split_form: Callable[[], Program] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -229,6 +235,10 @@ class Program:
     def is_game(self) -> bool:
         """Whether anyone else has a choice: an opponent, or nature."""
         return self.opponent is not None or self.has_intervals
+
+    @property
+    def splitting(self) -> Splitting | None:
+        return self.time.splitting if self.time else None
 
     @property
     def has_grid(self) -> bool:

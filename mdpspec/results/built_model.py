@@ -129,6 +129,11 @@ class BuiltModel(ABC):
         return self.program.objective.conditions if self.program else ()
 
     @property
+    def is_split(self) -> bool:
+        """Whether the model has internal states, in which a step is still under way."""
+        return bool(self.program and self.program.splitting)
+
+    @property
     def attitude(self) -> str | None:
         """The objective's clause `cvar` or `logit`, if it has one."""
         return self.program.objective.attitude if self.program else None

@@ -46,7 +46,7 @@ class StateNames:
 
     @cached_property
     def variables(self) -> tuple[Variable, ...]:
-        return self.table.variables[self.time_expanded :]
+        return tuple(each for each in self.table.variables[self.time_expanded :] if not each.internal)
 
     @cached_property
     def names(self) -> list[str]:

@@ -21,7 +21,7 @@ class States(StateNames):
 
     @cached_property
     def count(self) -> int:
-        return int(self._identity.max()) + 1 if self.compiled.time_expanded else len(self.compiled.states)
+        return int(self._identity.max()) + 1 if self.compiled.time_expanded else len(self.of_step(0))
 
     def summed_over_steps(self, figures: Floats) -> Floats:
         """Sum the figures over the compiled states that differ only in their step."""
@@ -71,7 +71,7 @@ class States(StateNames):
 
     def of_step(self, step: int) -> Offsets:
         if not self.compiled.time_expanded:
-            return np.arange(len(self.compiled.states))
+            return np.flatnonzero(~self.table.is_internal)
         return np.arange(*np.searchsorted(self.steps, [step, step + 1]))
 
     @cached_property
@@ -82,7 +82,12 @@ class States(StateNames):
     def find(self, columns: Sequence[Offsets], step: int | Offsets = 0) -> Offsets:
         """Return the index of each state with these values, or -1 if there is none. Each variable has one column."""
         steps = np.broadcast_to(step, len(columns[0]) if columns else np.size(step))
-        return self.compiled.states.find([steps, *columns] if self.compiled.time_expanded else columns)
+        idle = [
+            np.zeros(len(steps), float if each.kind == "real" else np.int64)
+            for each in self.table.variables
+            if each.internal
+        ]
+        return self.compiled.states.find([steps, *columns] if self.compiled.time_expanded else [*columns, *idle])
 
     def matching(self, pattern: Pattern, step: int = 0) -> Offsets:
         if is_start(pattern):

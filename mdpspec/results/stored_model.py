@@ -34,7 +34,11 @@ class StoredModel(BuiltModel):
 
     @property
     def sizes(self) -> tuple[int, int]:
-        return self.states.count, self.compiled.tensors.choices
+        tensors, is_seen = self.compiled.tensors, ~self.compiled.states.is_internal
+        choices = (
+            np.diff(tensors.graph.first[: tensors.states + 1]).sum(where=is_seen) if self.is_split else tensors.choices
+        )
+        return self.states.count, int(choices)
 
     @property
     def start(self) -> tuple[Offsets, Floats] | None:
@@ -71,7 +75,8 @@ class StoredModel(BuiltModel):
         return self.states.find(columns, step)
 
     def offered_actions(self) -> Offsets:
-        return np.arange(len(self.actions))
+        declared = sum(not each.is_internal for each in self.program.actions) if self.program else -1
+        return np.arange(self.actions.first[declared])
 
     def label(self, choice: int) -> str | None:
         """Name the action of a choice. The step of a Markov chain has no name."""

@@ -80,7 +80,7 @@ class StoredResult(Result):
         if not model.conditions:
             return StoredResult.solving(model, options, **facts)
         options, began = replace(options, limits=model.limits), time.perf_counter()
-        if model.real_horizon is None:
+        if not (model.time and model.compiled.tensors.has_horizon):
             found = constrained_optimum(model, options, deterministic)
             result = StoredResult.following(model, options, found.tickets, constrained=found, **facts)
         else:  # there is only one policy, and it has to do

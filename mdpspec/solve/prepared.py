@@ -12,6 +12,7 @@ from mdpspec.runtime.memory_budget import MemoryBudget
 from mdpspec.solve import errors
 from mdpspec.solve.bellman import Bellman
 from mdpspec.solve.certificate.tolerance import Tolerance
+from mdpspec.solve.deadlines.solver import depends_on_the_clock, solve_with_deadline
 from mdpspec.solve.dispatch import solve_and_prove, within_tolerance
 from mdpspec.solve.logit import solve_logit, with_shocks_paid
 from mdpspec.solve.objectives import finite_horizon
@@ -89,7 +90,7 @@ class PreparedModel:
         self._policy = policy
         self._tuning = tuning
         # Under a horizon in real time an action is drawn as its step begins, which no mean of rows can say.
-        has_real_horizon = tensors.timing is not None and tensors.timing.horizon is not None
+        has_real_horizon = tensors.timing is not None and tensors.timing.has_deadline
         is_chain = policy is not None and not (policy.reads_step or has_real_horizon)
         self._chain = InducedChain(tensors, policy.at()) if policy and is_chain else None
         self.memo = Memo(is_reused)
@@ -108,6 +109,11 @@ class PreparedModel:
         An optimum starts from the last one by default. Unless it `is_proved`, the answer's errors mean nothing.
         """
         tensors = self._paid(rewards)
+        if (timing := tensors.timing) and timing.has_deadline:
+            if depends_on_the_clock(tensors, self._policy):
+                return solve_with_deadline(tensors, options, self._policy, solve)
+            if options.time and timing.horizon:  # Nothing else changes over time, so only the time that is left counts.
+                tensors = replace(tensors, timing=timing._replace(horizon=timing.horizon - options.time))
         if tensors.endless is not None:
             policy = self._policy and Stationary(np.append(self._policy.at(), np.ones(ADDED)))
             extended = with_absorbing_waits(tensors, options.limits)

@@ -14,14 +14,14 @@ from mdpspec.solve.certificate.induction import error_by_sizes
 from mdpspec.solve.certificate.rounding import EPSILON, UNDERFLOW, backup_rounding, largest
 from mdpspec.solve.objectives.finite_horizon import METHOD, require_reasonable
 from mdpspec.solve.prepared import solve
+from mdpspec.solve.reductions.restriction import restricted
 from mdpspec.support import progress
 from mdpspec.tensors.answer import Answer, Bounded, Options
-from mdpspec.tensors.csr import offsets_of
-from mdpspec.tensors.graph import Flags, Floats, Indices, Tensors
+from mdpspec.tensors.graph import Floats, Indices, Tensors
 from mdpspec.tensors.partition import over
 from mdpspec.tensors.policy import ByStep, Policy, Stationary, certain
 from mdpspec.tensors.rows import choices_of
-from mdpspec.tensors.segments import count_flagged, flags_of
+from mdpspec.tensors.segments import flags_of
 
 
 class Lexicographic(NamedTuple):
@@ -40,20 +40,12 @@ def least_shortfall_then_best_mean(shortfall: Tensors, mean: Tensors, options: O
         return _step_by_step(shortfall, mean, options)
     least = solve(shortfall, options)
     allowed = least.best | flags_of(least.policy, mean.choices)
-    answer = solve(_restricted(mean, allowed), options)
+    answer = solve(restricted(mean, allowed), options)
     chosen = np.append(np.flatnonzero(allowed), -1)[answer.policy].astype(np.int32)
     policy = Stationary(certain(chosen, mean.choices))
     own = solve(shortfall, options, policy, guess=least.values)
     answer = replace(answer, policy=chosen, best=flags_of(chosen, mean.choices), certified=None)
     return Lexicographic(policy, Bounded(own.values, own.errors), answer)
-
-
-def _restricted(tensors: Tensors, allowed: Flags) -> Tensors:
-    graph = tensors.graph
-    kept = np.append(allowed, np.ones(len(graph.row) - len(allowed), np.bool_))
-    first = offsets_of(count_flagged(graph, kept), np.int32)
-    graph = graph._replace(first=first, row=graph.row[kept], base=graph.base[kept])
-    return replace(tensors, graph=graph, reward=tensors.reward[allowed])
 
 
 class _Stage(NamedTuple):

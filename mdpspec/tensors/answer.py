@@ -9,7 +9,7 @@ import numpy as np
 
 from mdpspec.limits import Limits
 from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets, Tensors, Timing
-from mdpspec.tensors.policy import certain
+from mdpspec.tensors.policy import ByTime, certain
 
 Method = Literal["auto", "value-iteration", "policy-iteration", "modified-policy-iteration", "linear-solve"]
 
@@ -30,6 +30,7 @@ class Options:
     limits: Limits = field(default_factory=Limits)
     values_only: bool = False  # in a large model, close decisions and the bias are then left rough
     least_size: float = 0.0  # a smaller value need be no more accurate than one of this size
+    time: float | None = None  # with a deadline, the time that the answer is for; by default, each state's earliest
 
     @property
     def stops_early(self) -> bool:
@@ -121,4 +122,5 @@ class Answer:
     undecided: Flags | None = None  # like `best`; after `values_only`, the choices that a closer solve might rule out
     chances: Floats | None = None  # in a game with intervals, those that nature gives its edges
     weights: Floats | None = None  # like `best`; under `logit`, the chance with which the optimum takes each choice
+    by_time: ByTime | None = None  # with a deadline, the whole optimal policy
     given_up: frozenset[str] = frozenset()  # the solvers that proved too slow, which that solve need not try again

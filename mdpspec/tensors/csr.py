@@ -53,6 +53,14 @@ def choice_rows(graph: Graph, choices: NDArray) -> SparseRows:
     return SparseRows(offsets_of(lengths), column, probability)
 
 
+def added_up(rows: NDArray, columns: NDArray, weights: Floats, count: int) -> SparseRows:
+    """Make `count` sparse rows of some entries, adding up those that have the same row and column."""
+    width = int(columns.max(initial=0)) + 1
+    keys, places = np.unique(rows.astype(np.int64) * width + columns, return_inverse=True)
+    sums = np.bincount(places, weights).astype(np.float64)
+    return SparseRows(offsets_of(np.bincount(keys // width, minlength=count)), (keys % width).astype(np.int32), sums)
+
+
 def with_rows(graph: Graph, lengths: NDArray, column: NDArray, probability: Floats) -> Graph:
     """Return the graph with the given rows appended to its own."""
     return graph._replace(

@@ -62,6 +62,21 @@ class Criterion:
         return self.kind in ("probability", "safety")
 
 
+class Expiry(NamedTuple):
+    """In a model whose steps are split, where a state goes if its wait runs out before any event."""
+
+    target: Indices  # (states,); a state or the sink, or -1 where nothing runs out
+    length: Floats  # (states,); of a fixed duration, or 0 where it is the phase that runs out
+
+
+class PhaseTable(NamedTuple):
+    """The stretches of time into which the clock cuts a model whose steps wait for events."""
+
+    of_state: Indices
+    begins: Floats
+    ends: Floats  # The last is infinite if there is no horizon.
+
+
 class Timing(NamedTuple):
     """For a model with time, whose graph is its jump chain.
 
@@ -77,6 +92,14 @@ class Timing(NamedTuple):
     lost: Floats | None = None  # (the states' choices,); without a horizon, the share that a discount takes
     for_ever: Floats | None = None  # (the states' choices,); 1 where a loop stands for a wait that never ends
     complement: float | None = None  # as in `Criterion`
+    expiry: Expiry | None = None
+    # With phases, the rewards and durations of the waits that can expire are not discounted, as under a horizon.
+    phases: PhaseTable | None = None
+
+    @property
+    def has_deadline(self) -> bool:
+        """Whether the values depend on the clock, continuously."""
+        return self.horizon is not None or self.phases is not None
 
     @property
     def discount_rate(self) -> float:
@@ -135,7 +158,7 @@ class Tensors:
     @property
     def has_horizon(self) -> bool:
         """In steps or in real time."""
-        return self.criterion.horizon is not None or (self.timing is not None and self.timing.horizon is not None)
+        return self.criterion.horizon is not None or (self.timing is not None and self.timing.has_deadline)
 
     def on_nodes(self, of_states: Flags | None) -> Flags:
         """Leaves the sink and the draw nodes unflagged."""

@@ -36,6 +36,7 @@ class Variable:
     domain: range | tuple[int, ...] | tuple[float, ...]  # in the order of the states; Booleans and symbols as integers
     gridded: bool = False  # declared with `on`: the domain is sorted, and values between points are split
     exact: bool = False  # a value between points is kept as it is, and a key holds its 64 bits
+    internal: bool = False  # No user sees it. It comes after the others, and is 0 in every state that a user sees.
 
     @property
     def size(self) -> int:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from mdpspec.support.caching import cached_property
 from mdpspec.tensors.graph import Floats, Indices, Offsets
 
 
@@ -52,6 +53,40 @@ class _Table:
     def __call__(self, step: int) -> Floats:
         choices, taken, chances = self.steps[step]
         return np.bincount(taken, chances, choices).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class ByTime:
+    """A policy that reads the clock. From `times[i]` on, the choice `choices[i]` has the chance `weights[i]`."""
+
+    first: Floats  # the chance of each choice until its first change
+    times: Floats  # rising
+    choices: Offsets
+    weights: Floats
+    reads_step = False
+
+    def at(self, step: int = 0) -> Floats:
+        return self.first
+
+    def at_time(self, time: float) -> Floats:
+        weights, count = self.first.copy(), self.times.searchsorted(time, "right")
+        weights[self.choices[:count]] = self.weights[:count]  # Of repeated places, NumPy assigns the last.
+        return weights
+
+    def of(self, choices: Offsets, times: Floats) -> Floats:
+        """Return the chance of each of some choices, at a time of its own."""
+        if not len(self.times):
+            return self.first[choices]
+        order, keys = self._by_choice
+        wanted = choices * (len(order) + 1) + self.times.searchsorted(times, "right")
+        latest = order[np.maximum(keys.searchsorted(wanted) - 1, 0)]
+        has_changed = (self.choices[latest] == choices) & (self.times[latest] <= times)
+        return np.where(has_changed, self.weights[latest], self.first[choices])
+
+    @cached_property
+    def _by_choice(self) -> tuple[Offsets, Offsets]:
+        order = np.argsort(self.choices, kind="stable")
+        return order, self.choices[order] * (len(order) + 1) + order
 
 
 class Ticket(NamedTuple):

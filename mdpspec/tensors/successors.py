@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from mdpspec.tensors.csr import SparseRows, added_up, choice_rows
 from mdpspec.tensors.graph import Floats, Graph, Offsets, Tensors
 
 
@@ -15,6 +16,22 @@ def successors(tensors: Tensors, choice: int) -> tuple[Offsets, Floats]:
         targets, shares = _spread(tensors.graph, tensors.graph.first[nodes[drawn]], mass[drawn])
         nodes, mass = _merged(np.concatenate([nodes[~drawn], targets]), np.concatenate([mass[~drawn], shares]))
     return _merged(nodes, mass)
+
+
+def merged_successors(tensors: Tensors, choices: np.ndarray) -> SparseRows:
+    """Return a row over the states and the sink for each of some choices, with the draw nodes multiplied out."""
+    graph, rows = tensors.graph, choice_rows(tensors.graph, choices)
+    while (is_drawn := rows.column > tensors.states).any():
+        owners = np.repeat(np.arange(len(choices)), np.diff(rows.starts))
+        later = choice_rows(graph, graph.first[rows.column[is_drawn]])
+        counts = np.diff(later.starts)
+        rows = added_up(
+            np.append(owners[~is_drawn], np.repeat(owners[is_drawn], counts)),
+            np.append(rows.column[~is_drawn], later.column),
+            np.append(rows.weight[~is_drawn], later.weight * np.repeat(rows.weight[is_drawn], counts)),
+            len(choices),
+        )
+    return rows
 
 
 def spans(firsts: np.ndarray, counts: np.ndarray) -> Offsets:

@@ -50,7 +50,15 @@ class StateTable:
 
     def state(self, index: int) -> dict[str, Any]:
         scalars = iter(self.scalars(index))
-        return {variable.name: decode(variable.kind, scalars, self.symbols) for variable in self.variables}
+        return {each.name: decode(each.kind, scalars, self.symbols) for each in self.variables if not each.internal}
+
+    @cached_property
+    def is_internal(self) -> Flags:
+        """Flags the states that no user sees, in which a step that has been split is still under way."""
+        flags = np.zeros(len(self), np.bool_)
+        for place in (place for place, variable in enumerate(self.variables) if variable.internal):
+            flags |= self.column(place) != 0
+        return flags
 
 
 def keys_of(variables: Sequence[Variable], columns: Sequence[np.ndarray]) -> tuple[Keys, Flags]:

@@ -75,6 +75,8 @@ def _idle_actions(program: Program, offered: Sequence[bool]) -> Iterator[Diagnos
 def _is_optional(action: Action) -> bool:
     """Tell whether a param has switched the action off, or it is an empty fallback for when other guards fail."""
     guard = action.guard
+    if action.is_internal:
+        return True
     if isinstance(guard, Const):
         return not guard.value
     return not action.body and isinstance(guard, Apply) and guard.operator == "not"

@@ -236,9 +236,9 @@ def misplaced(what: str, slot: str, name: str, span: Place, through: tuple[str, 
         hint = "`start` sets and reads variables without primes" if slot == "start" else f"read `{name}` here"
         if slot == "waiting":
             reason, hint = "this reads the state in which time passes", f"read `{name}`, which the action has set"
-    elif what == "step":
-        code, written, hint = "misplaced-step", "`step`", None
-        reason = "obstacles are the same at every step" if slot == "obstacle" else "this must be a constant"
+    elif what in ("step", "time"):
+        code, written, hint = "misplaced-step", f"`{what}`", None
+        reason = f"obstacles are the same at every {what}" if slot == "obstacle" else "this must be a constant"
     elif what == "so_far":
         code, written, reason = "misplaced-total", "`so_far`", "only a policy, a property or a `show` can read it"
         hint = "if the model itself depends on the total, keep that in a state variable"
@@ -538,5 +538,6 @@ def needs_horizon(word: str, span: Place) -> Diagnostic:
         "needs-horizon",
         span,
         f"`{word}` needs an objective with a horizon",
-        "add one, as in `maximize reward horizon 12`",
+        "add one, as in `maximize reward horizon 12`"
+        + "; without one, it can only be compared with a constant" * (word == "step"),
     )

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from mdpspec.check.diagnose.phrases import Place
 from mdpspec.diagnostics import Diagnostic, SpecError
-
-_CUT_INTO_STEPS = "cut time into steps of one length, with a probability for each event in a step"
+from mdpspec.ir.splitting import NEEDS_SPLITTING
 
 
 def needs_per_time(noun: str, span: Place) -> Diagnostic:
@@ -29,14 +28,34 @@ def discount_of_zero(span: Place) -> Diagnostic:
     return Diagnostic("bad-objective", span, "in a spec with time, the discount must be more than 0", hint)
 
 
-def horizon_with_duration(span: Place) -> Diagnostic:
-    message = "a `horizon` in real time is not supported where a step has a `duration`, or there are no events"
-    return Diagnostic("real-horizon", span, message, _CUT_INTO_STEPS)
+def smooth_clock(span: Place) -> SpecError:
+    message = "`time` can only be read in ways that stay the same between known moments"
+    hint = "compare it with a constant, as in `time < 5`, or write `floor(time)` or `floor(time / C)`"
+    return SpecError(Diagnostic("smooth-clock", span, message, hint))
 
 
-def horizon_with_chance(span: Place) -> Diagnostic:
-    message = "a `horizon` in real time is not supported where an action or rule draws"
-    return Diagnostic("real-horizon", span, message, f"move that into an event, or {_CUT_INTO_STEPS}")
+def endless_clock(span: Place) -> SpecError:
+    message = "`floor` of `time` changes for ever, so it needs an objective with a `horizon`"
+    return SpecError(Diagnostic("needs-horizon", span, message, "without one, compare `time` with constants"))
+
+
+def not_with_the_clock(span: Place, feature: str) -> SpecError:
+    message = f"{feature} cannot be used where `time` is read and a step waits for an event"
+    return SpecError(
+        Diagnostic("real-horizon", span, message, "give every step a `duration`, or leave one of the two out")
+    )
+
+
+def no_unit_of_time(span: Place) -> SpecError:
+    message = "with a `horizon` or the clock, every `duration` must be a multiple of one constant unit"
+    return SpecError(Diagnostic("real-horizon", span, message, "round it, as in `duration round(D * 10) / 10`"))
+
+
+def off_the_beat(span: Place) -> Diagnostic:
+    message = (
+        "this step waits for an event, but others have a `duration`; a `horizon` or the clock allows only one kind"
+    )
+    return Diagnostic("real-horizon", span, message, "give this step a `duration` too")
 
 
 def bad_rate(span: Place, event: str, rate: float) -> Diagnostic:
@@ -48,7 +67,6 @@ def bad_duration(span: Place, duration: float) -> Diagnostic:
     return Diagnostic("bad-duration", span, f"this duration is {duration:.12g}, but must be finite and 0 or more")
 
 
-def event_during_duration(span: Place, event: str) -> Diagnostic:
-    message = f"the event `{event}` could occur in a step that has a `duration`"
-    hint = "name the actions that wait for it with `during`; or let an event end this step in place of `duration`"
-    return Diagnostic("event-during-duration", span, message, hint)
+def needs_splitting(span: Place) -> Diagnostic:
+    """Build the fault by which a search shows that the steps must be split. No user sees it."""
+    return Diagnostic(NEEDS_SPLITTING, span, "an event or the horizon may come during this duration")

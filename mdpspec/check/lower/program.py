@@ -20,6 +20,7 @@ from mdpspec.check.lower.quantities import quantities_of
 from mdpspec.check.lower.rewards import lower_payment
 from mdpspec.check.lower.state_variables import StartEnvironment, StateEnvironment
 from mdpspec.check.lower.statements import Bodies
+from mdpspec.check.lower.step_count import MOST_STEPS, with_step_count
 from mdpspec.check.lower.tables import ReadTable
 from mdpspec.check.lower.time.steps import TimedSteps
 from mdpspec.check.partial_eval.evaluator import Evaluator
@@ -28,7 +29,7 @@ from mdpspec.check.partial_eval.values import UNKNOWN, Faulting, Residual, Value
 from mdpspec.check.resolve.symbol_table import is_function, parameters_of
 from mdpspec.diagnostics import SpecError
 from mdpspec.ir.expressions import Local
-from mdpspec.ir.program import SO_FAR, Objective, Program, Quantity, Region
+from mdpspec.ir.program import SO_FAR, TIME, Objective, Program, Quantity, Region
 from mdpspec.ir.statements import Statement
 from mdpspec.syntax.ast.expressions import Expression
 from mdpspec.syntax.ast.spec import Spec
@@ -59,9 +60,13 @@ class ProgramLowering:
         }
         self._timing = self._timings.get(id(self._chosen), objectives.Timing())
         self._horizon = self._timing.horizon
-        self._step = Local(False, 0, self._horizon or 0, "step")
+        self._counts_steps = self._needs_a_count_of_steps()
+        self._step = Local(False, 0, MOST_STEPS if self._counts_steps else self._horizon or 0, "step")
+        self._time = Local(True, 0.0, self._timing.real_horizon or math.inf, TIME)
         self._so_far = Local(True, -math.inf, math.inf, SO_FAR)
         implicit = {"step": self._step_value(), SO_FAR: self._so_far_value()}
+        implicit |= {TIME: Residual("real", self._time)} if context.names.has_time else {}
+        implicit |= {"compared step": Residual("int", self._step)} if self._counts_steps else {}
         self._evaluator = self._at(StateEnvironment(self._layout, context.symbols, implicit))
 
     def program(self) -> Program:
@@ -123,7 +128,9 @@ class ProgramLowering:
         spans = {kind: nodes[0].span for kind, nodes in self._nodes.items() if nodes} | ({"time": None} if time else {})
         if hidden and (leaks := list(mistakes_with_hidden(program, spans))):
             raise SpecError(*leaks)
-        return time.with_time(program, lowering.for_paths) if time else program
+        if self._counts_steps:
+            return with_step_count(program, context.clocks["step"], context.budget.limits)
+        return time.with_time(program, lowering.for_paths, self._time) if time else program
 
     def quantities(self) -> tuple[Quantity, ...]:
         """List what a policy can read. Call it after `program`."""
@@ -137,6 +144,17 @@ class ProgramLowering:
             return Residual("int", self._step)
         # A policy or a property may be meant for another objective, one with a horizon.
         return Faulting(static_errors.needs_horizon("step", self._chosen.span if self._chosen else None))
+
+    def _needs_a_count_of_steps(self) -> bool:
+        """Without a horizon, `step` can still be compared with constants. A variable then counts it."""
+        names = self._context.names
+        if self._horizon is not None or names.has_time or not names.steps:
+            return False
+        in_model = (
+            node is self._chosen if node.kind == "objective" else slot in ("state", "step")
+            for node, slot, _ in names.steps
+        )
+        return any(in_model) or not any(node.horizon for node in self._nodes["objective"])
 
     def _so_far_value(self) -> Value:
         if self._chosen and self._chosen.cvar:
@@ -191,9 +209,9 @@ class ProgramLowering:
                 in_model = slot in ("state", "step")
                 legal = (self._horizon is not None or not self._chosen) if in_model else some_horizon
             time_expanded = time_expanded or in_model
-            if not legal:
+            if not legal and span not in self._context.clocks["step"].compared_at:
                 self._context.report(static_errors.needs_horizon("step", span))
-        return time_expanded
+        return time_expanded and not self._counts_steps
 
     def _by_name(self, kind: str, lower: Callable[[Any], Lowered]) -> dict[str, Lowered]:
         lowered = {}

@@ -192,7 +192,7 @@ class StartEnvironment(StateEnvironment):
     """The state while `start` sets it."""
 
     def __init__(self, layout: Layout, symbols: Symbols) -> None:
-        super().__init__(layout, symbols, {"step": 0})
+        super().__init__(layout, symbols, {"step": 0, "time": 0.0})
         self.assigned: set[int] = set()
 
     def memo(self, reads: Mapping[str, Any]) -> dict[Any, Value]:

@@ -10,7 +10,7 @@ from typing import Any, assert_never
 from mdpspec.check.builtins import distribution_queries as readings
 from mdpspec.check.builtins import distributions, functions, intervals, reals, signatures
 from mdpspec.check.context import Context
-from mdpspec.check.diagnose import static_errors
+from mdpspec.check.diagnose import static_errors, time_errors
 from mdpspec.check.diagnose.symbol_domains import check_domains
 from mdpspec.check.lower.state_variables import StateEnvironment
 from mdpspec.check.partial_eval import lists, operators, table_passes
@@ -19,7 +19,17 @@ from mdpspec.check.partial_eval.dynamic_select import branch, collection, masked
 from mdpspec.check.partial_eval.indexing import as_keys, index
 from mdpspec.check.partial_eval.loop_costs import LoopCosts
 from mdpspec.check.partial_eval.rounding_error import without_history
-from mdpspec.check.partial_eval.scalars import all_of, any_of, calculate, expect, is_unsettled, negate, widen
+from mdpspec.check.partial_eval.scalars import (
+    all_of,
+    any_of,
+    calculate,
+    expect,
+    is_unsettled,
+    multiply,
+    negate,
+    operate,
+    widen,
+)
 from mdpspec.check.partial_eval.values import (
     UNKNOWN,
     Act,
@@ -32,6 +42,7 @@ from mdpspec.check.partial_eval.values import (
     Scope,
     Symbol,
     Value,
+    as_number,
     is_constant,
     known,
     leaves,
@@ -42,6 +53,7 @@ from mdpspec.check.resolve.free_names import root_of
 from mdpspec.check.resolve.symbol_table import Named, is_function, parameters_of
 from mdpspec.diagnostics import LimitError, Span, SpecError
 from mdpspec.ir.expressions import Apply
+from mdpspec.ir.program import TIME
 from mdpspec.syntax.ast import expressions as syntax
 from mdpspec.syntax.ast.statements import For
 
@@ -215,6 +227,8 @@ class Evaluator:
         if declaration is None:
             if name in self._names.symbols:
                 return self.context.symbols[name]
+            if name == TIME and name in self.environment.implicit:
+                raise time_errors.smooth_clock(node.span)
             return self.environment.implicit.get(name, signatures.CONSTANTS.get(name, UNKNOWN))
         if name in self._names.broken:
             return UNKNOWN
@@ -254,13 +268,56 @@ class Evaluator:
         return operators.arithmetic(node.operators, operands, node.span)
 
     def _comparison(self, node: syntax.Comparison, scope: Scope) -> Value:
-        operands = [self.value(operand, scope) for operand in node.operands]
+        operands = self._compared(node, scope)
         truths = []
         for place, operator in enumerate(node.operators):
             truths.append(operators.relation(operator, operands[place], operands[place + 1]))
             one, other = node.operands[place : place + 2]
             check_domains(operator, one, other, self.environment.layout, partial(self._written_symbol, scope=scope))
         return all_of(truths)
+
+    def _compared(self, node: syntax.Comparison, scope: Scope) -> list[Value]:
+        """Evaluate the operands. A clock that stands between constants is noted, and may then be read."""
+        clocks = [self._clock_named(operand, scope) for operand in node.operands]
+        values = [
+            UNKNOWN if clock else self.value(each, scope) for clock, each in zip(clocks, node.operands, strict=True)
+        ]
+        for place, (clock, operand) in enumerate(zip(clocks, node.operands, strict=True)):
+            sides = [
+                (node.operators[min(place, other)], other)
+                for other in (place - 1, place + 1)
+                if clock and 0 <= other < len(values)
+            ]
+            if clock and all(_is_number(values[other]) and "in" not in operator for operator, other in sides):
+                readings = self.context.clocks[clock]
+                readings.compared_at.add(operand.span)
+                for operator, other in sides:
+                    readings.note_comparison(operator, place < other, float(as_number(values[other])))
+                values[place] = self.environment.implicit.get(f"compared {clock}", self.environment.implicit[clock])
+            elif clock:
+                values[place] = self.value(operand, scope)
+        return values
+
+    def _clock_named(self, node: syntax.Expression, scope: Scope) -> str | None:
+        """Return "step" or "time" if the node is that built-in name, and it has a value here."""
+        if node.kind != "name" or node.name not in self.context.clocks or node.name not in self.environment.implicit:
+            return None
+        is_own = node.name in scope or node.name in self._names.declared or node.name in self._names.symbols
+        return None if is_own else node.name
+
+    def _periods_passed(self, node: syntax.Expression, scope: Scope) -> Value | None:
+        """Evaluate the argument of `floor(time)` or `floor(time / C)`. Return None for any other argument."""
+        is_quotient = node.kind == "arithmetic" and node.operators == ("/",)
+        clock, *divisors = node.operands if node.kind == "arithmetic" and is_quotient else [node]
+        if self._clock_named(clock, scope) != TIME:
+            return None
+        period = self.value(divisors[0], scope) if divisors else 1
+        if not (_is_number(period) and as_number(period) > 0):
+            raise time_errors.smooth_clock(clock.span)
+        self.context.clocks[TIME].periods.setdefault(float(as_number(period)), node.span)
+        # At a moment that is a multiple of the period, rounding must not put the quotient just below it.
+        scale = (1 + 1e-13) / as_number(period)
+        return multiply([self.environment.implicit[TIME], scale], node.span)
 
     def _written_symbol(self, node: syntax.Expression, scope: Scope) -> Symbol | None:
         """Return the symbol that a quoted text or a top-level name stands for, and None for any other expression.
@@ -423,6 +480,13 @@ class Evaluator:
             return functions.call_on_collection(name, entries, node.span, self._budget)
         if callee == "builtin" and name == "bernoulli" and first and is_interval(first):
             return intervals.bernoulli(self.ends(first, scope), node.span)
+        if (
+            callee == "builtin"
+            and name == "floor"
+            and first
+            and (passed := self._periods_passed(first, scope)) is not None
+        ):
+            return operate("floor", "int", [passed], node.span)
         arguments = [self.value(argument, scope) for argument in node.arguments]
         if callee == "function":
             self._note_primes(name)
@@ -464,3 +528,7 @@ def _identity(value: Value) -> object:
         return tuple(map(_identity, value))
     # 1, 1.0 and true are equal in Python, and so are 0.0 and -0.0.
     return (type(value), repr(value), is_unsettled(value)) if is_constant(value) else id(value)
+
+
+def _is_number(value: Value) -> bool:
+    return is_constant(value) and sort_of(value) in ("int", "real")

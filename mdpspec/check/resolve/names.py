@@ -13,7 +13,7 @@ from mdpspec.check.resolve.dependencies import Dependencies
 from mdpspec.check.resolve.free_names import Slot, Use, Uses, Walker
 from mdpspec.check.resolve.symbol_table import Named, SymbolTable, WithActions, is_function
 from mdpspec.diagnostics import Diagnostic, Span, did_you_mean
-from mdpspec.ir.program import SO_FAR
+from mdpspec.ir.program import SO_FAR, TIME
 from mdpspec.syntax.ast import expressions as syntax
 from mdpspec.syntax.ast import spec as declarations
 from mdpspec.syntax.ast.spec import Declaration
@@ -47,6 +47,7 @@ class Names(SymbolTable):
         self.broken: set[str] = set()  # in a cycle, or also declared as symbols
         self.callees: dict[int, Callee] = {}  # by the `id` of each legal call
         self.steps: list[tuple[Declaration, Slot, Span | None]] = []  # each declaration that reads `step`, and where
+        self.clock_readers: list[Declaration] = []  # each declaration that reads `time`, other than a `let`
         self.used: set[str] = set()
         self._shared_by_events: dict[int, list[str]] = {}
         self.uses = [(node, Walker(self.states, self._shared(node)).declaration(node)) for node in spec.declarations]
@@ -57,7 +58,7 @@ class Names(SymbolTable):
         self.has_time = any(uses.has_time for _, uses in self.uses)
         has_cvar = any(node.kind == "objective" and node.cvar for node in spec.declarations)
         # These names need no declaration. A spec that declares one of them keeps its own.
-        self.implicit = ("step", *[SO_FAR] * has_cvar)
+        self.implicit = ("step", *[TIME] * self.has_time, *[SO_FAR] * has_cvar)
         self._declare_symbols()
         self.texts = {*self.symbols, *(text for _, uses in self.uses for text in uses.texts)}
         # A `report` reads the count of each event whose name means nothing else there.
@@ -120,7 +121,7 @@ class Names(SymbolTable):
                     role = self.role(symbol.name)
                     self.mistakes.append(static_errors.symbol_taken(symbol.name, symbol.span, role, earlier.name.span))
         for name, policy in self.policies.items():
-            if name not in self.symbols and name != "step":
+            if name not in self.symbols and name not in self.implicit:
                 self.declared.setdefault(name, policy)
 
     def _resolve(self, node: Declaration, uses: Uses) -> None:
@@ -278,6 +279,8 @@ class Names(SymbolTable):
                     continue
                 if what == "step" and slot != "let" and what in _ALLOWED[slot]:
                     self.steps.append((declaration, slot, origin.span))
+                elif what == TIME and "step" in _ALLOWED[slot]:  # The clock can be read wherever the step can.
+                    self.clock_readers += [declaration] * (slot != "let")
                 elif what == "seen" and what not in _ALLOWED[slot]:
                     self.mistakes.append(hidden_errors.seen_out_of_place(node.span))
                 elif what not in _ALLOWED[slot]:

@@ -25,7 +25,7 @@ class Domains:
         variable = self._program.variables[place]
         if variable.kind != "real":
             return value in self._members[place]
-        return (variable.split(value) if variable.gridded else variable.snap(value)) is not None
+        return (variable.split(value) if variable.gridded or variable.exact else variable.snap(value)) is not None
 
     def decode(self, variable: Variable, value: Number) -> Any:
         return decode(variable.kind, iter([value]), self._program.symbols)

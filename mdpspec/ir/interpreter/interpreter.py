@@ -117,7 +117,9 @@ class Interpreter:
 
     def describe(self, state: State) -> dict[str, Any]:
         pairs = zip(self.program.variables, state, strict=True)
-        return {variable.name: self._domains.decode(variable, value) for variable, value in pairs}
+        return {
+            variable.name: self._domains.decode(variable, value) for variable, value in pairs if not variable.internal
+        }
 
     def _scope(self, state: State, step: int = 0, reached: State | None = None) -> Scope:
         primed = None if reached is None else reached.__getitem__

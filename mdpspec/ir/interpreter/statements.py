@@ -207,13 +207,13 @@ class Run:
         return next((variable for variable, value in results if not self._domains.admits(variable, value)), None)
 
     def _point(self, variable: Variable, value: float) -> float:
+        if variable.exact:
+            point = variable.snap(value)
+            return value if point is None else point
         if not variable.gridded:
             point = variable.snap(value)
             assert point is not None
             return point
-        if variable.exact:
-            point = variable.snap(value)
-            return value if point is None else point
         split = variable.split(value)
         assert split is not None
         below, above, weight = split

@@ -36,7 +36,7 @@ def uniformised(
     assert timing.horizon is not None
     waits = timing.horizon / timing.duration[waiting.choices]
     if not waits.max(initial=0.0) < 1e300:
-        raise _too_long(math.inf, 0, Limits())
+        raise too_long(math.inf, 0, Limits())
     discounting = timing.discount_rate * timing.horizon
     ending = waiting.endings.sum(axis=1)
     departures = waits * (waiting.jumps.sum(axis=1) + ending) + discounting
@@ -63,7 +63,7 @@ def advancing(chain: UniformisedChain, all_series: list[Series], limits: Limits)
     while all_series and not all_series[0].is_complete:
         done = all_series[0].done
         if chain.mean > most_ticks and done > SETTLING_SHARE * most_ticks:
-            raise _too_long(chain.mean, work, limits)
+            raise too_long(chain.mean, work, limits)
         progress.report(f"solving: step {done:,} of about {chain.mean:,.0f}")
         ticks = max(min(math.isqrt(int(chain.mean)), done, LONGEST_CALL // work), LEAST_WORK // work, 8)
         for series in all_series:
@@ -71,7 +71,7 @@ def advancing(chain: UniformisedChain, all_series: list[Series], limits: Limits)
         yield all_series[0].done
 
 
-def _too_long(ticks: float, work: int, limits: Limits) -> LimitError:
+def too_long(ticks: float, work: int, limits: Limits) -> LimitError:
     hint = "shorten the horizon, slow the fastest events, or ask for the `average`"
     if ticks > limits.horizon:
         return limits.refusal("horizon", f"the fastest events cut the horizon into {ticks:.2g} steps", hint=hint)

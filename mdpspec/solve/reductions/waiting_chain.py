@@ -38,6 +38,13 @@ class WaitingChain:
     rounding: float  # the relative error of each of these numbers, and of a sum over one row
 
 
+def final_of(tensors: Tensors) -> Floats:
+    """Return what is paid if the horizon runs out during each choice."""
+    if tensors.timing and tensors.timing.final is not None:
+        return tensors.timing.final
+    return np.zeros(tensors.choices) if tensors.final_value is None else per_choice(tensors.graph, tensors.final_value)
+
+
 def gains_and_losses(amounts: Floats) -> Floats:
     return np.column_stack([np.maximum(amounts, 0.0), np.maximum(-amounts, 0.0)])
 
@@ -109,13 +116,13 @@ def _entering(
         lump_sums += onward @ lump_sums
         stops = stops + onward @ stops
         looping, onward = onward, onward @ onward
-    raise _loop_in_no_time(int(looping.nonzero()[1][0]))
+    raise loop_in_no_time(int(looping.nonzero()[1][0]))
 
 
 def _row_rounding(*matrices: csr_array) -> float:
     return (max(int(np.diff(matrix.indptr).max(initial=0)) for matrix in matrices) + 1) * EPSILON
 
 
-def _loop_in_no_time(state: int) -> SpecError:
+def loop_in_no_time(state: int) -> SpecError:
     message = "from {state}, steps of no time can follow each other without end, so the horizon is never reached"
     return SpecError(Diagnostic("timeless-loop", None, message, "let one of those steps take time", state=state))

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from mdpspec.check.clocks import ClockReadings
 from mdpspec.check.diagnose import time_errors
 from mdpspec.check.lower.objectives import Timing
 from mdpspec.check.lower.rewards import RewardTerm, reward_term
 from mdpspec.check.lower.time.events import Events
 from mdpspec.check.lower.time.ledger import Ledger
 from mdpspec.check.lower.time.obstacles import obstacle_terms
-from mdpspec.check.lower.time.wait import Wait, hidden, totals
+from mdpspec.check.lower.time.phases import common_unit, phases_of, unit_of
+from mdpspec.check.lower.time.split import Bodies, Splitter, WholeStep
+from mdpspec.check.lower.time.wait import Wait, forbid, hidden, totals
+from mdpspec.check.lower.time.waiting_states import WaitingStates
 from mdpspec.check.partial_eval.dynamic_select import branch
 from mdpspec.check.partial_eval.evaluator import Evaluator
 from mdpspec.check.partial_eval.scalars import (
@@ -24,14 +29,15 @@ from mdpspec.check.partial_eval.scalars import (
     expression_of,
     multiply,
     negate,
-    provided,
 )
 from mdpspec.check.partial_eval.values import Scope, Value
 from mdpspec.ir import time
-from mdpspec.ir.expressions import Local
+from mdpspec.ir.expressions import Expr, Local
 from mdpspec.ir.operators import constant
-from mdpspec.ir.program import Action, Program, Time
-from mdpspec.ir.statements import After, Draw, End, Evaluate, If, Let, Pay, Set, Statement
+from mdpspec.ir.program import TIME, Action, Program, Time
+from mdpspec.ir.splitting import EXPIRY, Splitting
+from mdpspec.ir.statements import After, Draw, End, If, Let, Pay, Set, Statement
+from mdpspec.ir.substitution import rewritten
 from mdpspec.ir.traversal import statements_in
 from mdpspec.syntax.ast import spec as declarations
 from mdpspec.syntax.ast.statements import Payment
@@ -72,8 +78,9 @@ class TimedSteps:
         if self._event_names:
             each_step = (node for node in nodes if node.kind == "payment" and not node.per_time)
             self._context.report(*(time_errors.needs_per_time(node.noun, node.span) for node in each_step))
-        elif timing.real_horizon is not None:
-            self._context.report(time_errors.horizon_with_duration((objective.horizon or objective).span))
+        self._steps: list[WholeStep] = []
+        self._may_split = False  # whether a search of the states has to tell
+        self._must_split = not self._event_names and timing.real_horizon is not None
 
     def ledger(self) -> Ledger:
         return Ledger(self._counts_rewards, keeps_lump_sums=bool(self._event_names))
@@ -85,32 +92,79 @@ class TimedSteps:
         instant = self._instant(action, body, ledger)
         notes = self._note_obstacles(instant)
         wait, checks = self._wait(instant, nodes, scope)
-        settled = [*body, *notes, After(constant(1), (), settles=True), *checks]
-        at_once = [
-            pay
-            for name, amount in totals(ledger.lump_sums, self._counts_rewards).items()
-            for pay in hidden(time.at_once_term(name), amount)
-        ]
+        self._may_split |= bool(checks)
+        self._must_split |= self._timing.real_horizon is not None and not instant.is_predictable
+        at_horizon = [] if self._timing.real_horizon is None else list(self._at_horizon(wait))
+
+        def unsplit(before: list[Statement], rest: Wait, checks: Sequence[Statement] = ()) -> Bodies:
+            return self._unsplit(instant, [*before, After(constant(1), (), settles=True), *checks], rest, at_horizon)
+
+        self._steps.append(WholeStep(action, [*body, *notes], ledger.endings, wait, unsplit))
+        return unsplit([*body, *notes], wait, checks)
+
+    def with_time(self, program: Program, for_paths: Sequence[Action], clock: Local) -> Program:
+        """`clock` is the local through which the program reads `time`."""
+        readers = self._context.names.clock_readers
+        reads_clock = any(each.kind != "objective" or each is self._objective for each in readers)
+        if reads_clock or self._must_split:
+            return self._split(program, clock, reads_clock)
+        paths = self._timed(replace(program, actions=tuple(for_paths)), None)
+        return self._timed(
+            program, paths, split_form=partial(self._split, program, clock, False) if self._may_split else None
+        )
+
+    def _unsplit(
+        self, instant: _Instant, settled: list[Statement], wait: Wait, at_horizon: Sequence[Statement]
+    ) -> Bodies:
+        lump_sums = totals(instant.ledger.lump_sums, self._counts_rewards)
+        at_once = [pay for name, amount in lump_sums.items() for pay in hidden(time.at_once_term(name), amount)]
         if self._timing.real_horizon is not None:
-            settled += [*at_once, *self._at_horizon(instant, wait)]
+            settled += [*at_once, *at_horizon]
             return self._undiscounted(instant, settled, wait), [*settled, *wait.sampled()]
         sampled = [*settled, *at_once, *wait.sampled()]
         if self._timing.discount < 1:
-            return [*settled, *wait.discounted(rate_of(self._timing.discount, self._timing.complement))], sampled
+            return [*settled, *wait.discounted(self._discount_rate)], sampled
         return self._undiscounted(instant, settled, wait), sampled
 
-    def with_time(self, program: Program, for_paths: Sequence[Action]) -> Program:
-        paths = self._timed(replace(program, actions=tuple(for_paths)), None)
-        return self._timed(program, paths)
+    @property
+    def _discount_rate(self) -> float:
+        return rate_of(self._timing.discount, self._timing.complement)
 
-    def _timed(self, program: Program, paths: Program | None) -> Program:
+    def _split(self, program: Program, clock: Local, reads_clock: bool) -> Program:
+        horizon, readings = self._timing.real_horizon, self._context.clocks[TIME] if reads_clock else ClockReadings()
+        is_timed = reads_clock or horizon is not None
+        unit = (common_unit(self._unit_of(step, program) for step in self._steps) or None) if is_timed else None
+        if reads_clock and not unit:
+            refused = {"an `average`": program.objective.average, "`logit`": program.objective.logit}
+            if feature := next((name for name, is_used in refused.items() if is_used), None):
+                raise time_errors.not_with_the_clock(program.objective.span, feature)
+        phases = phases_of(readings, horizon, unit, self._context.budget.limits) if is_timed else []
+        states = WaitingStates(program, phases, unit, shows_clock=reads_clock or bool(unit))
+        both = Splitter(program, states, horizon is not None, self._discount_rate).programs(self._steps)
+        now = {clock: expression_of(states.of_phase(each.reading for each in phases))} if phases else {}
+        chain, paths = (rewritten(each, dict(now)) for each in both)  # type: ignore[arg-type]
+        splitting = Splitting(states.doing.variable, states.described, is_fixed=bool(unit) or not phases)
+        return self._timed(chain, self._timed(paths, None, splitting=splitting), splitting=splitting)
+
+    def _unit_of(self, step: WholeStep, program: Program) -> Fraction:
+        defined: dict[Expr, Expr] = {
+            each.local: each.value for each in statements_in(step.body) if isinstance(each, Let)
+        }
+        for argument in step.action.arguments:
+            defined |= zip(argument.cells, argument.values, strict=True)
+        duration = expression_of(step.wait.duration, real=True)
+        return unit_of(duration, defined, program.variables, step.action.span or program.objective.span)
+
+    def _timed(self, program: Program, paths: Program | None, **how_split: Any) -> Program:
         statements = statements_in(statement for action in program.actions for statement in action.body)
         paid = [each.name for each in statements if isinstance(each, Pay) and each.name]
-        always = [time.DURATION, *map(time.event_term, self._event_names)]
+        always = [time.DURATION, *[EXPIRY] * ("splitting" in how_split), *map(time.event_term, self._event_names)]
         named = set(program.measures)
         terms = tuple(name for name in dict.fromkeys([*always, *paid]) if name not in named)
         timing = self._timing
-        facts = Time(timing.discount, timing.real_horizon, self._event_names, terms, paths, timing.complement)
+        facts = Time(
+            timing.discount, timing.real_horizon, self._event_names, terms, paths, timing.complement, **how_split
+        )
         return replace(program, time=facts)
 
     def _instant(self, action: Action, body: Sequence[Statement], ledger: Ledger) -> _Instant:
@@ -133,7 +187,7 @@ class TimedSteps:
     def _wait(
         self, instant: _Instant, nodes: Sequence[declarations.Event], scope: Scope
     ) -> tuple[Wait, list[Statement]]:
-        """The wait, and statements that fault where it has no meaning."""
+        """The wait, and statements that fault where the step has to be split."""
         environment, ledger = self._evaluator.environment, instant.ledger
         if ledger.endings:
             environment.rebase()  # after `end` the results need not lie in the domains
@@ -150,26 +204,19 @@ class TimedSteps:
         events = [event for node in nodes for event in self._events.lower(node, scope)]
         environment.begin({})
         wait = Wait(is_fixed, length, all_of([negate(is_fixed), goes_on]), events, rates, self._counts_rewards)
-        return wait, list(self._duration_checks(instant, wait, goes_on)) if ledger.durations else []
+        return wait, self._duration_checks(wait, goes_on)
 
     def _terms(self, nodes: Sequence[Payment]) -> list[RewardTerm]:
         terms = (reward_term(node, self._evaluator, {}) for node in nodes)
         return [term for term in terms if term and (self._counts_rewards or term.name)]
 
-    def _duration_checks(self, instant: _Instant, wait: Wait, goes_on: Value) -> Iterator[Statement]:
-        if self._timing.real_horizon is not None:
-            for duration in instant.ledger.durations:
-                word = partial(time_errors.horizon_with_duration, duration.span)
-                yield from _forbid(compare("lt", 0.0, duration.amount), word)
-        lasts = all_of([compare("lt", 0.0, wait.duration), goes_on])
-        for event in wait.events:
-            word = partial(time_errors.event_during_duration, event.node.name.span, event.label)
-            yield from _forbid(all_of([lasts, compare("lt", 0.0, event.rate)]), word)
+    def _duration_checks(self, wait: Wait, goes_on: Value) -> list[Statement]:
+        lasts = compare("lt", 0.0, wait.duration)
+        may_be_cut = self._timing.real_horizon is not None or all_of([goes_on, wait.can_occur])
+        return forbid(all_of([lasts, may_be_cut]), partial(time_errors.needs_splitting, self._objective.span))
 
-    def _at_horizon(self, instant: _Instant, wait: Wait) -> Iterator[Statement]:
+    def _at_horizon(self, wait: Wait) -> Iterator[Statement]:
         """The time runs out in the waiting state, so that is where `final` is paid."""
-        if not instant.is_predictable:
-            self._context.report(time_errors.horizon_with_chance(instant.action.span or self._objective.span))
         finals = totals(self._terms(self._finals), self._counts_rewards) if self._has_bodies else {}
         for name, amount in finals.items():
             yield from hidden(time.final_term(name), amount, wait.is_racing)
@@ -230,9 +277,3 @@ def _endless_rates(rates: Mapping[str | None, Value]) -> Iterator[Pay]:
     for name, rate in rates.items():
         for term, amount in zip(time.endless_terms(name), (rate, multiply([-1.0, rate])), strict=True):
             yield from hidden(term, amount, compare("lt", 0.0, amount))
-
-
-def _forbid(condition: Value, word: partial) -> list[Statement]:
-    if condition is False:
-        return []
-    return [Evaluate(expression_of(provided(negate(condition), 0, [], word)))]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,13 +19,15 @@ from mdpspec.check.partial_eval.scalars import (
     multiply,
     negate,
     operate,
+    provided,
     settle,
 )
 from mdpspec.check.partial_eval.values import Value
+from mdpspec.diagnostics import Diagnostic
 from mdpspec.ir import time
 from mdpspec.ir.expressions import Local
 from mdpspec.ir.operators import constant
-from mdpspec.ir.statements import After, Draw, End, If, Listed, Pay, Race, Statement
+from mdpspec.ir.statements import After, Draw, End, Evaluate, If, Listed, Pay, Race, Statement
 from mdpspec.support.caching import cached_property
 
 
@@ -76,7 +78,7 @@ class Wait:
         """Nothing is averaged over the length of the wait: `ir.time.elapse` draws it."""
         paid = [*hidden(time.DURATION, self.duration), *hidden(time.RATE, self._by_kind(0.0, self.total_rate))]
         for name, rate in totals(self.rates, self.counts_rewards).items():
-            paid += hidden(time.rate_term(name), rate, self._takes_time)
+            paid += hidden(time.rate_term(name), rate, self.takes_time)
         branches = [self._stuck_branch(hidden(time.FOR_EVER, 1.0))]
         for event in self.events:
             counted = hidden(time.event_term(event.node.name.text), 1.0)
@@ -111,14 +113,14 @@ class Wait:
         return branch([self.is_fixed, self.is_racing], [fixed, racing, 0.0])
 
     @cached_property
-    def _takes_time(self) -> Value:
+    def takes_time(self) -> Value:
         return any_of([self.is_racing, compare("lt", 0.0, self.duration)])
 
     def _accrued(self, length: Value) -> Iterator[Pay]:
         for term in self.rates:
             # Where no time passes, as in a terminal state, the rate need have no meaning.
-            amount = multiply([branch([self._takes_time], [term.amount, 0.0]), length])
-            when = expression_of(term.when is True or all_of([self._takes_time, term.when]))
+            amount = multiply([branch([self.takes_time], [term.amount, 0.0]), length])
+            when = expression_of(term.when is True or all_of([self.takes_time, term.when]))
             yield Pay(expression_of(amount, real=True), term.sign, term.name, term.span, when)
 
     def _counted(self, chances: Sequence[Value]) -> Iterator[Pay]:
@@ -152,6 +154,13 @@ def hidden(name: str, amount: Value, when: Value = True) -> list[Pay]:
     if amount == 0 or when is False:
         return []
     return [Pay(expression_of(amount, real=True), 0, name, None, expression_of(when))]
+
+
+def forbid(condition: Value, word: Callable[[], Diagnostic]) -> list[Statement]:
+    """Return statements that fault where a condition holds."""
+    if condition is False:
+        return []
+    return [Evaluate(expression_of(provided(negate(condition), 0, [], word)))]
 
 
 def _divide(dividend: Value, divisor: Value) -> Value:
