@@ -21,6 +21,7 @@ from mdpspec.api.model_source import ModelSource
 from mdpspec.constraints.answer import ConstraintStatus
 from mdpspec.diagnostics import Diagnostic
 from mdpspec.policy.convert import GivenByUser
+from mdpspec.report.method_names import method_name
 from mdpspec.report.solution.findings import Findings
 from mdpspec.report.solution.options import ReportOptions, findings_of
 from mdpspec.results.built_model import as_array
@@ -74,7 +75,7 @@ class Solution:
     @property
     def method(self) -> str:
         """The algorithm that found the values."""
-        return self.result.method
+        return method_name(self.result)
 
     @property
     def iterations(self) -> int:

@@ -23,6 +23,7 @@ from mdpspec.cli.shared import (
     shared_options,
     tolerance_options,
 )
+from mdpspec.report.method_names import method_name
 from mdpspec.report.solution.files import save, solution_json
 from mdpspec.report.solution.findings import Findings
 from mdpspec.report.solution.options import ReportOptions, findings_of
@@ -71,9 +72,11 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[in
 @click.option("--in-place", is_flag=True, help="Teaching: a sweep uses each new value at once.")
 @click.option("--stop-delta", type=float, metavar="D", help="Teaching: stop once a sweep changes less than this.")
 @click.option("--stop-norm", type=click.Choice(["max", "sum"]), default="max", help="Teaching: how changes combine.")
-@click.option("--sweeps", type=int, metavar="N", help="Teaching: stop after this many sweeps.")
+@click.option(
+    "--sweeps", type=int, metavar="N", help="Teaching: stop after N sweeps; in policy iteration, N for each policy."
+)
 @click.option("--from-policy", metavar="NAME", help="Teaching: the first policy of policy iteration.")
-@click.option("--trace", is_flag=True, help="Teaching: run the textbook's algorithm, and keep each sweep or policy.")
+@click.option("--trace", is_flag=True, help="Teaching: run the textbook's algorithm, and show its first sweeps.")
 @engine_option
 @shared_options
 def command(
@@ -160,7 +163,8 @@ def command(
             write_text(report, page(findings, at or None), result.inputs)
     settings.warn(findings.warnings)
     if options["trace"] and options["method"] == "auto" and model.horizon is None:
-        settings.say(f"note: --trace runs the textbook's {result.method.replace('-', ' ')}, and not the usual solver")
+        algorithm = method_name(result).replace("-", " ")
+        settings.say(f"note: --trace runs the textbook's {algorithm}, and not the usual solver")
     if settings.json:
         for chunk in solution_json(findings, at, bool(rules)):
             click.echo(chunk, nl=False)

@@ -16,13 +16,14 @@ from mdpspec.solve.dispatch import solve_and_prove
 from mdpspec.solve.reductions.flatten import flatten
 from mdpspec.solve.reductions.induced_chain import InducedChain, as_followed
 from mdpspec.solve.request import Memo, Request
-from mdpspec.support import progress
+from mdpspec.support import progress, refusals
 from mdpspec.tensors.answer import Answer, Options, Snapshot
 from mdpspec.tensors.graph import Flags, Floats, Indices, Tensors
 from mdpspec.tensors.segments import at_least, first_flagged, flags_of, greatest
 
 MOST_SWEEPS = 1_000_000
 PARTIAL_SWEEPS = 5  # of each policy in modified policy iteration, unless `stop_delta` or `sweeps` says otherwise
+SNAPSHOTS_PER_CHECK = 16
 TIE = 1e-12  # relative
 
 
@@ -31,7 +32,7 @@ def solve_as_asked(tensors: Tensors, options: Options, request: Request) -> Answ
     if options.method == "linear-solve" and not tensors.has_horizon:
         return _linear_solve(tensors, options, request)
     if tensors.timing:
-        raise errors.bad_options("the textbook's sweeps count steps, and this model has time; use `--method auto`")
+        raise refusals.SWEEPS_IN_TIME.of()
     if options.method == "auto":
         options = replace(options, method="value-iteration" if options.from_policy is None else "policy-iteration")
     if options.method == "value-iteration" and options.from_policy is not None:
@@ -50,6 +51,14 @@ def _linear_solve(tensors: Tensors, options: Options, request: Request) -> Answe
     return replace(answer, method=options.method, trace=trace)
 
 
+def starting_values(tensors: Tensors, options: Options, exact: Floats) -> Floats:
+    """Return the values before the first sweep: 0, or the reward of a terminal state.
+
+    No number of sweeps reaches an infinite value, so a run to convergence starts with those of `exact` in place.
+    """
+    return np.where(np.isinf(exact) & (options.sweeps is None), exact, tensors.terminal_value)
+
+
 class TextbookRun:
     """The bound of its result is that result's distance from the proved answer."""
 
@@ -62,9 +71,7 @@ class TextbookRun:
         self._is_average = tensors.criterion.kind == "average"
         self._trace: list[Snapshot] = []
         self._truth = self._proved_answer()
-        # Sweeps would never get to an infinite value.
-        is_given = np.isinf(self._truth.values) & (options.sweeps is None)
-        self._values = self._before = np.where(is_given, self._truth.values, tensors.terminal_value)
+        self._values = self._before = starting_values(tensors, options, self._truth.values)
         self._gain: Floats | None = None
         self._best = np.ones(tensors.choices, np.bool_)
         self._policy = first_flagged(tensors.graph, self._best, tensors.states)
@@ -97,7 +104,7 @@ class TextbookRun:
         self._evaluated.add(hash(self._weights.tobytes()))
         self._policy = as_followed(self._tensors, self._weights, self._truth).policy
         if self._options.trace:
-            self._trace.append(Snapshot(self._values if self._gain is None else self._gain, self._policy))
+            self._keep(Snapshot(self._values if self._gain is None else self._gain, self._policy))
 
     def improve(self, round_number: int) -> Hashable | None:
         self._best = self._greedy()
@@ -107,6 +114,13 @@ class TextbookRun:
         if self._sweeps:
             return None if self._has_settled(self._before, self._values) else round_number
         return None if hash(self._weights.tobytes()) in self._evaluated else round_number
+
+    def _keep(self, snapshot: Snapshot) -> None:
+        """Add a snapshot to the trace. Memory is checked ahead for a batch of them, since each check takes time."""
+        if len(self._trace) % SNAPSHOTS_PER_CHECK == 0:
+            purpose = f"keeping more than {len(self._trace):,} sweeps for `--trace`"
+            self._request.budget.require_more(SNAPSHOTS_PER_CHECK * snapshot.values.nbytes, purpose)
+        self._trace.append(snapshot)
 
     def _solve(self, tensors: Tensors) -> Answer:
         return solve_and_prove(tensors, replace(self._request.aside(), memo=Memo(is_kept=False)))
@@ -147,7 +161,7 @@ class TextbookRun:
             sweeps += 1
             before, after = after, self._sign * values[: tensors.states] + 0.0
             if is_traced:
-                self._trace.append(Snapshot(after))
+                self._keep(Snapshot(after))
             if (most is None or self._options.stop_delta is not None) and self._has_settled(before, after):
                 break
             if sweeps == MOST_SWEEPS and most is None:

@@ -110,9 +110,30 @@ FIT_IN_TIME = Refusal(
     "`fit` cannot be used with continuous time, since its data do not say how long each step lasted",
     "cut time into steps",
 )
+SWEEPS_IN_TIME = Refusal(
+    "time",
+    ("--trace", "animate"),
+    "bad-options",
+    "the textbook's sweeps count steps, and this model is in continuous time",
+    "use `--method auto`, without the options for teaching",
+)
+SWEEPS_UNDER_CONSTRAINTS = Refusal(
+    "constraints",
+    ("--trace", "animate"),
+    "bad-option",
+    "the textbook's algorithms know nothing of `subject to`",
+    "evaluate a given `--policy` with them, or leave `subject to` out",
+)
+MARKS_UNDER_CONSTRAINTS = Refusal(
+    "constraints",
+    ("mark",),
+    "needs-no-constraints",
+    "under `subject to` a policy is optimal only as a whole, so `mark` cannot judge it state by state",
+    "`mdpspec solve --policy FILE.csv` gives its loss, and tells whether it meets the conditions",
+)
 NO_TRANSITIONS = Refusal(
     "generated",
-    ("--policy FILE", "--plot", "--report", "--loss", "--occupancy", "sweep --breakeven"),
+    ("--policy FILE", "--plot", "--report", "--loss", "--occupancy", "sweep --breakeven", "--trace", "--graph"),
     "engine",
     "{} needs stored transitions, and the generated engine has none",
     "leave one of the two out, or use `--engine stored`",
@@ -126,7 +147,7 @@ NO_SPEC = Refusal(
 )
 GAME = Refusal(
     "game",
-    ("tradeoff", "simplify", "sweep --breakeven", "--method", "to_gymnasium", "fit"),
+    ("tradeoff", "simplify", "sweep --breakeven", "--method", "--trace", "animate", "to_gymnasium", "fit"),
     "not-in-a-game",
     "{} cannot be used with an opponent or with intervals",
     None,
@@ -150,6 +171,7 @@ HIDDEN = Refusal(
     (
         *("explain", "q", "rules", "--rules", "--loss", "--occupancy", "--report", "--method", "distribution"),
         *("distribution --step", "verify", "tradeoff", "simplify", "sweep --breakeven", "sweep --rules", "fit"),
+        *("--trace", "animate", "--graph", "graph", "mark", "plot(values=)"),
     ),
     "not-with-hidden",
     "{} cannot be used with a hidden state",
@@ -163,7 +185,7 @@ HIDDEN_EXPORT = Refusal(
     "`compile -o FILE.pomdp` and `compile -o FILE.json` keep the observations",
 )
 _NEED_THE_MEAN = (
-    *("tradeoff", "simplify", "sweep --breakeven", "--method", "to_gymnasium"),
+    *("tradeoff", "simplify", "sweep --breakeven", "--method", "--trace", "animate", "mark", "to_gymnasium"),
     *("for_quantecon", "for_mdptoolbox", "compile .prism"),
 )
 CVAR = Refusal(
@@ -188,10 +210,13 @@ REFUSALS = (
     CONSTRAINTS_IN_ARRAYS,
     CONSTRAINTS_AT_BREAKEVEN,
     CONSTRAINTS_IN_A_TREE,
+    SWEEPS_UNDER_CONSTRAINTS,
+    MARKS_UNDER_CONSTRAINTS,
     NO_PROPERTY,
     TIME_IN_ARRAYS,
     STEP_IN_TIME,
     FIT_IN_TIME,
+    SWEEPS_IN_TIME,
     FRONT_IN_REAL_TIME,
     BREAKEVEN_IN_REAL_TIME,
     TREE_IN_REAL_TIME,

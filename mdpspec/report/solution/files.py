@@ -17,6 +17,7 @@ from mdpspec.policy.listed import LOTTERY_COLUMNS
 from mdpspec.report.arguments import argument_columns
 from mdpspec.report.columns import Column, Table, csv_chunks, json_chunks
 from mdpspec.report.json_text import plain
+from mdpspec.report.method_names import method_name, method_note
 from mdpspec.report.rows import (
     action_column,
     chances_column,
@@ -77,7 +78,7 @@ def summary_data(findings: Findings) -> dict[str, Any]:
         "objective": model.objective,
         "states": model.sizes[0],
         "choices": model.sizes[1],
-        "method": result.method,
+        "method": method_name(result),
         "iterations": int(result.iterations),
         "error_bound": result.error_bound,
         "start": result.start,
@@ -104,8 +105,8 @@ def summary_data(findings: Findings) -> dict[str, Any]:
         reasons = {name: each.failure for group in groups.values() for name, each in group.items() if each.failure}
         head |= {"unknown": reasons} if reasons else {}
     head |= conditions.as_data(result, findings.statuses)
-    if findings.is_bias_rough:
-        head["notes"] = [f"the bias is {ROUGH_BIAS}"]
+    if notes := [*filter(None, [method_note(result), f"the bias is {ROUGH_BIAS}" * findings.is_bias_rough])]:
+        head["notes"] = notes
     if loss := findings.loss:
         head["loss"] = {"start": loss.start, "largest": loss.largest, "state": loss.state, "error_bound": loss.error}
     if occupancy := findings.occupancy:

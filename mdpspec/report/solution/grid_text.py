@@ -44,10 +44,19 @@ def panels_of(result: StoredResult, grid: Grid) -> tuple[list[Panel], str]:
         title, actions, legend = _actions(result, grid, indices)
         texts[title] = actions
         legend += [f"{TERMINAL} terminal"] * (TERMINAL in actions)
-    blank = np.where(grid.is_obstacle(), OBSTACLE, UNREACHED).astype(object)
+    blank = _blank(grid)
     marks = set(blank[grid.cells < 0])
     legend += [f"{mark} {what}" for mark, what in [(OBSTACLE, "obstacle"), (UNREACHED, "not reached")] if mark in marks]
     return [Panel(title, _rows(cells, grid, blank)) for title, cells in texts.items()], "   ".join(legend)
+
+
+def lines_of_cells(title: str, texts: list[str], grid: Grid, columns: int) -> list[list[str]]:
+    """Lay out one text for each state of the grid, as blocks of lines."""
+    return _drawn(Panel(title, _rows(texts, grid, _blank(grid))), columns)
+
+
+def _blank(grid: Grid) -> np.ndarray:
+    return np.where(grid.is_obstacle(), OBSTACLE, UNREACHED).astype(object)
 
 
 def _rows(texts: list[str], grid: Grid, blank: np.ndarray) -> list[list[str]]:

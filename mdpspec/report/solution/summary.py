@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mdpspec.analysis.occupancy import SAMPLED
 from mdpspec.analysis.range_ends import is_floor
 from mdpspec.diagnostics import printable
+from mdpspec.report.method_names import method_name, method_note
 from mdpspec.report.numbers import bound, number, share
 from mdpspec.report.solution import conditions
 from mdpspec.report.solution.findings import ROUGH_BIAS, Findings
@@ -29,7 +30,7 @@ def summary(findings: Findings) -> list[str]:
     error += ON_ITS_GRID * model.has_grid
     return [
         printable(f"{model.name}: {model.objective}"),
-        f"{sizes}; {result.method}, {count(result.iterations, 'iteration')}; {error}",
+        f"{sizes}; {method_name(result)}, {count(result.iterations, 'iteration')}; {error}",
         *(printable(f"{name}: {fact}") for name, fact in facts(findings)),
     ]
 
@@ -39,6 +40,7 @@ def facts(findings: Findings) -> list[tuple[str, str]]:
     result, horizon = findings.result, findings.result.model.horizon
     policy = [("policy", result.policy_name)] if result.policy_name else []
     step = [("step", f"{result.step} of {horizon}")] if horizon is not None else []
+    method = [("method", note)] if (note := method_note(result)) else []
     figures = [
         *_start(result),
         *_risk(result),
@@ -50,7 +52,7 @@ def facts(findings: Findings) -> list[tuple[str, str]]:
         *[("bias", ROUGH_BIAS)] * findings.is_bias_rough,
         *_ends(findings),
     ]
-    return [*parameters(result), *policy, *_rivals(result), *step, *figures]
+    return [*method, *parameters(result), *policy, *_rivals(result), *step, *figures]
 
 
 def parameters(result: Result) -> Iterator[tuple[str, str]]:

@@ -11,6 +11,7 @@ from mdpspec.report.solution.findings import Findings
 from mdpspec.report.solution.grid_text import LONGEST_SIDE, grid_lines
 from mdpspec.report.solution.options import is_cheap
 from mdpspec.report.solution.summary import summary
+from mdpspec.report.solution.trace_text import trace_lines
 from mdpspec.results.state_names import At
 from mdpspec.results.stored_result import StoredResult, as_stored
 from mdpspec.runtime.memory_budget import MemoryBudget
@@ -27,6 +28,8 @@ def describe(
     blocks = [summary(findings)]
     grid = None if everything else grid_for(findings, at)
     is_long = False
+    if findings.result.trace:
+        blocks += trace_lines(as_stored(findings.result), grid, at, everything, columns)
     if grid:
         blocks += grid_lines(as_stored(findings.result), grid, columns)
     else:
