@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mdpspec.api.agent import Agent
     from mdpspec.api.hidden_solution import HiddenSolution
+    from mdpspec.api.marking import Marks, Mistake, Submission, mark
     from mdpspec.api.model import Model, SpecWarning, load, loads
     from mdpspec.api.solution import Solution
     from mdpspec.comparison import compare
@@ -17,17 +18,22 @@ if TYPE_CHECKING:
     from mdpspec.interop.prism import import_prism
     from mdpspec.limits import Limits
     from mdpspec.parameter_sweep import breakeven, sweep
+    from mdpspec.report.animation import Animation
 
 __all__ = [
     "Agent",
+    "Animation",
     "HiddenSolution",
     "LimitError",
     "Limits",
+    "Marks",
     "MdpError",
+    "Mistake",
     "Model",
     "Solution",
     "SpecError",
     "SpecWarning",
+    "Submission",
     "ToleranceError",
     "UsageError",
     "breakeven",
@@ -39,6 +45,7 @@ __all__ = [
     "import_prism",
     "load",
     "loads",
+    "mark",
     "sweep",
 ]
 
@@ -53,6 +60,8 @@ _HOMES = {
     "api.model": ("Model", "SpecWarning", "load", "loads"),
     "api.agent": ("Agent",),
     "api.hidden_solution": ("HiddenSolution",),
+    "api.marking": ("Marks", "Mistake", "Submission", "mark"),
+    "report.animation": ("Animation",),
     "api.solution": ("Solution",),
     "parameter_sweep": ("breakeven", "sweep"),
     "comparison": ("compare",),

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
+    from mdpspec.report.plots.hosts import Ax
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Distribution:
@@ -62,11 +64,12 @@ class Distribution:
         require("frames", "a data frame")
         return frame_of(marginals.as_table(self.steps))
 
-    def plot(self) -> Figure:
+    def plot(self, *, ax: Ax = None) -> Figure:
+        """Draw the distribution, on the Matplotlib axes `ax` if they are given."""
         require("plot", "a plot")
         from mdpspec.report.plots.distribution import plot_distribution
 
-        return plot_distribution(self.result, self.expression, self.steps)
+        return plot_distribution(self.result, self.expression, self.steps, ax)
 
     def save(self, path: PathLike) -> None:
         """Writes `.csv` or `.json`."""

@@ -31,6 +31,9 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
+    from mdpspec.api.learned_tables import Table
+    from mdpspec.report.plots.hosts import Ax
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class HiddenSolution(Solution):
@@ -87,14 +90,17 @@ class HiddenSolution(Solution):
         axes: str | Sequence[str] | None = None,
         path: bool = False,
         sweeps: Sequence[int] | None = None,
+        values: Table | None = None,
+        q: Table | None = None,
+        ax: Ax = None,
     ) -> Figure:
         """Draw the controller. With only two states, draw the value over the belief too."""
-        if at or of or axes or path or sweeps:
+        if at or of or axes or path or sweeps or values is not None or q is not None:
             raise refusals.HIDDEN.of("an option of a plot")
         require("plot", "a plot")
         from mdpspec.report.plots.controller import plot_controller
 
-        return plot_controller(self.result)
+        return plot_controller(self.result, ax)
 
     def __str__(self) -> str:
         from mdpspec.report.controller.text import describe

@@ -28,6 +28,8 @@ from mdpspec.tensors.answer import Options
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from mdpspec.report.plots.hosts import Ax
+
 DEFAULT_LOSS = 0.01
 FORMATS = (".mdp", ".py", ".sql")
 PLOTTED_SIZES = 12
@@ -97,7 +99,7 @@ class Simplification:
         head = {"ok": True, "name": self._model.name, "objective": self._model.objective}
         return plain(head | {name: getattr(self, name) for name in names})
 
-    def plot(self) -> Figure:
+    def plot(self, *, ax: Ax = None) -> Figure:
         """Draw the tree, beside the losses of the smaller trees that are pruned from it."""
         require("plot", "a plot")
         from mdpspec.report.plots.tree import draw_tree
@@ -106,7 +108,7 @@ class Simplification:
         with self._model.locating():
             losses = self._search.losses(self._found.tree, sizes) | {self.leaves: self._found.loss}
         shares = {size: self._as_share(loss) for size, loss in sorted(losses.items())}
-        return draw_tree(self._model, self._found.tree, self._text, shares, self._verdict)
+        return draw_tree(self._model, self._found.tree, self._text, shares, self._verdict, ax)
 
     def __repr__(self) -> str:
         model, error = self._model, self.error_bound

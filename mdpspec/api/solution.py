@@ -28,7 +28,8 @@ from mdpspec.results.built_model import as_array
 from mdpspec.results.games import player_of
 from mdpspec.results.result import Result
 from mdpspec.results.state_names import At, Pattern
-from mdpspec.results.stored_result import as_stored
+from mdpspec.results.stored_result import StoredResult, as_stored
+from mdpspec.support import refusals
 from mdpspec.support.accents import composed
 from mdpspec.support.caching import cached_property
 from mdpspec.support.files import PathLike, write_text
@@ -47,6 +48,10 @@ if TYPE_CHECKING:
     from mdpspec.analysis.off_grid.exact_result import ExactResult
     from mdpspec.api.distribution import Distribution
     from mdpspec.api.explanation import ShownExplanation
+    from mdpspec.api.learned_tables import Table
+    from mdpspec.report.animation import Animation
+    from mdpspec.report.plots.derived_axes import Observe
+    from mdpspec.report.plots.hosts import Ax
 
 
 class Iterate(NamedTuple):
@@ -306,19 +311,60 @@ class Solution:
         axes: str | Sequence[str] | None = None,
         path: bool = False,
         sweeps: Sequence[int] | None = None,
+        values: Table | None = None,
+        q: Table | None = None,
+        ax: Ax = None,
     ) -> Figure:
-        """`of` names a `show` to draw in place of the value. `path` adds the likeliest path from the start.
+        """Draw the values and the policy, and return the Matplotlib figure.
 
-        `axes` names the variables, `let`s or `show`s across and up, as in "x,y". Of a trace, `sweeps` picks those to
-        draw.
+        `at` fixes some variables, and `axes` names the variables, `let`s or `show`s across and up, as in "x,y".
+        `of` names a `show` to draw in place of the value. `path` adds the likeliest path from the start.
+        After `solve(trace=True)`, `sweeps` picks the sweeps to draw.
+
+        `values` or `q` is a table of your own, which is drawn beside this solution's values.
+        `ax` is a Matplotlib Axes, or a list of them, on which to draw the first panels of the picture.
         """
         require("plot", "a plot")
         from mdpspec.report.plots import plot
+        from mdpspec.report.plots.hosts import hosts_of
 
-        result = as_stored(self.result)
+        result, hosts = as_stored(self.result), hosts_of(ax)
+        if values is not None or q is not None:
+            from mdpspec.api.learned_tables import learned_moment
+            from mdpspec.report.plots.beside import plot_beside
+
+            if of or path or sweeps:
+                raise wrong_call("bad-call", "a table of your own cannot be drawn with `of`, `path` or `sweeps`")
+            return plot_beside(result, learned_moment(result, values, q), at, axes, self._observe, hosts)
         drawn = None if of is None else Findings(result).drawable(composed(of))
-        observe = self.model_source.observing_name if self.model_source else None
-        return plot(result, at, drawn, axes, path, sweeps=sweeps, observe=observe)
+        return plot(result, at, drawn, axes, path, sweeps=sweeps, observe=self._observe, hosts=hosts)
+
+    def animate(
+        self, at: At = None, *, axes: str | Sequence[str] | None = None, sweeps: Sequence[int] | None = None
+    ) -> Animation:
+        """Animate the sweeps from sweep 0, or the policies of policy iteration. A notebook shows a slider.
+
+        If this solution has no trace, the model is solved again with `trace=True`. `at` and `axes` are as for `plot`,
+        and `sweeps` picks the frames.
+        """
+        require("plot", "an animation")
+        from mdpspec.report.plots.frames import animate
+
+        return animate(_with_trace(as_stored(self.result)), at, axes, sweeps, self._observe)
+
+    def graph(self, at: At = None, *, ax: Ax = None) -> Figure:
+        """Draw a small model as a graph of states, actions and outcomes, with the values and the policy.
+
+        `at` picks the states whose actions are drawn. `ax` is a Matplotlib Axes to draw on.
+        """
+        require("plot", "a graph")
+        from mdpspec.report.graph.drawing import draw_graph
+
+        return draw_graph(as_stored(self.result), at, ax)
+
+    @property
+    def _observe(self) -> Observe | None:
+        return self.model_source.observing_name if self.model_source else None
 
     def __str__(self) -> str:
         from mdpspec.report.solution.terminal import describe
@@ -383,6 +429,20 @@ class Solution:
 
 
 PolicyLike = GivenByUser | Solution
+
+
+def _with_trace(result: StoredResult) -> StoredResult:
+    """Solve the same problem by the textbook's algorithm, keeping its sweeps, unless that has been done."""
+    if result.options.trace:
+        return result
+    if result.constrained or result.tickets:
+        raise refusals.SWEEPS_UNDER_CONSTRAINTS.of()
+    if result.policy_name is None:
+        refusals.expect_the_mean(result.model.attitude, "an animation")
+    options = replace(result.options, trace=True)
+    return StoredResult.solving(
+        result.model, options, result.given, policy_name=result.policy_name, policy_files=result.policy_files
+    )
 
 
 def _only(result: Result, pattern: Pattern) -> Offsets:

@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
+    from mdpspec.report.plots.hosts import Ax
+
 OBJECTIVE = "objective"
 GAP = 1e-3  # with three or four axes
 AT_MOST = 200
@@ -115,7 +117,8 @@ class Tradeoff:
             self._solution(place).save(path)
         return paths
 
-    def plot(self) -> Figure:
+    def plot(self, *, ax: Ax = None) -> Figure:
+        """Draw the front, on the Matplotlib axes `ax` if they are given."""
         require("plot", "a plot")
         from mdpspec.report.plots.front import draw_front
 
@@ -125,7 +128,7 @@ class Tradeoff:
         order += range(2, len(labels))
         figures = np.array([self._figures(corner) for corner in self._corners])
         remarks = [self._summary(), *self._caveats()]
-        return draw_front(self.model, [labels[axis] for axis in order], figures[:, order], remarks)
+        return draw_front(self.model, [labels[axis] for axis in order], figures[:, order], remarks, ax)
 
     def __repr__(self) -> str:
         aims = ", ".join(f"{sense} {name}" for sense, name in self.aims)

@@ -19,6 +19,7 @@ COMMANDS = {
     "check": ("check", "Look for errors, and print the model's size."),
     "explain": ("explain", "Compare the actions of one state."),
     "verify": ("verify", "Test the model and its properties over many parameter values."),
+    "mark": ("mark", "Mark the policies and tables of values that a class hands in."),
     "simulate": ("simulate", "Run seeded episodes."),
     "simplify": ("simplify", "Find a small decision tree, and its exact loss."),
     "distribution": ("distribution", "Give the exact distribution of an expression of the state."),

@@ -10,6 +10,7 @@ from typing import Any, get_args
 import click
 
 from mdpspec.api.engines import engine_for, engine_with
+from mdpspec.api.solution import Solution
 from mdpspec.cli.mpi import mpi_option
 from mdpspec.cli.prism_input import is_prism, prism_model_source, property_options
 from mdpspec.cli.shared import (
@@ -38,6 +39,8 @@ from mdpspec.support.wording import wrong_call
 from mdpspec.tensors.answer import Method
 from mdpspec.tensors.generated import Engine
 
+GIF = ".gif"
+
 
 def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[int] | None:
     return None if text is None else [click.INT(part) for part in text.split(",")]
@@ -63,11 +66,17 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[in
 @click.option("--grid-error/--no-grid-error", default=None, help="Solve with half the grid too.  [default: if cheap]")
 @click.option("--bias", is_flag=True, help="In a large chain with time, find the constant in the bias too.")
 @output_option("-o", "--output", suffixes=(".csv", ".json"), help="Save the rows. The CSV can be given to --policy.")
-@output_option("--plot", "picture", suffixes=PICTURES, help="Draw the values and the policy.")
+@output_option(
+    "--plot",
+    "picture",
+    suffixes=(*PICTURES, GIF),
+    help="Draw the values and the policy. With --trace, a .gif animates the sweeps.",
+)
 @click.option("--plot-of", metavar="NAME", help="Draw this `show`, the bias or an action's chance, not the value.")
 @click.option("--axes", metavar="X,Y", help="The variables, lets or shows to draw across and up; -Y runs down.")
 @click.option("--plot-path", is_flag=True, help="Draw the likeliest path from the start.")
 @click.option("--plot-sweeps", metavar="1,2,10", callback=_numbers, help="With --trace, the sweeps to draw.")
+@output_option("--graph", suffixes=PICTURES, help="Draw a small model's states, actions and outcomes as a graph.")
 @output_option("--report", suffixes=(".html",), help="Write a page that needs nothing else.")
 @click.option("--in-place", is_flag=True, help="Teaching: a sweep uses each new value at once.")
 @click.option("--stop-delta", type=float, metavar="D", help="Teaching: stop once a sweep changes less than this.")
@@ -98,6 +107,7 @@ def command(
     axes: str | None,
     plot_path: bool,
     plot_sweeps: list[int] | None,
+    graph: Path | None,
     report: Path | None,
     engine: Engine,
     world: Any,
@@ -112,17 +122,26 @@ def command(
         require("plot", "a plot" if picture else "a report")
     if (plot_of or axes or plot_path or plot_sweeps) and not picture:
         raise wrong_call("bad-call", "`--plot-of`, `--axes`, `--plot-path` and `--plot-sweeps` need `--plot FILE`")
+    is_animated = _is_animated(picture, options["trace"], bool(plot_of or plot_path))
+    if graph:
+        require("plot", "a graph")
     is_imported = is_prism(spec, wanted, properties)
     events = bool(measures) if is_imported else measures  # a property asks one question, and each count takes a solve
     if settings.json and not report:  # which keys a script finds should not depend on the model's size
         measures, occupancy = measures is not False, bool(occupancy)
     reported = ReportOptions(loss, occupancy, measures, events, bias, at_step=step is not None, grid_error=grid_error)
-    asked = {"--plot": picture, "--report": report, "--loss": loss, "--occupancy": occupancy}
+    asked = {"--plot": picture, "--graph": graph, "--report": report, "--loss": loss, "--occupancy": occupancy}
     engine = engine_with(engine, options["checkpoint"] is not None, world is not None)
     engine = engine_for(engine, next((f"`{name}`" for name, given in asked.items() if given), None))
     read = prism_model_source(spec, wanted, properties, settings) if is_imported else spec
     model = settings.compile(read, engine)
-    protect(model.inputs_with(options["policy"], options["opponent"], options["from_policy"]), output, picture, report)
+    protect(
+        model.inputs_with(options["policy"], options["opponent"], options["from_policy"]),
+        output,
+        picture,
+        graph,
+        report,
+    )
     expect_states(model, engine, at)
     if model.program.hidden:
         from mdpspec.cli.solve_hidden import solve_hidden
@@ -137,11 +156,16 @@ def command(
             "--axes": axes,
             "--plot-path": plot_path,
             "--bias": bias,
+            "--graph": graph,
         }
         if unmet := next((name for name, given in refused.items() if given), None):
             raise refusals.HIDDEN.of(f"`{unmet}`")
         options |= {"step": step or 0, "engine": engine}
         return solve_hidden(model, options, at, everything, measures is not False, output, picture, settings)
+    if graph:
+        from mdpspec.report.graph.diagram import expect_few_states
+
+        expect_few_states(model.built, at, step or 0)
     with settings.working():
         if world is not None:
             model.share_backups(world)
@@ -150,7 +174,11 @@ def command(
         result.rows(result.known[:1])  # which may need the bias or a closer solve, and so should show progress
         if output:
             save(findings, output, at, every_step=step is None)
-        if picture:
+        if graph:
+            save_figure(Solution(result).graph(at or None), graph, result.inputs)
+        if picture and is_animated:
+            Solution(result, model.model_source).animate(at or None, axes=axes, sweeps=plot_sweeps).save(picture)
+        elif picture:
             from mdpspec.report.plots import plot
 
             drawn = findings.drawable(plot_of) if plot_of else None
@@ -168,12 +196,23 @@ def command(
     if settings.json:
         for chunk in solution_json(findings, at, bool(rules)):
             click.echo(chunk, nl=False)
-    elif (output or picture or report) and not (rules or everything):
+    elif (output or picture or graph or report) and not (rules or everything):
         click.echo("\n".join(summary(findings)))
     else:
         _print(findings, at, rules, everything)
-    for path in filter(None, [output, picture, report]):
+    for path in filter(None, [output, picture, graph, report]):
         settings.say(f"wrote {path}")
+
+
+def _is_animated(picture: Path | None, is_traced: bool, has_other_subject: bool) -> bool:
+    """Tell whether `--plot` asks for an animation, and refuse the options that do not go with one."""
+    if picture is None or picture.suffix.lower() != GIF:
+        return False
+    if not is_traced:
+        raise wrong_call("bad-call", "a .gif animates the sweeps, which only `--trace` keeps", "add `--trace`")
+    if has_other_subject:
+        raise wrong_call("bad-call", "an animation shows the values, so it takes no `--plot-of` or `--plot-path`")
+    return True
 
 
 def _print(findings: Findings, at: At, rules: bool | None, everything: bool) -> None:

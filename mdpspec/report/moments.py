@@ -26,6 +26,7 @@ class Moment:
     best: Flags  # The choices to show: all that tie, or all that a random policy draws.
     policy: Indices  # One choice for each state, or -1.
     is_greedy: bool = False  # Whether the actions were derived from the values, and are no policy of the run.
+    is_random: bool = False
 
 
 def greedy_moment(result: StoredResult, title: str, values: Floats) -> Moment:
@@ -98,7 +99,7 @@ class History:
         assert policy is not None
         weights = result.step_weights if result.is_given else None if number else result.options.from_policy
         if self.has_policies and weights is not None and (weights % 1).any():
-            return Moment(f"{title} (random)", values, weights > 0, policy)
+            return Moment(f"{title} (random)", values, weights > 0, policy, is_random=True)
         return Moment(title, values, flags_of(policy, self._tensors.choices), policy)
 
     def chosen(self, numbers: Sequence[int], most: int) -> list[int]:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from mdpspec.api.marking import Mistake
 from mdpspec.diagnostics import Diagnostic
 
 Parameters = Mapping[str, Any]
@@ -94,4 +95,5 @@ class Judgement:
     state: dict[str, Any] | None
     action: str | None
     best: list[str]
-    command: str | None
+    mistakes: list[Mistake]  # The wrong actions. One in the state with the largest loss comes first.
+    command: str | None  # It explains the first of the mistakes.

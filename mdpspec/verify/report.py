@@ -43,7 +43,8 @@ class Report:
             "skipped": dict(self.skipped),
             "out_of_time": self.out_of_time,
             "checks": [check.to_json() for check in self.checks],
-            "policy": self.policy and vars(self.policy),
+            "policy": self.policy
+            and vars(self.policy) | {"mistakes": [each.to_json() for each in self.policy.mistakes]},
         }
 
 
@@ -112,6 +113,10 @@ def _failure(report: Report, check: Result) -> Iterator[str]:
         yield f"  to see it: {found.command}"
 
 
+def _either(actions: list[str]) -> str:
+    return " or ".join(actions[:5])
+
+
 def _judgement(policy: Judgement) -> Iterator[str]:
     def shown(value: float) -> str:
         return number(value, policy.error_bound)
@@ -125,8 +130,16 @@ def _judgement(policy: Judgement) -> Iterator[str]:
         return
     yield f"  loses in {policy.losing_states:,} of {count(policy.states, 'state')}"
     yield f"  largest loss: {shown(policy.loss)} at {show_state(policy.state)}"
-    if policy.action in policy.best:
+    if policy.mistakes and policy.action in policy.best:
+        first, *others = policy.mistakes
+        assert isinstance(first.right, list)
+        fault = "loops for ever with" if first.kind == "loop" else "takes"
+        where, best = show_state(first.state), _either(first.right)
+        yield f"  a cause: at {where} it {fault} {first.given}, and the best is {best}"
+        if others:
+            yield f"  `mdpspec mark` lists {count(len(others), 'more wrong action')}"
+    elif policy.action in policy.best:
         yield f"  there it takes {policy.action}, which is best, and loses later"
     else:
-        yield f"  there it takes {policy.action}, and the best is {' or '.join(policy.best[:5])}"
+        yield f"  there it takes {policy.action}, and the best is {_either(policy.best)}"
     yield f"  to see it: {policy.command}"

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -109,6 +110,39 @@ def ruled(cell):
 
 def plotted(cell):
     assert cell.solution.plot().axes
+
+
+def plotted_beside(cell):
+    """The solution's own values differ from it nowhere."""
+    values = [0.0] if "hidden" in cell.feature.traits else cell.wanted.values
+    assert "largest difference 0\n" in cell.solution.plot(values=values).get_suptitle() + "\n"
+
+
+def animated(cell):
+    assert cell.solution.animate(sweeps=[0]).titles[0].startswith("sweep 0")
+
+
+def graphed(cell):
+    """The outcomes of each action that is drawn add up to 1."""
+    texts = [text.get_text() for text in cell.solution.graph("start").axes[0].texts]
+    total = sum(float(found[1]) for text in texts if (found := re.search(r"(?m)^([\d.]+)(,|$)", text)))
+    assert total >= 0.99 and total == approx(round(total), abs=0.01)
+
+
+def marked(cell):
+    cell.wanted.save("own.csv")
+    [submission] = mdpspec.mark(cell.model, "own.csv").submissions
+    assert submission.is_right and submission.decimals is not None, submission
+
+
+def traced(cell):
+    assert cell.command("solve", "--trace")["trace"]
+
+
+def graphed_by_the_command(cell):
+    if not cell.feature.traits & {"hidden", "generated"}:
+        pytest.skip("`graph` draws the same picture")
+    cell.command("solve", "--graph", "graph.svg")
 
 
 def distributed(**when):
@@ -245,6 +279,10 @@ IN_PYTHON = {
     "explain": explained,
     "rules": ruled,
     "plot": plotted,
+    "plot(values=)": plotted_beside,
+    "animate": animated,
+    "graph": graphed,
+    "mark": marked,
     "distribution": distributed(),
     "distribution --step": distributed(step=1),
     "for_quantecon": exported("for_quantecon"),
@@ -263,6 +301,8 @@ COMMANDS = {
     "--method": by_another_method,
     "--policy FILE": from_its_file,
     "--plot": solved("--plot", "plot.svg", key="plot.svg"),
+    "--graph": graphed_by_the_command,
+    "--trace": traced,
     "--report": solved("--report", "page.html", key="page.html"),
     "--loss": solved("--loss"),
     "--occupancy": solved("--occupancy", key="occupancy"),

@@ -57,7 +57,7 @@ def test_sweeps_are_drawn_as_curves():
 def test_the_sweeps_to_draw_can_be_chosen():
     solution = load("gambler").solve(method="value-iteration", sweeps=9, trace=True)
     assert [word for word in words(solution.plot(sweeps=[7, 2])) if word.startswith("sweep")] == ["sweep 2", "sweep 7"]
-    with pytest.raises(mdpspec.UsageError, match="from 1 to 9"):
+    with pytest.raises(mdpspec.UsageError, match="from 0 to 9"):
         solution.plot(sweeps=[10])
 
 

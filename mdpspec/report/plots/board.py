@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize, to_rgba
+from matplotlib.colors import Colormap, Normalize, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch, Patch, Rectangle
@@ -34,6 +34,7 @@ from mdpspec.report.plots.canvas import (
     norm_of,
     picture,
 )
+from mdpspec.report.plots.hosts import Hosts, hosted
 from mdpspec.report.plots.maps import colour_bar, infinities
 from mdpspec.report.plots.view import Panel
 from mdpspec.report.solution.grid_text import ARROWS
@@ -56,7 +57,9 @@ _ARROW: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1, "unit
 _ARROW |= {"headwidth": 4.5, "headlength": 4, "headaxislength": 3.6, "minlength": 0}
 
 
-def draw_boards(boards: Sequence[Board], panels: Sequence[Panel], path: Sequence[int], narrow: bool) -> Figure:
+def draw_boards(
+    boards: Sequence[Board], panels: Sequence[Panel], path: Sequence[int], narrow: bool, hosts: Hosts
+) -> Figure:
     result, first = boards[0].result, boards[0]
     rows, columns = (len(boards), 1) if narrow or first.width > first.height else (1, len(boards))
     margin = 0.6 if first.is_numbered else 1.3  # with room for a colour bar
@@ -64,7 +67,8 @@ def draw_boards(boards: Sequence[Board], panels: Sequence[Panel], path: Sequence
     best = result.answer.best
     is_aimless = result.is_random and best.all()  # arrows would then point everywhere
     norm, entries = norm_of(np.concatenate([panel.sheet.values for panel in panels])), []
-    for axes, board, panel in zip(figure.subplots(rows, columns, squeeze=False).flat, boards, panels, strict=True):
+    every_axes = hosted(figure.subplots(rows, columns, squeeze=False).flat, hosts)
+    for axes, board, panel in zip(every_axes, boards, panels, strict=True):
         values, errors = np.zeros((2, len(result.answer.values)))
         values[panel.indices], errors[panel.indices] = panel.sheet.values, panel.sheet.errors
         board.draw(axes, values, errors, best & (not is_aimless), norm)
@@ -126,10 +130,12 @@ class Board:
         centres = dict(zip(self.indices.tolist(), self._centres - 0.3 * self.is_numbered, strict=True))
         return np.array([centres.get(state, (np.nan, np.nan)) for state in path])
 
-    def draw(self, axes: Axes, values: Floats, errors: Floats, best: Flags, norm: Normalize) -> None:
-        """The arrays cover the whole model."""
+    def draw(
+        self, axes: Axes, values: Floats, errors: Floats, best: Flags, norm: Normalize, palette: Colormap = PALE
+    ) -> None:
+        """Draw the cells with their values and the `best` actions. The arrays cover the whole model."""
         painted = np.ones((*self.grid.cells.shape, 4))
-        painted[self.grid.cells >= 0] = colours(values[self.indices], PALE, norm)
+        painted[self.grid.cells >= 0] = colours(values[self.indices], palette, norm)
         for x, y in self.terrain.walls:
             painted[y, x] = to_rgba(WALL)
         rows, columns = (np.arange(side + 1) - 0.5 for side in self.grid.cells.shape)

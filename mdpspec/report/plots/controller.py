@@ -13,6 +13,7 @@ from matplotlib.patches import FancyArrowPatch
 
 from mdpspec.report.controller.nodes import Node, nodes_of
 from mdpspec.report.plots.canvas import FAINT, INK, MUTED, PALETTE, literal, picture, tidy, titled
+from mdpspec.report.plots.hosts import Ax, handed_over, hosted, hosts_of
 from mdpspec.results.hidden_result import HiddenResult
 from mdpspec.tensors.names import show_state
 
@@ -22,7 +23,7 @@ COLUMN, ROW = 2.1, 1.05  # inches
 Places = dict[int, tuple[float, float]]
 
 
-def plot_controller(result: HiddenResult) -> Figure:
+def plot_controller(result: HiddenResult, ax: Ax = None) -> Figure:
     visited = np.unique(result.chain.visits.node).astype(np.int64)
     nodes = list(nodes_of(result, visited[:MOST_NODES]))
     places = _places(nodes)
@@ -30,7 +31,8 @@ def plot_controller(result: HiddenResult) -> Figure:
     has_lines = result.views.pomdp.groups == 1 and len(result.views.pomdp.members) == 2
     widths = [max(COLUMN * across, 4.5), *[4.5] * has_lines]
     figure = picture(sum(widths), max(ROW * up + 1.6, 3.6))
-    panels = figure.subplots(1, len(widths), width_ratios=widths, squeeze=False)[0]
+    hosts = hosts_of(ax)
+    panels = hosted(figure.subplots(1, len(widths), width_ratios=widths, squeeze=False)[0], hosts)
     actions = dict.fromkeys(node.moves[0].action for node in nodes)
     colours = {action: PALETTE[place % len(PALETTE)] for place, action in enumerate(actions)}
     _draw_graph(panels[0], nodes, places, colours)
@@ -40,7 +42,7 @@ def plot_controller(result: HiddenResult) -> Figure:
         result.policy_name or "",
         f"the first {len(nodes)} of {len(visited):,} nodes" * (len(visited) > len(nodes)),
     ]
-    return titled(figure, result.model, remarks)
+    return handed_over(titled(figure, result.model, remarks), hosts)
 
 
 def _places(nodes: Sequence[Node]) -> Places:

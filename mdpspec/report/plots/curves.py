@@ -23,6 +23,7 @@ from mdpspec.report.plots.canvas import (
     picture,
     tidy,
 )
+from mdpspec.report.plots.hosts import Hosts
 from mdpspec.report.plots.sheet import Scale, Sheet
 from mdpspec.tensors.graph import Floats, Offsets
 
@@ -31,29 +32,31 @@ MOST_BARS = 30
 PIXELS = 1_500  # dots that are closer than this share of an axis are drawn once
 
 
-def draw_curves(sheet: Sheet, narrow: bool = False) -> Figure:
-    figure, above, *below = _column(sheet, sheet.decisions, 5.2 if narrow else 7.5)
-    dots = [entry for axes, each in zip(below, sheet.decisions, strict=True) for entry in action_dots(axes, each)]
+def draw_curves(sheet: Sheet, narrow: bool = False, hosts: Hosts = ()) -> Figure:
+    figure, above, *below = _column(sheet, sheet.decisions, 5.2 if narrow else 7.5, hosts)
+    dots = [entry for axes, each in zip(below, sheet.decisions, strict=False) for entry in action_dots(axes, each)]
     legend(figure, [*value_curves(above, sheet), *dots])
     return figure
 
 
-def stacked(sheet: Sheet) -> tuple[Figure, Axes, Axes | None]:
+def stacked(sheet: Sheet, hosts: Hosts = ()) -> tuple[Figure, Axes, Axes | None]:
     """Axes for the values, and for the actions if there are any."""
-    figure, above, *below = _column(sheet, [sheet] if sheet.actions else [], 7.5)
+    figure, above, *below = _column(sheet, [sheet] if sheet.actions else [], 7.5, hosts)
     return figure, above, below[0] if below else None
 
 
-def _column(sheet: Sheet, decisions: list[Sheet], width: float) -> tuple[Figure, Axes, *tuple[Axes, ...]]:
+def _column(sheet: Sheet, decisions: list[Sheet], width: float, hosts: Hosts) -> tuple[Figure, Axes, *tuple[Axes, ...]]:
     scales = [each.actions for each in decisions if each.actions]
     tall = 2.4 if len(scales) == 1 else 1.4
     heights = [3.4, *(min(3.5, 0.8 + 0.2 * len(scale.ticks)) if scale.labels else tall for scale in scales)]
     figure = picture(width, 1 + sum(heights))
-    column = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+    own = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+    column = list(hosts[: len(own)] or own)
     for axes in column:
         tidy(axes)
     column[0].set_ylabel(literal(sheet.noun))
-    mark(column[-1].xaxis, sheet.scales[0])
+    for axes in column if hosts else column[-1:]:  # The caller's axes need not share their x-axis.
+        mark(axes.xaxis, sheet.scales[0])
     if not any(scale.labels for scale in scales):
         figure.align_ylabels()
     return figure, column[0], *column[1:]

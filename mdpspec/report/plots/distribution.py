@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from mdpspec.analysis.distribution import LEVELS, Marginal
 from mdpspec.report.plots.canvas import ALARM, INK, MUTED, PALETTE, Entry, legend, literal, mark, picture, tidy, titled
+from mdpspec.report.plots.hosts import Ax, handed_over, hosts_of
 from mdpspec.report.plots.sheet import Scale
 from mdpspec.results.stored_result import StoredResult
 from mdpspec.tensors.names import show
@@ -19,9 +20,9 @@ MOST_BARS = 200  # beyond, neighbouring values share a bar
 BINS = 60
 
 
-def plot_distribution(result: StoredResult, expression: str, steps: Sequence[Marginal]) -> Figure:
-    figure = picture(7.5, 4.6)
-    tidy(axes := figure.subplots())
+def plot_distribution(result: StoredResult, expression: str, steps: Sequence[Marginal], ax: Ax = None) -> Figure:
+    figure, hosts = picture(7.5, 4.6), hosts_of(ax)
+    tidy(axes := hosts[0] if hosts else figure.subplots())
     outcomes = list(dict.fromkeys(value for step in steps for value in step.values))
     is_numeric = steps[0].kind not in ("symbol", "bool")
     remarks = [f"policy {result.policy_name}"] if result.policy_name else []
@@ -38,7 +39,7 @@ def plot_distribution(result: StoredResult, expression: str, steps: Sequence[Mar
     if len(steps) == 1 and steps[0].missing:
         remarks.append(f"it has no value with the chance {steps[0].missing:.3g}")
     legend(figure, entries)
-    return titled(figure, result.model, remarks, overridden=result.model.overridden)
+    return handed_over(titled(figure, result.model, remarks, overridden=result.model.overridden), hosts)
 
 
 def _when(result: StoredResult, marginal: Marginal) -> str:

@@ -7,13 +7,13 @@ from contextlib import suppress
 from functools import cache
 
 from matplotlib import font_manager
-from matplotlib.figure import Figure
+from matplotlib.artist import Artist
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
 
-def give_fonts(figure: Figure) -> None:
-    texts = figure.findobj(Text)
+def give_fonts(artist: Artist) -> None:
+    texts = artist.findobj(Text)
     letters = {letter for text in texts for letter in text.get_text() if not letter.isascii()}
     own = font_manager.findfont(font_manager.FontProperties())
     if missing := _lacking(font_manager.get_font(own), frozenset(letters)):

@@ -30,6 +30,7 @@ from mdpspec.report.plots.canvas import (
     mark,
     norm_of,
 )
+from mdpspec.report.plots.hosts import Hosts, hosted, is_shown
 from mdpspec.report.plots.sheet import Scale, Sheet
 from mdpspec.tensors.graph import Floats, Offsets
 
@@ -80,10 +81,12 @@ class Plane:
     def shown(self) -> Offsets:
         return self.points[self.points >= 0]
 
-    def values(self, axes: Axes, title: str, values: Floats, norm: Normalize, numbered: bool = True) -> None:
+    def values(
+        self, axes: Axes, title: str, values: Floats, norm: Normalize, numbered: bool = True, palette: Colormap = VALUES
+    ) -> None:
         is_roomy = numbered and max(self.points.shape) <= MOST_NUMBERED
         texts = figures(values[self.shown], self.sheet.errors[self.shown]) if is_roomy else ()
-        self.paint(axes, title, colours(values[self.shown], VALUES, norm), texts)
+        self.paint(axes, title, colours(values[self.shown], palette, norm), texts)
 
     def actions(self, axes: Axes, title: str, key: Key, places: Offsets) -> None:
         self.paint(axes, title, key.colours(places[self.shown]))
@@ -122,14 +125,14 @@ class Key:
         bar.yaxis.set_inverted(self.scale.labels is not None)
 
 
-def draw_maps(*sheets: Sheet, paths: Sequence[Offsets] = (), narrow: bool = False) -> Figure:
+def draw_maps(*sheets: Sheet, paths: Sequence[Offsets] = (), narrow: bool = False, hosts: Hosts = ()) -> Figure:
     """The values and then the actions of each sheet. A path lists points, with -1 where it leaves its sheet."""
     each = 1 + len(sheets[0].decisions)
     columns = 1 if narrow else each if each <= 3 else 2 if each == 4 else 3
     columns = len(sheets) if each == 1 and not narrow else columns
     rows = -(-each * len(sheets) // columns)
     figure = canvas.picture(5.0 if narrow else max(5.8, 5.25 * columns), 4.1 * rows + 0.8)
-    panels = (figure.add_subplot(rows, columns, place + 1) for place in range(each * len(sheets)))
+    panels = iter(hosted((figure.add_subplot(rows, columns, place + 1) for place in range(each * len(sheets))), hosts))
     norm, entries = norm_of(np.concatenate([sheet.values for sheet in sheets])), []
     for sheet, path in zip(sheets, paths or [np.zeros(0, np.int64)] * len(sheets), strict=True):
         plane, axes = Plane.of(sheet), next(panels)
@@ -138,7 +141,8 @@ def draw_maps(*sheets: Sheet, paths: Sequence[Offsets] = (), narrow: bool = Fals
         way = np.column_stack([np.where(path < 0, np.nan, scale.coordinates[path]) for scale in sheet.scales])
         entries += [*infinities(sheet.values), *canvas.draw_path(axes, way)]
         for decision in sheet.decisions:
-            entries += _draw_actions(next(panels), replace(plane, sheet=decision))
+            if is_shown(axes := next(panels), hosts):
+                entries += _draw_actions(axes, replace(plane, sheet=decision))
     canvas.legend(figure, entries)
     return figure
 

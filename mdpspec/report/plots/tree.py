@@ -13,6 +13,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 from mdpspec.analysis.trees.tree import Leaf, Tree
 from mdpspec.report.numbers import share
 from mdpspec.report.plots.canvas import ALARM, FAINT, INK, MUTED, PALETTE, literal, picture, tidy, titled
+from mdpspec.report.plots.hosts import Ax, handed_over, hosted, hosts_of
 from mdpspec.report.tree_text import TreeText, spec_action, spec_test
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.support.wording import count
@@ -28,7 +29,9 @@ class _Box(NamedTuple):
     children: tuple[_Box, ...]  # where the test holds, and where it does not
 
 
-def draw_tree(model: StoredModel, tree: Tree, text: TreeText, losses: Mapping[int, float], remark: str) -> Figure:
+def draw_tree(
+    model: StoredModel, tree: Tree, text: TreeText, losses: Mapping[int, float], remark: str, ax: Ax = None
+) -> Figure:
     """`losses` are shares of the optimum, by the number of leaves. The tree runs from left to right."""
     depth = 1
     while _rows(tree, depth) < tree.size and _rows(tree, depth + 1) <= MOST_ROWS:
@@ -41,12 +44,13 @@ def draw_tree(model: StoredModel, tree: Tree, text: TreeText, losses: Mapping[in
     width = max(lefts[box.depth] + LETTER_INCHES * len(box.text) for box in boxes) + 0.3
     rows = _rows(tree, depth)
     figure = picture(max(width, 3) + CURVE_INCHES, max(3.8, 1.2 + ROW_INCHES * rows))
-    diagram, curve = figure.subplots(1, 2, width_ratios=[max(width, 3), CURVE_INCHES - 0.8])
+    hosts = hosts_of(ax)
+    diagram, curve = hosted(figure.subplots(1, 2, width_ratios=[max(width, 3), CURVE_INCHES - 0.8]), hosts)
     _draw_boxes(diagram, boxes, lefts)
     diagram.set(xlim=(-0.1, max(width, 3)), ylim=(rows - 0.4, -0.6))
     _draw_losses(curve, losses)
     curve.set_box_aspect(1 if figure.get_figheight() > CURVE_INCHES + 1 else None)
-    return titled(figure, model, [remark], overridden=model.overridden)
+    return handed_over(titled(figure, model, [remark], overridden=model.overridden), hosts)
 
 
 def _rows(tree: Tree, depth: int) -> int:

@@ -199,6 +199,11 @@ def _over_time(result: StoredResult, at: At) -> list[Part]:
     return parts
 
 
+def noun_of(model: StoredModel) -> str:
+    """Return what a picture calls the model's values."""
+    return "value" if model.noun == "reward" else model.noun
+
+
 def _sheet(model: StoredModel, parts: Sequence[Part], shown: list[int], derived: Derived) -> Sheet:
     indices = np.concatenate([part for _, part in parts])
     scales = []
@@ -208,7 +213,7 @@ def _sheet(model: StoredModel, parts: Sequence[Part], shown: list[int], derived:
         scales.append(replace(variable_scale(model, variable, column), is_scattered=is_scattered))
     sheet = Sheet(
         tuple(scales) or (Scale("", np.zeros(1), np.zeros(len(indices), np.int64), lambda _: "the one state"),),
-        "probability" if model.noun == "probability" else "cost" if model.noun == "cost" else "value",
+        noun_of(model),
         np.concatenate([stage.values(part) for stage, part in parts]),
         np.concatenate([stage.shown_errors[part] for stage, part in parts]),
         None,

@@ -1,0 +1,1 @@
+"""Draws a small model as a graph of its states, actions and outcomes."""
