@@ -93,6 +93,8 @@ class History:
             title += f" ({count(number, 'step')} left)"
             if not number:
                 return Moment(title, values, np.zeros_like(result.answer.best), np.full(len(values), -1, np.int32))
+            if not (result.is_given or result.model.attitude):  # The trace holds one action, and would hide its ties.
+                return replace(greedy_moment(result, title, self.values(number - 1)), values=values, is_greedy=False)
         elif not self.has_policies:
             return greedy_moment(result, title, values)
         policy = result.trace[number - (not self.has_policies)].policy

@@ -39,7 +39,7 @@ def test_in_continuous_time_an_outcome_names_its_event():
     event off rate 4 when x == 1 { x' = 0; reward 7 }
     reward 2 * x per time
     expect reward discount 0.5"""
-    assert ("x=1", "+2 per time / lasts 0.25", "off / 1, +7", "x=0") in arrows(mdpspec.loads(text).solve())
+    assert ("x=1", "+2 per time / mean time 0.25", "off / 1, +7", "x=0") in arrows(mdpspec.loads(text).solve())
 
 
 def test_the_values_and_the_policy_are_shown():

@@ -140,8 +140,6 @@ def traced(cell):
 
 
 def graphed_by_the_command(cell):
-    if not cell.feature.traits & {"hidden", "generated"}:
-        pytest.skip("`graph` draws the same picture")
     cell.command("solve", "--graph", "graph.svg")
 
 
@@ -315,8 +313,17 @@ COMMANDS = {
     **{f"compile {suffix}": compiled(suffix) for suffix in (".json", ".npz", ".csv", ".dot", ".prism")},
 }
 CONSUMERS = IN_PYTHON | COMMANDS
+# `graph` and `animate` try every feature, so the options that do the same need only a few.
+_SAMPLE = ("step", "hidden, horizon", "generated, discount")
+ONLY_WITH = {
+    "--graph": _SAMPLE,
+    "--trace": (*_SAMPLE, "time, average", "constraints", "opponent", "cvar, horizon", "logit, discount"),
+}
 CELLS = [
-    (name, consumer) for name, feature in FEATURES.items() for consumer in (CONSUMERS if feature.text else IN_PYTHON)
+    (name, consumer)
+    for name, feature in FEATURES.items()
+    for consumer in (CONSUMERS if feature.text else IN_PYTHON)
+    if name in ONLY_WITH.get(consumer, FEATURES)
 ]
 
 

@@ -143,7 +143,7 @@ class _Builder:
         if step.rate:
             lines.append(f"{self._amount(step.rate)} per time")
         if (timing := model.compiled.tensors.timing) is not None:
-            lines.append(f"lasts {number(timing.duration[choice], digits=3)}")
+            lines.append(f"mean time {number(timing.duration[choice], digits=3)}")
         return tuple(filter(None, lines))
 
     def _outcome_lines(self, outcome: Outcome) -> tuple[str, ...]:
