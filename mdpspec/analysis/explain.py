@@ -143,7 +143,7 @@ def explain_off_grid(exact: ExactResult, keys: Keys, step: int) -> Explanation:
 
 def _on_grid(result: Result, ids: Offsets, choices: Choices) -> Iterator[Alternative]:
     rewards = result.rewards(ids)
-    values = result.q_values(ids) if result.model.real_horizon is None else Bounded(*np.zeros((2, len(rewards))))
+    values = result.q_values(ids) if not result.model.has_deadline else Bounded(*np.zeros((2, len(rewards))))
     steps = partial(_steps, result, ids, choices.action)
     is_opponent = result.game is not None and bool(result.game.opponent[ids[0]])
     mover = _Mover(result.model.criterion.maximize != is_opponent, bool(result.is_fixed(ids)[0]))
@@ -164,7 +164,7 @@ def _alternatives(
     steps_in_order: Callable[[Offsets], list[_Step]],
     mover: _Mover,
 ) -> Iterator[Alternative]:
-    has_values, (values, errors) = result.model.real_horizon is None, q_values
+    has_values, (values, errors) = not result.model.has_deadline, q_values
     losses = _losses(values, mover.maximizes)
     if not mover.is_fixed and not result.is_textbook:
         losses[choices.best] = 0.0

@@ -17,7 +17,7 @@ from mdpspec.results.states import States
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.results.stored_result import StoredResult
 from mdpspec.solve import distributions, occupancy
-from mdpspec.support import progress
+from mdpspec.support import progress, refusals
 from mdpspec.tensors.graph import Floats, Offsets, Tensors
 from mdpspec.tensors.segments import per_choice
 
@@ -42,6 +42,7 @@ class Occupancy:
 
 def occupancy_of(result: StoredResult, at_step: bool = False) -> Occupancy:
     """Return the visits summed over all steps or, with `at_step`, the distribution at the result's step."""
+    expect_whole_steps(result, "the occupancy")
     progress.report("finding the occupancy")
     model, states = result.model, result.model.states
     with model.locating():
@@ -54,6 +55,14 @@ def occupancy_of(result: StoredResult, at_step: bool = False) -> Occupancy:
     is_discounted = (model.time or model.criterion).discount < 1
     counted = f"{'discounted' if is_discounted else 'expected'} {'time' if model.time else 'visits'}"
     return Occupancy("long-run share" if model.criterion.kind == "average" else counted, visits, ends)
+
+
+def expect_whole_steps(result: StoredResult, figure: str) -> None:
+    """Refuse a result whose time cannot be shared out among the states in which its steps begin."""
+    if result.model.is_split:
+        raise refusals.SPLIT.of(figure)
+    if result.has_switches:
+        raise refusals.SWITCHES.of(figure)
 
 
 def visits_of(result: StoredResult, tensors: Tensors) -> Floats:

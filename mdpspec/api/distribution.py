@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mdpspec.analysis.distribution import Marginal, long_run_shares, marginal_of
-from mdpspec.analysis.occupancy import chances_by_step
+from mdpspec.analysis.occupancy import chances_by_step, expect_whole_steps
 from mdpspec.analysis.shown import Derivation, Figures
 from mdpspec.analysis.totals import TOTAL, total_marginal
 from mdpspec.api.model_source import OBSERVED, ModelSource, blaming_the_call
@@ -105,6 +105,7 @@ class Observation:
             raise wrong_call("no-spec", message, suggest(text, model.states.names))
 
     def distribution(self, result: StoredResult) -> Distribution:
+        expect_whole_steps(result, "a distribution")
         program = self._model.program
         symbols = program.symbols if program else self._model.compiled.states.symbols
         with nullcontext() if program is result.model.program else blaming_the_call(self._text):

@@ -37,6 +37,8 @@ def engine_with(engine: Engine, has_checkpoint: bool, has_ranks: bool = False) -
 
 def need_of(options: Options, is_listed: bool, program: Program | None) -> str | None:
     """Name what a call of `solve` needs stored transitions for. It `is_listed` if it gives a policy state by state."""
+    if options.time is not None:
+        return "`--time`"
     if is_listed:
         return "a policy that the spec does not declare"
     if options.is_textbook or options.method not in ("auto", "modified-policy-iteration"):

@@ -192,6 +192,7 @@ class Model:
         seconds: float | None = None,
         method: Method = "auto",
         step: int = 0,
+        time: float | None = None,
         in_place: bool = False,
         stop_delta: float | None = None,
         stop_norm: Literal["max", "sum"] = "max",
@@ -218,7 +219,7 @@ class Model:
                 "bad-option", "`seconds` limits the search of a model with a hidden state, and this has none"
             )
         first = None if from_policy is None else self.tickets(from_policy)[0].policy.at()
-        options = Options(tol, method, step, in_place, stop_delta, stop_norm, sweeps, first, trace)
+        options = Options(tol, method, step, in_place, stop_delta, stop_norm, sweeps, first, trace, time=time)
         policy, named = composed_name(policy), None
         if program and isinstance(policy, str) and policy in program.policies:
             named = policy
@@ -342,6 +343,8 @@ class Model:
         if self.program.is_game:
             raise refusals.GAME.of("an environment")
         refusals.expect_the_mean(self.program.objective.attitude, "an environment")
+        if self.program.splitting:
+            raise refusals.SPLIT.of("an environment")
         if self.program.objective.conditions and not unconstrained:
             raise refusals.CONSTRAINTS_IN_AN_ENVIRONMENT.of()
         require("gym", "an environment")

@@ -151,6 +151,8 @@ def simplify(builds: Builds, leaves: int | None, loss: float | None, tol: float)
     if program.is_game:
         raise refusals.GAME.of("`simplify`")
     refusals.expect_the_mean(program.objective.attitude, "`simplify`")
+    if builds.program.splitting:
+        raise refusals.SPLIT.of("`simplify`")
     if program.objective.conditions:
         raise refusals.CONSTRAINTS_IN_A_TREE.of()
     if program.time and program.time.horizon is not None:

@@ -27,6 +27,7 @@ from mdpspec.report.solution.options import ReportOptions, findings_of
 from mdpspec.results.built_model import as_array
 from mdpspec.results.games import player_of
 from mdpspec.results.result import Result
+from mdpspec.results.solving import validate_time
 from mdpspec.results.state_names import At, Pattern
 from mdpspec.results.stored_result import StoredResult, as_stored
 from mdpspec.support import refusals
@@ -152,6 +153,16 @@ class Solution:
     def at_step(self, step: int) -> Solution:
         """With a horizon, return the solution of another step."""
         return self if step == self.step else replace(self, result=self.result.at_step(step))
+
+    def at_time(self, time: float) -> Solution:
+        """With a horizon in real time, or in a spec that reads the clock, return the solution of another time."""
+        validate_time(as_stored(self.result).model, time)
+        return replace(self, result=self.result.at_time(time))
+
+    def switches(self, state: Pattern | None = None, /, **variables: Any) -> list[tuple[float, str]]:
+        """List each later time from which a decision in this state takes another action, with that action."""
+        result, pattern = self._named(state, variables)
+        return [(each.time, each.action) for each in result.switches(_only(result, pattern)).get(0, [])]
 
     def every_step(self) -> Iterator[Solution]:
         """Yield the solution of each step at which an action is taken, in order; itself where there is no horizon."""

@@ -189,7 +189,7 @@ def tradeoff(model: StoredModel, aims: Sequence[Aim], options: Options, gap: flo
     refusals.expect_the_mean(model.attitude, "`tradeoff`")
     if model.compiled.start is None:
         raise wrong_call("no-start", "a front is taken from the start, and the model has none", "give it a `start`")
-    if (timing := model.compiled.tensors.timing) and timing.horizon is not None:
+    if (timing := model.compiled.tensors.timing) and timing.has_deadline:
         raise refusals.FRONT_IN_REAL_TIME.of()
     with model.locating():
         front = pareto_front(model.compiled, [_axis(model, *aim) for aim in aims], options, gap, at_most)

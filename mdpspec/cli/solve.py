@@ -53,6 +53,9 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[in
 @opponent_option
 @click.option("--at", multiple=True, metavar="STATE", help="Only these rows: x=1,stock[2]=0, or start. Repeatable.")
 @click.option("--step", type=int, metavar="K", help="With a horizon, the rows of this step.  [default: 0]")
+@click.option(
+    "--time", type=float, metavar="T", help="With a real horizon or the clock, the rows of this time.  [default: 0]"
+)
 @tolerance_options
 @click.option("--method", type=click.Choice(get_args(Method)), default="auto", show_default=True)
 @mpi_option
@@ -173,7 +176,7 @@ def command(
         result = findings.result
         result.rows(result.known[:1])  # which may need the bias or a closer solve, and so should show progress
         if output:
-            save(findings, output, at, every_step=step is None)
+            save(findings, output, at, every_step=step is None and options["time"] is None)
         if graph:
             save_figure(Solution(result).graph(at or None), graph, result.inputs)
         if picture and is_animated:

@@ -178,6 +178,8 @@ def _suits_batches(task: Task, built: StoredModel) -> bool:
     if (
         program.objective.conditions
         or program.objective.cvar
+        or program.splitting
+        or (program.time and program.time.horizon is not None and built.has_actions)
         or program.is_game
         or program.hidden
         or (task.gives_decisions and built.has_actions)

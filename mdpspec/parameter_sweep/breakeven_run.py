@@ -54,6 +54,8 @@ def breakeven(
     if model.program.is_game:
         raise refusals.GAME.of("`--breakeven`")
     refusals.expect_the_mean(model.program.objective.attitude, "`--breakeven`")
+    if model.program.splitting:
+        raise refusals.SPLIT.of("`--breakeven`")
     if model.program.objective.conditions:
         raise refusals.CONSTRAINTS_AT_BREAKEVEN.of()
     if model.program.time and model.program.time.horizon is not None:

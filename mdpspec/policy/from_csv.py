@@ -20,6 +20,7 @@ from mdpspec.tensors.graph import Offsets
 
 ROW_BYTES = 256  # for each state and each choice
 _SHARE = re.compile(r":\s*(-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:,|\Z)")
+_SWITCH = re.compile(r"((.+?) from (\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?)\s*(?:\||\Z))")
 
 
 def of_file(model: StoredModel, path: PathLike) -> list[tuple[float, Decisions]]:
@@ -27,7 +28,7 @@ def of_file(model: StoredModel, path: PathLike) -> list[tuple[float, Decisions]]
     names = model.states.names
     step, action = unused("step", names), unused("action", names)
     file = read_csv(read_input(path, _room(model)), [*names, action])
-    if model.attitude == "cvar" and file.find(names[-1]) is None:  # The policy does not remember its total.
+    if model.has_added_variable and file.find(names[-1]) is None:  # The policy acts alike at every total, or time.
         names = names[:-1]
     *places, chosen = (_column(file, name) for name in (*names, action))
     columns = [scalars_of(model, file, *pair) for pair in zip(places, model.states.variables, strict=False)]
@@ -41,8 +42,26 @@ def of_file(model: StoredModel, path: PathLike) -> list[tuple[float, Decisions]]
     steps = None if counted is None else integers_of(file, counted)
     actions = model.compiled.actions
     labels = {actions.label(action) for action in range(len(actions))}
-    decisions = Decisions(columns, steps, codes, [_mixture(cell.strip(), labels) for cell in cells], place)
+    decisions = Decisions(
+        columns, steps, codes, [_mixture(cell.strip(), labels) for cell in cells], place, _switches(model, file, labels)
+    )
     return [(chance, decisions.only(rows)) for chance, rows in _lottery(model, file, chosen)] or [(1.0, decisions)]
+
+
+def _switches(model: StoredModel, file: CsvFile, labels: set[str]) -> dict[int, list[tuple[float, Mixture]]]:
+    """Read cells such as `fast from 1.3 | slow from 2`."""
+    column = file.find(unused("switches", model.states.names)) if model.time else None
+    found = {}
+    for row, cell in enumerate(() if column is None else file.columns[column]):
+        parts = _SWITCH.findall(cell)
+        if column is not None and "".join(whole for whole, _, _ in parts) != cell:
+            hint = "write each as `ACTION from TIME`, with `|` between them"
+            raise SpecError(file.mistake("policy-bad-state", row, column, f"cannot read the switches `{cell}`", hint))
+        if parts:
+            found[row] = [
+                (float(time.replace(",", ".")), _mixture(action.strip(), labels)) for _, action, time in parts
+            ]
+    return found
 
 
 def _lottery(model: StoredModel, file: CsvFile, action: int) -> list[tuple[float, Offsets]]:

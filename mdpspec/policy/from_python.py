@@ -129,7 +129,7 @@ def _label(model: StoredModel, action: Any) -> str:
 def of_solution(model: StoredModel, solution: Result) -> Decisions:
     """List the decisions of a solution. States are matched by their variables' values, and actions by their labels."""
     theirs, ours = solution.model.states, model.states
-    names = ours.names[:-1] if model.attitude == "cvar" and solution.model.attitude != "cvar" else ours.names
+    names = ours.names[:-1] if model.has_added_variable and not solution.model.has_added_variable else ours.names
     if missing := [name for name in theirs.names + names if (name in theirs.names) != (name in names)]:
         raise wrong_call("bad-policy", f"the solution is of another model: only one of the two has `{missing[0]}`")
     if solution.model.horizon is not None and model.horizon is None:
@@ -137,9 +137,12 @@ def of_solution(model: StoredModel, solution: Result) -> Decisions:
     known: dict[frozenset[tuple[str, float]], int] = {}
     numbers = {symbol: number for number, symbol in enumerate(ours.table.symbols)}
     renumbered = np.array([numbers.get(symbol, -1) for symbol in theirs.table.symbols], np.int64)
-    pages = []
-    for stage in solution.every_step():
+    pages: list[tuple[np.ndarray, ...]] = []
+    switches: dict[int, Any] = {}
+    for stage in solution.at_time(None).every_step():
         for ids in stage.pages(stage.known):
+            before = sum(len(page[0]) for page in pages) if stage.has_switches else 0
+            switches |= {before + place: each for place, each in stage.switches(ids).items()}
             groups, found = mixtures(stage.choices(ids), theirs.actions)
             codes = np.array([known.setdefault(frozenset(mixture.items()), len(known)) for mixture in found], np.int64)
             states = stage.model.named(ids)
@@ -148,4 +151,4 @@ def of_solution(model: StoredModel, solution: Result) -> Decisions:
             pages.append((np.full(len(ids), stage.step), codes[groups], *columns))
     steps, codes, *columns = map(np.concatenate, zip(*pages, strict=True))
     by_step = None if solution.model.horizon is None else steps
-    return Decisions(columns, by_step, codes, list(map(dict, known)))
+    return Decisions(columns, by_step, codes, list(map(dict, known)), switches=switches)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -15,13 +15,14 @@ from mdpspec.support.caching import cached_property
 from mdpspec.support.wording import count, suggest
 from mdpspec.tensors.graph import Flags, Floats, Offsets
 from mdpspec.tensors.names import show_state
-from mdpspec.tensors.partial_policy import Draft, completed
-from mdpspec.tensors.policy import Policy
+from mdpspec.tensors.partial_policy import Draft, PartialPolicy, completed
+from mdpspec.tensors.policy import ByTime, Policy
 from mdpspec.tensors.successors import spans
 from mdpspec.tensors.tables import ActionTable
 
 Mixture = Mapping[str, float]  # the probability of each action, by its label; empty where none is given
 SUM_TOLERANCE = 1e-9
+_REPEATS = "give each state one row; a column for a variable that this model lacks is not read"
 LOTTERY_COLUMNS = ("ticket", "ticket_chance")  # of a policy file
 
 
@@ -35,6 +36,9 @@ class Decisions:
     mixtures: Sequence[Mixture]
     # Points an error at a row, or at the whole list.
     place: Callable[[Diagnostic, int | None], Diagnostic] = lambda error, _: error
+    switches: Mapping[int, Sequence[tuple[float, Mixture]]] = field(
+        default_factory=dict
+    )  # the later changes of some rows
 
     def only(self, rows: Offsets) -> Decisions:
         def place(error: Diagnostic, row: int | None) -> Diagnostic:
@@ -42,25 +46,59 @@ class Decisions:
 
         used, codes = np.unique(self.codes[rows], return_inverse=True)
         steps = None if self.steps is None else self.steps[rows]
-        return Decisions(
-            [column[rows] for column in self.columns], steps, codes, [self.mixtures[code] for code in used], place
-        )
+        switches = {
+            new: self.switches[old]
+            for new, old in enumerate(rows.tolist() if self.switches else ())
+            if old in self.switches
+        }
+        columns, mixtures = [column[rows] for column in self.columns], [self.mixtures[code] for code in used]
+        return Decisions(columns, steps, codes, mixtures, place, switches)
 
 
 def policy_from(model: StoredModel, decisions: Decisions) -> Policy:
-    return _Matcher(model, _for_every_total(model, decisions) if model.attitude == "cvar" else decisions).policy()
+    decisions = _for_every_added_value(model, decisions) if model.has_added_variable else decisions
+    policy = _Matcher(model, decisions).policy()
+    return _with_switches(model, policy, decisions) if decisions.switches else policy
 
 
-def _for_every_total(model: StoredModel, decisions: Decisions) -> Decisions:
-    """Repeat rows for the values of `so_far` that they stand for.
+def _with_switches(model: StoredModel, first: Policy, decisions: Decisions) -> Policy:
+    """Each later action is matched like a row of its own, and replaces all the chances of its state."""
+    if not model.has_deadline:
+        message = "the policy switches at given times, which needs a deadline and steps that wait for events"
+        raise SpecError(decisions.place(Diagnostic("policy-header", None, message), None))
+    if isinstance(first, PartialPolicy):
+        message = "a policy that switches over time needs an action in every state"
+        raise SpecError(decisions.place(Diagnostic("policy-incomplete", None, message), None))
+    graph, action_of = model.compiled.tensors.graph, action_finder(model.actions)
+    rows = np.array(list(decisions.switches))
+    states = np.broadcast_to(model.states.find([column[rows] for column in decisions.columns]), len(rows))
+    changes = []
+    for row, state in zip(rows[states >= 0].tolist(), states[states >= 0].tolist(), strict=True):
+        choices = range(graph.first[state], graph.first[state + 1])
+        for time, mixture in decisions.switches[row] if choices else ():
+            shares = {action_of(label): share for label, share in mixture.items()}
+            weights = [shares.get(model.actions.of_choice[choice], 0.0) for choice in choices]
+            if not (abs(sum(weights) - 1) <= SUM_TOLERANCE and min(weights) >= 0):
+                message = (
+                    f"from time {time:g} the policy takes `{', '.join(mixture)}`, which is not available in this state"
+                )
+                raise SpecError(decisions.place(Diagnostic("policy-unavailable", None, message), row))
+            changes += [(time, choice, weight) for choice, weight in zip(choices, weights, strict=True)]
+    times, changed, chances = np.array(sorted(changes, key=lambda change: change[0])).reshape(-1, 3).T
+    return ByTime(first.at(), times.copy(), changed.astype(np.int64), chances.copy())
 
-    A list without that variable stands for all of them. Under `until`, its furthest total stands for those beyond.
+
+def _for_every_added_value(model: StoredModel, decisions: Decisions) -> Decisions:
+    """Repeat rows for the values of `so_far` or `time` that they stand for.
+
+    A list without that variable stands for all of them. Under `cvar` and `until`, its furthest total stands for those
+    beyond.
     """
     place, every_row = len(model.states.names) - 1, np.arange(len(decisions.codes))
     totals = np.unique(model.states.column(place))
     if len(decisions.columns) == place:
         kept, repeated, own = every_row[:0], every_row, totals[:0]
-    elif model.horizon is None:
+    elif model.horizon is None and not model.clock:
         kept, own = every_row, decisions.columns[place]
         furthest = np.abs(own).max(initial=0)
         repeated, totals = np.flatnonzero(np.abs(own) == furthest), totals[np.abs(totals) > furthest * (1 + 1e-9)]
@@ -141,7 +179,9 @@ class _Matcher:
         listed = np.bincount(indices, minlength=tensors.states)
         if (listed > 1).any():
             state = int(np.argmax(listed > 1))
-            raise self._error("policy-repeats", "has a second row for {state}", state, step, rows[indices == state][1])
+            raise self._error(
+                "policy-repeats", "has a second row for {state}", state, step, rows[indices == state][1], _REPEATS
+            )
         offered = np.diff(tensors.graph.first[: tensors.states + 1])
         lacking = (listed == 0) & (offered > 1)
         if lacking.any() and step is not None:

@@ -54,7 +54,7 @@ def parts_of(
         after.append(
             "The state lies between grid points, so its value is interpolated, as are those of the next states."
         )
-    if model.real_horizon is None and any(action.value is None for action in shown):
+    if not model.has_deadline and any(action.value is None for action in shown):
         after.append("An action without a value leads to a state in which the policy has none.")
     if result.tickets:
         after.append(
@@ -62,6 +62,8 @@ def parts_of(
         )
     if model.attitude == "cvar":
         after.append("Values and losses are of the mean total: an action that looks better may be riskier.")
+    if model.is_split:
+        after.append("The last columns show only what an action does at once, before any time passes.")
     if result.constrained:
         after.append("Values and losses are of the objective alone: an action that looks better may break a condition.")
     return before, _rows(model, shown, explanation.state), after
@@ -79,14 +81,14 @@ def _rows(model: BuiltModel, actions: list[Alternative], state: Mapping[str, Any
     }
     if any(action.chance % 1 for action in actions):
         columns["chance"] = [share(action.chance) for action in actions]
-    if model.real_horizon is None:
+    if not model.has_deadline:
         columns["bias" if model.criterion.kind == "average" else "value"] = _cells(values, errors)
         columns["loss"] = _cells(losses, errors + errors[0], 5)
     if model.noun != "probability":
         columns[model.noun] = numbers(rewards, digits=5)
-    if model.time:
+    if model.time and not model.is_split:
         columns["duration"] = numbers(np.array([action.duration for action in actions]), digits=4)
-    if model.events:
+    if model.events and not model.is_split:
         columns["events"] = ["; ".join(f"{share(p)} {name}" for name, p in a.events.items()) for a in actions]
     columns["likeliest next states"] = [model.states.brief(_next_states(action, state)) for action in actions]
     return [list(columns), *zip(*columns.values(), strict=True)]

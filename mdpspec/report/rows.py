@@ -79,13 +79,14 @@ def chances_column(rows: Rows) -> Column:
 def mixture_column(rows: Rows) -> Column:
     """For a policy that draws its action, write each state's distribution as a spec would."""
 
-    def written(mixture: dict[str, float]) -> str | None:
-        if len(mixture) < 2:
-            return next(iter(mixture), None)
-        return "{" + ", ".join(f"{label}: {share}" for label, share in mixture.items()) + "}"
-
     places, found = mixtures(rows.choices, rows.states.actions)
-    return Column(places, list(map(written, found)))
+    return Column(places, list(map(written_mixture, found)))
+
+
+def written_mixture(mixture: dict[str, float]) -> str | None:
+    if len(mixture) < 2:
+        return next(iter(mixture), None)
+    return "{" + ", ".join(f"{label}: {share}" for label, share in mixture.items()) + "}"
 
 
 def is_ascii(model: BuiltModel) -> bool:

@@ -13,6 +13,7 @@ import numpy as np
 
 from mdpspec.diagnostics import Diagnostic, Source, amending
 from mdpspec.ir.program import Condition, Program, Time
+from mdpspec.ir.splitting import Phases
 from mdpspec.limits import Limits
 from mdpspec.results.state_names import Pattern, StateNames
 from mdpspec.support import refusals
@@ -134,6 +135,23 @@ class BuiltModel(ABC):
         return bool(self.program and self.program.splitting)
 
     @property
+    def clock(self) -> Phases | None:
+        """The phases of the variable `time`, if the states that a user sees have one."""
+        phases = self.program.splitting.phases if self.program and self.program.splitting else None
+        return phases if self.program and phases and not self.program.variables[phases.variable].internal else None
+
+    @property
+    def has_added_variable(self) -> bool:
+        """Whether the last variable is `so_far` or `time`, which the spec does not declare."""
+        return self.attitude == "cvar" or self.clock is not None
+
+    @property
+    def has_deadline(self) -> bool:
+        """Whether steps wait for events while the clock runs, so that the best action may change at any moment."""
+        splitting = self.program.splitting if self.program else None
+        return not splitting.is_fixed if splitting else self.real_horizon is not None
+
+    @property
     def attitude(self) -> str | None:
         """The objective's clause `cvar` or `logit`, if it has one."""
         return self.program.objective.attitude if self.program else None
@@ -168,6 +186,8 @@ class BuiltModel(ABC):
             raise refusals.HIDDEN_EXPORT.of(form)
         if self.program and self.program.is_game:
             raise refusals.GAME_EXPORT.of(form)
+        if self.is_split:
+            raise refusals.SPLIT.of(f"an export as {form}")
 
     def wanted(self, warnings: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
         return tuple(self.located(warning) for warning in warnings if warning.code not in self.ignored)

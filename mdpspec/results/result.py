@@ -13,7 +13,7 @@ import numpy as np
 from mdpspec.constraints.answer import Constrained
 from mdpspec.diagnostics import UsageError
 from mdpspec.results.built_model import BuiltModel, Ids, as_array
-from mdpspec.results.state_names import At, Pattern, StateNames, patterns
+from mdpspec.results.state_names import At, Pattern, StateNames, is_start, patterns
 from mdpspec.support.caching import cached_property
 from mdpspec.support.wording import wrong_call
 from mdpspec.tensors.answer import Bounded, Choices, Options, Snapshot
@@ -28,6 +28,15 @@ UNDERFLOWING = 1e-250  # a model with so small a value very likely has others th
 class Figure(NamedTuple):
     value: float
     error: float
+
+
+class Switch(NamedTuple):
+    time: float  # A decision from this time on takes the action below.
+    chances: dict[str, float]  # of each action; there is only one, unless the policy draws
+
+    @property
+    def action(self) -> str:
+        return max(self.chances, key=self.chances.__getitem__)
 
 
 class Risk(NamedTuple):
@@ -133,6 +142,18 @@ class Result(ABC):
     def at_step(self, step: int) -> Self:
         """With a horizon, return the result of another step."""
 
+    def at_time(self, time: float | None) -> Self:
+        """Return the result whose rows are those of a time. With None, they are those of every phase of the clock."""
+        return self
+
+    def switches(self, ids: Ids) -> dict[int, list[Switch]]:
+        """Return the later changes of action in some states, by their places among the `ids`. Most states have none."""
+        return {}
+
+    @property
+    def has_switches(self) -> bool:
+        return False
+
     def every_step(self) -> Iterator[Self]:
         """Yield the result of each step at which an action is taken, in order; itself where there is no horizon."""
         return map(self.at_step, range(self.model.horizon)) if self.model.horizon else iter([self])
@@ -193,7 +214,7 @@ class Result(ABC):
     @cached_property
     def known(self) -> Ids:
         """The states whose value is known at this step."""
-        return self._known(self.model.of_step(self.step))
+        return self._known(self._of_this_time(self.model.of_step(self.step)))
 
     @property
     def start(self) -> float | None:
@@ -285,8 +306,15 @@ class Result(ABC):
     @abstractmethod
     def _known(self, ids: Ids) -> Ids: ...
 
+    def _of_this_time(self, ids: Ids) -> Ids:
+        return ids
+
     def _matching(self, pattern: Pattern) -> Offsets:
         found = as_array(self._known(self.model.matching(pattern, self.step)))
+        if (clock := self.model.clock) and not (
+            is_start(pattern) or clock.variable in self.model.states.pinned(pattern)
+        ):
+            found = as_array(self._of_this_time(found))
         if not len(found):
             raise no_such_state(self.model, pattern, self.step, self.is_given)
         return found

@@ -31,13 +31,22 @@ LOGIT_METHODS = ("auto", "policy-iteration")
 def answer_of(model: StoredModel, options: Options, given: Policy | None = None) -> Answer:
     """Find the optimum, or the values of the `given` policy."""
     validate(options, model.horizon)
+    validate_time(model, options.time)
     if model.compiled.observed:  # Its tensors hide nothing, so their answer would be that of another model.
         raise refusals.HIDDEN.of("this")
     if game := model.compiled.game:
         return _answer_of_game(model, game, options)
     if given is None and model.criterion.logit and (options.is_textbook or options.method not in LOGIT_METHODS):
         raise refusals.LOGIT.of("a method of the textbook")
-    is_plain_optimum = given is None and model.horizon is None and options.method == "auto" and not options.is_textbook
+    if model.has_deadline and model.has_actions and given is None and options.is_textbook:
+        raise wrong_call("bad-option", "the textbook's algorithms know nothing of a deadline")
+    is_plain_optimum = (
+        given is None
+        and model.horizon is None
+        and not model.has_deadline
+        and options.method == "auto"
+        and not options.is_textbook
+    )
     warm_start, states = model.warm_start if is_plain_optimum else None, model.compiled.states.keys
     with model.locating():
         guess = warm_start.guess(states) if warm_start else None
@@ -107,6 +116,16 @@ def optimum_under_cvar(model: StoredModel, options: Options) -> tuple[Policy, An
         return least_risk(model, options)
 
 
+def expect_one_policy(model: StoredModel) -> None:
+    """Refuse `subject to` where the best action may change at any moment."""
+    tensors = model.compiled.tensors
+    if (has_choice := np.diff(tensors.graph.first[: tensors.states + 1]) > 1).any():
+        message = "`subject to` cannot be optimised up to a deadline, and {state} has a choice of actions"
+        hint = "give a `--policy` to evaluate, or give every step a `duration`"
+        with model.locating():
+            raise SpecError(Diagnostic("real-horizon", None, message, hint, state=int(has_choice.argmax())))
+
+
 def expect_conditions_met(model: StoredModel, totals: Sequence[Bounded | str], tol: float) -> None:
     """Refuse a model whose only policy breaks a condition. `totals` are those of its terms in the start's states."""
     assert model.start
@@ -145,6 +164,20 @@ def validate(options: Options, horizon: int | None) -> None:
         raise wrong_call("bad-step", f"there is no step {options.step}: {reason}")
 
 
+def validate_time(model: StoredModel, time: float | None) -> None:
+    if time is None:
+        return
+    if model.real_horizon is None and not model.clock:
+        raise wrong_call("bad-option", "`time` needs a horizon in real time, or a spec that reads the clock")
+    if not (isinstance(time, Real) and 0 <= time < (model.real_horizon or math.inf)) and time != 0:
+        end = "" if model.real_horizon is None else f", and before the horizon, which is {model.real_horizon:g}"
+        raise wrong_call("bad-option", f"`time` must be a number from 0{end}, and is {time}")
+    if time and not len(model.at_time(time)):
+        raise wrong_call(
+            "bad-option", f"no decision can fall at time {time:g}", "pick a time at which a step can begin"
+        )
+
+
 def named_policy(model: StoredModel, name: str) -> Policy:
     if model.program and name in model.program.policies:
         from mdpspec.builder import policy_weights
@@ -163,7 +196,11 @@ def _uniform(tensors: Tensors) -> Floats:
 
 def model_for(model: StoredModel, given: Policy | None) -> StoredModel:
     """Return the model in which to follow a policy. It differs only if the policy draws a wait that never ends."""
-    loops = None if given is None or model.real_horizon is not None else drawn_wait_for_ever(model.compiled, given)
+    loops = (
+        None
+        if given is None or model.real_horizon is not None or model.has_deadline
+        else drawn_wait_for_ever(model.compiled, given)
+    )
     return model if loops is None else replace(model, compiled=with_waits_ended(model.compiled, loops))
 
 

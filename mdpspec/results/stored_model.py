@@ -62,6 +62,17 @@ class StoredModel(BuiltModel):
         """Under `cvar`, add what has been paid already, since a state's value there is its expected final total."""
         return values + self.so_far[as_array(ids)] if self.attitude == "cvar" else values
 
+    def at_time(self, time: float) -> Offsets:
+        """List the states in which a decision may fall at a time."""
+        states = self.of_step(0)
+        if not (clock := self.clock):
+            return states
+        labels, phase = self.states.column(clock.variable, states), clock.at(time)
+        # A decision that follows an event never falls on a given moment, so it is shown as it is just afterwards.
+        is_moment = self.has_deadline and clock.begins[phase] == clock.ends[phase] and phase + 1 < len(clock.labels)
+        is_empty = self.states.terminal[states[labels == clock.labels[phase]]].all()
+        return states[labels == clock.labels[phase + (is_moment and bool(is_empty))]]
+
     def named(self, ids: Ids) -> StateNames:
         return self.states.take(as_array(ids))
 

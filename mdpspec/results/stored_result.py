@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
@@ -14,17 +15,19 @@ import numpy as np
 from mdpspec.diagnostics import MdpError
 from mdpspec.results.built_model import Ids, as_array
 from mdpspec.results.games import as_played, with_game
-from mdpspec.results.result import Figure, Result, Risk
+from mdpspec.results.result import Figure, Result, Risk, Switch
 from mdpspec.results.solving import (
     answer_of,
     constrained_optimum,
     expect_conditions_met,
+    expect_one_policy,
     model_for,
     optimum_under_cvar,
     settled_answer,
     solver_options,
     stages_of_model,
     validate,
+    validate_time,
 )
 from mdpspec.results.state_names import At
 from mdpspec.results.stored_model import StoredModel
@@ -36,7 +39,7 @@ from mdpspec.support.caching import cached_property
 from mdpspec.tensors.answer import Answer, Bounded, Choices, Options, Snapshot
 from mdpspec.tensors.game import Game
 from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets
-from mdpspec.tensors.policy import ByStep, Policy, Stationary, Ticket, certain
+from mdpspec.tensors.policy import ByStep, ByTime, Policy, Stationary, Ticket, certain
 from mdpspec.tensors.segments import per_choice
 from mdpspec.tensors.successors import spans
 
@@ -61,6 +64,7 @@ class StoredResult(Result):
         if model.compiled.game:  # The policy is only ours, and the solver still finds the reply.
             model, given = with_game(model, ours=given), None
         model = model_for(model, given)
+        options = replace(options, time=0.0) if model.clock and options.time is None else options
         is_lazy = model.horizon is None and not options.is_textbook
         answer = answer_of(model, replace(options, values_only=is_lazy), given)
         model, seconds = as_played(model, answer), time.perf_counter() - began
@@ -85,6 +89,7 @@ class StoredResult(Result):
             result = StoredResult.following(model, options, found.tickets, constrained=found, **facts)
         else:  # there is only one policy, and it has to do
             assert model.start
+            expect_one_policy(model)
             result = StoredResult.solving(model, options, **facts)
             expect_conditions_met(model, result.totals(model.measures, model.start[0]), options.tol)
         return replace(result, seconds=time.perf_counter() - began)
@@ -179,7 +184,7 @@ class StoredResult(Result):
         """Each state's choice, or -1. Ties go to the first, unless another optimal policy terminates much sooner."""
         model = self.model
         # In a game, a tie that ends the play sooner against this reply need not guarantee the value against another.
-        is_settled = self.given is not None or self.options.is_textbook or model.criterion.logit
+        is_settled = self.given is not None or self.options.is_textbook or model.criterion.logit or model.has_deadline
         if is_settled or model.horizon is not None or self.game:
             return self.answer.policy
         with model.locating():
@@ -191,6 +196,8 @@ class StoredResult(Result):
         tensors = self.model.compiled.tensors
         if self.given is not None:
             return self.given
+        if self.rough.by_time is not None:
+            return self.rough.by_time
         if tensors.criterion.horizon is None:
             return Stationary(self._optimal_weights(0))
         if tensors.criterion.logit:
@@ -203,6 +210,8 @@ class StoredResult(Result):
         """The chance of each choice at this step."""
         if self.step == self.model.horizon:
             return certain(self.chosen, self.model.compiled.tensors.choices)
+        if isinstance(self.given, ByTime):
+            return self.given.at_time(self.options.time or 0.0)
         return self._optimal_weights(self.step) if self.given is None else self.given.at(self.step)
 
     if TYPE_CHECKING:  # a stored model always lists its states
@@ -295,7 +304,7 @@ class StoredResult(Result):
 
     def at_step(self, step: int) -> StoredResult:
         if step == self.step:
-            return self
+            return self.at_time(0.0) if self.options.time else self
         options = replace(self.options, step=step)
         validate(options, self.model.horizon)
         if self.model.compiled.time_expanded:
@@ -304,6 +313,40 @@ class StoredResult(Result):
         if step not in self.answers_by_step:
             self.answers_by_step[step] = answer_of(self.model, options, self.given)
         return replace(self, options=options, rough=self.answers_by_step[step])
+
+    def at_time(self, time: float | None) -> StoredResult:
+        if time == self.options.time or not (self.model.clock or time or self.options.time):
+            return self
+        options = replace(self.options, time=time)
+        validate_time(self.model, time)
+        if not self.model.has_deadline or (time or 0.0) == (self.options.time or 0.0):
+            return replace(self, options=options)
+        return replace(self, options=options, rough=answer_of(self.model, options, self.given))
+
+    @property
+    def has_switches(self) -> bool:
+        return self.model.has_deadline and isinstance(policy := self.followed, ByTime) and bool(len(policy.times))
+
+    def switches(self, ids: Ids) -> dict[int, list[Switch]]:
+        if not self.has_switches or not isinstance(policy := self.followed, ByTime):
+            return {}
+        first, states = self.model.compiled.tensors.graph.first, as_array(ids)
+        owners = first.searchsorted(policy.choices, "right") - 1
+        is_shown = np.isin(owners, states) & (policy.times > (self.options.time or 0.0))
+        found: dict[int, list[Switch]] = defaultdict(list)
+        for state, moment in dict.fromkeys(
+            zip(owners[is_shown].tolist(), policy.times[is_shown].tolist(), strict=True)
+        ):
+            choices = np.arange(first[state], first[state + 1])
+            pairs = zip(choices.tolist(), policy.of(choices, np.full(len(choices), moment)).tolist(), strict=True)
+            chances = {self.model.label(choice) or "": chance for choice, chance in pairs if chance}
+            found[int(states.searchsorted(state))].append(Switch(moment, chances))
+        return dict(found)
+
+    def _of_this_time(self, ids: Ids) -> Ids:
+        if self.options.time is None or not self.model.clock:
+            return ids
+        return np.intersect1d(as_array(ids), self.model.at_time(self.options.time), assume_unique=True)
 
     def every_step(self) -> Iterator[StoredResult]:
         if self.model.horizon and not self.model.compiled.time_expanded:  # one pass gives all steps

@@ -11,6 +11,9 @@ FEATURES = {
     "constraints": "`subject to`",
     "time": "Continuous time",
     "real horizon": "A horizon in real time",
+    "split": "The clock, events during a duration, or under a real horizon a duration or a draw",
+    "split on a grid": "Those, with a grid",
+    "switches": "A policy that switches over time",
     "game": "An opponent or intervals",
     "game on a grid": "Those, with a grid",
     "hidden": "A hidden state",
@@ -131,6 +134,38 @@ MARKS_UNDER_CONSTRAINTS = Refusal(
     "under `subject to` a policy is optimal only as a whole, so `mark` cannot judge it state by state",
     "`mdpspec solve --policy FILE.csv` gives its loss, and tells whether it meets the conditions",
 )
+SPLIT = Refusal(
+    "split",
+    (
+        *(
+            "distribution",
+            "--occupancy",
+            "simplify",
+            "sweep --breakeven",
+            "to_gymnasium",
+            "for_quantecon",
+            "for_mdptoolbox",
+        ),
+        *("compile .npz", "compile .csv", "compile .dot", "compile .prism"),
+    ),
+    "changes-within-a-step",
+    "{} cannot be used where the state or the clock changes in the course of a step",
+    "for the time that is spent in some states, declare `measure NAME: 1 per time when CONDITION`",
+)
+SPLIT_OFF_GRID = Refusal(
+    "split on a grid",
+    ("simulate off the grid",),
+    "changes-within-a-step",
+    "where the state or the clock changes in the course of a step, there is no decision between the points of a grid",
+    "name a point of the grid, or simulate with `--on-grid`",
+)
+SWITCHES = Refusal(
+    "switches",
+    ("distribution", "--occupancy"),
+    "real-horizon",
+    "{} cannot be found for a policy that switches over time",
+    "for the time that is spent in some states, declare `measure NAME: 1 per time when CONDITION`",
+)
 NO_TRANSITIONS = Refusal(
     "generated",
     ("--policy FILE", "--plot", "--report", "--loss", "--occupancy", "sweep --breakeven", "--trace", "--graph"),
@@ -206,6 +241,9 @@ CVAR_OFF_GRID = Refusal(
 NO_PROPERTY = Refusal("constraints", ("compile .prism",), "no-export", "the PRISM export has no property for {}", None)
 
 REFUSALS = (
+    SPLIT,
+    SPLIT_OFF_GRID,
+    SWITCHES,
     CONSTRAINTS_IN_AN_ENVIRONMENT,
     CONSTRAINTS_IN_ARRAYS,
     CONSTRAINTS_AT_BREAKEVEN,

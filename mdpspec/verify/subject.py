@@ -31,7 +31,7 @@ class Subject:
         self.ended = self.criterion.missed if self.criterion.kind == "until" else 0.0  # the value after `end`
         timing = self.tensors.timing
         self.duration = timing.duration if timing else np.ones(self.tensors.choices)  # expected, of each choice
-        self.has_real_horizon = timing is not None and timing.horizon is not None
+        self.has_real_horizon = timing is not None and timing.has_deadline
         self._named: dict[str, StoredResult] = {}
 
     def rng(self) -> np.random.Generator:
@@ -41,6 +41,13 @@ class Subject:
     @cached_property
     def reference(self) -> Reference:
         return Reference(self.tensors, self.compiled.game.opponent if self.compiled.game else False)
+
+    @cached_property
+    def decides(self) -> Flags:
+        """Flags the states in which one of the spec's own actions is taken."""
+        flags, built = self.reference.acting.copy(), self.model.built
+        flags[flags] = built.actions.of_choice[self.reference.first] < len(built.offered_actions())
+        return flags
 
     def follow_nature(self) -> None:
         """From now on, let the tensors hold the distributions that nature was found to pick."""

@@ -40,7 +40,7 @@ def concealed(feature):
     return Feature(feature.text.replace("state x", "hidden state x"), frozenset(["hidden"]))
 
 
-def queue(objective, traits=(), fast=True):
+def queue(objective, traits=(), fast=True, more=""):
     text = f"""
 param UNIT = 1.0
 state x in 0..3
@@ -51,6 +51,7 @@ action fast when {str(fast).lower()} {{ cost UNIT per time }}
 event serve during slow rate 1 when x > 0 {{ x' = x - 1 }}
 event rush during fast rate 3 when x > 0 {{ x' = x - 1 }}
 cost UNIT * x per time
+{more}
 {objective}
 """
     return Feature(text, frozenset(traits))
@@ -72,6 +73,8 @@ action stay { reward UNIT * (5 - 4 * x); measure calm: x }
 action move { reward -UNIT; x' = 1 - x }
 maximize average reward subject to calm >= 0.5
 """
+SHIFT = "rule { duration 0.5 }"
+RUSH_HOUR = "cost 2 * UNIT * x per time when time < 1.2"
 ENDS = "terminal x == 0 or x == 4"
 OPPONENT = "opponent when x == 3"
 READING = "rule { observe high ~ bernoulli(x' / 4) }"
@@ -93,6 +96,23 @@ FEATURES = {
     "time, discount": queue("minimize cost discount 0.9", ["time"]),
     "time, average": queue("minimize average cost", ["time"]),
     "time, horizon": queue("minimize cost horizon 2.5", ["time", "real horizon"], fast=False),
+    "deadline": queue(
+        "minimize cost horizon 2.5", ["time", "real horizon", "switches"], more="final cost 3 * UNIT * (x == 0)"
+    ),
+    "duration, discount": queue("minimize cost discount 0.9", ["time", "split"], more=SHIFT),
+    "duration, average": queue("minimize average cost", ["time", "split"], more=SHIFT),
+    "duration, constraints": queue(
+        "minimize cost discount 0.9 subject to calm >= 6", ["time", "split", "constraints"], more=SHIFT
+    ),
+    "duration, horizon": queue("minimize cost horizon 2.25", ["time", "split"], more=f"{SHIFT}\n{RUSH_HOUR}"),
+    "duration, grid": Feature(
+        GRID.replace("calm: 1;", "calm: 1; duration 1;").replace("climb {", "climb { duration 2;")
+        + "event slip rate 0.5 { x' = x / 2 }\n",
+        frozenset(["time", "split", "split on a grid"]),
+    ),
+    "clock, deadline": queue("minimize cost horizon 2.5", ["time", "real horizon", "split"], more=RUSH_HOUR),
+    "clock, discount": queue("minimize cost discount 0.9", ["time", "real horizon", "split"], more=RUSH_HOUR),
+    "step, no horizon": walk("maximize reward discount 0.9", pay="x * (step >= 2)"),
     "constraints": walk(f"maximize reward discount 0.9 {CONDITION}", ["constraints"]),
     "constraints, horizon": walk("maximize reward horizon 5 subject to calm >= 4.5", ["constraints"]),
     "lottery": Feature(ROOMS, frozenset(["constraints"])),

@@ -50,6 +50,8 @@ class ExactResult:
     def __init__(self, result: Result, dynamics: ExactDynamics | None = None) -> None:
         if result.game:
             raise refusals.GAME_OFF_GRID.of()
+        if result.model.is_split or (result.model.has_deadline and result.model.has_actions and not result.is_given):
+            raise refusals.SPLIT_OFF_GRID.of()
         if result.model.attitude == "cvar":
             raise refusals.CVAR_OFF_GRID.of()
         self.result, self.model = result, result.model

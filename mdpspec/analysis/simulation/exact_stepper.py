@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from mdpspec.analysis.off_grid.exact_result import ExactResult
-from mdpspec.analysis.simulation.moves import ENDED, Lottery, Moves, with_shocks, with_time_passed
+from mdpspec.analysis.simulation.moves import ENDED, Lottery, Moves, time_left, with_shocks, with_time_passed
 from mdpspec.analysis.simulation.walk import Episodes, Paths
 from mdpspec.builder.exact.actions import action_width, table_of_words
 from mdpspec.ir.time import final_term
@@ -47,7 +47,9 @@ class ExactStepper:
             actions["words"][rows] = decided.actions[taken]
             chances[rows] = decided.chances[taken]
         reached, has_ended, paid = self._dynamics.step(keys, actions["words"], rng)
-        moves = with_time_passed(self.model, states, Moves(states_of(reached, has_ended), paid), clocks, rng)
+        moves = with_time_passed(
+            self.model, states, Moves(states_of(reached, has_ended), paid), time_left(self.model, clocks), rng
+        )
         return actions, with_shocks(self.model, moves, chances, np.arange(len(states)))
 
     def closing(self, states: np.ndarray, step: int, has_run_out: Flags) -> Floats:

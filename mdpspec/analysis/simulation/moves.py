@@ -30,6 +30,7 @@ class Moves(NamedTuple):
     rates: Floats | None = None  # like `paid`; where some step never ends, what accrues in each unit of time
 
 
+Sample = Callable[[Offsets, Offsets, "np.random.Generator"], Moves]  # from states and choices, before any time passes
 Mover = Callable[[Offsets, Offsets, Floats, "np.random.Generator"], Moves]  # from states, choices and clocks
 
 
@@ -50,7 +51,7 @@ class Lottery:
         return self._entries[np.minimum(found, self._first[groups + 1] - 1)]
 
 
-def mover_of(model: StoredModel) -> Mover:
+def sampler_of(model: StoredModel) -> Sample:
     program = model.time.paths if model.time else model.program
     if program is None:
         return _from_arrays(model)
@@ -59,11 +60,22 @@ def mover_of(model: StoredModel) -> Mover:
     sampler = StepSampler(program, model.compiled, program.terms if model.time else program.measures)
     paths_of = _drawing_paths(model.compiled.game)
 
-    def move(states: Offsets, choices: Offsets, clocks: Floats, rng: np.random.Generator) -> Moves:
+    def sample(states: Offsets, choices: Offsets, rng: np.random.Generator) -> Moves:
         reached, reward, amounts = sampler.step(states, choices, rng, paths_of(choices, rng))
-        return with_time_passed(model, states, Moves(reached, np.vstack([reward, amounts])), clocks, rng)
+        return Moves(reached, np.vstack([reward, amounts]))
+
+    return sample
+
+
+def whole_steps(model: StoredModel, sample: Sample) -> Mover:
+    def move(states: Offsets, choices: Offsets, clocks: Floats, rng: np.random.Generator) -> Moves:
+        return with_time_passed(model, states, sample(states, choices, rng), time_left(model, clocks), rng)
 
     return move
+
+
+def time_left(model: BuiltModel, clocks: Floats) -> Floats | float:
+    return math.inf if model.real_horizon is None else model.real_horizon - clocks
 
 
 def with_shocks(model: BuiltModel, moves: Moves, weights: Floats, taken: Offsets) -> Moves:
@@ -81,13 +93,13 @@ def _drawing_paths(game: Game | None) -> Callable[[Offsets, np.random.Generator]
     return lambda choices, rng: nature.outcomes[:, lottery.draw(choices, rng)].astype(np.int64)
 
 
-def _from_arrays(model: StoredModel) -> Mover:
+def _from_arrays(model: StoredModel) -> Sample:
     """Arrays are flat, with no bases, and know only the expected reward of a choice."""
     tensors, graph = model.compiled.tensors, model.compiled.tensors.graph
     lottery = Lottery(graph.row_start, graph.probability)
     amounts = np.vstack([tensors.reward, *(model.compiled.measures[name].reward for name in model.measures)])
 
-    def move(_: Offsets, choices: Offsets, __: Floats, rng: np.random.Generator) -> Moves:
+    def move(_: Offsets, choices: Offsets, rng: np.random.Generator) -> Moves:
         reached = graph.column[lottery.draw(graph.row[choices].astype(np.int64), rng)]
         return Moves(np.where(reached == tensors.states, ENDED, reached), amounts[:, choices])
 
@@ -95,7 +107,7 @@ def _from_arrays(model: StoredModel) -> Mover:
 
 
 def with_time_passed(
-    model: BuiltModel, states: np.ndarray, sampled: Moves, clocks: Floats, rng: np.random.Generator
+    model: BuiltModel, states: np.ndarray, sampled: Moves, left: Floats | float, rng: np.random.Generator
 ) -> Moves:
     """Draw how long steps of `Time.paths` last, if the model has time. `ir.time` says what their hidden terms hold."""
     time = model.time
@@ -105,13 +117,12 @@ def with_time_passed(
     sign = -1.0 if model.noun == "cost" else 1.0  # between the objective's noun and a reward
     reward, *columns = sampled.paid
     drawn, nothing = dict(zip(time.paths.terms, columns, strict=True)), np.zeros(len(states))
-    left = math.inf if time.horizon is None else time.horizon - clocks
     elapsed = elapse(time.paths, sign * reward, drawn, rng, left)
     paid = np.array([elapsed.reward, *(elapsed.terms[name] for name in model.measures)])
     is_late, event = elapsed.duration > left, np.full(len(states), NO_EVENT)
     for place, name in enumerate(time.events):
         event[(drawn.get(event_term(name), nothing) > 0) & ~is_late] = place
-    if is_late.any():
+    if is_late.any() and not model.is_split:
         finals = np.array([drawn.get(final_term(name), nothing) for name in (None, *model.measures)])
         paid += is_late * time.discount**left * finals
     paid[0] *= sign

@@ -45,6 +45,7 @@ class _Origin(NamedTuple):
 
 
 def simulate(result: Result, plan: Plan) -> Simulation:
+    result = result.at_step(0) if result.options.time else result
     model, rng = result.model, np.random.default_rng(plan.seed)
     steps = _steps_of(model, plan.steps)
     with model.locating():

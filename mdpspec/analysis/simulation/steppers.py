@@ -6,13 +6,17 @@ from typing import Protocol
 
 import numpy as np
 
-from mdpspec.analysis.simulation.moves import ENDED, Lottery, Mover, Moves, mover_of, with_shocks
+from mdpspec.analysis.simulation.moves import ENDED, Lottery, Mover, Moves, sampler_of, whole_steps, with_shocks
+from mdpspec.analysis.simulation.waits import through_waits
 from mdpspec.results.built_model import BuiltModel
 from mdpspec.results.generated_result import GeneratedResult
 from mdpspec.results.result import Result
 from mdpspec.results.stored_result import StoredResult, as_stored
 from mdpspec.tensors.compiled import Measure
+from mdpspec.tensors.csr import offsets_of
 from mdpspec.tensors.graph import Flags, Floats, Indices, Offsets, Tensors
+from mdpspec.tensors.policy import ByTime
+from mdpspec.tensors.successors import spans
 
 
 class Stepper(Protocol):
@@ -52,7 +56,8 @@ def steppers_of(result: Result) -> list[tuple[float, Stepper]]:
     """Return one for each policy that may be drawn before the first step, with its chance."""
     if isinstance(result, GeneratedResult):
         return [(1.0, GeneratedStepper(result))]
-    mover = mover_of(as_stored(result).model)
+    model = as_stored(result).model
+    mover = (through_waits if model.is_split else whole_steps)(model, sampler_of(model))
     return [(chance, StoredStepper(policy, mover)) for chance, policy in as_stored(result).mixture]
 
 
@@ -72,6 +77,11 @@ class StoredStepper(_ByNumbers):
 
     def move(self, states: Offsets, step: int, clocks: Floats, rng: np.random.Generator) -> tuple[Indices, Moves]:
         choices = self._lottery(step).draw(states, rng)
+        if self._result.has_switches and isinstance(policy := self._result.followed, ByTime):
+            first = self._compiled.tensors.graph.first
+            listed = spans(first[states], counts := first[states + 1] - first[states])
+            lottery = Lottery(offsets_of(counts), policy.of(listed, np.repeat(clocks, counts)))
+            choices = listed[lottery.draw(np.arange(len(states)), rng)]
         moves = self._mover(states, choices, clocks, rng)
         assert self._policy
         return self._compiled.actions.of_choice[choices], with_shocks(self.model, moves, self._policy[0], choices)

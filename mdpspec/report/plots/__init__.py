@@ -20,6 +20,7 @@ from mdpspec.report.plots.hosts import Hosts, handed_over
 from mdpspec.report.plots.maps import draw_maps
 from mdpspec.report.plots.path import likeliest_path
 from mdpspec.report.plots.scene import Scene
+from mdpspec.report.plots.schedule import draw_schedule
 from mdpspec.report.plots.traces import traced
 from mdpspec.report.plots.view import Column, Panel, View, noun_of, view_of, without_signs
 from mdpspec.results.state_names import At
@@ -46,7 +47,11 @@ def plot(
     `sweeps` picks the sweeps of a trace to draw. With `observe`, an axis may be a `let` or a `show`.
     `hosts` are the caller's own axes, which take the first panels.
     """
-    names = _names(axes)
+    names, result = _names(axes), result if of else result.at_time(None)
+    if result.has_switches and not (of or names or path):
+        figure, remarks = draw_schedule(result, at, hosts)
+        titled(figure, result.model, [*remarks_on(result), *remarks], overridden=result.model.overridden)
+        return handed_over(figure, hosts)
     is_traced = bool(result.answer.trace) and of is None
     if sweeps and not is_traced:
         raise wrong_call("bad-call", "there are no sweeps to draw", "add `--trace`, and draw the values")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from mdpspec.analysis.grouping import mixtures
+from mdpspec.report import switches
 from mdpspec.report.columns import Column, Table
 from mdpspec.report.numbers import DIGITS, numbers, share
 from mdpspec.report.rows import joined, result_columns, state_columns
@@ -35,6 +36,9 @@ def cells(page: Page) -> tuple[list[Sequence[str]], list[int]]:
         actions["action"] = results["action"]
         is_logit = result.model.attitude == "logit"
         texts.append(_chances(result, rows) if is_logit else _actions(result, rows, results))
+    if result.has_switches:
+        actions |= switches.switches_column(result, rows.ids, switches.as_text)
+        texts.append(actions["switches"].array().tolist())
     texts += [_texts(column, 5) for column in figures.values()]
     texts += map(_texts, [*page.shown.values(), *page.measures.values()])
     whole = joined(variables, values, actions, figures, page.shown, page.measures)

@@ -14,6 +14,7 @@ import numpy as np
 from mdpspec.analysis.measures import Estimate, figures_of
 from mdpspec.analysis.rules import rules
 from mdpspec.policy.listed import LOTTERY_COLUMNS
+from mdpspec.report import switches
 from mdpspec.report.arguments import argument_columns
 from mdpspec.report.columns import Column, Table, csv_chunks, json_chunks
 from mdpspec.report.json_text import plain
@@ -65,7 +66,11 @@ def solution_json(findings: Findings, at: At = None, with_rules: bool = False) -
 
 def _json_rows(page: Page) -> dict[str, Column | Table]:
     rows: dict[str, Column | Table] = {"state": state_columns(page.rows.states)}
-    rows |= result_columns(page.rows) | page.figures
+    rows |= (
+        result_columns(page.rows)
+        | switches.switches_column(page.result, page.rows.ids, switches.as_data)
+        | page.figures
+    )
     if page.result.model.attitude == "logit":
         rows["chances"] = chances_column(page.rows)
     return rows | {key: group for key, group in [("shown", page.shown), ("measures", page.measures)] if group}
@@ -89,6 +94,8 @@ def summary_data(findings: Findings) -> dict[str, Any]:
         head["step"] = result.step
     if result.risk and result.mean:
         head |= {"mean": result.mean.value, "value_at_risk": result.risk.value_at_risk}
+    if model.clock or model.real_horizon is not None:
+        head["time"] = result.options.time or 0.0
     if model.has_grid:
         head["grid_error"] = findings.grid_error
     if result.policy_name:
@@ -129,6 +136,8 @@ def _trace(result: StoredResult, indices: Offsets) -> list[dict[str, Any]]:
 
 def _policy_tables(findings: Findings, at: At, every_step: bool) -> Iterator[Table]:
     """A lottery has the rows of each of its policies, after the ticket's number and chance."""
+    if every_step and findings.result.model.time:  # The file holds the whole policy, from time 0 on.
+        findings = findings.at_every_time()
     if not findings.result.tickets:
         yield from map(_policy_table, findings.pages(at, every_step))
     for number, (chance, ticket) in enumerate(findings.result.tickets, 1):
@@ -146,6 +155,7 @@ def _policy_table(page: Page) -> Table:
     results.pop("undetermined", None)  # which `best` shows too, and which not every step has
     if result.is_random:
         results["action"] = mixture_column(rows)
+    results |= switches.switches_column(result, rows.ids, switches.as_cell) if result.has_switches else {}
     steps = Column(np.full(len(rows), result.step))
     step = {} if result.model.horizon is None else {unused("step", rows.states.names): steps}
     return joined(step, state_columns(rows.states), results, *page.extras, argument_columns(rows))

@@ -123,6 +123,14 @@ class Findings:
         drawn[result.known] = np.where(False if column.empty is None else column.empty, np.nan, column.values)
         return name, drawn
 
+    def at_every_time(self) -> Findings:
+        """Return the rows of every phase of the clock.
+
+        Figures that are known only for this time's rows are left out.
+        """
+        result = self.result.at_time(None)
+        return self if result is self.result else Findings(result, shared=self._derived)
+
     def of_ticket(self, ticket: Result) -> Findings:
         """Return the columns of one policy of a lottery. What is known only of the whole lottery is left out."""
         return Findings(ticket, shared=self._derived)

@@ -118,7 +118,7 @@ def _cheap_ends(result: Result) -> Occupancy | None:
     model = result.model
     has_origin = model.start is not None or model.criterion.kind == "average"
     has_walls = model.program is not None and model.program.outside is not None  # then the ends are meant
-    if has_walls or result.is_textbook or not (has_origin and has_cap(model)):
+    if has_walls or model.is_split or result.is_textbook or not (has_origin and has_cap(model)):
         return None
     if not isinstance(result, StoredResult):
         return _simulated_ends(result) if model.horizon is None and model.sizes[0] <= MOST_SIMULATED_STATES else None

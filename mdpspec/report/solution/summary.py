@@ -41,6 +41,7 @@ def facts(findings: Findings) -> list[tuple[str, str]]:
     policy = [("policy", result.policy_name)] if result.policy_name else []
     step = [("step", f"{result.step} of {horizon}")] if horizon is not None else []
     method = [("method", note)] if (note := method_note(result)) else []
+    step += [("time", number(result.options.time))] if result.options.time else []
     figures = [
         *_start(result),
         *_risk(result),
@@ -81,7 +82,12 @@ def _best_case(findings: Findings) -> Iterator[tuple[str, str]]:
 def _start(result: Result) -> Iterator[tuple[str, str]]:
     if result.bounded_start:
         action = f", action {result.model.states.brief(result.start_action)}" if result.start_action else ""
-        yield "start", f"value {number(*result.bounded_start)}{action}" + ", at step 0" * bool(result.step)
+        yield (
+            "start",
+            f"value {number(*result.bounded_start)}{action}"
+            + ", at step 0" * bool(result.step)
+            + ", at time 0" * bool(result.options.time),
+        )
     elif result.gain and not result.tickets:
         yield "value", f"{number(*result.gain)} in every state"
 

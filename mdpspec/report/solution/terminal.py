@@ -47,7 +47,12 @@ def grid_for(findings: Findings, at: At = None) -> Grid | None:
     Its arrows and obstacles are read from stored transitions.
     """
     result = findings.result
-    if not isinstance(result, StoredResult) or findings.has_extra_columns or result.model.has_opponent:
+    if (
+        not isinstance(result, StoredResult)
+        or findings.has_extra_columns
+        or result.has_switches
+        or result.model.has_opponent
+    ):
         return None
     return grid_of(result.model, result.select(at), LONGEST_SIDE)
 

@@ -44,6 +44,11 @@ def second_method_agrees(subject: Subject) -> Coverage:
     if subject.criterion.horizon is not None:
         coverage.states = _compare(subject, _induction(subject), "plain backward induction gives")
         return coverage
+    if subject.has_real_horizon and (
+        subject.program.splitting or subject.tensors.choices > subject.reference.acting.sum()
+    ):
+        coverage.skip("models whose rates or best actions may change over time")
+        return coverage
     if subject.has_real_horizon:
         if other := _attempt(subject, coverage, "plain runs in real time", partial(_in_real_time, subject)):
             coverage.states = _compare(subject, other, "plain uniformisation gives")
@@ -91,7 +96,8 @@ def _policies(subject: Subject) -> Iterator[tuple[str, Callable[[], Answer]]]:
         return lambda: subject.evaluate(Stationary(taking(choices, subject.tensors.choices))).answer
 
     reported = np.maximum(answer.policy[reference.acting], reference.first)
-    yield "the policy that is greedy for these values", solving(reference.first_where(_greedy(subject)))
+    if not subject.has_real_horizon:
+        yield "the policy that is greedy for these values", solving(reference.first_where(_greedy(subject)))
     for _ in range(subject.effort.draws):
         drawn = reference.first + rng.integers(reference.counts[reference.acting])
         changed = rng.random(len(drawn)) < max(0.05, 1 / len(drawn))

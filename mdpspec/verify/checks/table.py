@@ -16,6 +16,7 @@ from mdpspec.verify.checks.bellman import backup_is_lawful, residual_is_within_b
 from mdpspec.verify.checks.conditions import conditions_are_met, duality_gap_is_closed
 from mdpspec.verify.checks.cross_solve import no_policy_is_better, policy_earns_value, second_method_agrees
 from mdpspec.verify.checks.engines import engines_agree
+from mdpspec.verify.checks.episodes import episodes_agree
 from mdpspec.verify.checks.interpreter_agreement import tensors_match_interpreter
 from mdpspec.verify.checks.nature import nature_cannot_do_better
 from mdpspec.verify.checks.risk import cvar_matches_totals
@@ -57,6 +58,11 @@ def checks_of(program: Program) -> dict[str, Check]:
     built_in = _WITH_CONDITIONS if program.objective.conditions else _OF_POLICIES if program.is_game else BUILT_IN
     if program.objective.attitude:  # The other checks compare policies by their plain means.
         built_in = _ALWAYS | ({"cvar-is-that-of-the-totals": cvar_matches_totals} if program.objective.cvar else {})
+    if program.splitting:  # The interpreter takes one event at a time, but the tensors cross a whole duration.
+        by_events = (tensors_match_interpreter, simulation_agrees)
+        built_in = {name: check for name, check in built_in.items() if check not in by_events}
+    if program.splitting or (program.time and program.time.horizon is not None):
+        built_in = built_in | {"episodes-agree": episodes_agree}
     if program.has_intervals:  # The interpreter draws by a plain law, and not as nature does.
         built_in = {name: check for name, check in built_in.items() if check is not simulation_agrees}
         built_in["nature-cannot-do-better"] = nature_cannot_do_better

@@ -56,7 +56,7 @@ class _Claim:
         ids = np.arange(self.subject.tensors.states)
         for question in self.questions:
             given.update(question.answer(stages[question.query.policy], given, ids))
-        live = self.subject.reference.acting & ~np.isnan(stage.answer.values)
+        live = self.subject.reference.acting & ~np.isnan(stage.answer.values) & self.subject.decides
         unanswered = live & self._on_values(given, ids)[1]
         columns, unbounded = self._on_bounds(given, ids)
         applies, may_apply, may_hold = (column != 0 for column in columns)
