@@ -49,7 +49,7 @@ __all__ = [
     "sweep",
 ]
 
-# Each is imported when it is first used, so that `import mdpspec` and `mdpspec --help` start at once.
+# Each name is imported when it is first used, so that `import mdpspec` and `mdpspec --help` start at once.
 _HOMES = {
     "diagnostics": ("LimitError", "MdpError", "SpecError", "ToleranceError", "UsageError"),
     "interop.arrays.load": ("from_arrays",),
@@ -68,7 +68,7 @@ _HOMES = {
     "estimation": ("fit",),
 }
 
-if not TYPE_CHECKING:  # or a type checker would accept any name
+if not TYPE_CHECKING:  # A type checker that saw `__getattr__` would accept any name.
 
     def __getattr__(name: str) -> Any:
         for home, names in _HOMES.items():
@@ -82,5 +82,5 @@ def __dir__() -> list[str]:
 
 
 def load_ipython_extension(shell: Any) -> None:
-    """`%load_ext mdpspec` adds the cell magic `%%mdp`."""
+    """Add the cell magic `%%mdp`. IPython calls this for `%load_ext mdpspec`."""
     import_module("mdpspec.api.notebook").register(shell)

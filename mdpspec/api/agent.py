@@ -16,20 +16,23 @@ from mdpspec.tensors.observed import as_observed
 
 
 class Agent:
-    """Take its `action`, and then tell it what you `observe`. `Solution.agent` makes one."""
+    """One episode under a controller. Take its `action`, then pass what you saw to `observe`.
+
+    `HiddenSolution.agent` makes one.
+    """
 
     def __init__(self, result: HiddenResult, visible: Mapping[str, Any], seed: int | None) -> None:
         self._views, self._controller, self._rng = result.views, result.controller, np.random.default_rng(seed)
         pomdp = result.views.pomdp
         places = np.flatnonzero(result.views.matching(visible)[pomdp.start_groups]).tolist()
         if len(places) != 1:
-            message = "no episode begins so" if not places else "the start can show several visible states"
+            message = "no episode begins so" if not places else "the visible variables can start with several values"
             raise wrong_call("bad-state", message, "give `agent` the values that the visible variables have at first")
         self._enter(int(self._controller.start[places[0]]), pomdp.start_in(pomdp.start_groups[places[0]]))
 
     @property
     def action(self) -> str | None:
-        """What to do now. A policy that draws its action has drawn it."""
+        """The action to take now. If the policy is random, the action has already been drawn."""
         return self._views.label(self._controller.offer[self._move])
 
     @property
@@ -39,13 +42,13 @@ class Agent:
 
     @property
     def state(self) -> dict[str, Any]:
-        """The visible variables."""
+        """The current values of the visible variables."""
         return dict(self._views.states[self._controller.view[self.node]])
 
     def observe(self, news: Mapping[str, Any] | None = None, /, **named: Any) -> str | None:
-        """Take in what followed the action, and return the next action. Calling this says that the episode goes on.
+        """Report what followed the action, and return the next action. Call this only if the episode goes on.
 
-        Give each name that was observed, and the visible variables whose new values the action does not settle.
+        Give each name that was observed, and each visible variable whose new value does not follow from the action.
         """
         views, controller, steps = self._views, self._controller, self._views.pomdp.steps
         given, names = {**(news or {}), **named}, [each.name for each in views.program.observed]

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class Reused:
-    """What the models of one program with open parameters have in common."""
+    """The parts that models share when they differ only in the values of open parameters."""
 
     def __init__(self, program: Program, limits: Limits) -> None:
         self.program = program
@@ -34,7 +34,7 @@ class Reused:
 
     @cached_property
     def code(self) -> SharedCode:
-        from mdpspec.builder import SharedCode  # which is slow to import
+        from mdpspec.builder import SharedCode  # The builder is slow to import.
 
         return SharedCode(self.program, self._limits)
 
@@ -73,12 +73,12 @@ class Builds:
         self._built["generated"] = cast(GeneratedModel, self.of("generated")).running(generated)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """The spec is checked and built again where it arrives, in silence."""
+        """Pickle only the source. The receiving process checks and builds it again, and repeats no warning."""
         return Builds, (self.model_source, ignore)
 
     @cached_property
     def _choice(self) -> Any:
-        from mdpspec.builder import EngineChoice  # which is slow to import
+        from mdpspec.builder import EngineChoice  # The builder is slow to import.
 
         return EngineChoice(self.program, self.model_source.limits, shared=self._reused.code if self._reused else None)
 
@@ -109,7 +109,7 @@ class Builds:
 
 
 class _Link:
-    """Leads from a model back to its builds. It is weak, so that a model's memory is freed as soon as it is dropped."""
+    """A weak reference from a model to its builds, so that a model's memory is freed as soon as it is dropped."""
 
     def __init__(self, builds: Builds) -> None:
         self.program, self._model_source, self._builds = builds.program, builds.model_source, weakref.ref(builds)
@@ -126,4 +126,4 @@ def _link_to(model_source: ModelSource) -> _Link:
 
 
 def ignore(_: Iterable[Diagnostic]) -> None:
-    """Announce nothing."""
+    """Discard warnings. This is the `announce` of a model that issues none."""

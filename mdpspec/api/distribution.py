@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Distribution:
-    """Where `steps` has several, the other figures are those of the last."""
+    """The distribution of an expression. If it covers several `steps`, the other attributes describe the last."""
 
     result: StoredResult
     expression: str
@@ -72,7 +72,7 @@ class Distribution:
         return plot_distribution(self.result, self.expression, self.steps, ax)
 
     def save(self, path: PathLike) -> None:
-        """Writes `.csv` or `.json`."""
+        """Write the distribution as `.csv` or `.json`."""
         marginals.save(self.result, self.expression, self.steps, path)
 
     def __repr__(self) -> str:
@@ -84,14 +84,14 @@ def of_total(result: StoredResult) -> Distribution:
 
 
 class Observation:
-    """An expression that has been checked against a model, which is best done before solving it."""
+    """An expression that has been checked against a model. Check it before solving, so that a mistake shows at once."""
 
     def __init__(
         self, model: StoredModel, model_source: ModelSource | None, text: str, step: int | None, long_run: bool
     ) -> None:
         _validate(model, step, long_run)
         self._text, self._step, self._model, self._model_source = text.strip(), step, model, model_source
-        self._shown: Shown | None = None  # a variable of a model from arrays has none
+        self._shown: Shown | None = None  # This stays None for a variable of a model from arrays.
         if model.program and model_source:
             program = model.program if self._text in model.program.shown else model_source.observing(self._text)
             self._shown = program.shown.get(self._text) or program.shown[OBSERVED]
@@ -112,7 +112,7 @@ class Observation:
         return Distribution(result, self._text, steps)
 
     def _moments(self, result: StoredResult) -> Iterator[tuple[int | None, Figures, Floats]]:
-        """Each step that is asked for, with the figures then and their chances."""
+        """Yield each step that was asked for, with the expression's values at that step and their probabilities."""
         model = result.model
         if model.time:
             yield None, *self._in_real_time(result)

@@ -1,4 +1,4 @@
-"""Chooses between the two engines, and solves on the generated one where that can serve."""
+"""Chooses between the stored and the generated engine, and runs the generated one where it applies."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from mdpspec.tensors.generated import Engine
 
 
 def engine_for(engine: Engine, need: str | None) -> Engine:
-    """`need` names something that reads stored transitions, if anything does."""
+    """Choose the engine. `need` names a requested feature that reads stored transitions, if there is one."""
     if engine not in get_args(Engine):
         raise wrong_call("bad-option", f"there is no engine `{engine}`", suggest(str(engine), get_args(Engine)))
     if need and engine == "generated":
@@ -36,7 +36,10 @@ def engine_with(engine: Engine, has_checkpoint: bool, has_ranks: bool = False) -
 
 
 def need_of(options: Options, is_listed: bool, program: Program | None) -> str | None:
-    """Name what a call of `solve` needs stored transitions for. It `is_listed` if it gives a policy state by state."""
+    """Name the part of a call of `solve` that needs stored transitions, or return None.
+
+    `is_listed` says whether the call gives a policy state by state.
+    """
     if is_listed:
         return "a policy that the spec does not declare"
     if options.is_textbook or options.method not in ("auto", "modified-policy-iteration"):
@@ -50,7 +53,7 @@ def need_of(options: Options, is_listed: bool, program: Program | None) -> str |
 def generated_result(
     builds: Builds, engine: Engine, options: Options, policy: str | None, checkpoint: PathLike | None
 ) -> Result | None:
-    """Return None where the stored engine is to be used after all."""
+    """Solve on the generated engine. Return None if the stored engine should be used instead."""
     model = builds.of(engine)
     if not isinstance(model, GeneratedModel):
         return None
@@ -67,7 +70,8 @@ def generated_result(
     except ToleranceError:
         if engine == "generated":
             raise
-        has_given_up = True  # the next try waits until the error has let go of the vectors
+        # The next attempt is made outside this handler, since the exception keeps large vectors alive.
+        has_given_up = True
     if has_given_up:
         with suppress(LimitError):
             builds.of("stored")

@@ -8,7 +8,7 @@ from mdpspec.results.result import Result
 
 
 class ShownExplanation(Explanation):
-    _result: Result  # no field, so that `dataclasses.asdict` leaves it out
+    _result: Result  # This is not a field, so that `dataclasses.asdict` leaves it out.
 
     def __init__(self, result: Result, explanation: Explanation) -> None:
         vars(self).update(vars(explanation), _result=result)

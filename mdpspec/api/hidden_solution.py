@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from html import escape
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from mdpspec.api.agent import Agent
 from mdpspec.api.solution import PolicyLike, Solution
@@ -43,12 +43,12 @@ class HiddenSolution(Solution):
 
     @property
     def unbeatable(self) -> float | None:
-        """A value that no policy can beat, or `None` for a given policy. `error_bound` reaches to it."""
+        """A proved bound that no policy can beat, or `None` for a given policy. `error_bound` covers the gap to it."""
         return self.result.unbeatable
 
     @property
     def optimal(self) -> bool:
-        """Whether the two sides met within the tolerance."""
+        """Whether the controller's value and the `unbeatable` bound agree within the tolerance."""
         return self.result.is_optimal
 
     @property
@@ -62,7 +62,7 @@ class HiddenSolution(Solution):
         return self.result.if_seen.value
 
     def agent(self, state: Mapping[str, Any] | None = None, /, *, seed: int | None = None, **visible: Any) -> Agent:
-        """Begin an episode. If the start can show several visible states, say which one it shows.
+        """Begin an episode. If the visible variables can start with several values, give the ones that you see.
 
         `seed` is for a policy that draws its actions.
         """
@@ -102,6 +102,16 @@ class HiddenSolution(Solution):
 
         return plot_controller(self.result, ax)
 
+    def animate(
+        self, at: At = None, *, axes: str | Sequence[str] | None = None, sweeps: Sequence[int] | None = None
+    ) -> NoReturn:
+        """Refuse an animation, since a controller is not found by sweeps over the states."""
+        raise refusals.HIDDEN.of("`animate`")
+
+    def graph(self, at: At = None, *, ax: Ax = None) -> NoReturn:
+        """Refuse a graph of the states, which have no values or actions here. `plot` draws the controller."""
+        raise refusals.HIDDEN.of("`graph`")
+
     def __str__(self) -> str:
         from mdpspec.report.controller.text import describe
 
@@ -120,7 +130,7 @@ class HiddenSolution(Solution):
 def hidden_result(
     model: StoredModel, options: Options, policy: PolicyLike | None, files: tuple[Path, ...], seconds: float | None
 ) -> HiddenResult:
-    """The time counts from when the model began to be built."""
+    """Search for a controller, or evaluate the given policy. The time limit includes the time to build the model."""
     began, options = time.perf_counter() - model.compile_seconds, replace(options, limits=model.limits)
     validate(options, model.horizon)
     if options.is_textbook or options.method != "auto" or options.step:

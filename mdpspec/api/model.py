@@ -51,24 +51,24 @@ DEFAULT_LIMITS = Limits()
 
 
 class SpecWarning(UserWarning):
-    """A spec is legal, and almost surely not what was meant."""
+    """A warning that a spec is legal, but almost surely not what was meant."""
 
 
 def load(
     path: PathLike, /, *, objective: str | None = None, limits: Limits = DEFAULT_LIMITS, **parameters: Any
 ) -> Model:
-    """Reads and checks a `.mdp` spec, or the `.json` that `compile` writes. Other keywords override its `param`s."""
+    """Read and check a `.mdp` spec, or the `.json` that `compile` writes. Other keywords override its `param`s."""
     return Model(ModelSource.from_file(path, limits).given(parameters, objective), warn=True)
 
 
 def loads(text: str, /, *, objective: str | None = None, limits: Limits = DEFAULT_LIMITS, **parameters: Any) -> Model:
-    """Make a model from the text of a spec. The paths of its tables begin at the current folder."""
+    """Make a model from the text of a spec. The paths of its tables are relative to the current folder."""
     model_source = ModelSource.from_text(Source("model.mdp", text), ".", limits)
     return Model(model_source.given(parameters, objective), warn=True)
 
 
 class Model:
-    """A checked spec, which is compiled when that is first needed; or tensors that came with no spec.
+    """A Markov decision process, made from a checked spec or from arrays. A spec is compiled when first needed.
 
     With `warn`, warnings are also issued through Python's `warnings`.
     """
@@ -80,7 +80,7 @@ class Model:
         self._warn = warn
         self.model_source = origin.model_source if isinstance(origin, Builds) else None
         self.limits = self.model_source.limits if self.model_source else DEFAULT_LIMITS
-        self._builds: Builds | StoredModel  # tensors with no spec have only the one
+        self._builds: Builds | StoredModel  # A model from arrays has only its stored form.
         if isinstance(origin, Builds):
             self._builds = origin
             self.name = self._builds.program.name
@@ -132,7 +132,7 @@ class Model:
 
     @property
     def inputs(self) -> tuple[Path, ...]:
-        """The files that it is made from."""
+        """The files that the model is made from."""
         return self.model_source.inputs if self.model_source else ()
 
     def inputs_with(self, *policies: PolicyLike | None) -> tuple[Path, ...]:
@@ -165,7 +165,7 @@ class Model:
 
     @property
     def warnings(self) -> tuple[Diagnostic, ...]:
-        """Those of the spec and of its state space, which this builds."""
+        """The warnings about the spec and its state space. Reading this builds the state space."""
         return self.built_for().warnings
 
     def with_parameters(self, parameters: Mapping[str, Any], objective: str | None = None) -> Model:
@@ -203,7 +203,7 @@ class Model:
         engine: Engine = "auto",
         checkpoint: PathLike | None = None,
     ) -> Solution:
-        """The optimal values and policy, or those of `policy`. The keywords are the options of `mdpspec solve`.
+        """Find the optimal values and policy, or evaluate `policy`. The keywords are those of `mdpspec solve`.
 
         `tol` is 1e-6 by default. With a hidden state it is 1e-3, and the result is a `HiddenSolution`.
         """
@@ -253,16 +253,16 @@ class Model:
         return solution
 
     def evaluate(self, policy: PolicyLike, **options: Any) -> Solution:
-        """The values of a policy: a name, the path of a CSV file, a function from state to action, or a solution."""
+        """Evaluate a policy: a name, the path of a CSV file, a function from state to action, or a solution."""
         return self.solve(policy=policy, **options)
 
     def tickets(self, policy: PolicyLike) -> list[Ticket]:
-        """Work out a policy on the stored model. Only a lottery has more than one ticket."""
+        """Convert a policy to weights on the stored model's choices. Only a lottery gives more than one ticket."""
         with self.locating():
             return tickets_of(self.built, policy.result if isinstance(policy, Solution) else composed_name(policy))
 
     def tensors(self) -> Matrices:
-        """The model as SciPy and NumPy arrays, in the layouts of QuantEcon and pymdptoolbox."""
+        """Return the model as SciPy and NumPy arrays, in the layouts of QuantEcon and pymdptoolbox."""
         from mdpspec.interop.arrays.export import matrices
 
         with self.locating():
@@ -284,10 +284,10 @@ class Model:
         seconds: float | None = None,
         engine: Engine = "auto",
     ) -> Simulation:
-        """Seeded episodes of the optimum or of a policy, from the start or from `at`.
+        """Run seeded episodes of the optimal policy or of a given one, from the start or from `at`.
 
-        The first `traced` are kept step by step; with `paths`, all are. Episodes follow the spec's exact dynamics.
-        With `on_grid`, each value is split between grid points instead, as in the model that is solved.
+        The first `traced` episodes are kept step by step, and with `paths` all are. Episodes follow the spec's exact
+        dynamics. With `on_grid`, each value is instead split between grid points, as in the model that is solved.
         """
         plan = Plan(episodes, steps, seed, at, traced, paths, on_grid)
         if isinstance(policy, Solution) and self._has_solved(policy) and opponent is None:
@@ -307,7 +307,10 @@ class Model:
         at_most: int = 200,
         tol: float = Options.tol,
     ) -> Tradeoff:
-        """The Pareto front of some named terms, or of one and the objective, whose own name is "objective"."""
+        """Find the Pareto front of some named terms.
+
+        The objective is called "objective", and is the second axis if only one term is named.
+        """
         from mdpspec.api.tradeoff import tradeoff
 
         senses = {"minimize": minimize, "maximize": maximize}
@@ -319,9 +322,9 @@ class Model:
     def simplify(
         self, *, leaves: int | None = None, loss: float | None = None, tol: float = Options.tol
     ) -> Simplification:
-        """Find a small decision tree: the best with at most so many `leaves`, or the smallest within a `loss`.
+        """Find a small decision tree: the best with at most `leaves` leaves, or the smallest within a `loss`.
 
-        The loss is a share of the optimum's size, and 0.01 by default.
+        The loss is a fraction of the optimal value's magnitude, and is 0.01 by default.
         """
         from mdpspec.api.simplification import simplify
 
@@ -337,11 +340,11 @@ class Model:
         render_mode: Literal["ansi", "rgb_array"] | None = None,
         unconstrained: bool = False,
     ) -> Environment:
-        """A Gymnasium environment, which builds no state space. It is truncated after `max_steps`.
+        """Make a Gymnasium environment, without building the state space. Episodes are truncated after `max_steps`.
 
-        An action that is not available gives way to the first that is; with `strict`, it is an error.
-        `miss_cost` is charged where an episode ends short of an `until` goal.
-        An environment cannot enforce `subject to`, so it is refused unless you ask for the `unconstrained` problem.
+        An action that is not available is replaced by the first that is. With `strict`, it is an error. `miss_cost` is
+        charged when an episode ends without reaching an `until` goal. An environment cannot enforce `subject to`, so it
+        is refused unless you ask for the `unconstrained` problem.
         """
         if self.program.is_game:
             raise refusals.GAME.of("an environment")
@@ -363,11 +366,11 @@ class Model:
         )
 
     def locating(self) -> AbstractContextManager[None]:
-        """Gives the errors of a pass their file, and their state by name."""
+        """Return a context that adds the spec's file, and the name of the state, to any error raised in it."""
         return amending(self.located)
 
     def located(self, diagnostic: Diagnostic) -> Diagnostic:
-        if diagnostic.state is None:  # then nothing need be built
+        if diagnostic.state is None:  # With no state to name, the model need not be built.
             return diagnostic.within(self.source if self.model_source else None)
         return self.built.located(diagnostic)
 
@@ -397,7 +400,7 @@ def _announce(found: Iterable[Diagnostic]) -> None:
 
 
 def _level_of_the_caller() -> int:
-    """The `stacklevel` of the first frame outside this package and the plumbing that it calls itself through."""
+    """Return the `stacklevel` of the user's own code, so that a warning points there."""
     level = 1
     frame: FrameType | None = sys._getframe(level)
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("mdpspec", "functools", "contextlib"):
@@ -406,7 +409,7 @@ def _level_of_the_caller() -> int:
 
 
 def policy_files(*policies: PolicyLike | None) -> tuple[Path, ...]:
-    """The files that these policies come from."""
+    """List the files that these policies come from."""
     files: list[Path] = []
     for policy in policies:
         if isinstance(policy, Solution):

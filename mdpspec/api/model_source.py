@@ -1,4 +1,4 @@
-"""All that a model is made from, in a form that can be sent to another process."""
+"""Everything that a model is made from, in a form that can be sent to another process."""
 
 from __future__ import annotations
 
@@ -44,11 +44,11 @@ _IGNORE = re.compile(r"^# *ignore:(.*)$", re.MULTILINE)
 class ModelSource:
     spec: Spec
     source: Source
-    folder: Path  # where the paths of tables begin
+    folder: Path  # The paths of tables are relative to this folder.
     limits: Limits
     overrides: Mapping[str, Expression] = field(default_factory=dict)
     objective: str | None = None
-    # By path and sheet. Each is read once, and shared by its variants.
+    # Tables are kept by path and sheet. Each is read once, and the model's variants share it.
     tables: dict[tuple[str, str | None], Source | Worksheet] = field(default_factory=dict)
     files: tuple[Path, ...] = ()  # what the spec itself was read from
     ignored: frozenset[str] = frozenset()  # the codes of warnings that are not wanted
@@ -61,7 +61,7 @@ class ModelSource:
 
     @staticmethod
     def from_file(path: PathLike, limits: Limits) -> ModelSource:
-        """Reads a spec, or the JSON that `compile` writes."""
+        """Read a spec, or the JSON that `compile` writes."""
         source = read_input(path, limits)
         if Path(path).suffix.lower() == ".json":
             source = _as_text(source)
@@ -76,8 +76,8 @@ class ModelSource:
     def given(self, parameters: Mapping[str, Any], objective: str | None = None) -> ModelSource:
         """Return a copy with these overrides, each a plain Python value or a parsed expression.
 
-        A number called `discount` is the objective's, and a text called `nature` is nature's aim, unless the spec has a
-        `param` of that name.
+        `discount` sets the objective's discount and `nature` sets nature's aim, unless the spec has a `param` of that
+        name.
         """
         values, model_source = dict(parameters), replace(self, objective=composed_name(objective) or self.objective)
         declared = {each.name.text for each in self.spec.declarations if isinstance(each, Param)}
@@ -97,7 +97,7 @@ class ModelSource:
             raise wrong_call("bad-option", f"`discount` must be a number from 0 to 1, and is {discount}")
         if chosen.average or chosen.until or chosen.noun == "probability":
             message = "an average, a goal or a probability takes no discount"
-            raise wrong_call("bad-option", message, "only a plain total of rewards or costs does")
+            raise wrong_call("bad-option", message, "a discount applies only to a plain total of rewards or costs")
         changed = self.with_clauses(discount=None if discount == 1 else Constant(value=float(discount)))
         # The parameter that set the discount may now be unused, which is no mistake.
         return replace(changed, ignored=self.ignored | {"unused-name"}) if chosen.discount else changed
@@ -129,10 +129,10 @@ class ModelSource:
         return replace(self, spec=self.spec.model_copy(update={"declarations": declarations}))
 
     def fingerprint(self) -> str:
-        """A hash of all that the model is made from, once it has been checked. Comments and layout do not count.
+        """Return a hash of everything that the checked model is made from. Comments and layout do not count.
 
-        Checkpoints hold it, so it must stay the same from release to release. Accents are therefore hashed in the form
-        in which the spec is written, and a plain sheet of a workbook as CSV text.
+        Checkpoints hold the hash, so it must stay the same from release to release. Accents are therefore hashed in the
+        form in which the spec is written, and a plain sheet of a workbook as CSV text.
         """
         text = unparse(self.spec)
         is_decomposed = decomposed(self.source.text) == self.source.text and decomposed(text) != text
@@ -154,7 +154,7 @@ class ModelSource:
             evaluate_rows=row_evaluator(self.limits),
             opened=opened,
         )
-        if not program.objective.cvar or opened:  # Which totals there are depends on the values of the parameters.
+        if not program.objective.cvar or opened:  # The possible totals depend on the values of the parameters.
             return program
         from mdpspec.results.risk.survey import with_risk
 
@@ -167,7 +167,7 @@ class ModelSource:
         )
 
     def observing(self, text: str) -> Program:
-        """The program with one more `show`, called `OBSERVED`, of an expression that the caller wrote."""
+        """Return the program with one more `show`, called `OBSERVED`, of an expression that the caller wrote."""
         with blaming_the_call(text):
             value = parse_expression(Source("the expression", text), self.limits)
             show = Show(name=Word.model_construct(text=OBSERVED), value=value)
@@ -175,7 +175,10 @@ class ModelSource:
             return replace(self, spec=spec).check()
 
     def observing_name(self, name: str) -> tuple[Program, Shown] | None:
-        """Return a program that shows the `show` or the `let` of this name, and that `show`. Otherwise, None."""
+        """Return a program that shows the `show` or `let` of this name, with that `show`.
+
+        Return None if there is neither.
+        """
         kinds = {
             each.kind for each in self.spec.declarations if isinstance(each, Show | Let) and each.name.text == name
         }
@@ -185,9 +188,9 @@ class ModelSource:
         return program, program.shown[name if "show" in kinds else OBSERVED]
 
     def settled(self, folder: PathLike, values: Mapping[str, Any]) -> Spec:
-        """A spec that means the same with no overrides, when it is kept in `folder`.
+        """Return a spec with the overrides written into it, to be kept in `folder`.
 
-        `values` are the checked parameters. An override itself will not do, since its bare names are symbols.
+        `values` are the checked parameters. The text of an override cannot be used, since its bare names are symbols.
         """
         declarations = [self._settle(declaration, folder, values) for declaration in self.spec.declarations]
         declarations += self._overridden_symbols()
@@ -205,7 +208,7 @@ class ModelSource:
         return declaration
 
     def _overridden_symbols(self) -> Iterator[Let]:
-        """A default may declare symbols, which the rest of the spec still needs when the default is gone."""
+        """Yield declarations of the symbols in overridden defaults, which the rest of the spec may still need."""
         for param in self.spec.declarations:
             if not isinstance(param, Param) or param.name.text not in self.overrides:
                 continue
@@ -225,7 +228,7 @@ def row_evaluator(limits: Limits) -> EvaluateRows:
     """Lend the builder's native code to the checker, which may not import it."""
 
     def evaluate(expressions: Sequence[Expr], place: Local) -> tuple[list[np.ndarray], np.ndarray]:
-        from mdpspec.builder import evaluate_rows  # which is slow to import
+        from mdpspec.builder import evaluate_rows  # The builder is slow to import.
 
         return evaluate_rows(expressions, place, limits)
 
@@ -265,7 +268,7 @@ def halves(option: str, assignment: str, form: str) -> tuple[str, str]:
 
 @contextmanager
 def blaming_the_call(expression: str) -> Iterator[None]:
-    """The spec is known to be right, so an error here lies in the caller's expression."""
+    """Report any error in the block as a mistake in the caller's expression, since the spec is known to be right."""
     try:
         yield
     except SpecError as error:
@@ -275,7 +278,7 @@ def blaming_the_call(expression: str) -> Iterator[None]:
 
 
 def _as_text(compiled: Source) -> Source:
-    """The spec that some JSON holds. It is written out, so that messages have lines to point at."""
+    """Print the spec that a compiled JSON file holds, so that messages have lines to point at."""
     try:
         return Source(compiled.name, unparse(Spec.model_validate(json.loads(compiled.text))))
     except ValidationError as error:

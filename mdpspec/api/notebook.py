@@ -24,7 +24,7 @@ def _only_one(context: click.Context, option: click.Parameter, values: tuple[str
 @click.option("--policy", multiple=True, callback=_only_one)
 @click.option("--no-solve", is_flag=True)
 def _options() -> None:
-    """Only declares them."""
+    """Declare the options of the cell magic. This command is never run."""
 
 
 def register(shell: Any) -> None:
@@ -49,7 +49,7 @@ def _run(variables: dict[str, Any], line: str, cell: str) -> Any:
     if not given["name"].isidentifier():
         raise wrong_call("bad-call", f"`{given['name']}` cannot be the name of a Python variable")
     overrides = parse_assignments("--set", given["assignments"], DEFAULT_LIMITS)
-    source = Source(f"{given['name']}.mdp", "\n" + cell)  # so that lines are numbered as in the cell
+    source = Source(f"{given['name']}.mdp", "\n" + cell)  # The added line makes line numbers match those of the cell.
     model = Model(ModelSource.from_text(source, ".", DEFAULT_LIMITS).given(overrides, given["objective"]), warn=True)
     variables[given["name"]] = model
     return model if given["no_solve"] else model.solve(policy=given["policy"])

@@ -37,7 +37,7 @@ PLOTTED_SIZES = 12
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Simplification:
-    """The figures are those from the start or, where there is none, their means over all states."""
+    """A decision tree and its loss. Values are those from the start or, without a start, means over all states."""
 
     _model: StoredModel
     _search: TreeSearch
@@ -49,7 +49,7 @@ class Simplification:
 
     @property
     def value(self) -> float:
-        """What the tree earns, or costs."""
+        """The tree's expected reward, or its expected cost."""
         return self._found.value.value
 
     @property
@@ -63,7 +63,10 @@ class Simplification:
 
     @property
     def loss(self) -> float:
-        """The gap between `value` and `optimum`, as a share of the optimum's size. It is 0 within their bounds."""
+        """The gap between `value` and `optimum`, as a fraction of the optimum's magnitude.
+
+        A gap within the bounds is 0.
+        """
         return self._as_share(self._found.loss)
 
     @property
@@ -177,7 +180,7 @@ def simplify(builds: Builds, leaves: int | None, loss: float | None, tol: float)
         )
     simplification = Simplification(model, search, found)
     if not (leaves or found.is_good_enough):
-        message = f"no tree was found that loses so little: at best, {simplification._verdict}"
+        message = f"no tree was found within that loss: at best, {simplification._verdict}"
         raise ToleranceError(
             Diagnostic("no-tree", None, message, "allow a larger `--loss`, or ask for some `--leaves`")
         )

@@ -55,7 +55,7 @@ if TYPE_CHECKING:
 
 
 class Iterate(NamedTuple):
-    """One sweep or one policy of a textbook's algorithm. The arrays are laid out as a solution's."""
+    """One sweep or one policy of a textbook algorithm. The arrays have the same rows as the solution's."""
 
     values: Floats
     policy: Offsets | None  # `None` after a sweep of value iteration
@@ -70,7 +70,7 @@ class Solution:
     """
 
     result: Result
-    model_source: ModelSource | None = None  # against which an expression is checked
+    model_source: ModelSource | None = None  # Expressions that the user gives are checked against this.
 
     @property
     def step(self) -> int:
@@ -84,7 +84,7 @@ class Solution:
 
     @property
     def iterations(self) -> int:
-        """Its sweeps, or the policies that it evaluated."""
+        """The number of sweeps that the algorithm made, or of policies that it evaluated."""
         return self.result.iterations
 
     @property
@@ -109,7 +109,7 @@ class Solution:
 
     @property
     def value_at_risk(self) -> float | None:
-        """Under `cvar`, the best total within the worst share. Otherwise it is `None`."""
+        """Under `cvar`, the value at risk: the best total among the worst share of episodes. Otherwise it is `None`."""
         return self.result.risk.value_at_risk if self.result.risk else None
 
     @property
@@ -129,7 +129,7 @@ class Solution:
 
     @cached_property
     def policy(self) -> Offsets:
-        """The action of each row, as its place in `Model.tensors().actions`; -1 where there is none."""
+        """The action of each row, as an index into `Model.tensors().actions`. It is -1 where no action is taken."""
         return action_numbers(self.result, self.result.actions(self.result.known))
 
     @cached_property
@@ -154,7 +154,7 @@ class Solution:
         return self if step == self.step else replace(self, result=self.result.at_step(step))
 
     def every_step(self) -> Iterator[Solution]:
-        """Yield the solution of each step at which an action is taken, in order; itself where there is no horizon."""
+        """Yield the solution of each step at which an action is taken, in order. Without a horizon, yield this one."""
         return (replace(self, result=result) for result in self.result.every_step())
 
     def value(self, state: Pattern | None = None, /, **variables: Any) -> float:
@@ -185,12 +185,12 @@ class Solution:
         return player_of(result, _only(result, pattern))
 
     def best(self, state: Pattern | None = None, /, **variables: Any) -> list[str]:
-        """List the actions that the bounds cannot tell from the optimum, or that a given policy may take."""
+        """List the actions that are optimal within the error bounds, or that a given policy may take."""
         actions, choices = self._choices(state, variables)
         return list(filter(None, map(actions.label, choices.action[choices.best].tolist())))
 
     def explain(self, state: Pattern | None = None, /, **variables: Any) -> ShownExplanation:
-        """Each action's value, loss, reward and likeliest next states."""
+        """Compare the actions of one state by their value, loss, reward and likeliest next states."""
         from mdpspec.analysis.explain import explain, explain_off_grid
         from mdpspec.api.explanation import ShownExplanation
 
@@ -222,7 +222,10 @@ class Solution:
 
     @property
     def measures(self) -> dict[str, float | None]:
-        """Each named term from the start; with no start, where all states agree. `None` where there is no figure."""
+        """The expected total or average of each named term, from the start.
+
+        Without a start, a term has a figure only if it is the same in every state. Otherwise its entry is `None`.
+        """
         return figures_of(self._terms.measures)
 
     @property
@@ -232,7 +235,7 @@ class Solution:
 
     @property
     def events(self) -> dict[str, float | None]:
-        """How often each event occurs, in the same way as `measures`."""
+        """How often each event occurs, summed or averaged as for `measures`."""
         return figures_of(self._terms.events)
 
     @property
@@ -247,7 +250,7 @@ class Solution:
 
     @property
     def lottery(self) -> list[tuple[float, Solution]]:
-        """Where only one draw among policies attains the optimum, each with its chance. Otherwise it is empty."""
+        """The policies of a lottery, each with its probability. It is empty unless the optimum needs such a draw."""
         return [(chance, replace(self, result=ticket)) for chance, ticket in self.result.tickets]
 
     def distribution(self, expression: str, *, step: int | None = None, long_run: bool = False) -> Distribution:
@@ -270,20 +273,23 @@ class Solution:
 
     @cached_property
     def occupancy(self) -> Occupancy:
-        """Where the policy spends its time; at a step after the first, where it is then."""
+        """The time that the policy spends in each state.
+
+        At a step after the first, it is the distribution at that step.
+        """
         return occupancy_of(as_stored(self.result), at_step=self.step > 0)
 
     def rules(self, at: At = None) -> Rules:
-        """The policy, with neighbouring states that act alike merged."""
+        """Describe the policy as rules, each of which covers neighbouring states with the same action."""
         return rules(self.result, at)
 
     @cached_property
     def warnings(self) -> tuple[Diagnostic, ...]:
-        """The warnings that only the answer shows."""
+        """The warnings that could be found only by solving the model."""
         return answer_warnings(self.result)
 
     def save(self, path: PathLike, at: At = None, every_step: bool = True) -> None:
-        """Writes `.json`, or a `.csv` that `Model.evaluate` reads back. With a horizon, that holds every step.
+        """Write `.json`, or a `.csv` that `Model.evaluate` reads back. With a horizon, the CSV holds every step.
 
         A name that ends in `.html` gives the page of `--report`.
         """
@@ -395,7 +401,10 @@ class Solution:
         return ExactResult(self.result)
 
     def _off_grid(self, result: Result, pattern: Pattern) -> Keys | None:
-        """Return the key of the one exact state that is meant, or None if the gridded model has that state."""
+        """Return the key of the named state if it lies between grid points.
+
+        Return None if it is a state of the model.
+        """
         if not result.model.has_grid:
             return None
         from mdpspec.analysis.off_grid.states import off_grid_states

@@ -30,7 +30,7 @@ from mdpspec.tensors.graph import Floats
 from mdpspec.tensors.names import decode
 from mdpspec.tensors.segments import per_choice
 
-MOST_VALUES = 256  # each takes a measure of its own
+MOST_VALUES = 256  # Each value needs a measure of its own.
 _MEASURE = "_time_at_outcome_"
 
 
@@ -57,7 +57,7 @@ def chances_of_deciding_states(result: StoredResult, model_source: ModelSource) 
 def waiting_shares(
     result: StoredResult, model_source: ModelSource, program: Program, text: str, shown: Shown, figures: Figures
 ) -> tuple[Figures, Floats]:
-    """The figures of the terminal states and then the possible values, each with its share of time in the long run."""
+    """Return the expression's values, each with its long-run share of time. Those of terminal states come first."""
     values = np.unique(figures.values[~figures.empty])
     if shown.kind != "real" and shown.value.high - shown.value.low < MOST_VALUES:
         values = np.arange(shown.value.low, shown.value.high + 1)

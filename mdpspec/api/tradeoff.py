@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from mdpspec.report.plots.hosts import Ax
 
 OBJECTIVE = "objective"
-GAP = 1e-3  # with three or four axes
+GAP = 1e-3  # The default gap when there are three or four axes.
 AT_MOST = 200
 MOST_AXES = 4
 
@@ -47,7 +47,7 @@ Aim = tuple[str, str]  # "minimize" or "maximize", and a name
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tradeoff:
-    """The corners of the front from the start. Drawing among their policies reaches every point between them."""
+    """A Pareto front from the start, given by its corners. Mixing their policies reaches every point between them."""
 
     model: StoredModel
     aims: tuple[Aim, ...]
@@ -61,7 +61,7 @@ class Tradeoff:
 
     @property
     def points(self) -> list[dict[str, float]]:
-        """In the order of the first named term."""
+        """The totals at each corner, in the order of the first named term."""
         names = [name for _, name in self.aims]
         return [ByName(zip(names, self._figures(corner), strict=True)) for corner in self._corners]
 
@@ -91,13 +91,13 @@ class Tradeoff:
         return pandas.DataFrame(self._columns())
 
     def save(self, path: PathLike) -> None:
-        """Writes the points as `.csv` or `.json`."""
+        """Write the points as `.csv` or `.json`."""
         save_records(path, self._columns, self.to_json, self.model.inputs)
 
     def save_policies(self, folder: PathLike) -> list[Path]:
-        """Writes each point's policy as a CSV file that `Model.evaluate` reads. They are numbered from 1.
+        """Write each point's policy as a CSV file that `Model.evaluate` reads. The files are numbered from 1.
 
-        It warns if the folder holds other numbered policies, and deletes nothing.
+        If the folder holds other numbered policies, this warns and deletes nothing.
         """
         paths = self.write_policies(folder)
         for warning in other_policies(Path(folder), paths):
@@ -173,7 +173,7 @@ class Tradeoff:
 
 
 def tradeoff(model: StoredModel, aims: Sequence[Aim], options: Options, gap: float | None, at_most: int) -> Tradeoff:
-    """With one aim, the other is the objective."""
+    """Find the Pareto front of the aims. If there is only one, the objective is the second."""
     validate(options, model.horizon)
     aims = _with_objective(model, [(sense, composed_name(name)) for sense, name in aims])
     if gap is None:
@@ -188,7 +188,9 @@ def tradeoff(model: StoredModel, aims: Sequence[Aim], options: Options, gap: flo
         raise refusals.GAME.of("`tradeoff`")
     refusals.expect_the_mean(model.attitude, "`tradeoff`")
     if model.compiled.start is None:
-        raise wrong_call("no-start", "a front is taken from the start, and the model has none", "give it a `start`")
+        raise wrong_call(
+            "no-start", "a front compares totals from the start, and the model has no `start`", "give it a `start`"
+        )
     if (timing := model.compiled.tensors.timing) and timing.horizon is not None:
         raise refusals.FRONT_IN_REAL_TIME.of()
     with model.locating():
@@ -197,7 +199,10 @@ def tradeoff(model: StoredModel, aims: Sequence[Aim], options: Options, gap: flo
 
 
 def other_policies(folder: Path, written: Sequence[Path]) -> Iterator[Diagnostic]:
-    """An earlier run with more points leaves files that look like part of this front. They may still be wanted."""
+    """Warn of policy files from an earlier run, which look like part of this front.
+
+    They are kept, as they may be wanted.
+    """
     numbered = (path.name for path in folder.glob("policy_*.csv") if path.stem.removeprefix("policy_").isdigit())
     if others := sorted(set(numbered).difference(path.name for path in written)):
         listed = ", ".join(others[:MOST_LISTED]) + ", ..." * (len(others) > MOST_LISTED)

@@ -1,4 +1,4 @@
-"""Makes the models of one spec under other parameter values, and checks and compiles it once for all that it can.
+"""Makes the models of one spec under other parameter values, sharing the checking and compiling where possible.
 
 A number that enters only probabilities, rates and payments is left open in one program, whose native code then serves
 every value of it. A model is built afresh for each value of any other parameter.
@@ -20,7 +20,7 @@ from mdpspec.ir.program import Program
 from mdpspec.syntax.ast.expressions import Node
 from mdpspec.syntax.printer import expression_text
 
-_KEPT = 16  # open programs, which differ in the parameters that are not open
+_KEPT = 16  # How many open programs are cached. They differ in the parameters that are not open.
 
 
 class Variants:
@@ -34,12 +34,15 @@ class Variants:
         return Variants, ()
 
     def builds(self, model_source: ModelSource, changed: Collection[str]) -> Builds:
-        """`changed` names the overrides that have just been given, and so are likely to change again."""
+        """Return the builds of one variant.
+
+        `changed` names the overrides just given, which are likely to change again.
+        """
         reused, values = self.opened(model_source, changed)
         return Builds(model_source, ignore, at_point(reused.program, values) if reused else None, reused)
 
     def opened(self, model_source: ModelSource, changed: Collection[str]) -> tuple[Reused | None, dict[str, Any]]:
-        """Leave open all varied parameters that can be. Return what is reused, if any is open, and their values."""
+        """Leave open as many varied parameters as possible. Return the shared parts, or None, and the open values."""
         self._varied.update(changed)
         overrides = model_source.overrides
         wanted = (name for name in overrides if name in self._varied and name not in self._closed)
@@ -52,20 +55,20 @@ class Variants:
         key = id(model_source.spec), model_source.objective, frozenset(forms.items())
         if (kept := self._kept.get(key)) is None:
             if (program := self._open_program(model_source, values.keys())) is None:
-                return self.opened(model_source, ())  # with more parameters in `_closed`, and so fewer values
+                return self.opened(model_source, ())  # More parameters are now in `_closed`, so this recursion ends.
             kept = model_source, Reused(program, model_source.limits)
             self._kept = dict([*self._kept.items(), (key, kept)][-_KEPT:])
         return kept[1], values
 
     def _open_program(self, model_source: ModelSource, names: Collection[str]) -> Program | None:
-        """Return None after closing at least one of the parameters, if they cannot all be open."""
+        """Check the spec with these parameters open. If that fails, close at least one of them and return None."""
         if program := _checked(model_source, names):
             self._closed.update(
                 structural := [name for name in names if program.objective.cvar or shapes_the_model(program, name)]
             )
             return None if structural else program
         with in_source(model_source.source):
-            model_source.check()  # the point itself may be at fault
+            model_source.check()  # The error may lie in these values, and not in leaving them open.
         failing = [name for name in names if len(names) > 1 and not _checked(model_source, [name])]
         self._closed.update(failing or names)
         return None

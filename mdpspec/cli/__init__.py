@@ -52,7 +52,7 @@ _VERBOSE = click.Option(
 
 
 class _SpecText(click.ParamType):
-    """Text that refers to a spec's names and symbols, so its accents are composed as theirs are."""
+    """Text that refers to a spec's names and symbols. Its accents are normalised in the same way as the spec's."""
 
     name = "text"
 
@@ -65,7 +65,7 @@ def _takes_names(option: click.Parameter) -> bool:
 
 
 def _refuse_repeats(context: click.Context, arguments: list[str]) -> None:
-    """Click would keep the last value of an option and drop the others. Only its parser sees every occurrence."""
+    """Refuse an option that is given twice, since Click would silently keep the last value."""
     _, _, given = context.command.make_parser(context).parse_args(list(arguments))
     for option, times in Counter(given).items():
         if times > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag or option.count):

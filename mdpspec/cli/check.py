@@ -71,7 +71,8 @@ def _stages(path: str, settings: Settings, warned: list[Any]) -> Iterator[tuple[
         sizes = {"state": built.sizes[0], "action": len(built.actions), "choice": tensors.choices}
         drawn = {"draw node": tensors.nodes - tensors.layers[0], "stored transition": len(tensors.graph.column)}
         yield "built", sizes | drawn
-    with settings.working(), suppress(LimitError):  # a policy is no reason to refuse a model that is too large to store
+    # A model that is too large to store can still pass, with its policies unchecked.
+    with settings.working(), suppress(LimitError):
         for policy in undecided:
             model.tickets(policy)
     settings.warn(warnings)

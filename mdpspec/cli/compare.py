@@ -21,15 +21,20 @@ from mdpspec.support.optional_imports import require
     "--over", metavar="NAME", help="The strategies are the values that this param lists. NAME=a,b picks some."
 )
 @click.option("--policies", metavar="A,B,C", help="The strategies are these policies of the spec.")
-@click.option("--cost", required=True, metavar="TERM", help="A named term, of which less is better.")
-@click.option("--effect", required=True, metavar="TERM", help="A named term, of which more is better.")
+@click.option("--cost", required=True, metavar="TERM", help="The named term that is the cost: less is better.")
+@click.option("--effect", required=True, metavar="TERM", help="The named term that is the effect: more is better.")
 @click.option("--wtp", metavar="AMOUNTS", help='The willingness to pay for a unit of effect: "0..50000 by 5000".')
 @draw_options
 @click.option("--at", multiple=True, metavar="STATE", help="Compare from this state, and not from the start.")
 @click.option("--tol", type=float, help="The relative error that is allowed.  [default: as for `solve`]")
 @worker_options
 @output_option("-o", "--output", suffixes=(".csv", ".json"), help="Save a row for each draw and strategy, or the JSON.")
-@output_option("--plot", "picture", suffixes=PICTURES, help="Draw the plane, the acceptability curves and the EVPI.")
+@output_option(
+    "--plot",
+    "picture",
+    suffixes=PICTURES,
+    help="Draw the cost-effectiveness plane, the acceptability curves and the EVPI.",
+)
 @engine_option
 @shared_options
 def command(

@@ -48,7 +48,7 @@ def _write(model: Model, output: Path) -> list[Path]:
 
         with model.locating():
             texts = {output: export_prism(model.built), output.with_suffix(".props"): export_property(model.built)}
-        protect(model.inputs, *texts)  # so that neither is written alone
+        protect(model.inputs, *texts)  # Both files are checked first, so that neither is written alone.
         for path, text in texts.items():
             write_text(path, text, model.inputs)
         return list(texts)

@@ -30,7 +30,7 @@ from mdpspec.tensors.answer import Options
 @click.argument("spec")
 @click.argument("expression", metavar="[EXPR]", required=False)
 @click.option("--total", is_flag=True, help="The total reward or cost of an episode, in place of EXPR.")
-@click.option("--long-run", is_flag=True, help="The shares in the long run.  [default: with no horizon]")
+@click.option("--long-run", is_flag=True, help="Give the long-run distribution.  [default: with no horizon]")
 @click.option("--step", type=int, metavar="K", help="After this many steps.  [default: with a horizon, every step]")
 @click.option("--policy", metavar="NAME|FILE.csv", help="Follow this policy, and not the optimum.")
 @opponent_option
@@ -57,7 +57,7 @@ def command(
     if total == (expression is not None):
         raise wrong_call("bad-call", "give either an expression of the state or `--total`")
     if total and (long_run or step is not None):
-        raise wrong_call("bad-option", "`--total` is that of a whole episode, so it takes no `--step` or `--long-run`")
+        raise wrong_call("bad-option", "`--total` covers a whole episode, so it takes no `--step` or `--long-run`")
     if picture:
         require("plot", "a plot")
     model = settings.compile(spec)

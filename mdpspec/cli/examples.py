@@ -45,7 +45,7 @@ def _list(abouts: dict[str, str], as_json: bool) -> None:
 
 
 def _about(path: Path) -> str:
-    """The first sentence of the opening comment."""
+    """Return the first sentence of a spec's opening comment."""
     comment = takewhile(lambda line: line.startswith("#"), path.read_text("utf-8").splitlines())
     return re.split(r"(?<=[a-z)]\.) (?=[A-Z])", " ".join(line.lstrip("# ") for line in comment))[0]
 

@@ -38,7 +38,7 @@ def command(spec: str, data: str, free: tuple[str, ...], settings: Settings) -> 
 
 
 def _name_and_range(text: str) -> tuple[str, Range]:
-    """Either end of the range may be left out."""
+    """Split an option into a parameter's name and its range. Either end of the range may be left out."""
     name, has_range, ends = text.partition("=")
     if not has_range:
         return name.strip(), None

@@ -39,13 +39,13 @@ def _specs_under(top: Path) -> Iterator[Path]:
 
 
 def _holds_packages(folder: Path) -> bool:
-    """Installed packages are not the user's to change, and mdpspec's own holds specs."""
+    """Tell whether a folder holds installed packages, whose specs are not the user's to change."""
     is_environment = any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
     return is_environment or folder.name in ("site-packages", "node_modules")
 
 
 def _format(path: Path, check: bool) -> int:
-    """The exit status. One spec's fault does not stop the others from being formatted."""
+    """Format one spec and return an exit status, so that an error in it does not stop the others."""
     try:
         source = read_input(path, Limits(), encoding="utf-8")  # this keeps a byte order mark in the text
         formatted = format_spec(source)

@@ -42,13 +42,16 @@ def draw_options(command: Command) -> Command:
 
 
 def worker_options(command: Command) -> Command:
-    jobs = "Processes.  [default: the cores, if it pays]"
+    jobs = "The number of processes.  [default: one a core, if that is faster]"
     command = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")(command)
     return click.option("--jobs", "-j", type=click.IntRange(min=1), metavar="N", help=jobs)(command)
 
 
 def by_name(assignments: tuple[str, ...], sign: str, fixed: Container[str]) -> dict[str, str]:
-    """Split each text at the sign. No parameter may be named twice, or be one of those that `--set` has `fixed`."""
+    """Split each text at `sign` into a name and a value.
+
+    Refuse a name that is repeated, or that `--set` has `fixed`.
+    """
     texts: dict[str, str] = {}
     for assignment in assignments:
         name, found, text = map(str.strip, composed(assignment).partition(sign))

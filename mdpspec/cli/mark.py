@@ -20,7 +20,7 @@ from mdpspec.cli.shared import Settings, print_json, shared_options
 @click.option("--decimals", type=int, metavar="N", help="Values must be right to N decimals, even if they show fewer.")
 @click.option("--within", type=float, default=0.0, metavar="D", help="Allow values a further error of D.")
 @click.option("--tol", type=float, help="The relative error of the right answer.  [default: 1e-6]")
-@click.option("--all", "everything", is_flag=True, help="List every mistake, and not only the first of each file.")
+@click.option("--all", "everything", is_flag=True, help="List every mistake, and not only ten for each file.")
 @shared_options
 def command(settings: Settings, spec: str, files: tuple[str, ...], everything: bool, **options: Any) -> None:
     """Mark each FILE against the solution of SPEC, and list the states in which it is wrong.

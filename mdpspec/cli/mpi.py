@@ -15,14 +15,18 @@ from mdpspec.support.wording import wrong_call
 
 
 def _join(context: click.Context, option: click.Parameter, wanted: bool) -> Any:
-    """Gives rank 0 the communicator. It runs before the other options are read, so that a slip in one is told once."""
+    """Give rank 0 the communicator.
+
+    This runs before other options are read, so that only one rank reports a mistake.
+    """
     if not wanted:
         return None
     from mdpspec.solve.generated.ranks import dismiss, serve
 
     world = _world()
     place = socket.gethostname(), usable_cores()
-    share = len(place[1]) // world.allgather(place).count(place)  # of the cores that this rank has with others
+    # The cores are divided among the ranks that share them.
+    share = len(place[1]) // world.allgather(place).count(place)
     os.environ.setdefault("MDPSPEC_THREADS", str(max(share, 1)))
     if world.rank:
         serve(world)

@@ -41,7 +41,7 @@ PRISM_SUFFIXES = (".prism", ".pm", ".nm", ".sm", ".ma")
 @dataclass(frozen=True)
 class Settings:
     overrides: Mapping[str, Expression]
-    assignments: tuple[str, ...]  # the same as they were typed
+    assignments: tuple[str, ...]  # The overrides as they were typed.
     objective: str | None
     json: bool
     quiet: bool
@@ -71,7 +71,7 @@ class Settings:
         return model
 
     def compile(self, spec: str | ModelSource, engine: Engine = "stored") -> Model:
-        """Builds a model from a path or from what has been read, showing progress and then its warnings."""
+        """Build a model from a path or a source that has been read, showing progress and then its warnings."""
         with self.working():
             model = self.load(spec) if isinstance(spec, str) else Model(spec)
             found = model.built_for(engine).warnings
@@ -80,7 +80,7 @@ class Settings:
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """Shows progress, and afterwards any warning of a library's as one line. Print only outside the block."""
+        """Show progress during the block, and then each library warning as one line. Do not print inside the block."""
         with warnings.catch_warnings(record=True) as caught, nullcontext() if self.quiet else self._status.shown():
             yield
         for message in dict.fromkeys(str(warning.message) for warning in caught):
@@ -96,12 +96,14 @@ class Settings:
 
 
 def shared_options(command: Command) -> Command:
-    """Adds the shared options, which the command gets as `settings`. Put it below the command's own."""
+    """Add the shared options, which the command receives as `settings`. Put this decorator below its own options."""
 
     @click.option("--set", "assignments", multiple=True, metavar="NAME=VALUE", help="Override a param. Repeatable.")
     @click.option("--objective", metavar="NAME", help="Pick one of several named objectives.")
     @click.option("--discount", type=float, metavar="G", help="Override the objective's discount.")
-    @click.option("--nature", type=click.Choice(["worst", "best"]), help="What nature picks for us within intervals.")
+    @click.option(
+        "--nature", type=click.Choice(["worst", "best"]), help="With intervals, assume the worst or the best case."
+    )
     @click.option(
         "--limit", "raised", multiple=True, metavar="NAME=N", help=f"Change a limit: {', '.join(_LIMITS)}. Repeatable."
     )
@@ -145,13 +147,13 @@ def opponent_option(command: Command) -> Command:
 
 
 def expect_states(model: Model, engine: Engine, at: Iterable[str]) -> None:
-    """Refuses a wrong `--at` now, since a slip should not wait for the solver."""
+    """Check `--at` before solving, so that a typing mistake is reported at once."""
     for pattern in at:
         model.built_for(engine).matching(pattern)
 
 
 def output_option(*names: str, suffixes: tuple[str, ...], help: str, **more: Any) -> Callable[[Command], Command]:
-    """A file to write. A wrong name is refused before any work is done."""
+    """Declare an option that names an output file. A wrong name is refused before any work is done."""
 
     def validate(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
         if path and path.suffix.lower() not in suffixes:
@@ -170,7 +172,7 @@ def save_figure(figure: Figure, path: Path, inputs: Iterable[Path]) -> None:
 
 
 def print_json(data: Any) -> None:
-    """Infinities become the texts "inf" and "-inf"."""
+    """Print data as JSON, with infinities as the texts "inf" and "-inf"."""
     click.echo(json.dumps(plain(data), default=str))
 
 

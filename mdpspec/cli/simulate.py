@@ -52,7 +52,8 @@ def command(
 ) -> None:
     """Run seeded episodes of SPEC, under the optimal policy or another."""
     model = settings.compile(spec, engine)
-    protect(model.inputs_with(policy, options["opponent"]), output, paths)  # a slip should not wait for the solver
+    # A mistake is reported before the slow solve.
+    protect(model.inputs_with(policy, options["opponent"]), output, paths)
     with settings.working():
         simulation = model.simulate(policy, paths=bool(paths), engine=engine, **options)
         for path, chunks in [(output, episodes_csv), (paths, paths_csv)]:

@@ -56,14 +56,14 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[in
 @tolerance_options
 @click.option("--method", type=click.Choice(get_args(Method)), default="auto", show_default=True)
 @mpi_option
-@click.option("--checkpoint", metavar="FILE", help="Save the values here every minute, and go on from them.")
+@click.option("--checkpoint", metavar="FILE", help="Save the values here every minute, and resume from them.")
 @click.option("--deterministic", is_flag=True, help="Under `subject to`, report a policy that never draws.")
 @click.option("--all", "everything", is_flag=True, help="Print every row, as a table.")
 @click.option("--rules/--no-rules", default=None, help="Print the policy as rules.  [default: if they are few]")
 @click.option("--measures/--no-measures", default=None, help="Report the named rewards, costs and measures.")
 @click.option("--loss/--no-loss", default=None, help="Compare a policy with the optimum.  [default: if it is cheap]")
 @click.option("--occupancy/--no-occupancy", default=None, help="Show the visits to each state.")
-@click.option("--grid-error/--no-grid-error", default=None, help="Solve with half the grid too.  [default: if cheap]")
+@click.option("--grid-error/--no-grid-error", default=None, help="Estimate the grid's error.  [default: if cheap]")
 @click.option("--bias", is_flag=True, help="In a large chain with time, find the constant in the bias too.")
 @output_option("-o", "--output", suffixes=(".csv", ".json"), help="Save the rows. The CSV can be given to --policy.")
 @output_option(
@@ -77,10 +77,12 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[in
 @click.option("--plot-path", is_flag=True, help="Draw the likeliest path from the start.")
 @click.option("--plot-sweeps", metavar="1,2,10", callback=_numbers, help="With --trace, the sweeps to draw.")
 @output_option("--graph", suffixes=PICTURES, help="Draw a small model's states, actions and outcomes as a graph.")
-@output_option("--report", suffixes=(".html",), help="Write a page that needs nothing else.")
+@output_option("--report", suffixes=(".html",), help="Write a self-contained HTML report.")
 @click.option("--in-place", is_flag=True, help="Teaching: a sweep uses each new value at once.")
 @click.option("--stop-delta", type=float, metavar="D", help="Teaching: stop once a sweep changes less than this.")
-@click.option("--stop-norm", type=click.Choice(["max", "sum"]), default="max", help="Teaching: how changes combine.")
+@click.option(
+    "--stop-norm", type=click.Choice(["max", "sum"]), default="max", help="Teaching: how to measure the change."
+)
 @click.option(
     "--sweeps", type=int, metavar="N", help="Teaching: stop after N sweeps; in policy iteration, N for each policy."
 )

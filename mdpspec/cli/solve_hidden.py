@@ -29,7 +29,7 @@ def solve_hidden(
     settings: Settings,
 ) -> None:
     with settings.working():
-        if wanted := list(patterns(at)):  # A slip should not wait for the search.
+        if wanted := list(patterns(at)):  # A mistake is reported before the slow search.
             views = Views(model.built)
             for pattern in wanted:
                 views.matching(pattern)

@@ -1,4 +1,4 @@
-"""What standard error shows of the work: the line that says how far it is, and the log of `--verbose`."""
+"""Progress on standard error: the status line, and the log of `--verbose`."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def steps_logged() -> Iterator[None]:
 
 
 class StatusLine:
-    """Off a terminal, only the wait for the kernels is mentioned, once."""
+    """A line that shows progress on a terminal. Elsewhere it only says, once, that kernels are being compiled."""
 
     def __init__(self) -> None:
         self._status, self._mentioned = "working", False

@@ -30,7 +30,7 @@ from mdpspec.support.wording import wrong_call
 from mdpspec.tensors.answer import Method, Options
 
 SAVE_PERIOD = 5.0  # seconds
-MOST_ROWS = 60  # that are printed though a file gets them
+MOST_ROWS = 60  # The most rows that are printed when they are also saved to a file.
 
 
 @click.command("sweep")
@@ -47,14 +47,21 @@ MOST_ROWS = 60  # that are printed though a file gets them
 )
 @draw_options
 @click.option("--rules", is_flag=True, help="Give each point's rules.")
-@click.option("--at", multiple=True, metavar="STATE", help="Report, and judge flips in, these states. Repeatable.")
+@click.option(
+    "--at",
+    multiple=True,
+    metavar="STATE",
+    help="Report these states, and look for changes of action in them. Repeatable.",
+)
 @click.option("--policy", metavar="NAME", help="Evaluate this policy of the spec, and not the optimum.")
 @click.option("--step", type=click.IntRange(min=0), default=0, metavar="K", help="With a horizon, report this step.")
 @click.option("--opponent", metavar="NAME", help="Fix the opponent's policy.")
 @tolerance_options
 @click.option("--method", type=click.Choice(get_args(Method)), default="auto", show_default=True)
 @worker_options
-@output_option("-o", "--output", suffixes=(".csv", ".json"), help="Save the rows, also as the sweep goes on.")
+@output_option(
+    "-o", "--output", suffixes=(".csv", ".json"), help="Save the rows. The file is updated while the sweep runs."
+)
 @output_option("--plot", "picture", suffixes=PICTURES, help="Draw the values and the actions.")
 @engine_option
 @shared_options
@@ -78,14 +85,15 @@ def _sweep(
     if picture:
         require("plot", "a plot")
     with settings.working():
-        fixed = () if options["each"] else settings.overrides  # there, `--set` moves the default
+        fixed = () if options["each"] else settings.overrides  # With `--each`, `--set` only moves the default.
         varied = {name: values or None for name, values in by_name(vary, "=", fixed).items()}
         options["draw"] = by_name(draw, "~", settings.overrides)
         model = settings.load(spec)
         protect([*model.inputs, *filter(None, [options["draws"]])], output, picture)
         found = sweep(model, varied, on_row=_Saver(output) if output else None, **options)
     rows = found.rows
-    is_worth_keeping = any(row.failure is None for row in rows)  # or an earlier file would be lost for nothing
+    # If every point failed, an earlier file should not be overwritten.
+    is_worth_keeping = any(row.failure is None for row in rows)
     written = [path for path in (output, picture) if path and is_worth_keeping]
     if output in written:
         found.save(output)
@@ -136,7 +144,7 @@ def _find_breakevens(
 
 
 class _Saver:
-    """Saves now and then, so that even a sweep that is killed leaves its rows."""
+    """Saves the rows at intervals, so that even a sweep that is killed leaves its results."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._due = path, time.monotonic() + SAVE_PERIOD

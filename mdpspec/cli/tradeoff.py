@@ -15,7 +15,7 @@ from mdpspec.tensors.answer import Options
 
 
 def _note_aims(context: click.Context, option: click.Parameter, names: tuple[str, ...]) -> None:
-    """Click handles options in the order in which they are first given, so the first name stays first."""
+    """Record the aims in the order in which their options first appear on the command line."""
     context.params.setdefault("aims", []).extend((option.name, name) for name in names)
 
 
@@ -24,9 +24,13 @@ _AIM: dict[str, Any] = {"multiple": True, "metavar": "NAME", "expose_value": Fal
 
 @click.command("tradeoff")
 @click.argument("spec")
-@click.option("--minimize", **_AIM, help="A named term, or `objective`, of which less is better. Repeatable.")
-@click.option("--maximize", **_AIM, help="One of which more is better. A single name is set against the objective.")
-@click.option("--gap", type=float, help=f"The share of each range to refine to.  [default: {GAP}; two axes: 0]")
+@click.option("--minimize", **_AIM, help="A named term, or `objective`, to minimize. Repeatable.")
+@click.option(
+    "--maximize", **_AIM, help="A term to maximize. If only one term is named, the other axis is the objective."
+)
+@click.option(
+    "--gap", type=float, help=f"The accuracy, as a share of each axis's range.  [default: {GAP}; two axes: 0]"
+)
 @click.option("--at-most", default=AT_MOST, show_default=True, metavar="N", help="Stop after so many solves.")
 @click.option("--tol", default=Options.tol, show_default=True, help="The relative error that is allowed.")
 @output_option("-o", "--output", suffixes=(".csv", ".json"), help="Save the points.")

@@ -35,8 +35,12 @@ from mdpspec.verify.judge_policy import judge, within_loss
     help="For each spec, when to stop trying examples.",
 )
 @click.option("--tol", type=float, default=Plan.tol, show_default=True, help="The tolerance of each solution.")
-@click.option("--policy", metavar="FILE.csv|NAME", help="Judge this policy against the optimum.")
-@click.option("--max-loss", type=click.FloatRange(0), metavar="X", help="Fail if the policy loses more in some state.")
+@click.option(
+    "--policy", metavar="FILE.csv|NAME", help="Compare this policy with the optimum. `mark` does so for many files."
+)
+@click.option(
+    "--max-loss", type=click.FloatRange(0), metavar="X", help="Fail if the policy loses more than X in some state."
+)
 @click.option("--require-optimal", is_flag=True, help="Fail if the policy loses in any state.")
 @shared_options
 def command(
@@ -77,7 +81,8 @@ def _verify(settings: Settings, path: str, plan: Plan, policy: str | None, max_l
     with settings.working():
         model = settings.load(path)
         judgement = None if policy is None else judge(model, policy, plan)
-        report = verify(model, replace(plan, examples=0) if judgement else plan)  # a policy is for one model
+        # A given policy fits only one model, so no other parameters are tried.
+        report = verify(model, replace(plan, examples=0) if judgement else plan)
     settings.warn(model.warnings if report[BUILDS].ok else ())
     report.policy = judgement
     if judgement and max_loss is not None:

@@ -27,7 +27,7 @@ def argument_columns(rows: Rows) -> dict[str, Column]:
     families = table.first.searchsorted(actions, "right") - 1
     names = [table.families[family].name if family >= 0 else None for family in families.tolist()]
     kinds: dict[str, set[Kind]] = {}
-    cells: dict[str, list[Any]] = {}  # of each of the distinct actions
+    cells: dict[str, list[Any]] = {}  # Each list has an entry for each distinct action.
     for number, family in enumerate(table.families):
         own = np.flatnonzero(families == number)
         for name, kind, column in zip(family.cell_names, kinds_in(family.shapes), family.cells, strict=True):

@@ -23,12 +23,15 @@ _NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]|^\s|\s$')
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Numbers, or places in `labels`. A label is a text, a Boolean, a list, a map or `None`. NaN is an empty cell."""
+    """A column of numbers, or of indices into `labels`. NaN is an empty cell.
+
+    A label is a text, a Boolean, a list, a map or `None`.
+    """
 
     values: np.ndarray
     labels: Sequence[Any] | None = None
     empty: np.ndarray | None = None  # where the cell is empty, whatever its value
-    errors: np.ndarray | float = 0.0  # which limit the digits that are printed for a person
+    errors: np.ndarray | float = 0.0  # The error bounds limit the digits that are printed for a person.
 
     def __len__(self) -> int:
         return len(self.values)
@@ -47,7 +50,10 @@ Cells = Callable[[slice], Any]  # the bytes of some rows
 
 
 def csv_chunks(tables: Iterable[Table], marked: bool = False) -> Iterator[bytes]:
-    """Tables with the same columns, under one header. `marked` adds the mark by which Excel knows UTF-8."""
+    """Yield the CSV of tables that have the same columns.
+
+    `marked` adds the byte order mark that Excel needs for UTF-8.
+    """
     for number, table in enumerate(tables):
         if number == 0:
             yield (",".join(map(_csv_label, table)) + "\n").encode("utf-8-sig" if marked else "utf-8")
@@ -57,7 +63,7 @@ def csv_chunks(tables: Iterable[Table], marked: bool = False) -> Iterator[bytes]
 
 
 def json_chunks(pages: Iterable[Mapping[str, Column | Table]]) -> Iterator[bytes]:
-    """A list of objects, one to a line. A table within gives an object within."""
+    """Yield the JSON of a list of objects, one to a line. A nested table gives a nested object."""
     lines = chain.from_iterable(map(_json_lines, pages))
     yield b"[" + next(lines, b"").removeprefix(b",")
     yield from lines
@@ -90,7 +96,7 @@ def _lines(parts: Sequence[Cells], table: Table) -> Iterator[bytes]:
 
 
 def _parts(column: Column, before: str, after: str, word: Callable[[Any], str]) -> list[Cells]:
-    """A column's cells between two texts."""
+    """Return the pieces that write each cell of a column between the texts `before` and `after`."""
     column = _labelled(column)
     if column.labels is None:
         head, tail = before.encode(), after.encode()
@@ -102,7 +108,7 @@ def _parts(column: Column, before: str, after: str, word: Callable[[Any], str]) 
 
 
 def _labelled(column: Column) -> Column:
-    """Integers of a narrow range are quicker as labels."""
+    """Turn integers of a narrow range into labels, which are quicker to write."""
     if column.labels is None and column.values.dtype.kind == "i" and len(column):
         low, high = int(column.values.min()), int(column.values.max())
         if high - low < len(column) // 8:

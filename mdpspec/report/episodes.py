@@ -19,7 +19,7 @@ from mdpspec.support.wording import ON_ITS_GRID, count
 from mdpspec.tensors.graph import Floats
 from mdpspec.tensors.names import show_state
 
-MOST_STEPS = 20  # of a trace that is not asked for in full
+MOST_STEPS = 20  # The limit on a printed episode, unless all of it is asked for.
 MOST_TRACED_TERMS = 4
 _MISSED = ", outside the interval: by chance, or because a rare outcome was never drawn"
 _GRID_MATTERS = "; that is outside the interval, so try a finer grid"
@@ -83,7 +83,7 @@ def paths_csv(simulation: Simulation) -> Iterator[bytes]:
 
 
 def paths_table(simulation: Simulation) -> Table:
-    """A row for each step, and one more, with no action, for the state in which each episode stopped."""
+    """Make a table with a row for each step, and one without an action for the state in which each episode stopped."""
     model, paths, episodes = simulation.result.model, simulation.paths, simulation.episodes
     stopped = np.flatnonzero(episodes.last != ENDED)
     after = paths.episode.searchsorted(stopped, "right")

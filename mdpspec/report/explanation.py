@@ -27,7 +27,7 @@ def explanation_text(result: Result, explanation: Explanation, everything: bool 
 def parts_of(
     result: Result, explanation: Explanation, everything: bool
 ) -> tuple[list[str], list[Sequence[str]], list[str]]:
-    """The lines before the table, its headings and rows, and the lines after it."""
+    """Return the lines before the table, its headings and rows, and the lines after it."""
     model = result.model
     when = "" if explanation.step is None else f", at step {explanation.step} of {model.horizon}"
     whose = f" under {result.policy_name}" if result.policy_name else ""
@@ -97,7 +97,7 @@ def _cells(figures: np.ndarray, errors: np.ndarray, digits: int = DIGITS) -> lis
 
 
 def _next_states(action: Alternative, state: Mapping[str, Any]) -> str:
-    """Each is named by what changes."""
+    """List an action's likeliest next states, naming only the variables that change."""
     if action.outcomes is None:
         return "(too many to list)"
     parts = []

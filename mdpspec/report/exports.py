@@ -26,7 +26,7 @@ BLOCK = 1 << 20  # transitions that are written at a time
 
 
 def write_npz(model: StoredModel, file: BinaryIO) -> None:
-    """The fields of `Model.tensors()`. The transitions have the keys that `scipy.sparse.load_npz` reads."""
+    """Write the fields of `Model.tensors()`. The transitions have the keys that `scipy.sparse.load_npz` reads."""
     from mdpspec.interop.arrays.export import matrices as matrices_of
 
     with model.locating():
@@ -53,7 +53,10 @@ def write_transitions(model: StoredModel, file: BinaryIO) -> None:
 
 
 def _transitions(model: StoredModel, flat: Tensors, low: int, high: int) -> Table:
-    """A terminal state has one row, with its value and no action. After `end`, the next state is empty."""
+    """Make the table of transitions from the states `low` to `high`.
+
+    A terminal state has one row, with its value and no action. After `end`, the next state is empty.
+    """
     graph, owned = flat.graph, flat.graph.first[low : high + 1]
     begins = graph.row_start[owned]
     lengths = np.diff(begins)
@@ -125,6 +128,6 @@ def _edges(origin: str, nodes: Offsets, mass: np.ndarray) -> Iterator[str]:
 
 
 def _quoted(*lines: str) -> str:
-    """Graphviz reads escapes and entities within quotes."""
+    """Quote lines of text for Graphviz, which would otherwise interpret backslashes and entities."""
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     return '"' + "\\n".join(printable(line).translate(escapes) for line in lines if line) + '"'

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def frame(page: Page) -> pandas.DataFrame:
     results = result_columns(page.rows)
-    ties = results["best"]  # as tuples, since rows share them
+    ties = results["best"]  # The lists become tuples, since rows share them.
     results["best"] = Column(ties.values, [tuple(labels) for labels in ties.labels or ()])
     return frame_of(joined(state_columns(page.rows.states), results, *page.extras, argument_columns(page.rows)))
 

@@ -74,7 +74,7 @@ def _picture(result: StoredResult, at: At) -> str:
 
 
 def _parameters(model: StoredModel) -> Sequence[tuple[str, str, bool]]:
-    """Each name and value, and whether that overrides the spec's."""
+    """List each parameter's name and value, and whether that value overrides the spec's."""
     texts = {name: show(value) for name, value in model.parameters.items()}
     return [
         (name, text if len(text) <= LONGEST_VALUE else f"{text[:LONGEST_VALUE]}…", name in model.overridden)

@@ -1,4 +1,4 @@
-"""JSON has no infinity and no NaN."""
+"""Prepares data for JSON, which has no infinity and no NaN."""
 
 import math
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from typing import Any
 
 
 def plain(data: Any) -> Any:
-    """The same data with "inf" and "-inf" as texts, and `None` for NaN."""
+    """Return the data with infinities as the texts "inf" and "-inf", and with `None` for NaN."""
     if isinstance(data, float):
         return data + 0.0 if math.isfinite(data) else None if math.isnan(data) else str(data)
     if isinstance(data, Mapping):

@@ -20,7 +20,7 @@ from mdpspec.support.files import PathLike, replacing, write_text
 from mdpspec.support.wording import ON_ITS_GRID, wrong_call
 from mdpspec.tensors.names import show
 
-MOST_ROWS = 40  # unless all are asked for
+MOST_ROWS = 40  # The limit on printed rows, unless all are asked for.
 MOST_TRACED = 10  # outcomes that get a column each
 DIGITS = 6
 
@@ -102,7 +102,7 @@ def _outcome_rows(marginal: Marginal) -> list[Sequence[str]]:
 
 
 def _trace_rows(steps: Sequence[Marginal]) -> list[Sequence[str]]:
-    """A column for each outcome where they are few, and otherwise for each quantile."""
+    """Make a row for each step, with a column for each outcome if they are few, and otherwise for each quantile."""
     values = list(dict.fromkeys(value for marginal in steps for value in marginal.values))
     columns = {"step": [str(marginal.step) for marginal in steps]}
     if len(values) <= MOST_TRACED or steps[0].kind == "symbol":

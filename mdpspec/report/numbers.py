@@ -1,4 +1,4 @@
-"""Numbers with the digits that their bound supports, and text in columns."""
+"""Formats numbers with only the digits that their error bound supports, and aligns text in columns."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ import numpy as np
 
 from mdpspec.diagnostics import printable, width
 
-DIGITS = 7  # what the default tolerance is worth
+DIGITS = 7  # The default tolerance supports this many significant digits.
 
 
 def number(value: float, error: float = 0.0, digits: int = DIGITS) -> str:
-    """At most `digits` significant digits, and none that the error leaves open."""
+    """Format a number with at most `digits` significant digits, and with none that the error makes uncertain."""
     if not math.isfinite(value):
         return str(value)
     if value == 0 or abs(value) <= error < math.inf:
@@ -27,7 +27,7 @@ def number(value: float, error: float = 0.0, digits: int = DIGITS) -> str:
 
 
 def numbers(values: np.ndarray, errors: np.ndarray | float = 0.0, digits: int = DIGITS) -> list[str]:
-    """The same with a common count of decimals, so that they line up. A far smaller value keeps digits of its own."""
+    """Format numbers with a common count of decimals, so that they line up. A far smaller value gets its own digits."""
     errors = np.broadcast_to(errors, len(values))
     finite = np.isfinite(values)
     largest = float(np.abs(values[finite]).max(initial=0.0))
@@ -43,7 +43,7 @@ def numbers(values: np.ndarray, errors: np.ndarray | float = 0.0, digits: int = 
 
 
 def bound(error: float) -> str:
-    """Two digits, rounded up so that it is still a bound."""
+    """Format an error bound with two digits, rounded up so that it is still a bound."""
     from decimal import ROUND_UP, Context
 
     return f"{float(Context(2, ROUND_UP).create_decimal(repr(error))):.2g}"
@@ -54,7 +54,7 @@ def share(fraction: float) -> str:
 
 
 def table(rows: Sequence[Sequence[str]], right: Container[int] = (), gap: str = "  ") -> list[str]:
-    """The lines of a table. The columns in `right` are set to the right."""
+    """Return the lines of a table. The columns in `right` are aligned to the right."""
     columns = [_padded(column, place in right) for place, column in enumerate(zip(*rows, strict=True))]
     return list(map(str.rstrip, map(gap.join, zip(*columns, strict=True))))
 
@@ -71,7 +71,7 @@ def _padded(column: Sequence[str], right: bool) -> list[str]:
 
 
 def _decimals(error: float) -> int:
-    """The last decimal place that is off by no more than one. An unknown error sets no limit."""
+    """Count the decimals that the error changes by at most one unit. An unknown error sets no limit."""
     return math.floor(-math.log10(error)) if 0 < error < math.inf else 400
 
 

@@ -17,7 +17,7 @@ from mdpspec.support.wording import wrong_call
 def save_records(
     path: PathLike, columns: Callable[[], Mapping[str, list[Any]]], whole: Callable[[], Any], inputs: Iterable[PathLike]
 ) -> None:
-    """A `.csv` gets the columns, and a `.json` the whole."""
+    """Save `columns` to a `.csv` file, or `whole` to a `.json` file."""
     suffix = Path(path).suffix.lower()
     if suffix not in (".csv", ".json"):
         raise wrong_call("bad-format", f"cannot write `{path}`: the name must end in .csv or .json")

@@ -34,7 +34,7 @@ def _as_written(variable: Variable, column: np.ndarray) -> np.ndarray:
 
 
 def scalar_column(states: StateNames, kind: Kind, values: np.ndarray) -> Column:
-    """Booleans and symbols are given by their integers."""
+    """Make a column from a variable's scalars, in which Booleans and symbols are coded as integers."""
     if kind == "symbol":
         return _coded(values, states.table.symbols.__getitem__)
     return Column(values, (False, True) if kind == "bool" else None)

@@ -7,7 +7,7 @@ from mdpspec.report.numbers import table
 
 
 def rule_lines(rules: Rules, most: int | None = None) -> list[str]:
-    """There are none if it would take more than `most`."""
+    """Return the rules as lines of text, or no lines if they would take more than `most`."""
     brief = rules.lattice.states.brief
     if curve := rules.switching_curve(most):
         rows = [[f"{condition}:", *(cell or "-" for cell in cells)] for condition, cells in curve.rows]

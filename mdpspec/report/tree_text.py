@@ -46,8 +46,10 @@ Label = list[str | Symbol | Sloped]  # the parts of an action's label
 
 
 class Chain(NamedTuple):
-    """The first branch whose test holds is taken. The larger subtree of each split stays in the chain, so that the
-    text is nested no deeper than the logarithm of the number of leaves."""
+    """A chain of `if` and `else if` branches, of which the first whose test holds is taken.
+
+    The larger subtree of each split stays in the chain, so the nesting is at most logarithmic in the number of leaves.
+    """
 
     branches: list[tuple[Test, Chain]]
     otherwise: Label
@@ -107,7 +109,7 @@ class TreeText:
         return _text(*lines(self._chain, f"WHEN {is_missing} THEN NULL"))
 
     def test(self, split: Split) -> Test:
-        """Return the test that holds below the split."""
+        """Return the test that holds for values below the split."""
         feature = self._features.features[split.feature]
         quantity = self._features.quantities[feature.quantity]
         if quantity.kind == "bool":
@@ -169,10 +171,13 @@ def _joined(label: Label, symbol: Callable[[str], str], sloped: Callable[[Sloped
 
 
 def _python_names(quantities: list[Quantity]) -> dict[Quantity, str]:
-    """`due[1]` is `due_1`. A name that is a keyword or is taken gets an underscore. Plain names choose first."""
+    """Give each quantity a Python name, such as `due_1` for `due[1]`.
+
+    A name that is a keyword or is already taken gets an underscore. Names that need no change are assigned first.
+    """
     names: dict[Quantity, str] = {}
     for quantity in sorted(quantities, key=lambda each: not each.name.isidentifier()):
-        plain = unicodedata.normalize("NFKC", quantity.name.removesuffix("]"))  # as Python itself reads a name
+        plain = unicodedata.normalize("NFKC", quantity.name.removesuffix("]"))  # Python normalises names in this way.
         name = "".join(character if f"_{character}".isidentifier() else "_" for character in plain)
         while keyword.iskeyword(name) or name == "__debug__" or name in names.values():
             name += "_"

@@ -22,13 +22,13 @@ from mdpspec.tensors.graph import Flags, Floats, Indices, Tensors
 from mdpspec.tensors.segments import at_least, first_flagged, flags_of, greatest
 
 MOST_SWEEPS = 1_000_000
-PARTIAL_SWEEPS = 5  # of each policy in modified policy iteration, unless `stop_delta` or `sweeps` says otherwise
+PARTIAL_SWEEPS = 5  # The sweeps for each policy in modified policy iteration, unless `stop_delta` or `sweeps` is given.
 SNAPSHOTS_PER_CHECK = 16
-TIE = 1e-12  # relative
+TIE = 1e-12  # Q-values that differ by less than this share of their size are tied.
 
 
 def solve_as_asked(tensors: Tensors, options: Options, request: Request) -> Answer:
-    """For options that say how to iterate, and for `linear-solve`."""
+    """Run the textbook algorithm that the options ask for, or `linear-solve`."""
     if options.method == "linear-solve" and not tensors.has_horizon:
         return _linear_solve(tensors, options, request)
     if tensors.timing:
@@ -60,7 +60,7 @@ def starting_values(tensors: Tensors, options: Options, exact: Floats) -> Floats
 
 
 class TextbookRun:
-    """The bound of its result is that result's distance from the proved answer."""
+    """One run of a textbook algorithm. Its error bound comes from comparing its result with the proved answer."""
 
     def __init__(self, tensors: Tensors, options: Options, request: Request) -> None:
         self._tensors = tensors
@@ -85,7 +85,10 @@ class TextbookRun:
         return self._answer(sweeps)
 
     def policy_iteration(self) -> Answer:
-        """A state keeps its action while that is among the best. `sweeps` limits each evaluation."""
+        """Run policy iteration.
+
+        A state keeps its action while that is among the best, and `sweeps` limits each evaluation.
+        """
         rounds = iterate_policies(self, MOST_SWEEPS)
         if rounds == MOST_SWEEPS:
             raise errors.never_settles(rounds)
@@ -141,7 +144,7 @@ class TextbookRun:
         return flags_of(policy, self._tensors.choices).astype(np.float64)
 
     def _restart(self, chain: Tensors) -> Floats:
-        """The last policy's values, apart from where either policy's are infinite."""
+        """Return starting values for a new policy: the last policy's, except where either policy's are infinite."""
         if chain.criterion.discount < 1 or self._is_average:
             return self._values
         exact = self._solve(chain).values
@@ -169,7 +172,10 @@ class TextbookRun:
         return after, sweeps
 
     def _has_settled(self, before: Floats, after: Floats) -> bool:
-        """Under "average" the values grow for ever, and it is their changes that settle."""
+        """Tell whether the sweeps can stop.
+
+        Under an average the values grow for ever, so it is their changes that settle.
+        """
         options, tolerance = self._options, self._request.tolerance
         finite = np.isfinite(before) & np.isfinite(after)
         change = after[finite] - before[finite]
@@ -184,7 +190,7 @@ class TextbookRun:
         return False
 
     def _growth(self, values: Floats) -> Floats:
-        """What one more backup adds."""
+        """Return the change that one more Bellman backup would make to each value."""
         improved = self._bellman.spread(self._sign * values)
         self._bellman.improve(improved.copy(), improved)
         return self._sign * improved[: len(values)] - values
@@ -204,7 +210,7 @@ class TextbookRun:
         return errors_from_distance(values, self._truth.values, self._truth.errors)
 
     def _answer(self, iterations: int) -> Answer:
-        """A result that is within the tolerance comes with the proved policy, and any other with its greedy one."""
+        """Build the answer. Within the tolerance it has the proved optimal policy, and otherwise the greedy one."""
         values = self._values
         bias = bias_errors = None
         if self._is_average:

@@ -1,4 +1,4 @@
-"""What one feature cannot be used with. The manual's table is made from this one, and a test tries every pair."""
+"""The features that cannot be used together. The manual's table is made from this list, and a test tries every pair."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class Refusal(NamedTuple):
     feature: str
     consumers: tuple[str, ...]
     code: str
-    message: str  # in which `{}` stands for the consumer
+    message: str  # `{}` stands for the command or option that is refused.
     hint: str | None
 
     def of(self, consumer: str = "") -> UsageError:
@@ -235,7 +235,7 @@ REFUSALS = (
 
 
 def expect_the_mean(attitude: str | None, consumer: str) -> None:
-    """Refuse `cvar` and `logit` for a consumer that knows only the plain mean."""
+    """Refuse `cvar` and `logit` for a command or option that handles only the plain expectation."""
     if attitude:
         raise (CVAR if attitude == "cvar" else LOGIT).of(consumer)
 

@@ -24,11 +24,11 @@ class Failure(Exception):
 
 @dataclass
 class Coverage:
-    """What a check that found nothing wrong looked at. With a horizon, a state counts once for each step."""
+    """The states and models that a check examined. With a horizon, a state counts once for each step."""
 
     states: int = 0
     models: int = 0
-    skipped: Counter[str] = field(default_factory=Counter)  # how many of what, such as "states: too many outcomes"
+    skipped: Counter[str] = field(default_factory=Counter)  # The counts by reason, such as "states: too many outcomes".
 
     def skip(self, what: str, count: int = 1) -> None:
         if count:
@@ -46,7 +46,7 @@ class Counterexample:
     diagnostic: Diagnostic
     state: dict[str, Any] | None = None
     step: int | None = None
-    command: str | None = None  # reproduces it
+    command: str | None = None  # The command line that reproduces it.
     shrunk: bool = True  # False where the time ran out first
 
 
@@ -81,17 +81,17 @@ class Result:
 
 @dataclass(frozen=True)
 class Judgement:
-    """A policy from elsewhere, against the optimum."""
+    """A comparison of a given policy with the optimum."""
 
     name: str
     start: float | None  # its value from the start
     optimum: float | None
-    lowest: float  # of its values
+    lowest: float  # The lowest of its values.
     highest: float
     error_bound: float
     states: int
     losing_states: int
-    loss: float  # the largest; the rest is about the first state that has it
+    loss: float  # The largest loss. `state`, `action` and `best` describe the first state that has it.
     state: dict[str, Any] | None
     action: str | None
     best: list[str]

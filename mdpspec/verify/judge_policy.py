@@ -1,4 +1,4 @@
-"""Judges a policy from elsewhere against the optimum."""
+"""Compares a given policy with the optimum."""
 
 from __future__ import annotations
 

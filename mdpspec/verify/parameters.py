@@ -51,7 +51,7 @@ class Axis:
 
 
 def _grid(low: float, high: float) -> list[float]:
-    """The ends of a range of reals, and the hundred to a thousand shortest decimals between them."""
+    """List the ends of a range of reals, and the hundred to a thousand shortest decimals between them."""
     if not low < high:
         return [low]
     step = Decimal(10) ** (math.floor(math.log10(high / 2 - low / 2) + math.log10(2) + 1e-9) - 2)
@@ -82,7 +82,7 @@ class Space:
         return True
 
     def points(self, count: int, seed: int) -> list[Parameters]:
-        """All of them if they are few. Otherwise the ends of each range, and what Hypothesis draws."""
+        """List the points to try: all if they are few, and otherwise the ends of each range and random draws."""
         if math.prod(axis.size for axis in self.axes.values()) <= count:
             values = product(*(axis.values for axis in self.axes.values()))
             candidates: list[Parameters] = [dict(zip(self.axes, each, strict=True)) for each in values]
@@ -95,13 +95,14 @@ class Space:
                 points.append(point)
             if len(points) >= count:
                 break
-        # Often the largest model by far, so it comes last, where it cannot use up the others' time.
+        # This is often the largest model by far, so it comes last, where it cannot use up the others' time.
         return sorted(points, key=lambda point: point == highest)
 
     def strategy(self) -> SearchStrategy[dict[str, Any]]:
         from hypothesis import strategies as st
 
-        # By halving, since Hypothesis mixes into its integers the constants of whatever modules happen to be loaded.
+        # The index is drawn by halving, since Hypothesis biases its integers towards constants in whichever modules are
+        # loaded.
         @st.composite
         def points(draw: DrawFn) -> dict[str, Any]:
             return {
@@ -112,7 +113,7 @@ class Space:
         return points().filter(self.admits)
 
     def shrink(self, point: Parameters, fails: Callable[[Parameters], bool]) -> None:
-        """Lowers one parameter at a time while `fails` holds. The last point for which it held is the smallest."""
+        """Lower one parameter at a time while `fails` holds. The last point for which it held is the smallest."""
 
         def lowered(name: str, place: int) -> bool:
             nonlocal point

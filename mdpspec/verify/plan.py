@@ -1,4 +1,4 @@
-"""How much verifying is done."""
+"""The limits on how much work `verify` does."""
 
 from __future__ import annotations
 
@@ -17,17 +17,21 @@ class Plan:
     seed: int = 0
     budget: float = 60.0  # seconds for the search, and as many again for shrinking
     tol: float = Options.tol
-    discount: float | None = None  # that the model was given in place of the spec's, for the commands that reproduce
+    # A discount that overrides the spec's. The commands that reproduce a failure repeat it.
+    discount: float | None = None
 
 
 @dataclass(frozen=True)
 class Effort:
-    """What the checks spend on one model. Samples are counted in work, not time, so that runs repeat."""
+    """The work that the checks may do on one model.
 
-    outcomes: int  # that the interpreter lists
-    steps: int  # that it simulates
-    draws: int  # of value vectors, and of policies of each kind
-    patience: float = 0.25  # the share of the budget after which a rival solution is given up
+    It is counted in operations and not seconds, so that runs repeat.
+    """
+
+    outcomes: int  # The outcomes that the interpreter may list.
+    steps: int  # The steps that the interpreter may simulate.
+    draws: int  # The number of random value vectors, and of random policies of each kind.
+    patience: float = 0.25  # A solve for comparison is given up after this share of the budget.
 
 
 THOROUGH = Effort(outcomes=40_000, steps=2_000, draws=2)
@@ -39,14 +43,14 @@ class OutOfTime(Exception):
 
 
 class Clock:
-    """Compiling the kernels, which an installation has done ahead, is not counted."""
+    """The time that is left. Compiling the kernels does not count, since an installed package has done that ahead."""
 
     def __init__(self, seconds: float) -> None:
         self._left, self._since, self._compiling = seconds, time.monotonic(), False
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Stops long work, the next time that it tells of its progress, once the time is up."""
+        """Interrupt the work in the block, at its next progress report, once the time is up."""
         outer = progress.listener.get()
 
         def listen(status: str) -> None:

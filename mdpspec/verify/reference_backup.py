@@ -11,11 +11,11 @@ from scipy.sparse import csr_array
 from mdpspec.support import progress
 from mdpspec.tensors.graph import Flags, Floats, Offsets, Tensors
 
-_ENTRIES = 2**24  # shared rows are written out in blocks of this many entries, and one block is kept
+_ENTRIES = 2**24  # Shared rows are expanded in blocks of this many entries, and one block is cached.
 
 
 class _Choices:
-    """The mean of a vector over the targets of some consecutive choices."""
+    """A run of consecutive choices, for which the mean of a vector over their next states can be taken."""
 
     def __init__(self, tensors: Tensors, rows: csr_array, choices: slice) -> None:
         pairs = tensors.graph.row[choices].astype(np.int64) << 32 | tensors.graph.base[choices].view(np.uint32)
@@ -40,7 +40,7 @@ class _Choices:
 class Reference:
     def __init__(self, tensors: Tensors, opponent: Flags | bool = False) -> None:
         graph, self._tensors = tensors.graph, tensors
-        self._maximizes = np.not_equal(tensors.criterion.maximize, opponent)  # in each state
+        self._maximizes = np.not_equal(tensors.criterion.maximize, opponent)  # Whether each state maximises.
         shape = len(graph.row_start) - 1, tensors.nodes
         rows = csr_array((graph.probability, graph.column, graph.row_start), shape=shape)
         self._of_states = _Choices(tensors, rows, slice(0, tensors.choices))
@@ -52,10 +52,10 @@ class Reference:
         self.acting: Flags = self.counts > 0
         self.first = graph.first[: tensors.states][self.acting]
         terms = self._of_states.longest + sum(layer.longest for _, layer in self._layers)
-        self.rounding = (terms + 16) * 2.0**-51  # of one backup, as a share of its terms' sizes
+        self.rounding = (terms + 16) * 2.0**-51  # The rounding error of one backup, relative to its terms.
 
     def means(self, values: Floats, ended: float = 0.0) -> Floats:
-        """For each choice of a state, the mean value of the next state. `ended` is the value after `end`."""
+        """Return the mean value of the next state for each choice. `ended` is the value after `end`."""
         nodes = np.zeros(self._tensors.nodes)
         nodes[: len(values)], nodes[len(values)] = values, ended
         for place, layer in self._layers:
@@ -63,19 +63,19 @@ class Reference:
         return self._of_states.means(nodes)
 
     def ends(self, values: Floats, errors: Floats, ended: float = 0.0) -> tuple[Floats, Floats]:
-        """Bounds on the same means, for any values within the errors."""
+        """Return lower and upper bounds on `means`, for any values within the errors."""
         low, high = widened(values, errors, self.rounding)
         return self.means(low, ended), self.means(high, ended)
 
     def action_values(self, values: Floats, errors: Floats, ended: float = 0.0) -> tuple[Floats, Floats]:
-        """Bounds on each choice's reward plus its discounted mean."""
+        """Return lower and upper bounds on each choice's Q-value."""
         low, high = self.ends(values, errors, ended)
         least, most = widened(self._tensors.reward, 0.0, self.rounding)
         discount = self._tensors.criterion.discount
         return least + discount * low, most + discount * high
 
     def best(self, choices: Floats) -> Floats:
-        """The best of each state's choices, for whoever moves there; NaN where it has none."""
+        """Return the best of each state's choices for whoever moves there, or NaN if it has none."""
         return np.where(self._maximizes, self._by_state(np.maximum, choices), self._by_state(np.minimum, choices))
 
     def soft_best(self, choices: Floats, scale: float, outwards: float) -> Floats:
@@ -86,13 +86,13 @@ class Reference:
         return soft + outwards * self.rounding * (np.abs(top) + scale * self.counts)
 
     def taken(self, choices: Floats, weights: Floats | None) -> Floats:
-        """The mean under a policy, or without one the best."""
+        """Return the mean of each state's choices under a policy. Without a policy, return the best."""
         if weights is None:
             return self.best(choices)
         return self._by_state(np.add, np.multiply(weights, choices, out=np.zeros(len(choices)), where=weights > 0))
 
     def first_where(self, chosen: Flags) -> Offsets:
-        """For each state that acts, its first chosen choice, or else its first of all."""
+        """Return, for each state with choices, the first that is flagged as `chosen`, or else its first of all."""
         places = np.minimum.reduceat(np.where(chosen, np.arange(len(chosen)), len(chosen)), self.first)
         return np.where(places < len(chosen), places, self.first)
 
@@ -103,6 +103,6 @@ class Reference:
 
 
 def widened(values: Floats, errors: Floats | float, rounding: float = 2.0**-51) -> tuple[Floats, Floats]:
-    """The ends of each value's interval, moved outwards for rounding. An infinite value is exact."""
+    """Return the ends of each value's interval, moved outwards for rounding. An infinite value is exact."""
     reach = np.where(np.isfinite(values), errors + rounding * np.abs(values) + 1e-300, 0.0)
     return values - reach, values + reach

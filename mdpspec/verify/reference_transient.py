@@ -11,13 +11,13 @@ from mdpspec.support import progress
 from mdpspec.tensors.graph import Floats, Tensors
 from mdpspec.verify.reference_backup import Reference
 
-_DEVIATIONS = 12  # of the Poisson count, beyond which its chance is far below the rounding
+_DEVIATIONS = 12  # Beyond this many standard deviations, the Poisson tail is far below the rounding error.
 
 
 def transient_values(tensors: Tensors, reference: Reference) -> tuple[Floats, float]:
-    """The values, and a generous estimate of their error. Each state has at most one choice.
+    """Return the values, and a generous estimate of their error. Each state must have at most one choice.
 
-    Euler's method for Kolmogorov's backward equations is exact if the number of its steps is drawn from a Poisson law.
+    Euler's method for Kolmogorov's backward equations is exact if its number of steps has a Poisson distribution.
     """
     timing = tensors.timing
     assert timing and timing.horizon is not None and tensors.final_value is not None

@@ -20,7 +20,7 @@ class Report:
     explored: tuple[str, ...]
     checks: list[Result]
     models: int = 0
-    skipped: Counter[str] = field(default_factory=Counter)  # models, by the reason
+    skipped: Counter[str] = field(default_factory=Counter)  # The number of skipped models for each reason.
     out_of_time: bool = False
     policy: Judgement | None = None
 

@@ -37,7 +37,10 @@ def command_line(
 
 
 def _for_windows(word: str) -> str:
-    """cmd.exe knows no single quotes. Both it and PowerShell read a doubled quote inside double quotes as one."""
+    """Quote a word for cmd.exe and PowerShell.
+
+    cmd.exe has no single quotes, and both read `""` in quotes as one quote.
+    """
     if re.fullmatch(r"[\w.=:/\\-]+", word):
         return word
     doubled = re.sub(r'(\\+)("|$)', r"\1\1\2", word)  # backslashes would escape the quote after them

@@ -20,7 +20,7 @@ _TOO_HARD = (LimitError, ToleranceError)
 
 
 def verify(model: Model, plan: Plan | None = None) -> Report:
-    """Parameters that the model overrides are pinned. Raises only where its own parameters pass a limit."""
+    """Run the checks, keeping any overridden parameters fixed. Raise only if the given model itself exceeds a limit."""
     if model.program.hidden:
         raise refusals.HIDDEN.of("`verify`")
     return _Search(model, plan or Plan()).run()
@@ -107,7 +107,7 @@ class _Search:
     def _fail_unchecked_properties(self) -> None:
         for check in self.report.checks:
             if check.is_property and check.ok and not check.coverage.states:
-                reason = "no state that is not terminal meets its `when` and can be judged"
+                reason = "its `when` holds in no non-terminal state where it can be decided"
                 notes = (reason if self.report[SOLVES].coverage.models else "no model could be solved",)
                 diagnostic = self._diagnostic(check.name, "it was checked nowhere", notes)
                 check.counterexample = Counterexample({**self.space.defaults, **self.space.pinned}, diagnostic)

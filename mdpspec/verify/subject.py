@@ -27,15 +27,16 @@ class Subject:
         self.compiled = model.compiled
         self.tensors = self.compiled.tensors
         self.criterion = self.tensors.criterion
-        self.sign = -1.0 if model.noun == "cost" else 1.0  # from the interpreter's rewards to the tensors'
+        self.sign = -1.0 if model.noun == "cost" else 1.0  # It converts the interpreter's rewards to the tensors'.
         self.ended = self.criterion.missed if self.criterion.kind == "until" else 0.0  # the value after `end`
         timing = self.tensors.timing
-        self.duration = timing.duration if timing else np.ones(self.tensors.choices)  # expected, of each choice
+        # The expected duration of each choice.
+        self.duration = timing.duration if timing else np.ones(self.tensors.choices)
         self.has_real_horizon = timing is not None and timing.horizon is not None
         self._named: dict[str, StoredResult] = {}
 
     def rng(self) -> np.random.Generator:
-        """Each check starts anew, so that it fails in the same way when it is run alone."""
+        """Return a freshly seeded generator, so that a check fails in the same way when it is run alone."""
         return np.random.default_rng(self.plan.seed)
 
     @cached_property
@@ -62,12 +63,12 @@ class Subject:
         return np.where(False if tensors.unexplored is None else tensors.unexplored, np.nan, tensors.terminal_value)
 
     def weights_at(self, step: int | None) -> Floats | None:
-        """Return the reported policy's chances, unless it simply takes the action with the best mean."""
+        """Return the reported policy's probabilities, or None if it simply takes the action with the best mean."""
         optimum = self.optimum
         return optimum.followed.at(step or 0) if optimum.given or self.criterion.logit else None
 
     def backup(self, values: Floats, errors: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
-        """Bounds on the plain backup of any values within these errors: the best, or that of a policy."""
+        """Bound the reference backup of any values within these errors, under `weights` or else the best action."""
         reference = self.reference
         ends = reference.action_values(values, errors, self.ended)
         rising, falling = (0.0, 0.0) if self.tensors.endless is None else np.where(self.tensors.endless, np.inf, 0.0)
@@ -77,7 +78,7 @@ class Subject:
         return np.where(reference.acting, low, self.stopped), np.where(reference.acting, high, self.stopped)
 
     def under(self, policy: str | None) -> StoredResult:
-        """The solution of a named policy, or the optimum."""
+        """Return the solution of a named policy, or the optimum."""
         if policy is None:
             return self.optimum
         if policy not in self._named:
@@ -92,12 +93,15 @@ class Subject:
         return stages_of(solution)
 
     def state(self, index: int) -> tuple[State, int]:
-        """A compiled state as the interpreter takes it, and its step: 0 unless the model is time-expanded."""
+        """Return a compiled state in the interpreter's form, with its step.
+
+        The step is 0 unless the model is time-expanded.
+        """
         scalars = self.compiled.states.scalars(index)
         return (scalars[1:], scalars[0]) if self.compiled.time_expanded else (scalars, 0)
 
     def nodes(self, states: list[State | None], step: int) -> Offsets:
-        """The compiled index of each state, the sink's for None, or -1."""
+        """Return the compiled index of each state. None gives the sink, and a state that the model lacks gives -1."""
         found = np.full(len(states), self.tensors.states)
         if places := [place for place, state in enumerate(states) if state is not None]:
             columns = zip(*(states[place] or () for place in places), strict=True)
@@ -111,7 +115,7 @@ class Subject:
         return self.interpreter.label(self.action(choice)) or "the step"
 
     def owner(self, choice: int) -> int:
-        """The node that has this choice."""
+        """Return the node that has this choice."""
         return int(np.searchsorted(self.tensors.graph.first, choice, "right")) - 1
 
     def choices(self, index: int) -> range:
@@ -123,7 +127,7 @@ def first(flags: Flags) -> int | None:
 
 
 def taking(choices: np.ndarray, count: int) -> Floats:
-    """The weights of the policy that takes these choices."""
+    """Return the weights of the policy that takes these choices."""
     return np.bincount(choices, minlength=count).astype(float)
 
 

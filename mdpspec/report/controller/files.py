@@ -53,7 +53,7 @@ def as_json(result: HiddenResult, terms: Estimates | None, at: At = None) -> Ite
 
 
 def _row(node: Node) -> dict[str, Any]:
-    """A node that draws its action has the likeliest as its `action`, and each edge names its own."""
+    """Return a node as JSON data. If it draws its action, `action` is the likeliest, and each edge names its own."""
     is_drawn = len(node.moves) > 1
     return {
         "node": node.number,

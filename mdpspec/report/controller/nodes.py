@@ -14,7 +14,7 @@ class Edge(NamedTuple):
     observed: dict[str, Any]
     state: dict[str, Any]  # the visible variables afterwards
     node: int
-    has_chance: bool  # under this policy
+    has_chance: bool  # Whether the edge can occur under this policy.
 
 
 class Move(NamedTuple):
@@ -23,7 +23,7 @@ class Move(NamedTuple):
     edges: list[Edge]
 
     def branches(self) -> dict[int, list[str]]:
-        """For each node that can come next, word the news that leads there, without what all edges have in common."""
+        """Describe the observations that lead to each next node, leaving out whatever all edges have in common."""
         edges = [edge for edge in self.edges if edge.has_chance]
         news = [edge.observed | edge.state for edge in edges]
         shared = {
@@ -52,7 +52,10 @@ class Node(NamedTuple):
 
 
 def nodes_of(result: HiddenResult, numbers: Offsets) -> Iterator[Node]:
-    """A given policy may have nodes without an action, and edges without a next node. Those are left out."""
+    """Yield the numbered nodes.
+
+    Nodes without an action and edges without a next node, which a given policy may have, are left out.
+    """
     views, controller, steps, starts = (
         result.views,
         result.controller,

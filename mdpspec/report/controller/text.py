@@ -1,4 +1,4 @@
-"""Both sides of the answer, and the controller as a table. With a horizon, that is a schedule."""
+"""The controller's value, the bound on the optimum, and the controller as a table. With a horizon, it is a schedule."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from mdpspec.results.hidden_result import HiddenResult
 from mdpspec.results.state_names import At
 from mdpspec.support.wording import ON_ITS_GRID, count
 
-MOST_NODES, MOST_BRANCHES = 40, 6  # of a table that is not asked for in full
+MOST_NODES, MOST_BRANCHES = 40, 6  # The limits on a table, unless all of it is asked for.
 _ENDINGS = {
     "time": "the time ran out; `--seconds` allows more",
     "memory": "the memory ran out; `--limit memory` allows more",
@@ -40,7 +40,7 @@ def summary(result: HiddenResult, terms: Estimates | None) -> list[str]:
 
 
 def describe(result: HiddenResult, terms: Estimates | None, at: At = None, everything: bool = False) -> str:
-    """Unless `everything` is wanted, nodes that the policy never comes to are left out."""
+    """Describe the result as text. Nodes that the policy never reaches are left out, unless `everything` is set."""
     views, numbers = result.views, result.nodes_at(at)
     numbers = numbers if everything else np.intersect1d(numbers, result.chain.visits.node)
     shown = numbers if everything else numbers[:MOST_NODES]

@@ -14,7 +14,7 @@ from mdpspec.report.grid.moves import Heading, headings
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.tensors.graph import Offsets
 
-MOST_ACTIONS = 16  # of a model whose actions may be moves
+MOST_ACTIONS = 16  # A model with more actions than this is not searched for moves.
 _COMPASS = {"up": (0, 1), "down": (0, -1), "left": (-1, 0), "right": (1, 0)}
 _COMPASS |= {"north": (0, 1), "south": (0, -1), "west": (-1, 0), "east": (1, 0)}
 _DIRECTION = re.compile(f"(?<![a-z])({'|'.join(_COMPASS)})(?![a-z])")
@@ -36,7 +36,7 @@ class Grid:
     columns: Offsets  # the values of `across`, from the left
     rows: Offsets  # the values of `down`, from the top
     cells: np.ndarray  # (rows, columns); the state in each, or -1
-    is_place: bool  # whether its variables are coordinates, so that only one layout will do
+    is_place: bool  # Whether the variables are spatial coordinates, which fixes the layout.
     _moves: dict[int, Heading]
 
     def is_obstacle(self) -> np.ndarray:
@@ -62,7 +62,10 @@ class Grid:
 
 
 def grid_of(model: StoredModel, indices: Offsets, longest: int, axes: Axes | None = None) -> Grid | None:
-    """The grid of these states, if just two variables vary among them, each over at most `longest` integers."""
+    """Lay these states out as a grid.
+
+    Return None unless just two integer variables vary, over at most `longest` values.
+    """
     states = model.states
     if not 2 < len(indices) <= longest**2:
         return None
@@ -117,7 +120,7 @@ def _as_text_map(model: StoredModel, first: int, second: int) -> Axes | None:
 
 
 def _as_worded(model: StoredModel, found: dict[int, Heading], first: int, second: int) -> Axes | None:
-    """The layout in which `up` goes up and `right` goes right."""
+    """Find the layout in which the action `up` goes up and `right` goes right, if there is exactly one."""
     meant = {action: way for action in found if (way := _meant(model, action))}
     layouts = [Axes(*pair, is_matrix) for pair in [(first, second), (second, first)] for is_matrix in (False, True)]
     fitting = [each for each in layouts if all(_on_the_page(found[a], each, first) == way for a, way in meant.items())]

@@ -10,9 +10,9 @@ from mdpspec.results.stored_model import StoredModel
 from mdpspec.tensors.graph import Offsets
 from mdpspec.tensors.successors import successors
 
-SAMPLED = 25  # states in which each action is watched
+SAMPLED = 25  # The number of states in which each action's effect is sampled.
 
-Heading = tuple[int, int]  # -1, 0 or 1 for each of the two
+Heading = tuple[int, int]  # The direction in each of the two variables: -1, 0 or 1.
 
 
 def headings(model: StoredModel, indices: Offsets, places: tuple[int, int]) -> dict[int, Heading]:
@@ -21,7 +21,8 @@ def headings(model: StoredModel, indices: Offsets, places: tuple[int, int]) -> d
     anywhere: dict[int, list[Heading]] = defaultdict(list)
     for state in _sample(model, indices):
         actions, shifts = _shifts(model, state, places)
-        # Where the actions lead three ways in both variables, the middle way is what wind or current adds to all.
+        # If the actions shift both variables by three different amounts, the middle amount is a wind that acts on all
+        # of them.
         is_open = all(len(np.unique(shift.round(9))) > 2 for shift in shifts.T)
         for action, shift in zip(actions, shifts - np.median(shifts, axis=0) if is_open else shifts, strict=True):
             (in_the_open if is_open else anywhere)[action].append(_rounded(shift))
@@ -46,7 +47,7 @@ def _sample(model: StoredModel, indices: Offsets) -> list[int]:
 
 
 def _shifts(model: StoredModel, state: int, places: tuple[int, int]) -> tuple[list[int], np.ndarray]:
-    """The state's actions, and for each the mean change of the two variables."""
+    """Return a state's actions, and for each the mean change of the two variables."""
     tensors = model.compiled.tensors
     choices = range(tensors.graph.first[state], tensors.graph.first[state + 1])
     shifts = []

@@ -12,14 +12,14 @@ from mdpspec.report.grid import Grid
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.tensors.successors import successors
 
-FAR = 3  # cells; no wind carries so far from where a move was aimed
+FAR = 3  # No wind carries a move this many cells from where it was aimed.
 
 Cell = tuple[int, int]  # to the right, and down the page
 
 
 @dataclass(frozen=True)
 class Terrain:
-    goals: set[int]  # terminal states, where others are worse
+    goals: set[int]  # The terminal states that are better than others.
     traps: set[int]
     walls: set[Cell]
     cliffs: set[Cell]  # a step there ends the episode, or leads back to the start
@@ -32,7 +32,7 @@ def terrain_of(grid: Grid) -> Terrain:
     cell_of = {int(state): (x, y) for (y, x), state in np.ndenumerate(grid.cells) if state >= 0}
     walls = {(int(x), int(y)) for y, x in np.argwhere(grid.is_obstacle())}
     aimed_at: dict[Cell, list[tuple[int, set[int]]]] = defaultdict(list)  # from where, and with what results
-    ways_in: dict[int, tuple[int, int]] = {}  # for each state, one that leads there and its choice
+    ways_in: dict[int, tuple[int, int]] = {}  # For each state, a predecessor and its choice that leads there.
     teleports = {}
     for state, (x, y) in cell_of.items():
         results = []

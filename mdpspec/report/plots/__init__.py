@@ -1,4 +1,4 @@
-"""Draws a result in the way that suits the model's shape. It uses no state of pyplot's."""
+"""Draws a result in the way that suits the model's shape, without touching the global state of pyplot."""
 
 from __future__ import annotations
 

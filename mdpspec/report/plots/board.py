@@ -44,7 +44,7 @@ from mdpspec.tensors.graph import Flags, Floats, Offsets
 from mdpspec.tensors.successors import spans
 
 LONGEST_SIDE = 40
-MOST_NUMBERED = 16  # cells of a side
+MOST_NUMBERED = 16  # Values are written in the cells of a grid with up to this many on a side.
 WALL, GOAL, TRAP, LEAP = "#3e4650", "#15803d", "#b91c1c", "#7b61b8"
 _FRAMES: dict[str, dict[str, Any]] = {
     "terminal": {"fill": False, "edgecolor": INK, "linewidth": 1.4},
@@ -108,7 +108,7 @@ class Board:
 
     @cached_property
     def _centres(self) -> np.ndarray:
-        """(states, 2); to the right, and down the page."""
+        """The centre of each state's cell, as (states, 2). The coordinates run to the right and down the page."""
         return np.argwhere(self.grid.cells >= 0)[:, ::-1].astype(float)
 
     @cached_property
@@ -126,7 +126,10 @@ class Board:
         return framed
 
     def along(self, path: Sequence[int]) -> np.ndarray:
-        """The centres of these states, a little aside so that a line through them spares the values."""
+        """Return a point in the cell of each state of a path.
+
+        It is off centre, so that a line does not cover the values.
+        """
         centres = dict(zip(self.indices.tolist(), self._centres - 0.3 * self.is_numbered, strict=True))
         return np.array([centres.get(state, (np.nan, np.nan)) for state in path])
 
@@ -181,7 +184,7 @@ class Board:
 
     @cached_property
     def _signs(self) -> dict[int, str]:
-        """A letter for each action that is no move: its initial, if no other has that."""
+        """A letter for each action that is not a move. It is the action's initial, unless another has taken that."""
         table = self.result.model.compiled.actions
         signs: dict[int, str] = {}
         for action in sorted(set(range(len(table))) - self.grid.moves().keys()):
@@ -191,7 +194,7 @@ class Board:
 
     @cached_property
     def _start(self) -> int | None:
-        """Its place among the cells, if there is just one."""
+        """The index of the start among the cells, if there is exactly one start."""
         start = self.result.model.compiled.start
         found = np.flatnonzero(np.isin(self.indices, start[0] if start else []))
         return int(found[0]) if len(found) == 1 else None
@@ -207,7 +210,7 @@ class Board:
         axes.spines[:].set_color(MUTED)
 
     def _best_actions(self, best: Flags) -> tuple[np.ndarray, np.ndarray]:
-        """With the centre of the cell of each."""
+        """Return the `best` actions of the board's states, and the centre of the cell of each."""
         compiled = self.result.model.compiled
         first = compiled.tensors.graph.first
         counts = first[self.indices + 1] - first[self.indices]

@@ -1,4 +1,4 @@
-"""What all pictures share: the figure, its colours, and text that stays text."""
+"""What all pictures share: the figure, its colours, and the escaping of users' text."""
 
 from __future__ import annotations
 
@@ -29,21 +29,22 @@ from mdpspec.tensors.names import show_state
 INK, MUTED, FAINT, ALARM = "#1f2933", "#66707a", "#d9dde1", "#c2410c"
 PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7b61b8", "#b8a800", "#8c564b", "#17686b"]
 VALUES = colormaps["viridis"]
-PALE = ListedColormap(colormaps["YlGnBu"](np.linspace(0.02, 0.55, 256)))  # under dark text
+# These colours are light enough for dark text.
+PALE = ListedColormap(colormaps["YlGnBu"](np.linspace(0.02, 0.55, 256)))
 INFINITE = {np.inf: "#b91c1c", -np.inf: "#c026d3"}
 MOST_TICKS = 24
 LONGEST_LABEL = 40
 
 
-Entry = tuple[Artist, str]  # of a legend
+Entry = tuple[Artist, str]  # An entry of a legend.
 
 
 class Picture(Figure):
-    """A notebook shows it even where pyplot has not been imported."""
+    """A figure that a notebook can show even if pyplot has not been imported."""
 
     def draw(self, renderer: Any) -> None:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")  # `give_fonts` has said so, once
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # `give_fonts` has already warned of this.
             super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
@@ -59,13 +60,13 @@ def picture(width: float, height: float) -> Figure:
 
 
 def literal(text: str, longest: int = LONGEST_LABEL) -> str:
-    """Matplotlib would read what stands between dollar signs as a formula."""
+    """Shorten and escape a user's text. Matplotlib would read what stands between dollar signs as a formula."""
     text = printable(text)
     return (text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$")
 
 
 class Subject(Protocol):
-    """What a title tells of a model, which need not have been built."""
+    """The facts about a model that a title shows. The model need not have been built."""
 
     @property
     def name(self) -> str: ...
@@ -78,7 +79,10 @@ class Subject(Protocol):
 def titled(
     figure: Figure, model: Subject, remarks: Sequence[str], varied: Container[str] = (), overridden: Iterable[str] = ()
 ) -> Figure:
-    """The last touch. The title gives the parameters that the objective names, or that were set."""
+    """Finish a figure by adding its title and fonts.
+
+    The title lists the parameters that the objective names or the user set.
+    """
     named = {*re.findall(r"\w+", model.objective), *overridden}
     given = show_state(
         {name: value for name, value in model.parameters.items() if name in named and name not in varied}
@@ -102,7 +106,7 @@ def legend(figure: Figure, entries: Sequence[Entry]) -> None:
 
 
 def mark(axis: Axis, scale: Scale) -> None:
-    """Names an axis, and ticks it at whole numbers or at labels."""
+    """Label an axis, and put its ticks at whole numbers or at the scale's labels."""
     axis.set_label_text(literal(f"{scale.name}: {scale.note}" if scale.note else scale.name, 48))
     if scale.labels is None:
         axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=scale.is_whole, min_n_ticks=1))
@@ -115,13 +119,13 @@ def mark(axis: Axis, scale: Scale) -> None:
 
 
 def figures(values: np.ndarray, errors: np.ndarray) -> list[str]:
-    """To write in cells. There is none for a value that is missing."""
+    """Format values for the cells of a picture. A missing value gives an empty text."""
     texts = iter(numbers(values[~np.isnan(values)], errors[~np.isnan(values)], 3))
     return ["" if is_missing else next(texts) for is_missing in np.isnan(values)]
 
 
 def draw_path(axes: Axes, points: np.ndarray) -> list[Entry]:
-    """`points` is (steps, 2), with NaN where the path is outside the picture."""
+    """Draw a path. `points` is (steps, 2), with NaN where the path is outside the picture."""
     if not len(points):
         return []
     style: dict[str, Any] = {"color": ALARM, "linewidth": 1.8, "marker": "o", "markersize": 3}
@@ -143,7 +147,7 @@ def norm_of(values: np.ndarray) -> Normalize:
 
 
 def colours(values: np.ndarray, palette: Colormap, norm: Normalize) -> np.ndarray:
-    """Nothing where there is no value, and colours of their own for the infinities."""
+    """Return a colour for each value. A missing value is transparent, and each infinity has a colour of its own."""
     painted = palette(norm(np.where(np.isfinite(values), values, 0.0)))
     painted[np.isnan(values)] = 0.0
     for infinity, colour in INFINITE.items():

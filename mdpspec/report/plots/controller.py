@@ -46,7 +46,7 @@ def plot_controller(result: HiddenResult, ax: Ax = None) -> Figure:
 
 
 def _places(nodes: Sequence[Node]) -> Places:
-    """Each node stands in the column of its distance from the start."""
+    """Place each node in the column that matches its distance from the start."""
     depths = {node.number: 0 for node in nodes if node.is_start}
     for node in nodes:
         for child in (child for move in node.moves for child in move.branches()):
@@ -130,7 +130,10 @@ def _draw_graph(axes: Axes, nodes: Sequence[Node], places: Places, colours: dict
 
 
 def _draw_values(axes: Axes, result: HiddenResult, nodes: Sequence[Node], colours: dict[str | None, str]) -> None:
-    """A node's value is linear in the belief. One that is only ever in one of the states has just that end."""
+    """Draw each node's value, which is linear in the belief.
+
+    A node that meets only one state gets only that end point.
+    """
     chain, sign, beliefs = result.chain, result.model.criterion.sign, np.linspace(0, 1, 401)
     pairs = [chain.pairs_of(np.full(2, node.number), chain.pomdp.members) for node in nodes]
     ends = np.array([np.where(each >= 0, result.evaluation.values.values[each], np.nan) for each in pairs])

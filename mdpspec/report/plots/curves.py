@@ -29,7 +29,7 @@ from mdpspec.tensors.graph import Floats, Offsets
 
 MOST_MARKED = 60  # points of a curve that each get a dot
 MOST_BARS = 30
-PIXELS = 1_500  # dots that are closer than this share of an axis are drawn once
+PIXELS = 1_500  # Dots closer than 1 / PIXELS of an axis are drawn only once.
 
 
 def draw_curves(sheet: Sheet, narrow: bool = False, hosts: Hosts = ()) -> Figure:
@@ -40,7 +40,7 @@ def draw_curves(sheet: Sheet, narrow: bool = False, hosts: Hosts = ()) -> Figure
 
 
 def stacked(sheet: Sheet, hosts: Hosts = ()) -> tuple[Figure, Axes, Axes | None]:
-    """Axes for the values, and for the actions if there are any."""
+    """Make a figure with axes for the values and, if there are actions, axes for those below."""
     figure, above, *below = _column(sheet, [sheet] if sheet.actions else [], 7.5, hosts)
     return figure, above, below[0] if below else None
 
@@ -72,7 +72,7 @@ def value_curves(axes: Axes, sheet: Sheet) -> list[Entry]:
             entries += [(line, label)] * bool(label)
     finite = sheet.values[np.isfinite(sheet.values)]
     if len(finite) and not across.labels and (norm := norm_of(finite)).vmin != finite.min():
-        axes.set_ylim(norm.vmin, norm.vmax)  # or rounding would be blown up to fill the picture
+        axes.set_ylim(norm.vmin, norm.vmax)  # Otherwise rounding error would be magnified to fill the picture.
     return [*entries, *_infinities(axes, sheet)]
 
 
@@ -111,7 +111,7 @@ def action_dots(axes: Axes, sheet: Sheet) -> list[Entry]:
 
 
 def series(sheet: Sheet) -> list[tuple[str, str, Offsets]]:
-    """The label, colour and points of each curve."""
+    """Return the label, colour and points of each curve."""
     if len(sheet.scales) == 1:
         return [("", PALETTE[0], np.arange(len(sheet.values)))]
     scale = sheet.scales[1]
@@ -142,7 +142,7 @@ def _infinities(axes: Axes, sheet: Sheet) -> list[Entry]:
 
 
 def _outline(x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """Of a long curve, the lowest and highest point of each short stretch, which look the same."""
+    """Reduce a long curve to the lowest and highest point of each short stretch, which looks the same when drawn."""
     if len(x) <= 4 * PIXELS:
         return x, y
     begins = np.arange(0, len(x), len(x) // (2 * PIXELS))

@@ -18,17 +18,17 @@ from mdpspec.results.stored_result import StoredResult
 from mdpspec.tensors.graph import Flags
 from mdpspec.tensors.names import Variable
 
-# From the name of a `let` or a `show` to a program of the same model that shows it, and that `show`.
+# A function from the name of a `let` or `show` to a program of the same model that shows it, with that `show`.
 Observe = Callable[[str], tuple[Program, Shown] | None]
 
 
 class DerivedAxis(NamedTuple):
-    """Each array has an entry for each compiled state."""
+    """The values of a `let` or a `show` that serves as an axis. Each array has an entry for each compiled state."""
 
     variable: Variable
     values: np.ndarray
     is_empty: Flags
-    is_of_one_step: bool  # whether its values would be others at another step
+    is_of_one_step: bool  # Whether its values would differ at another step.
 
 
 def derived_axis(result: StoredResult, name: str, program: Program, shown: Shown) -> DerivedAxis:

@@ -16,7 +16,7 @@ from mdpspec.report.plots.sheet import Scale
 from mdpspec.results.stored_result import StoredResult
 from mdpspec.tensors.names import show
 
-MOST_BARS = 200  # beyond, neighbouring values share a bar
+MOST_BARS = 200  # With more values than this, neighbours share a bar.
 BINS = 60
 
 
@@ -37,7 +37,7 @@ def plot_distribution(result: StoredResult, expression: str, steps: Sequence[Mar
         axes.set_xlabel("step")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if len(steps) == 1 and steps[0].missing:
-        remarks.append(f"it has no value with the chance {steps[0].missing:.3g}")
+        remarks.append(f"the expression has no value with probability {steps[0].missing:.3g}")
     legend(figure, entries)
     return handed_over(titled(figure, result.model, remarks, overridden=result.model.overridden), hosts)
 

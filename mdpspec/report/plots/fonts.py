@@ -28,7 +28,10 @@ def _lacking(font: FT2Font, letters: frozenset[str]) -> frozenset[str]:
 
 @cache
 def _families(missing: frozenset[str]) -> list[str]:
-    """Matplotlib's list of fonts is made once, and so may lack one that was installed for this very purpose."""
+    """Find font families for the missing letters.
+
+    The font files are searched, since Matplotlib's cached list may lack a font that was just installed.
+    """
     families = []
     for path in sorted(font_manager.findSystemFonts(), key=lambda path: ("regular" not in path.lower(), path)):
         with suppress(OSError, RuntimeError):  # a font that FreeType cannot read

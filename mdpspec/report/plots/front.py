@@ -19,7 +19,7 @@ LONGEST_LABEL = 60
 def draw_front(
     model: StoredModel, labels: Sequence[str], points: Floats, remarks: Sequence[str], ax: Ax = None
 ) -> Figure:
-    """Two axes give a curve. Each further one gets a panel, in which it colours the corners."""
+    """Draw a front. Two objectives give a curve, and each further one gets a panel in which it colours the corners."""
     names = [literal(label, LONGEST_LABEL) for label in labels]
     panels = max(1, len(names) - 2)
     figure = picture(2 + 5.5 * panels, 5)

@@ -34,10 +34,10 @@ from mdpspec.report.plots.hosts import Hosts, hosted, is_shown
 from mdpspec.report.plots.sheet import Scale, Sheet
 from mdpspec.tensors.graph import Floats, Offsets
 
-FINEST = 500  # cells of a side; beyond, one state stands for its neighbours
-MOST_NUMBERED = 10  # cells of a side, up to which values are written in them
+FINEST = 500  # With more cells on a side than this, one state stands for its neighbours.
+MOST_NUMBERED = 10  # Values are written in the cells of a map with up to this many on a side.
 MOST_DOTTED = 32
-MOST_STEPS = 25  # of a colour bar with a colour for each whole number
+MOST_STEPS = 25  # The most whole numbers that each get a colour of their own in a colour bar.
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +59,10 @@ class Plane:
         return Plane(sheet, points, (across, down))
 
     def paint(self, axes: Axes, title: str, painted: np.ndarray, texts: Sequence[str] = ()) -> None:
-        """`painted` has a colour for each of `shown`."""
+        """Paint the cells. `painted` has a colour for each point of `shown`."""
         cells = np.zeros((*self.points.shape, 4))
         cells[self.points >= 0] = painted
-        if (self.points < 0).any():  # or a missing state would pass for a pale one
+        if (self.points < 0).any():  # Hatching tells a missing state from a pale one.
             axes.patch.set(hatch="///", edgecolor=FAINT)
         axes.pcolormesh(*self.edges, cells, rasterized=True)
         axes.set_title(literal(self.sheet.titled(title), 60), fontsize=10)
@@ -94,7 +94,7 @@ class Plane:
 
 @dataclass(frozen=True, eq=False)
 class Key:
-    """The colours of actions: a scale for numbers, and a few that are easy to tell apart for names."""
+    """The colours of actions. Numeric actions get a colour scale, and named ones get distinct colours."""
 
     scale: Scale
     palette: Colormap
@@ -126,7 +126,7 @@ class Key:
 
 
 def draw_maps(*sheets: Sheet, paths: Sequence[Offsets] = (), narrow: bool = False, hosts: Hosts = ()) -> Figure:
-    """The values and then the actions of each sheet. A path lists points, with -1 where it leaves its sheet."""
+    """Draw the values and then the actions of each sheet. A path lists points, with -1 where it leaves its sheet."""
     each = 1 + len(sheets[0].decisions)
     columns = 1 if narrow else each if each <= 3 else 2 if each == 4 else 3
     columns = len(sheets) if each == 1 and not narrow else columns
@@ -170,7 +170,7 @@ def terminals(places: Offsets) -> list[Entry]:
 
 
 def _ties(axes: Axes, plane: Plane) -> list[Entry]:
-    """On a fine map, only every so many cells may get a dot."""
+    """Mark ties with dots. On a fine map only a sample of the cells is considered, so that the dots stay apart."""
     sheet, (rows, columns) = plane.sheet, (-(-side // MOST_DOTTED) for side in plane.points.shape)
     tied = np.intersect1d(plane.points[rows // 2 :: rows, columns // 2 :: columns], sheet.others[0])
     if not len(tied):
@@ -182,7 +182,7 @@ def _ties(axes: Axes, plane: Plane) -> list[Entry]:
 
 
 def _fill_gaps(line: Offsets, edges: Floats) -> None:
-    """Give each empty cell between two points the nearer one."""
+    """Fill each empty cell between two points with the nearer point."""
     if len(held := np.flatnonzero(line >= 0)):
         middles, between = (edges[:-1] + edges[1:]) / 2, slice(held[0], held[-1])
         borders = (middles[held[:-1]] + middles[held[1:]]) / 2

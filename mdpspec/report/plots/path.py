@@ -1,4 +1,4 @@
-"""The likeliest way that an episode goes from the start."""
+"""The likeliest path of an episode from the start."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ Moment = tuple[int, int]  # a state, and the step where the policy depends on it
 
 
 def likeliest_path(result: StoredResult, goals: Collection[int] = ()) -> list[int]:
-    """Find the likeliest path to one of the `goals`, or else to any end. An endless one stops when it repeats."""
+    """Find the likeliest path to one of the `goals`, or else to any end. A path with no end stops when it repeats."""
     if not (start := result.model.compiled.start):
         raise wrong_call("no-start", "a path begins at the start, and the model has no `start`")
     first = (int(start[0][start[1].argmax()]), 0)
@@ -27,7 +27,7 @@ def likeliest_path(result: StoredResult, goals: Collection[int] = ()) -> list[in
 
 
 def _to_an_end(result: StoredResult, first: Moment, goals: Collection[int]) -> list[int]:
-    """Dijkstra's search, in which a step is as long as it is unlikely."""
+    """Run Dijkstra's search, in which the length of a step is minus the logarithm of its probability."""
     tensors = result.model.compiled.tensors
     before: dict[Moment, Moment] = {}
     queue = [(0.0, first, first)]

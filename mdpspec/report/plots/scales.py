@@ -13,13 +13,13 @@ from mdpspec.tensors.graph import Offsets
 from mdpspec.tensors.names import Shape, Variable, decode, show
 from mdpspec.tensors.tables import ActionTable
 
-WIDEST_FILLED = 500  # values of a variable, up to which one that no state has still gets its row
-MOST_NAMED = 10  # actions, beyond which each argument gets a panel
+WIDEST_FILLED = 500  # Up to this many values, a value that no state has still gets its row.
+MOST_NAMED = 10  # With more actions than this, each argument gets a panel.
 MOST_ARGUMENTS = 6
 
 
 def distinct(column: np.ndarray) -> tuple[np.ndarray, Offsets]:
-    """The values in rising order, and each entry's place among them."""
+    """Return the distinct values in rising order, and each entry's index among them."""
     return np.unique(column, return_inverse=True) if column.dtype.kind == "f" else ranks(column)
 
 
@@ -33,7 +33,8 @@ def variable_scale(model: StoredModel, variable: Variable, column: np.ndarray) -
             places = (column - values[0]) // abs(domain.step)
             values = np.arange(values[0], values[-1] + 1, abs(domain.step))
         return Scale(variable.name, values.astype(float), places, note=note)
-    if variable.kind == "symbol" and not isinstance(domain, range):  # in the order in which they were listed
+    # Symbols keep the order in which they were declared.
+    if variable.kind == "symbol" and not isinstance(domain, range):
         values = np.array(domain)[np.isin(domain, values)]
         places = np.argsort(values)[places]
     labels = [show(decode(variable.kind, iter([value]), symbols)) for value in values.tolist()]
@@ -47,7 +48,10 @@ def _comment_on(model: StoredModel, name: str) -> str:
 
 
 def action_scale(table: ActionTable, choices: np.ndarray) -> Scale:
-    """Actions that differ only in one number are placed by it. A choice of -1 keeps that place."""
+    """Make a scale of the actions of some choices. A choice of -1 gets the place -1.
+
+    Actions that differ only in one numeric argument are placed by that number.
+    """
     used, found = ranks(table.of_choice[choices[choices >= 0]].astype(np.int64))
     numbers = _argument_scales(table, choices, used, found)
     if len(numbers) == 1 and not numbers[0].labels:

@@ -1,4 +1,4 @@
-"""Points to draw, apart from where they came from: the states of a solution, or the rows of a sweep."""
+"""The points of a picture, whether they are the states of a solution or the rows of a sweep."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ class Scale:
     name: str
     ticks: Floats  # rising coordinates
     places: Offsets  # each point's place among them
-    labels: Callable[[int], str] | None = None  # by place, where the coordinates mean nothing
+    labels: Callable[[int], str] | None = None  # The label of each place, if the coordinates are only positions.
     note: str = ""  # what the name means
-    is_scattered: bool = False  # whether each line of a map has values of its own on it, as a derived real may
+    is_scattered: bool = False  # Whether each line of a map has its own values on this scale, as a derived real may.
 
     @property
     def coordinates(self) -> Floats:
@@ -44,14 +44,15 @@ class Sheet:
     values: Floats
     errors: Floats
     actions: Scale | None  # a place is -1 where no action is taken
-    others: tuple[Offsets, Offsets]  # points, and the places of further actions there
+    others: tuple[Offsets, Offsets]  # The points that have tied actions, and the places of those actions.
     others_are: str = "equally good"
     is_matrix: bool = False  # whether the second scale runs down the page
-    arguments: tuple[Scale, ...] = ()  # of the actions, where those are too many to tell apart as wholes
-    caption: str = ""  # of one panel among several
+    # A scale for each argument of the actions, if the actions are too many to tell apart.
+    arguments: tuple[Scale, ...] = ()
+    caption: str = ""  # It tells one panel from the others.
 
     def of(self, points: Offsets, caption: str) -> Sheet:
-        """Some of the points, in rising order, on the same scales."""
+        """Select some of the points, in rising order, keeping the same scales."""
         tied = np.isin(self.others[0], points)
         return replace(
             self,
@@ -69,7 +70,7 @@ class Sheet:
 
     @property
     def decisions(self) -> list[Sheet]:
-        """One for each panel of actions."""
+        """One sheet for each panel of actions."""
         if not self.arguments:
             return [self] if self.actions else []
         untied = (np.zeros(0, np.int64), np.zeros(0, np.int64))
@@ -77,7 +78,7 @@ class Sheet:
 
     @property
     def is_plane(self) -> bool:
-        """A few long rows read better as curves."""
+        """Whether to draw a heat map. A few long rows are easier to read as curves."""
         if len(self.scales) < 2:
             return False
         across, second = self.scales

@@ -14,11 +14,11 @@ from mdpspec.results.stored_result import StoredResult
 from mdpspec.tensors.graph import Flags, Offsets
 from mdpspec.tensors.names import Variable
 
-FEWEST_POINTS = 3  # of a slice through the start; one with fewer gives way to the fullest
+FEWEST_POINTS = 3  # If the slice through the start has fewer points than this, the fullest slice is drawn.
 STEP = -1  # stands for `step` among the places of variables
 
 Part = tuple[StoredResult, Offsets]  # the result of one step, and some of its states
-Derived = Mapping[int, DerivedAxis]  # by their places, which follow those of the variables
+Derived = Mapping[int, DerivedAxis]  # Derived axes are numbered after the state variables.
 
 
 class Anchor(NamedTuple):
@@ -48,7 +48,10 @@ def coordinates(model: StoredModel, parts: Sequence[Part], place: int, derived: 
 def sliced(
     model: StoredModel, parts: list[Part], shown: list[int], derived: Derived, anchor: Anchor, may_split: bool
 ) -> Slice:
-    """Holds each variable that would put two states on one point, but for the last, if that is a Boolean."""
+    """Fix each variable that would put two states on one point.
+
+    The last may instead split the picture, if it is a Boolean.
+    """
     states = model.states
     indices = np.concatenate([part for _, part in parts])
     points = _points(len(indices), [coordinates(model, parts, place, derived)[1] for place in shown])
@@ -77,7 +80,7 @@ def sliced(
 
 
 def _points(count: int, axes: list[np.ndarray]) -> Offsets:
-    """A number for each state, which those on the same point of the picture share."""
+    """Number the points of the picture, and return the number of each state's point."""
     points = np.zeros(count, np.int64)
     for axis in axes:
         values, places = distinct(axis)
@@ -86,7 +89,7 @@ def _points(count: int, axes: list[np.ndarray]) -> Offsets:
 
 
 def _booleans(model: StoredModel, places: list[int]) -> list[int]:
-    """Order the Boolean variables. Those that the start leaves open come last, as likeliest to deserve two panels."""
+    """Order the Boolean variables. Those that vary at the start come last, since they best deserve two panels."""
     booleans = [place for place in places if model.states.variables[place].kind == "bool"]
     if start := model.compiled.start:
         booleans.sort(key=lambda place: bool(np.ptp(model.states.column(place, start[0]))))
@@ -105,7 +108,7 @@ def _holding(model: StoredModel, place: int, indices: Offsets, anchor: Anchor) -
 
 
 def _constant(model: StoredModel, places: list[int], indices: Offsets) -> dict[str, object]:
-    """The variables that could vary among these states and do not, with their values."""
+    """Return the variables that could vary among these states but do not, with their values."""
     states = model.states
     first = list(states.state(indices[0]).items())
     could_vary = (place for place in places if states.variables[place].size > 1)

@@ -26,13 +26,13 @@ class _Box(NamedTuple):
     text: str
     depth: int
     row: float
-    children: tuple[_Box, ...]  # where the test holds, and where it does not
+    children: tuple[_Box, ...]  # The subtrees for when the test holds and when it does not.
 
 
 def draw_tree(
     model: StoredModel, tree: Tree, text: TreeText, losses: Mapping[int, float], remark: str, ax: Ax = None
 ) -> Figure:
-    """`losses` are shares of the optimum, by the number of leaves. The tree runs from left to right."""
+    """Draw a tree from left to right. `losses` maps a number of leaves to the loss, as a fraction of the optimum."""
     depth = 1
     while _rows(tree, depth) < tree.size and _rows(tree, depth + 1) <= MOST_ROWS:
         depth += 1

@@ -1,4 +1,4 @@
-"""Chooses what a picture shows of a result: one or two variables, with the others held still."""
+"""Chooses what a picture shows of a result: one or two variables, with the others fixed."""
 
 from __future__ import annotations
 
@@ -22,9 +22,9 @@ from mdpspec.tensors.graph import Floats, Offsets
 from mdpspec.tensors.names import show_state
 from mdpspec.tensors.successors import spans
 
-MOST_POINTS = 3_000_000  # states times steps, of a picture over time
+MOST_POINTS = 3_000_000  # The limit on states times steps in a picture over time.
 MOST_STEPS = 2_000
-FEWEST_CELLS = 6  # symbols or Booleans, from which a state is taken for a board
+FEWEST_CELLS = 6  # A state with this many variables, all symbols or Booleans, is taken for a board game.
 
 Column = tuple[str, Floats]  # a name, and a figure for each compiled state
 
@@ -50,7 +50,7 @@ def view_of(
     anchor = int(indices[0]) if is_asked else _likeliest_start(model)
     if not (names or of or result.answer.trace or (at and not is_asked)) and (view := _of_one_state(result, anchor)):
         return view
-    if is_asked:  # one state is no picture, so the slice goes through it
+    if is_asked:  # One state makes no picture, so the slice goes through it.
         indices, at = result.known, None
     parts, shown = _shown(result, at, indices, _places(model, names, derived), may_span_steps=of is None)
     for axis in derived.values():
@@ -73,19 +73,19 @@ def view_of(
 def _shown(
     result: StoredResult, at: At, indices: Offsets, asked: list[int], may_span_steps: bool
 ) -> tuple[list[Part], list[int]]:
-    """The states to draw, and the places of the axes. With a horizon, `step` makes up for a second variable."""
+    """Choose the states to draw and the variables on the axes. With a horizon, `step` can be the second axis."""
     model = result.model
     wants_steps = STEP in asked if asked else len(_sizes(model, indices)) < 2
     if wants_steps and may_span_steps and (parts := _over_time(result, at)):
         return parts, asked or [STEP, *_widest(model, np.concatenate([part for _, part in parts]), 1)]
     if STEP in asked:
         limit = f"over at most {MOST_STEPS:,} steps and {MOST_POINTS:,} points"
-        raise wrong_call("bad-axes", f"`step` is an axis only of the values, from step 0, and {limit}")
+        raise wrong_call("bad-axes", f"`step` can be an axis only when drawing the values from step 0, {limit}")
     return [(result, indices)], asked or _widest(model, indices, 2)
 
 
 def _halves(model: StoredModel, indices: Offsets, boolean: int | None) -> dict[str, Offsets]:
-    """The points of each panel, by its caption."""
+    """Return the points of each panel, by its caption."""
     if boolean is None:
         return {"": np.arange(len(indices))}
     name, truths = model.states.names[boolean], model.states.column(boolean, indices).astype(bool)
@@ -93,7 +93,7 @@ def _halves(model: StoredModel, indices: Offsets, boolean: int | None) -> dict[s
 
 
 def _of_one_state(result: StoredResult, state: int | None) -> View | None:
-    """No two cells of a board say anything on their own, so there the picture compares the actions of one state."""
+    """For a board game, compare the actions of one state, since a plot over two of its cells would say nothing."""
     model, tensors = result.model, result.model.compiled.tensors
     kinds = [variable.kind for variable in model.states.variables]
     if state is None or len(kinds) < FEWEST_CELLS or {"int", "real"} & set(kinds) or result.step == model.horizon:
@@ -135,7 +135,9 @@ def _where_it_has_values(axis: DerivedAxis, parts: list[Part]) -> list[Part]:
     name = axis.variable.name
     if len(parts) > 1 and axis.is_of_one_step:
         hint = "draw it against a state variable, at one `--step`"
-        raise wrong_call("bad-axes", f"`{name}` changes with the step in a way that the states do not hold", hint)
+        raise wrong_call(
+            "bad-axes", f"`{name}` depends on the step, so it cannot be an axis of a picture of several steps", hint
+        )
     parts = [(stage, part[~axis.is_empty[part]]) for stage, part in parts]
     if not any(len(part) for _, part in parts):
         raise wrong_call("bad-axes", f"`{name}` has no value in any of the states to be drawn")
@@ -143,7 +145,7 @@ def _where_it_has_values(axis: DerivedAxis, parts: list[Part]) -> list[Part]:
 
 
 def _figures(result: StoredResult, sheet: Sheet, indices: Offsets, of: Column | None, remarks: list[str]) -> Sheet:
-    """An average is mostly the same everywhere, and then it is the bias that tells states apart."""
+    """Choose the figure to draw. If an average is the same in every state, draw the bias, which tells states apart."""
     is_level = np.max(sheet.values - sheet.errors) <= np.min(sheet.values + sheet.errors)
     if of is None and result.answer.bias is not None and not result.answer.trace and is_level:
         unit = "unit of time" if result.model.program and result.model.program.time else "step"
@@ -155,7 +157,10 @@ def _figures(result: StoredResult, sheet: Sheet, indices: Offsets, of: Column | 
 
 
 def _oriented(model: StoredModel, sheet: Sheet, shown: list[int], indices: Offsets, axes: Axes | None) -> Sheet:
-    """A place is drawn as its grid is. Otherwise the first variable goes up, as in the books, unless far longer."""
+    """Decide which variable runs across. A grid world keeps its own layout.
+
+    Otherwise the first variable goes up, as in the textbooks, unless it has far more values than the second.
+    """
     if len(shown) < 2:
         return sheet
     if axes is None and (grid := grid_of(model, indices, WIDEST_FILLED)) and grid.is_place:

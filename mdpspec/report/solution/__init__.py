@@ -1,1 +1,1 @@
-"""A solution as it is printed and saved. `findings` gathers what the others put into words, files and HTML."""
+"""A solution as it is printed and saved. `findings` gathers the figures, and the other modules format them."""

@@ -17,7 +17,7 @@ from mdpspec.tensors.graph import Flags, Offsets
 
 
 class NamedResults:
-    """The results of the policies that queries name, each solved once."""
+    """A cache of the results of the policies that queries name, so that each is solved once."""
 
     def __init__(self) -> None:
         self._found: dict[str, StoredResult] = {}
@@ -36,7 +36,7 @@ class NamedResults:
 
 
 class DerivedColumns:
-    """Keeps the compiled expressions from page to page, and from step to step."""
+    """Evaluates the `show` columns, and keeps their compiled expressions from page to page and from step to step."""
 
     def __init__(self, model: BuiltModel) -> None:
         declared = model.program.shown if model.program else {}
@@ -47,7 +47,7 @@ class DerivedColumns:
         return bool(self._derivations)
 
     def of(self, result: Result, ids: Offsets, acts: Flags) -> dict[str, Column]:
-        """A state in which no action is taken has empty cells."""
+        """Evaluate the columns in some states. A state in which no action is taken has empty cells."""
         under = partial(self._named.under, result)
         return {
             name: _column(result.model, derivation.figures(under, result.step, ids, acts))

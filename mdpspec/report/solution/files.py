@@ -52,7 +52,7 @@ def save(findings: Findings, path: PathLike, at: At = None, every_step: bool = T
 
 def solution_json(findings: Findings, at: At = None, with_rules: bool = False) -> Iterator[bytes]:
     result, pages = findings.result, findings.pages(at)
-    first = next(pages)  # so that a wrong `at`, or a `show` that faults, is refused before any output
+    first = next(pages)  # A wrong `at`, or a `show` that faults, is thus refused before any output.
     head = summary_data(findings)
     if with_rules:
         head["rules"] = [{"when": rule.when, "action": rule.action} for rule in rules(result, at)]
@@ -128,7 +128,7 @@ def _trace(result: StoredResult, indices: Offsets) -> list[dict[str, Any]]:
 
 
 def _policy_tables(findings: Findings, at: At, every_step: bool) -> Iterator[Table]:
-    """A lottery has the rows of each of its policies, after the ticket's number and chance."""
+    """Yield the tables of a policy file. In a lottery, each row starts with its ticket's number and probability."""
     if not findings.result.tickets:
         yield from map(_policy_table, findings.pages(at, every_step))
     for number, (chance, ticket) in enumerate(findings.result.tickets, 1):
@@ -143,7 +143,7 @@ def _policy_tables(findings: Findings, at: At, every_step: bool) -> Iterator[Tab
 def _policy_table(page: Page) -> Table:
     result, rows = page.result, page.rows
     results = result_columns(rows)
-    results.pop("undetermined", None)  # which `best` shows too, and which not every step has
+    results.pop("undetermined", None)  # `best` shows this too, and not every step has the column.
     if result.is_random:
         results["action"] = mixture_column(rows)
     steps = Column(np.full(len(rows), result.step))

@@ -27,7 +27,7 @@ from mdpspec.tensors.answer import Bounded
 from mdpspec.tensors.graph import Floats
 
 ROUGH_BIAS = "up to a constant in each closed class; `--bias` makes its long-run mean 0"
-OCCUPANCY_ERROR = 1e-12  # not a bound: what is smaller prints as 0
+OCCUPANCY_ERROR = 1e-12  # This is not a proved bound. Smaller occupancies print as 0.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Page:
     rows: Rows
     figures: dict[str, Column]  # the bias, the loss and the occupancy
     shown: dict[str, Column]
-    measures: dict[str, Column]  # named terms that have no one figure, since there is no start and the states differ
+    measures: dict[str, Column]  # The named terms that differ between states, in a model with no start.
 
     @property
     def extras(self) -> tuple[dict[str, Column], ...]:
@@ -49,15 +49,15 @@ class Page:
 class Findings:
     result: Result
     estimates: Estimates | None = None  # `None` where they were left out
-    warnings: tuple[Diagnostic, ...] = ()  # those that only the answer shows
+    warnings: tuple[Diagnostic, ...] = ()  # The warnings that only solving could find.
     loss: Loss | None = None
     occupancy: Occupancy | None = None
     has_occupancy_column: bool = False
-    is_loss_left_out: bool = False  # for its cost
-    is_bias_rough: bool = False  # whether it lacks a constant, for the same reason
+    is_loss_left_out: bool = False  # Whether the loss was skipped as too costly.
+    is_bias_rough: bool = False  # Whether the constant in the bias was skipped as too costly.
     grid_error: float | None = None  # the change from halving the grid
     best_case: Estimate | None = None  # with intervals, the start's value if nature helps
-    shared: DerivedColumns | None = None  # by the steps of a horizon
+    shared: DerivedColumns | None = None  # The steps of a horizon share these compiled columns.
 
     @property
     def reports(self) -> dict[str, Estimate]:
@@ -69,7 +69,7 @@ class Findings:
 
     @property
     def has_extra_columns(self) -> bool:
-        """Whether there are any besides the bias and the loss."""
+        """Whether the table has extra columns besides the bias and the loss."""
         return bool(self.has_occupancy_column or self._varying_terms or self._derived)
 
     def page(self, ids: Ids) -> Page:
@@ -89,7 +89,10 @@ class Findings:
         )
 
     def pages(self, at: At = None, every_step: bool = False) -> Iterator[Page]:
-        """Yield the rows that match. A `show` that faults in any of a step's rows does so before the first page."""
+        """Yield pages of the rows that match.
+
+        If a `show` faults in any row of a step, that is raised before its first page.
+        """
         for findings, ids in (
             self._selected_by_step(at) if every_step and self.result.model.horizon else [(self, self.result.select(at))]
         ):

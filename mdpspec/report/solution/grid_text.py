@@ -24,13 +24,13 @@ class Panel(NamedTuple):
 
 
 def grid_lines(result: StoredResult, grid: Grid, columns: int) -> list[list[str]]:
-    """Blocks of lines, none wider than `columns` if that can be helped."""
+    """Return the grids as blocks of lines, no wider than `columns` where possible."""
     panels, legend = panels_of(result, grid)
     return [*(block for panel in panels for block in _drawn(panel, columns)), [legend] if legend else []]
 
 
 def panels_of(result: StoredResult, grid: Grid) -> tuple[list[Panel], str]:
-    """The grids of values and of actions, and their legend."""
+    """Return the grids of values and of actions, and their legend."""
     answer, indices = result.answer, grid.cells[grid.cells >= 0]
     digits = 4 if len(grid.columns) > 8 else 5
     texts: dict[str, list[str]] = {}
@@ -67,7 +67,7 @@ def _rows(texts: list[str], grid: Grid, blank: np.ndarray) -> list[list[str]]:
 
 
 def _actions(result: StoredResult, grid: Grid, indices: np.ndarray) -> tuple[str, list[str], list[str]]:
-    """The title, the cells and the legend. Moves show every tie; other actions only that there is one."""
+    """Return the title, cells and legend of the grid of actions. Tied moves are all shown, and other ties get a `+`."""
     table_of_actions = result.model.compiled.actions
     arrows = {table_of_actions.label(action): ARROWS[heading] for action, heading in grid.moves().items()}
     results = result_columns(result.rows(indices))
@@ -99,7 +99,7 @@ def _shortener(result: StoredResult) -> tuple[str, Callable[[str], str]]:
 
 
 def _drawn(panel: Panel, columns: int) -> list[list[str]]:
-    """A grid that is too wide is cut into bands."""
+    """Return a panel as blocks of lines. A grid that is too wide is cut into bands of columns."""
     side, body = [row[0] for row in panel.rows], np.array([row[1:] for row in panel.rows], object)
     widest, room = max(map(width, body.ravel())), columns - max(map(width, side))
     gap = 2 if (widest + 2) * body.shape[1] <= min(room, 80) else 1

@@ -39,7 +39,7 @@ def _lines(lines: Iterable[str]) -> str:
 
 
 def _table(rows: Sequence[Sequence[str]], caption: str = "", has_side: bool = False) -> str:
-    """The first row holds the headings, and with `has_side` the first column does too."""
+    """Make an HTML table. The first row holds headings, and with `has_side` the first column does too."""
     lines = ["<table>", *[f"<caption>{escape(caption)}</caption>"] * bool(caption)]
     for number, row in enumerate(rows):
         tags = ["th" if number == 0 or (has_side and place == 0) else "td" for place in range(len(row))]

@@ -1,4 +1,7 @@
-"""Decides what is reported beside the values: on request, or unasked where it is cheap and cannot fail the answer."""
+"""Decides which figures are reported beside the values.
+
+A figure is reported on request. It is also reported unasked if it is cheap, and then an error in it is ignored.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,7 @@ from mdpspec.tensors.partition import has_at_most
 Found = TypeVar("Found")
 
 CHEAP_STATES = 50_000
-EXACT_STATES = 10_000  # beyond that, an exact occupancy can take several times as long as the solve
+EXACT_STATES = 10_000  # With more states, an exact occupancy can take several times as long as the solve.
 CHEAP_WORK = 3_000_000  # choices and stored probabilities, times the horizon
 MEASURED_WORK = 50_000_000
 MOST_SIMULATED_STATES = 20_000_000
@@ -38,7 +41,7 @@ class ReportOptions:
     loss: bool | None = None
     occupancy: bool | None = None
     measures: bool | None = None
-    events: bool | None = None  # and the best case, which takes a solve of its own as each of those does
+    events: bool | None = None  # This also governs the best case, which like each event takes a solve of its own.
     bias: bool = False  # whether the constant in a bias is wanted, whatever it costs
     at_step: bool = False  # whether the occupancy is that of the result's step alone
     grid_error: bool | None = None
@@ -46,14 +49,14 @@ class ReportOptions:
 
 def findings_of(result: Result, options: ReportOptions) -> Findings:
     model, measures, events = result.model, options.measures, options.events
-    # The bias of a chain ranks no actions, and in a large, stiff one its constant costs several times the gain.
+    # A chain's bias ranks no actions. In a large, stiff chain, its constant costs several times as much as the gain.
     is_bias_rough = False
     if isinstance(result, StoredResult) and model.time and not (model.has_actions or options.bias):
         is_bias_rough = result.rough.bias is not None and result.rough.undecided is not None
         result = replace(result, rough=replace(result.rough, undecided=None))
     if measures is None:  # following a policy step by step takes many times as long as finding its value
         measures = model.criterion.horizon is None or _work(result) <= MEASURED_WORK
-    if events is None:  # a model may have dozens, which nobody asked for by name
+    if events is None:  # A model may have dozens of events, and each takes a solve.
         events = not model.events or _are_events_cheap(as_stored(result))
     findings = Findings(
         result,
@@ -89,7 +92,7 @@ def _work(result: Result) -> int:
 
 
 def _are_events_cheap(result: StoredResult) -> bool:
-    """Each takes a solve of its own, which reads a shared row once for every choice that has it."""
+    """Tell whether counting the events is quick. Each takes a solve, which reads a shared row once for every choice."""
     model = result.model
     if model.real_horizon is not None:
         return len(model.events) * _work(result) <= MEASURED_WORK
@@ -117,7 +120,8 @@ def _cheap_grid_error(result: Result) -> float | None:
 def _cheap_ends(result: Result) -> Occupancy | None:
     model = result.model
     has_origin = model.start is not None or model.criterion.kind == "average"
-    has_walls = model.program is not None and model.program.outside is not None  # then the ends are meant
+    # Behind walls, the ends of the ranges are intended.
+    has_walls = model.program is not None and model.program.outside is not None
     if has_walls or result.is_textbook or not (has_origin and has_cap(model)):
         return None
     if not isinstance(result, StoredResult):

@@ -1,4 +1,4 @@
-"""A result as a person wants to read it."""
+"""A result as text for a terminal."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ from mdpspec.results.state_names import At
 from mdpspec.results.stored_result import StoredResult, as_stored
 from mdpspec.runtime.memory_budget import MemoryBudget
 
-MOST_ROWS = 30  # of a table that is not asked for in full
+MOST_ROWS = 30  # The limit on a table, unless all of it is asked for.
 MOST_RULES = 12
-ROW_BYTES, CELL_BYTES, CHOICE_BYTES = 700, 60, 50  # that a table takes for each row, state variable and choice
-WIDE = 160  # columns, where there is no terminal to ask
+ROW_BYTES, CELL_BYTES, CHOICE_BYTES = 700, 60, 50  # A table's memory for each row, state variable and choice.
+WIDE = 160  # The width of the output when it does not go to a terminal.
 
 
 def describe(
@@ -42,9 +42,9 @@ def describe(
 
 
 def grid_for(findings: Findings, at: At = None) -> Grid | None:
-    """Return the grid that stands for a table, unless there are columns that it would hide.
+    """Return a grid to print in place of the table. Return None if there is none, or if it would hide columns.
 
-    Its arrows and obstacles are read from stored transitions.
+    The grid's arrows and obstacles are read from stored transitions.
     """
     result = findings.result
     if not isinstance(result, StoredResult) or findings.has_extra_columns or result.model.has_opponent:
@@ -65,7 +65,7 @@ def _table_lines(findings: Findings, at: At, total: int, everything: bool) -> li
 
 
 def _rule_lines(findings: Findings, at: At, asked: bool) -> list[str]:
-    """Unasked, rules are shown only where they sum the policy up."""
+    """Return the policy as rules. Unless they are `asked` for, they are shown only if they are few."""
     result = findings.result
     if not result.model.has_actions:
         return []

@@ -16,7 +16,10 @@ from mdpspec.verify.subject import Subject, first, shown, taking
 
 
 def residual_is_within_bound(subject: Subject) -> Coverage:
-    """The truth is its own backup. So if it lies within the bounds, they overlap their own backup."""
+    """Check the Bellman residual.
+
+    The true values are a fixed point, so correct bounds must overlap their own backup.
+    """
     coverage, failure = Coverage(), None
     if subject.has_real_horizon:
         coverage.skip("models with a horizon in real time, which has no last step to back up from")
@@ -25,7 +28,7 @@ def residual_is_within_bound(subject: Subject) -> Coverage:
         try:
             known = (_average if subject.criterion.kind == "average" else _total)(subject, stage)
         except Failure as found:
-            failure = found  # a later one is of an earlier step
+            failure = found  # Steps come from last to first, so this keeps the earliest failure.
             continue
         coverage.states += known
         coverage.skip("states whose backup is unknown", subject.tensors.states - known)
@@ -44,7 +47,10 @@ def _total(subject: Subject, stage: Stage) -> int:
 
 
 def _average(subject: Subject, stage: Stage) -> int:
-    """The gain is the best mean of the next gains. The bias is the reward, less the step's gain, plus the next bias."""
+    """Check the optimality equations of an average.
+
+    The gain is the best mean of the next gains. The bias is the reward, less the step's gain, plus the next bias.
+    """
     answer, reference = stage.answer, subject.reference
     weights = subject.weights_at(None)
     gains = reference.ends(answer.values, answer.errors)
@@ -55,7 +61,8 @@ def _average(subject: Subject, stage: Stage) -> int:
     known = _overlap("the gain", answer.values, answer.errors, low, high)
     assert answer.bias is not None and answer.bias_errors is not None
 
-    # Where no action changes the gain, all compete on bias. Elsewhere the bounds cannot tell which do.
+    # Where no action changes the gain, all actions compete on bias. Elsewhere the bounds cannot tell which ones
+    # compete.
     all_compete = np.ptp(answer.values) == 0 and ((answer.values[0] == 0 and endless is None) or not _may_end(subject))
     if weights is None and not all_compete:
         weights = taking(answer.policy[answer.policy >= 0], subject.tensors.choices)
@@ -73,7 +80,7 @@ def _may_end(subject: Subject) -> bool:
 
 
 def _overlap(what: str, values: Floats, errors: Floats, low: Floats, high: Floats, step: int | None = None) -> int:
-    """Fails unless each value's interval meets `low..high`. Gives the number of states where that is known."""
+    """Fail unless each value's interval overlaps `low..high`. Return the number of states that could be checked."""
     least, most = widened(values, errors)
     known = ~np.isnan(low) & ~np.isnan(high)
     if (index := first(known & ~((least <= high) & (low <= most)))) is not None:
@@ -83,7 +90,7 @@ def _overlap(what: str, values: Floats, errors: Floats, low: Floats, high: Float
 
 
 def backup_is_lawful(subject: Subject) -> Coverage:
-    """The solver's backup is the plain one, is monotone, and moves by at most the discount times a change."""
+    """Check that the solver's backup matches the reference, is monotone, and contracts by the discount."""
     tensors, rng, discount = subject.tensors, subject.rng(), subject.criterion.discount
     scale = max(float(np.abs(tensors.reward).max(initial=0.0)), 1.0)
     slack = 8 * scale * subject.reference.rounding
@@ -95,7 +102,7 @@ def backup_is_lawful(subject: Subject) -> Coverage:
             _refuse(subject, change < -slack, "falls by {} when next values rise", -change)
             _refuse(subject, change > discount * scale + slack, "moves by {} times a change", change / scale)
         gap = np.abs(before - (tensors.reward + discount * subject.reference.means(values)))
-        _refuse(subject, ~(gap <= slack), "differs by {} from the plain one", gap)
+        _refuse(subject, ~(gap <= slack), "differs by {} from the reference backup", gap)
     return Coverage(int(subject.reference.acting.sum()))
 
 

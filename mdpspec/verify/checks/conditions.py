@@ -1,4 +1,4 @@
-"""Checks an optimum under `subject to`: its policy meets the conditions, and no other that does is better."""
+"""Checks an optimum under `subject to`: its policy meets the conditions, and no feasible policy is better."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from mdpspec.tensors.answer import Options
 from mdpspec.verify.findings import Coverage, Failure
 from mdpspec.verify.subject import Subject, shown
 
-_MARGIN = 4  # tolerances: the reported figure and the one that is found here each have their own
+_MARGIN = 4  # In tolerances. The reported figure and the one that is found here each have an error.
 
 
 def conditions_are_met(subject: Subject) -> Coverage:
-    """The terms are evaluated afresh under the reported policy, or under each one of its lottery."""
+    """Check the conditions by evaluating the terms afresh under the reported policy or lottery."""
     assert subject.optimum.constrained
     mixture = [
         (chance, figures_of(estimates(subject.evaluate(each.followed)).measures))
@@ -41,7 +41,7 @@ def conditions_are_met(subject: Subject) -> Coverage:
 
 
 def duality_gap_is_closed(subject: Subject) -> Coverage:
-    """With the conditions replaced by their prices, the optimum is at least that of any policy that meets them."""
+    """Check that the optimum matches the Lagrangian bound, which no policy that meets the conditions can beat."""
     constrained, states, sign = subject.optimum.constrained, subject.model.states, subject.criterion.sign
     assert constrained
     prices = [status.price or 0.0 for status in constrained.conditions]

@@ -1,4 +1,4 @@
-"""Holds the answer against other solutions: of its own policy, of other policies, and by another method."""
+"""Compares the answer with other solves: of its own policy, of other policies, and by another method."""
 
 from __future__ import annotations
 
@@ -60,7 +60,10 @@ def second_method_agrees(subject: Subject) -> Coverage:
 
 
 def _attempt(subject: Subject, coverage: Coverage, what: str, solve: Callable[[], Answer]) -> Answer | None:
-    """A rival may have no value, or one that is far harder to find than the optimum: it must not use all the time."""
+    """Run a solve to compare with.
+
+    Return None if it fails or takes too long, as it may be far harder than the optimum.
+    """
     try:
         with Clock(subject.plan.budget * subject.effort.patience).watching():
             return solve()
@@ -84,7 +87,10 @@ def _compare(subject: Subject, other: Answer, gives: str, may_be_worse: bool = F
 
 
 def _policies(subject: Subject) -> Iterator[tuple[str, Callable[[], Answer]]]:
-    """Wholly random policies are rarely good, so some are drawn near the reported one."""
+    """Yield policies to compare with.
+
+    Wholly random ones are rarely good, so some are drawn near the reported policy.
+    """
     reference, rng, answer = subject.reference, subject.rng(), subject.optimum.answer
 
     def solving(choices: Offsets) -> Callable[[], Answer]:
@@ -119,7 +125,7 @@ def _greedy(subject: Subject) -> Flags:
 
 
 def _induction(subject: Subject) -> Answer:
-    """With a horizon the solver has one method, so the second is the plain one."""
+    """Solve a horizon by plain backward induction, since the solver itself has only one method for it."""
     assert subject.tensors.final_value is not None
     values, errors = subject.tensors.final_value, np.zeros(subject.tensors.states)
     for _ in range(subject.criterion.horizon or 0):

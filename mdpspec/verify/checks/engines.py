@@ -1,4 +1,4 @@
-"""Holds the generated engine against the stored one, whose tensors and answer the other checks have tested."""
+"""Compares the generated engine with the stored one, whose tensors and answer the other checks have tested."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def _compare(stored: Result, generated: Result) -> int:
 
 
 def _first_disagreement(ours: Rows, theirs: Rows) -> int | None:
-    """Both engines list a state's choices in the declared order."""
+    """Find the first state in which the engines disagree. Both list a state's choices in the declared order."""
     if (place := first(np.diff(ours.choices.first) != np.diff(theirs.choices.first))) is not None:
         return place
     is_best = np.append(ours.choices.best, True)[theirs.choices.chosen]

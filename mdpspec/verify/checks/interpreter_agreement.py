@@ -1,4 +1,4 @@
-"""Holds the compiled tensors against the interpreter."""
+"""Compares the compiled tensors with the interpreter."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ from mdpspec.verify.checks.martingale_test import Bets
 from mdpspec.verify.findings import Coverage, Failure
 from mdpspec.verify.subject import Subject, first, shown
 
-_LISTED = 4_000  # outcomes of one action; beyond, they are sampled
+_LISTED = 4_000  # An action with more outcomes than this is sampled.
 _SAMPLED = 40
 _PER_ACTION = 3  # the work of comparing one action, in outcomes
 _CLOSE = 1e-9
 
 
 def tensors_match_interpreter(subject: Subject) -> Coverage:
-    """Compare the tensors with the interpreter in all states if the effort allows, and otherwise in drawn ones."""
+    """Compare the tensors with the interpreter in all states if the effort allows, and otherwise in a random sample."""
     comparison, states = _Comparison(subject), subject.tensors.states
     comparison.compare_state_set()
     drawn = comparison.rng.choice(states, min(states, subject.effort.outcomes), replace=False)
@@ -34,7 +34,7 @@ def tensors_match_interpreter(subject: Subject) -> Coverage:
         try:
             comparison.compare(index)
         except Failure:
-            _Comparison(subject).compare_up_to(index)  # to name the first state that differs
+            _Comparison(subject).compare_up_to(index)  # This fails at the first state that differs, and names it.
             raise
     comparison.coverage.skip("states that were not drawn", states - comparison.coverage.states)
     return comparison.coverage
@@ -179,7 +179,10 @@ class _Comparison:
         step: int,
         complete: bool,
     ) -> None:
-        """Compare one row. If the listed ways are not `complete`, the tensors may hold more, but never less."""
+        """Compare one row.
+
+        If the listed outcomes are not `complete`, the tensors may hold more probability, but never less.
+        """
         possible = [way for way in ways if way[0] > 0]  # a product of many draws may underflow
         found = self._nodes(label, [state for _, state in possible], step)
         nodes, places = np.unique(np.concatenate([row[0], found]), return_inverse=True)

@@ -1,4 +1,4 @@
-"""Holds the distributions that nature was found to pick against the interpreter, which fills the intervals anew."""
+"""Checks the distributions that nature picked, by having the interpreter optimise over the intervals afresh."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from mdpspec.ir.interpreter.statements import Pick
 from mdpspec.verify.findings import Coverage, Failure
 from mdpspec.verify.subject import Subject, shown
 
-_LISTED = 4_000  # outcomes of one action
+_LISTED = 4_000  # The limit on the outcomes of one action.
 _CLOSE = 1e-9
 
 Way = tuple[Sequence[Pick], float]  # how the draws fell, and what that is worth
 
 
 def nature_cannot_do_better(subject: Subject) -> Coverage:
-    """Each choice must be worth what the most extreme distributions within the intervals make it."""
+    """Check that each choice has the value that the most extreme distributions within its intervals give it."""
     coverage, answer, work = Coverage(), subject.optimum.answer, 0
     if answer.bias is not None and not subject.optimum.has_one_gain:
         coverage.skip("averages that differ between states")
@@ -53,7 +53,10 @@ def _ways(subject: Subject, choice: int, values: np.ndarray) -> list[Way]:
 
 
 def _greatest_mean(ways: Sequence[Way], level: int) -> float:
-    """The ways agree on their first draws, up to this level, and those that agree on more stand together."""
+    """Return the greatest mean that nature can give these outcomes.
+
+    They agree on their first `level` draws, and outcomes that agree on more are next to each other.
+    """
     if level == len(ways[0][0]):
         return ways[0][1]
     branches = [

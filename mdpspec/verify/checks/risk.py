@@ -1,4 +1,4 @@
-"""Checks the figure of `cvar`, which backups found, against the totals that the policy leads to."""
+"""Checks the reported `cvar` against the distribution of totals that the policy leads to."""
 
 from __future__ import annotations
 

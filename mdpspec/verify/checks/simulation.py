@@ -24,8 +24,8 @@ from mdpspec.verify.checks.martingale_test import Bets
 from mdpspec.verify.findings import Coverage, Failure
 from mdpspec.verify.subject import Subject, shown
 
-_EPISODE = 50  # steps, after which play begins anew
-_KEPT = 2**22  # values of the first steps of a horizon
+_EPISODE = 50  # A new episode begins after this many steps.
+_KEPT = 2**22  # The limit on the values that are kept from the first steps of a horizon.
 
 
 def simulation_agrees(subject: Subject) -> Coverage:
@@ -50,7 +50,7 @@ class _Play:
         self.reward_ranges = cache(partial(_reward_range, subject))
 
     def run(self) -> int:
-        """Gives the number of states that were visited."""
+        """Play the episodes, and return the number of states that were visited."""
         answer, start = self.stages[0].answer, self.subject.compiled.start
         playable = np.flatnonzero((answer.policy >= 0) & np.isfinite(answer.values) & np.isfinite(answer.errors))
         for episode in range(self.subject.effort.steps if len(playable) else 0):
@@ -86,9 +86,10 @@ class _Play:
         duration = subject.duration[choice]
         gain = stage.answer.values[index] * duration if stage.answer.bias is not None else 0.0
         ahead = subject.criterion.discount * next_values - value[0] - gain
-        if is_drawn:  # the state's value is a mean over its actions, so the step is held against this action's own
+        # The state's value is a mean over its actions, so the step is compared with this action's own value.
+        if is_drawn:
             ahead -= subject.tensors.reward[choice] + chances @ ahead
-        # The action's own value may lie anywhere that the bounds cannot tell from the best.
+        # The action's own value may be anywhere within the error bounds of the best.
         leeway = 3 * (stage.answer.errors[index] * max(duration, 1.0) + error[0] + next_errors.max())
         leeway += 1e-9 * (abs(value[0]) + np.abs(next_values).max() + abs(subject.tensors.reward[choice]))
         if not math.isfinite(leeway):
@@ -101,7 +102,7 @@ class _Play:
             named = "the end" if outcome.state is None else show_state(subject.interpreter.describe(outcome.state))
             raise Failure(f"{subject.label(choice)} led to {named}, which the tensors rule out", index, stage.step)
         reward, (least, most) = subject.sign * outcome.reward, self.reward_ranges(action[0])
-        if not math.isfinite(most - least):  # no test is safe from a reward that is rare and has no bound
+        if not math.isfinite(most - least):  # No test is valid for a reward that may be rare and has no bound.
             reward = least = most = subject.tensors.reward[choice]
         surprise = reward + ahead[np.searchsorted(targets, reached)]
         self.bets.add(surprise, least + ahead.min(), most + ahead.max(), leeway + 1e-9 * (most - least))
@@ -109,24 +110,24 @@ class _Play:
         return reached
 
     def _choice(self, stage: Stage, index: int) -> tuple[int, bool]:
-        """The reported choice, and whether the policy had to draw it."""
+        """Return the reported choice, and whether the policy had to draw it."""
         weights, choices = self.weights_at(stage.step), self.subject.choices(index)
         if weights is None or np.count_nonzero(own := weights[choices]) == 1:
             return int(stage.answer.policy[index]), False
         return int(self.rng.choice(choices, p=own / own.sum())), True
 
     def _worth(self, answer: Answer, nodes: np.ndarray) -> tuple[Floats, Floats]:
-        """A node may be the sink."""
+        """Return the values and errors of some nodes, which may include the sink."""
         values, errors = worth(answer)
         ended, states = nodes == len(values), np.minimum(nodes, len(values) - 1)
         return np.where(ended, self.subject.ended, values[states]), np.where(ended, 0.0, errors[states])
 
 
 def _reward_range(subject: Subject, family: int) -> tuple[float, float]:
-    """Bounds on one step's reward, in the objective's noun."""
+    """Return bounds on one step's reward, or on its cost if the objective is a cost."""
     program = subject.program
     if program.objective.noun == "probability":
-        return 0.0, float(program.objective.is_safety)  # a step that runs `end` has avoided it for good
+        return 0.0, float(program.objective.is_safety)  # A step that runs `end` has avoided the bad states for good.
     regions = [*program.obstacles, *filter(None, [program.outside])]
     blocked = _either([(region.pay,) for region in regions if region.pay] + [()])
     body = program.actions[family].body

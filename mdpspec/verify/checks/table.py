@@ -67,7 +67,7 @@ def checks_of(program: Program) -> dict[str, Check]:
 def run_checks(
     make_model: Callable[[], Model], names: Collection[str], plan: Plan, effort: Effort
 ) -> Iterator[tuple[str, Verdict]]:
-    """The verdicts of the named checks, for as far as the model can be taken."""
+    """Yield the verdict of each named check, stopping early if the model cannot be built or solved."""
     try:
         subject = Subject(make_model(), plan, effort)
     except SpecError as error:

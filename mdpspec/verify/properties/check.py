@@ -20,7 +20,7 @@ from mdpspec.verify.findings import Coverage, Failure
 from mdpspec.verify.subject import Subject, first, shown
 
 _SIGNS = {"lt": "<", "le": "<=", "eq": "==", "ne": "!="}
-_MOST_TOLD = 8  # queries that a failure shows
+_MOST_TOLD = 8  # The most queries that a failure shows.
 
 
 def property_holds(name: str, subject: Subject) -> Coverage:
@@ -36,7 +36,10 @@ def property_holds(name: str, subject: Subject) -> Coverage:
 
 
 class _Claim:
-    """The claim is evaluated twice: on the reported values, for its faults; and on their bounds, for its truth."""
+    """A property's claim.
+
+    It is evaluated on the reported values to find faults, and on their bounds to decide its truth.
+    """
 
     def __init__(self, subject: Subject, name: str) -> None:
         self.subject, declared = subject, subject.program.properties[name]
@@ -76,7 +79,7 @@ class _Claim:
         return None if false is None else _Witness(self, stages, given, false).refutation()
 
     def _suspects(self, given: dict[Local, np.ndarray | Number], faulted: Flags) -> Flags:
-        """The states that fault even if every query is taken to have an answer."""
+        """Flag the states in which the claim faults even if every query is taken to have an answer."""
         if not faulted.any():
             return faulted
         answered = {question.answered: np.ones(len(faulted), np.int64) for question in self.questions}
@@ -92,7 +95,7 @@ def _unless(condition: Expr, claim: Expr) -> Expr:
 
 
 class _Row(dict[Local, Number]):
-    """One state's inputs. It holds only those that were read."""
+    """The inputs of one state. Only those that the claim has read are kept."""
 
     def __init__(self, given: dict[Local, np.ndarray | Number], index: int) -> None:
         self._given, self._index = given, index
@@ -137,7 +140,7 @@ class _Witness:
         return Failure(message, self.index, self.stages[None].step, *notes, *told)
 
     def _sides(self, condition: Expr, holds: bool) -> Iterator[str]:
-        """The comparisons that keep a condition from being as it should."""
+        """Describe the comparisons that keep a condition from having the wanted truth value."""
         if not isinstance(condition, Apply) or bool(self.scope.value(condition)) == holds:
             return
         if condition.operator in _SIGNS:
