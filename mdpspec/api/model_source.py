@@ -154,7 +154,7 @@ class ModelSource:
             evaluate_rows=row_evaluator(self.limits),
             opened=opened,
         )
-        if not program.objective.cvar or opened:  # The possible totals depend on the values of the parameters.
+        if not program.objective.cvar or opened:  # Which totals there are depends on the values of the parameters.
             return program
         from mdpspec.results.risk.survey import with_risk
 

@@ -49,10 +49,10 @@ def test_the_values_and_the_policy_are_shown():
 
 
 def test_no_text_covers_another():
-    figure = load("gambler", GOAL=8).solve().graph()
+    figure = load("gambler", GOAL=11).solve().graph()
     figure.draw_without_rendering()
     boxes = [text.get_window_extent() for text in figure.axes[0].texts]
-    assert len(boxes) == 9 + 16 + 32 and not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+    assert len(boxes) == 12 + 30 + 60 and not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
 
 def test_a_busy_model_shows_only_the_policy_unless_states_are_picked():
