@@ -17,6 +17,7 @@ from mdpspec.diagnostics import Diagnostic, SpecError, amending
 from mdpspec.results.result import Risk
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.solve import settled, solve, stages
+from mdpspec.solve.deadlines.solver import depends_on_the_clock
 from mdpspec.support import refusals
 from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.tensors.answer import Answer, Bounded, Method, Options
@@ -38,8 +39,8 @@ def answer_of(model: StoredModel, options: Options, given: Policy | None = None)
         return _answer_of_game(model, game, options)
     if given is None and model.criterion.logit and (options.is_textbook or options.method not in LOGIT_METHODS):
         raise refusals.LOGIT.of("a method of the textbook")
-    if model.has_deadline and model.has_actions and given is None and options.is_textbook:
-        raise wrong_call("bad-option", "the textbook's algorithms know nothing of a deadline")
+    if options.is_textbook and depends_on_the_clock(model.compiled.tensors, given):
+        raise wrong_call("bad-options", "the textbook's algorithms have no sweeps in real time")
     is_plain_optimum = (
         given is None
         and model.horizon is None
@@ -99,8 +100,7 @@ def constrained_optimum(model: StoredModel, options: Options, deterministic: boo
     assert model.program
     validate(options, model.horizon)
     if options.is_textbook:
-        hint = "evaluate a given `--policy` with them, or leave `subject to` out"
-        raise wrong_call("bad-option", "the textbook's algorithms know nothing of `subject to`", hint)
+        raise refusals.SWEEPS_UNDER_CONSTRAINTS.of()
     span = model.program.objective.span
     with model.locating(), amending(lambda diagnostic: replace(diagnostic, span=diagnostic.span or span)):
         return solve_constrained(model.compiled, model.conditions, replace(options, step=0), deterministic)

@@ -1,4 +1,4 @@
-"""What one feature cannot be used with. The manual's table is made from this one, and a test tries every pair."""
+"""The features that cannot be used together. The manual's table is made from this list, and a test tries every pair."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from mdpspec.support.wording import wrong_call
 FEATURES = {
     "constraints": "`subject to`",
     "time": "Continuous time",
-    "real horizon": "A horizon in real time",
+    "real horizon": "A deadline: a real horizon or the clock, with waits for events",
     "split": "The clock, events during a duration, or under a real horizon a duration or a draw",
     "split on a grid": "Those, with a grid",
     "switches": "A policy that switches over time",
@@ -29,7 +29,7 @@ class Refusal(NamedTuple):
     feature: str
     consumers: tuple[str, ...]
     code: str
-    message: str  # in which `{}` stands for the consumer
+    message: str  # `{}` stands for the command or option that is refused.
     hint: str | None
 
     def of(self, consumer: str = "") -> UsageError:
@@ -146,7 +146,7 @@ SPLIT = Refusal(
             "for_quantecon",
             "for_mdptoolbox",
         ),
-        *("compile .npz", "compile .csv", "compile .dot", "compile .prism"),
+        *("compile .npz", "compile .csv", "compile .dot", "compile .prism", "graph"),
     ),
     "changes-within-a-step",
     "{} cannot be used where the state or the clock changes in the course of a step",
@@ -251,6 +251,7 @@ REFUSALS = (
     SWEEPS_UNDER_CONSTRAINTS,
     MARKS_UNDER_CONSTRAINTS,
     NO_PROPERTY,
+    NO_PROPERTY._replace(feature="switches"),
     TIME_IN_ARRAYS,
     STEP_IN_TIME,
     FIT_IN_TIME,
@@ -273,7 +274,7 @@ REFUSALS = (
 
 
 def expect_the_mean(attitude: str | None, consumer: str) -> None:
-    """Refuse `cvar` and `logit` for a consumer that knows only the plain mean."""
+    """Refuse `cvar` and `logit` for a command or option that handles only the plain expectation."""
     if attitude:
         raise (CVAR if attitude == "cvar" else LOGIT).of(consumer)
 

@@ -260,7 +260,7 @@ def succeeds(name, *options):
 
 
 def simulated_by_the_command(cell):
-    succeeds("simulate", "-n", "20", *["--on-grid"] * bool({"game on a grid", "cvar on a grid"} & cell.feature.traits))(
+    succeeds("simulate", "-n", "20", *["--on-grid"] * bool({"game on a grid", "cvar on a grid", "split on a grid"} & cell.feature.traits))(
         cell
     )
 

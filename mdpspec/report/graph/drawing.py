@@ -18,6 +18,7 @@ from mdpspec.report.plots import remarks_on
 from mdpspec.report.plots.canvas import ALARM, INK, MUTED, PALETTE, Entry, legend, literal, picture, titled
 from mdpspec.report.plots.hosts import Ax, handed_over, hosts_of
 from mdpspec.results.state_names import At
+from mdpspec.support import refusals
 from mdpspec.results.stored_result import StoredResult
 from mdpspec.tensors.graph import Floats
 
@@ -44,6 +45,8 @@ _CAPTIONS = {
 
 
 def draw_graph(result: StoredResult, at: At, ax: Ax = None) -> Figure:
+    if result.model.is_split:
+        raise refusals.SPLIT.of("a graph")
     hosts, diagram = hosts_of(ax), diagram_of(result, at)
     sizes = np.array(list(map(_size, diagram.nodes)))
     links = np.array([link for route in diagram.routes for link in pairwise(route)], np.int64).reshape(-1, 2)

@@ -27,7 +27,7 @@ def _take(ticks: Ticks, state: int, taken: int, policy: Floats) -> None:
 
 @kernel
 def judge(ticks: Ticks, found: Advantages, allowance: Allowance, may_change: bool, policy: Floats) -> float:
-    """Return `GOOD`; or `CHANGED`, after taking choices that suit the whole piece; or the share of it to try instead."""
+    """Return `GOOD`; or `CHANGED`, after taking choices that suit the whole piece; or the share of it to try."""
     graph, verdict, has_changed = ticks.graph, GOOD, False
     for state in ticks.order[ticks.last :]:
         if graph.first[state + 1] - graph.first[state] < 2:
