@@ -31,7 +31,7 @@ def learned_moment(result: StoredResult, values: Table | None, q: Table | None) 
         owners = per_choice(tensors.graph, np.arange(tensors.states))
         return moment_of_q_values(result, TITLE, table[owners, model.actions.of_choice])
     own = _by_state(result, values, "values", ())
-    if model.horizon is None and model.real_horizon is None and model.criterion.kind != "average":
+    if model.horizon is None and not (model.has_deadline or model.real_horizon) and model.criterion.kind != "average":
         return greedy_moment(result, TITLE, own)
     # The values of one step imply no actions, and neither do long-run averages.
     return Moment(TITLE, own, np.zeros(tensors.choices, np.bool_), np.full(tensors.states, -1, np.int32))

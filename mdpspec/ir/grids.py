@@ -17,7 +17,7 @@ from mdpspec.tensors.names import Variable
 
 def with_exact_states(program: Program) -> Program:
     """Return the program in which no value is split between grid points. With a horizon, its states hold the step."""
-    variables = tuple(replace(variable, exact=variable.gridded) for variable in program.variables)
+    variables = tuple(replace(variable, exact=variable.gridded or variable.exact) for variable in program.variables)
     time = program.time
     if time and time.paths:
         time = replace(time, paths=with_exact_states(time.paths))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -68,6 +69,8 @@ class StoredModel(BuiltModel):
         if not (clock := self.clock):
             return states
         labels, phase = self.states.column(clock.variable, states), clock.at(time)
+        if not self.has_deadline and math.isfinite(clock.ends[phase]) and not math.isclose(time, clock.begins[phase]):
+            return states[:0]  # A fixed duration ends only as a phase begins.
         # A decision that follows an event never falls on a given moment, so it is shown as it is just afterwards.
         is_moment = self.has_deadline and clock.begins[phase] == clock.ends[phase] and phase + 1 < len(clock.labels)
         is_empty = self.states.terminal[states[labels == clock.labels[phase]]].all()

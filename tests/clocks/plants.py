@@ -34,7 +34,9 @@ def random_plant(seed, is_fixed):
         return np.array([rng.choice(values) for _ in range(np.prod(shape))], float).reshape(shape)
 
     moves = np.tile(np.eye(states), (actions, 1, 1))
-    moves[-1] = (1 - draws / 4) * np.eye(states)[[rng.randrange(states) for _ in range(states)]] + draws / 4 * np.eye(states)
+    moves[-1] = (1 - draws / 4) * np.eye(states)[[rng.randrange(states) for _ in range(states)]] + draws / 4 * np.eye(
+        states
+    )
     horizon = rng.choice([None, 2.0, 3.3])
     return Plant(
         moves,
@@ -54,7 +56,7 @@ def random_plant(seed, is_fixed):
 
 def spec_of(plant):
     last = len(plant.finals) - 1
-    lines = [f"state s in 0..{last}", f"let FINAL = {plant.finals.tolist()}"]
+    lines = [f"state s in 0..{last}", f"let FINAL = {plant.finals.tolist()}", f"let PRIZE = {plant.prizes.tolist()}"]
     speed = "1" if plant.speed_up == 1 else f"(if time < {MOMENT} then 1 else {plant.speed_up})"
     for action, moves in enumerate(plant.moves):
         rows = [{to: chance for to, chance in enumerate(row.tolist()) if chance} for row in moves]
@@ -63,11 +65,13 @@ def spec_of(plant):
         paid = f"reward {plant.lumps[action].tolist()}[s]; reward {plant.accruing[action].tolist()}[s] per time"
         lines.append(f"action a{action} {{ {paid}; {move}{lasts} }}")
         rate = f"{speed} * {plant.rates[action].tolist()}[s][to]"
-        lines.append(f"event e{action}(to in 0..{last}) during a{action} rate {rate} {{ s' = to; reward {plant.prizes.tolist()}[to] }}")
+        lines.append(f"event e{action}(to in 0..{last}) during a{action} rate {rate} {{ s' = to; reward PRIZE[to] }}")
     lines += [f"terminal s == {last} reward FINAL[s]"] * bool(plant.is_terminal.any())
     lines += ["final reward FINAL[s]"] * bool(plant.horizon)
     horizon = f" horizon {plant.horizon}" if plant.horizon else ""
-    return "\n".join([*lines, f"{'maximize' if plant.sign > 0 else 'minimize'} reward discount {plant.discount}{horizon}"])
+    return "\n".join(
+        [*lines, f"{'maximize' if plant.sign > 0 else 'minimize'} reward discount {plant.discount}{horizon}"]
+    )
 
 
 def best(plant, q):
@@ -97,7 +101,9 @@ def by_integration(plant):
             return (inflow(flat.reshape(shape), speed) - outflow(speed) * flat.reshape(shape)).ravel()
 
         if length:
-            waits = solve_ivp(slope, (0, length), waits.ravel(), "DOP853", rtol=1e-13, atol=1e-13).y[:, -1].reshape(shape)
+            waits = (
+                solve_ivp(slope, (0, length), waits.ravel(), "DOP853", rtol=1e-13, atol=1e-13).y[:, -1].reshape(shape)
+            )
     return values(waits)
 
 
@@ -124,8 +130,15 @@ def by_exponentials(plant):
             worth, time = back(action, begin, end, np.where(stops, plant.finals, values_at(end)))
             # An action that leads to a terminal state still lasts its duration.
             lasting = -np.expm1(-beta * (end - begin)) / beta if beta else end - begin
-            worth, time = np.where(stops, np.exp(-beta * (end - begin)) * plant.finals, worth), np.where(stops, lasting, time)
-            q.append(plant.lumps[action] + plant.moves[action] @ worth + plant.accruing[action] * (plant.moves[action] @ time))
+            worth, time = (
+                np.where(stops, np.exp(-beta * (end - begin)) * plant.finals, worth),
+                np.where(stops, lasting, time),
+            )
+            q.append(
+                plant.lumps[action]
+                + plant.moves[action] @ worth
+                + plant.accruing[action] * (plant.moves[action] @ time)
+            )
         return best(plant, np.array(q))
 
     settled, known, last = plant.finals, {}, plant.horizon or 1.5

@@ -53,7 +53,9 @@ def test_the_value_of_the_start(name, options, start):
     assert data["start"] == approx(start, rel=1e-7, abs=0)
 
 
-@pytest.mark.parametrize("name", ["cut_short", "voyage", "inspection", "fixed_service", "illness", "rule_draws", "pricing"])
+@pytest.mark.parametrize(
+    "name", ["cut_short", "voyage", "inspection", "fixed_service", "illness", "rule_draws", "pricing"]
+)
 def test_episodes_have_the_solved_mean(name):
     found = load(name).simulate(episodes=1500, **({"steps": 30} if name in ("inspection", "fixed_service") else {}))
     assert found.mean == approx(found.exact, abs=found.interval[1] - found.interval[0])
@@ -77,7 +79,7 @@ def test_the_rows_of_a_later_time():
     solution = load("call_centre").solve(time=3)
     assert (solution.value(n=40), solution.action(n=40)) == (approx(4970.3485954822), "staff(30)")
     assert len(solution.values) == 61 and solution.action(n=0, time=0) == "staff(7)"
-    with pytest.raises(mdpspec.UsageError, match="no decision can fall at time 2.5"):
+    with pytest.raises(mdpspec.UsageError, match="no decision can fall at time 2"):
         load("call_centre").solve(time=2.5).action(n=0)
 
 
@@ -138,7 +140,14 @@ def test_an_action_that_ends_the_episode_still_lasts_its_duration():
 
 
 def test_an_obstacle_does_not_stop_the_count_of_steps():
-    spec = "state x in 0..1\nstart { x = 0 }\naction go { x' = 1 }\nobstacle x == 1\nreward step > 1\nmaximize reward discount 0.5"
+    spec = """
+    state x in 0..1
+    start { x = 0 }
+    action go { x' = 1 }
+    obstacle x == 1
+    reward step > 1
+    maximize reward discount 0.5
+    """
     assert mdpspec.loads(spec).solve().start == approx(0.5)
 
 

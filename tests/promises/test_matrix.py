@@ -260,9 +260,12 @@ def succeeds(name, *options):
 
 
 def simulated_by_the_command(cell):
-    succeeds("simulate", "-n", "20", *["--on-grid"] * bool({"game on a grid", "cvar on a grid", "split on a grid"} & cell.feature.traits))(
-        cell
-    )
+    succeeds(
+        "simulate",
+        "-n",
+        "20",
+        *["--on-grid"] * bool({"game on a grid", "cvar on a grid", "split on a grid"} & cell.feature.traits),
+    )(cell)
 
 
 IN_PYTHON = {

@@ -18,8 +18,8 @@ from mdpspec.report.plots import remarks_on
 from mdpspec.report.plots.canvas import ALARM, INK, MUTED, PALETTE, Entry, legend, literal, picture, titled
 from mdpspec.report.plots.hosts import Ax, handed_over, hosts_of
 from mdpspec.results.state_names import At
-from mdpspec.support import refusals
 from mdpspec.results.stored_result import StoredResult
+from mdpspec.support import refusals
 from mdpspec.tensors.graph import Floats
 
 FONT_SIZE, LETTER, LINE = 10, 0.083, 0.18  # The last two are in inches.
