@@ -12,6 +12,8 @@ import mdpspec
 from mdpspec.api.model_source import ModelSource
 from mdpspec.diagnostics import Source
 
+CASES = Path(__file__).parent / "cases"
+
 
 @contextmanager
 def saved(**files):
@@ -50,7 +52,7 @@ def storm_values(model, asked, is_exact=True):
         program = stormpy.parse_prism_program(path, prism_compatibility=True, simplify=False)
     (formula,) = stormpy.parse_properties(asked, program)
     built = (stormpy.build_model[stormpy.Rational] if is_exact else stormpy.build_model)(program, [formula])
-    result = stormpy.model_checking(built, formula)
+    result = stormpy.model_checking(built, formula, only_initial_states=not is_exact)
     return [_number(str(result.get_value(state))) for state in built.initial_states]
 
 

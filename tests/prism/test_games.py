@@ -69,15 +69,24 @@ def test_properties_with_other_sides_get_specs_of_their_own(imported):
     ]
 
 
+def test_a_clash_of_players_in_a_state_that_cannot_be_reached_does_no_harm(imported):
+    text = GAME.replace("endmodule", "[left] s=4 & t -> true; [open] s=4 & t -> true; endmodule global t : bool;")
+    assert imported(text, "<<guest>> Pmax=? [ F s=3 ]").model().solve().start == approx(0.4)
+
+
 @pytest.mark.parametrize(
     ("text", "asked", "words"),
     [
         (GAME, "<<waiter>> Pmax=? [ F s=3 ]", "there is no player `waiter`"),
-        (GAME.replace("[open] s=1", "[open] s<2"), "<<1>> Pmax=? [ F s=3 ]", "both_sides_can_move"),
+        (
+            GAME.replace("[open] s=1", "[open] s<2"),
+            "<<1>> Pmax=? [ F s=3 ]",
+            ":8:3: error: both `host` and the opponent `guest`(.|\n)*s=0",
+        ),
         (GAME.replace("[left], ", "[open], "), "<<1>> Pmax=? [ F s=3 ]", "belongs to both"),
         (GAME.replace("[left], ", "[lft], "), "<<1>> Pmax=? [ F s=3 ]", "which the model does not have"),
         (DOUBT, "<<1>> Pmax=? [ F s=1 ]", "outside an `smg`"),
-        (CHAIN, "Pmax=? [ F s=1 ]", "two_commands_with_intervals"),
+        (CHAIN, "Pmax=? [ F s=1 ]", "two commands with intervals"),
         (CHAIN, "P=? [ F s=1 ]", "depends on the choices"),
         (DOUBT.replace("mdp", "ctmc"), "Pmax=? [ F s=1 ]", "intervals in continuous time"),
         (

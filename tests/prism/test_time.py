@@ -88,11 +88,10 @@ def test_a_markov_automaton(asked, expected):
 @pytest.mark.parametrize(
     ("model", "asked", "words"),
     [
-        (AUTOMATON, "Pmax=? [ F<=1 s=3 ]", "time bounds in an `ma`"),
         (AUTOMATON, "T=? [ F s=3 ]", "depends on the choices"),
-        (MACHINE, "P=? [ F[1,2] up ]", "lower time bound in continuous time"),
-        (MACHINE, "P=? [ up U>=1 !up ]", "lower time bound in continuous time"),
-        (MACHINE, "P=? [ X up ]", "`X` in continuous time"),
+        (MACHINE, "P=? [ F (up & F<=1 !up) ]", "real time in an LTL formula"),
+        (MACHINE, "P=? [ F^{steps<=2} up ]", "`steps` in continuous time"),
+        (AUTOMATON, "multi(Pmax=? [ F>=1 s=3 ], P>=1 [ F s=1 ])", "time bounds in `multi(...)`"),
         (MACHINE, "R=? [ Cdiscount=0.9 ]", "`discount=` in continuous time"),
     ],
 )

@@ -12,7 +12,7 @@ import numpy as np
 
 from mdpspec.api.model import Model
 from mdpspec.api.model_source import ModelSource
-from mdpspec.diagnostics import Diagnostic, Source, SpecError, printable
+from mdpspec.diagnostics import Diagnostic, MdpError, Source, SpecError, printable
 from mdpspec.interop.prism.frontend.ast import Constant, Declaration, Definition, Place, Value
 from mdpspec.interop.prism.frontend.parser import parse
 from mdpspec.interop.prism.frontend.properties import Properties, Property, read_properties
@@ -34,6 +34,7 @@ from mdpspec.syntax.parse import unparse
 from mdpspec.tensors.names import show_state
 
 _DEFAULT_LIMITS = Limits()
+_MOST_STATES_CHECKED = 200_000
 _STAND_IN = 'Pmax=? [ F "deadlock" ]'  # a spec needs an objective
 # A PRISM model is written for all its properties and constants, so that much of it is idle under any one.
 _IGNORED = ("action-never-available", "reward-never-paid", "terminal-never-reached")
@@ -134,11 +135,13 @@ class _Importer:
         first = next(iter(now.values()))
         start = start_at(system, state) if state else first.start or questions.start
         spec = Translation(system, moves, start, now).written(printable(Path(self.source.name).stem))
-        self.warnings += [each for each in system.warnings if each not in self.warnings]
+        self.warnings += [each for each in (*system.warnings, *first.warnings) if each not in self.warnings]
         texts = {name: wanted[name].text for name in now}
         imported = Imported(spec, self.source, texts, (), self.limits, self.files)
+        if system.state_errors:
+            _report_state_errors(imported, system.state_errors)
         if system.hidden:
-            _expect_alike_actions(imported, len(system.variables))
+            _expect_alike_actions(imported, len(system.variables) + len(first.monitors))
         if first.extreme and not state:
             _, imported, _ = self._next({name: wanted[name] for name in now}, _extreme_start(imported, first.extreme))
         rest = {name: wanted[name] for name in supported if name not in now}
@@ -166,6 +169,21 @@ def _extreme_start(imported: Imported, extreme: Extreme) -> Mapping[str, Any]:
     initial = model.compiled.start[0]
     values = model.solve().answer.values[initial]
     return model.compiled.states.state(int(initial[values.argmax() if extreme == "max" else values.argmin()]))
+
+
+def _report_state_errors(imported: Imported, errors: Mapping[str, Diagnostic]) -> None:
+    """Build a small model now, so that a failed check of `state_checks.py` is reported in PRISM's terms.
+
+    A large model is not built twice. Its spec still fails when it is solved, but names only the map.
+    """
+    limits = replace(imported.limits, states=min(imported.limits.states, _MOST_STATES_CHECKED))
+    try:
+        _ = replace(imported, limits=limits).model(next(iter(imported.properties))).compiled
+    except MdpError as failure:  # Any other error is reported when the spec is solved.
+        fault = failure.diagnostics[0]
+        for name, error in errors.items():
+            if fault.code == "missing-key" and f"`{name}`" in fault.message:
+                raise SpecError(replace(error, notes=fault.notes, witness=fault.witness)) from None
 
 
 def _expect_alike_actions(imported: Imported, variables: int) -> None:

@@ -31,8 +31,8 @@ class Place(NamedTuple):
     def error(self, code: str, message: str, hint: str | None = None) -> SpecError:
         return SpecError(Diagnostic(f"prism-{code}", self.span(), message, hint, source=self.source))
 
-    def warning(self, code: str, message: str) -> Diagnostic:
-        return Diagnostic(f"prism-{code}", self.span(), message, level="warning", source=self.source)
+    def warning(self, code: str, message: str, hint: str | None = None) -> Diagnostic:
+        return Diagnostic(f"prism-{code}", self.span(), message, hint, level="warning", source=self.source)
 
     def unsupported(self, what: str, hint: str | None = None) -> SpecError:
         return self.error("unsupported", f"mdpspec does not read {what}", hint)
@@ -51,7 +51,7 @@ class Node:
     operands: tuple[Node, ...]
     place: Place
     text: str = ""  # of a literal, name, label, function or filter
-    bound: Bound | None = None  # of a temporal operator
+    bounds: tuple[Bound, ...] = ()  # of a temporal operator
     query: Query | None = None
 
 
@@ -163,11 +163,13 @@ Declaration = Observables | Definition | Variable | Module | Copy | Rewards | Ke
 
 
 class Bound(NamedTuple):
-    """When a temporal operator looks: `<=b`, `>a`, `=a` or `[a,b]`."""
+    """A bound such as `<=b`, `>a`, `=a` or `[a,b]`, on the time or on the reward so far."""
 
-    earliest: Node | None
-    latest: Node | None
+    low: Node | None
+    high: Node | None
     is_strict: bool = False
+    structure: Node | None = None  # the name or number of the reward structure, if a reward is bounded
+    counts_steps: bool = False  # whether it is written with the unit `steps`
 
 
 class Threshold(NamedTuple):

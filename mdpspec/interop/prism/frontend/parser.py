@@ -79,8 +79,6 @@ class _Builder(Transformer):
 
     def call(self, items: list[Any]) -> Node:
         function, *arguments = items
-        if function in ("F", "G", "X"):
-            raise _place(function).unsupported("LTL formulas with several temporal operators")
         if function == "func" and arguments[0].operator == "name":
             return _READING.get().node("call", tuple(arguments[1:]), _place(function), arguments[0].text)
         return _READING.get().node("call", tuple(arguments), _place(function), function.value)
@@ -198,7 +196,17 @@ class _Builder(Transformer):
         kind = {"+": "sum", "&": "forall", "|": "exists"}.get(items[0], items[0].value)
         return Node("filter", tuple(filter(None, items[1:])), _place(items[0]), kind)
 
+    bounds = tuple
+
     def bound(self, items: list[Any]) -> ast.Bound:
+        structure, limits = items
+        return limits._replace(structure=structure)
+
+    def in_unit(self, items: list[Any]) -> ast.Bound:
+        unit, limits = items
+        return limits._replace(counts_steps=unit == "steps")
+
+    def limits(self, items: list[Any]) -> ast.Bound:
         relation, time = items
         return ast.Bound(None if "<" in relation else time, None if ">" in relation else time, "=" not in relation)
 
@@ -206,19 +214,19 @@ class _Builder(Transformer):
         return ast.Bound(items[1], items[2])
 
     def temporal(self, items: list[Any]) -> Node:
-        operator, bound, operand = items
-        return Node(operator.value, (operand,), _place(operator), bound=bound)
+        operator, bounds, operand = items
+        return Node(operator.value, (operand,), _place(operator), bounds=bounds or ())
 
     def binary(self, items: list[Any]) -> Node:
-        left, operator, bound, right = items
-        return Node(operator.value, (left, right), _place(operator), bound=bound)
+        left, operator, bounds, right = items
+        return Node(operator.value, (left, right), _place(operator), bounds=bounds or ())
 
     def cumulative(self, items: list[Any]) -> Node:
         """Its operand, if it has one, is the discount."""
-        return Node("C", (items[-1],) if items[-1] else (), _place(items[0]), bound=items[1])
+        return Node("C", (items[-1],) if items[-1] else (), _place(items[0]), bounds=items[1] or ())
 
     def instant(self, items: list[Any]) -> Node:
-        return Node("I", (), _place(items[0]), bound=ast.Bound(items[1], items[1]))
+        return Node("I", (), _place(items[0]), bounds=(ast.Bound(items[1], items[1]),))
 
     def long_run(self, items: list[Any]) -> Node:
         return Node("S", (), _place(items[0]))

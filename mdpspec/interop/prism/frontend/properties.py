@@ -19,8 +19,8 @@ _EXTENSIONS = (
     (r">> (multi|\( .* [&|] )", "several objectives of one coalition"),
     (r"\b([RT]) \[ var \]", "variances (`{}[var]`)"),
     (
-        r"\b[FGUWRC] (\^ \{|(rew )?\{ \S+ \} [<>=[]|steps [<>=[]|time [<>=[])",
-        "reward bounds, or bounds with a unit",
+        r"\b[FGUWRC] (steps|time) [<>=[]\S* (= )?\S+ [\w\"(!]",
+        "a bound whose unit `steps` or `time` is outside `^{{...}}`",
     ),
     (r"\} / \{", "ratios of rewards"),
     (r"\b[PRST] (\( [^][]* \)|\[ \w+ \]) (\{|min|max|= \?|[<>])", "operators with a modifier, such as `P(fair)`"),
@@ -28,10 +28,7 @@ _EXTENSIONS = (
     (r"\bHOA\b", "automata as properties (`HOA`)"),
     (r"\b([EA]) \[", "the CTL operator `{}`"),
     (r"\[.*\| \|", "conditional properties"),
-    (
-        r"[!&|>] [FGX] [^])&|]|\b[UWR] .* [UWR] ",
-        "LTL formulas with several temporal operators",
-    ),
+    (r"\b[UWR] [^][()]* [UWR] ", "a chain of `U`, `W` or `R` without brackets"),
 )
 
 

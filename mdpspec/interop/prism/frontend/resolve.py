@@ -20,6 +20,7 @@ _INT = (-(2**31), 2**31 - 1)  # what a variable of the unbounded type `int` can 
 _SPEC_TOLERANCE, _PRISM_TOLERANCE = 1e-9, 1e-5  # on the sum of a command's probabilities
 
 _TYPES = {"probabilistic": "dtmc", "nondeterministic": "mdp", "stochastic": "ctmc", "idtmc": "dtmc", "imdp": "mdp"}
+_TYPES_WITH_TIME = ("ctmc", "ma")
 
 Part = TypeVar("Part")
 
@@ -86,6 +87,8 @@ class System:
     has_intervals: bool = False
     hidden: set[Term] = field(default_factory=set)  # the variables of a `pomdp` that are not observable
     observed: dict[str, Term] = field(default_factory=dict)  # its named observables
+    # What it means when the lookup in one of the spec's `error_if_...` maps fails, by the name of the map.
+    state_errors: dict[str, Diagnostic] = field(default_factory=dict)
 
     @property
     def is_chain(self) -> bool:
@@ -93,7 +96,7 @@ class System:
 
     @property
     def has_time(self) -> bool:
-        return self.type in ("ctmc", "ma")
+        return self.type in _TYPES_WITH_TIME
 
 
 def resolve_system(model: Sequence[ast.Declaration], extra: Sequence[ast.Definition], place: Place) -> System:
@@ -115,10 +118,10 @@ def resolve_system(model: Sequence[ast.Declaration], extra: Sequence[ast.Definit
     ]
     observables = _of(ast.Observables, model)
     named = [each.expression for each in observables if each.expression]  # Properties read these as labels.
-    scope = Scope([*definitions, *shared, *local, *named, *extra], place.source)
+    kind = _TYPES.get(model_type.text, model_type.text) if model_type else "mdp"
+    scope = Scope([*definitions, *shared, *local, *named, *extra], place.source, kind in _TYPES_WITH_TIME)
     for definition in definitions:
         scope.lookup(definition)
-    kind = _TYPES.get(model_type.text, model_type.text) if model_type else "mdp"
     system = System(scope, kind, _single(_of(ast.Initial, model), "`init ... endinit`"))
     system.variables += [_variable(Renamed(scope, "", {}), variable) for variable in shared]
     globals_ = {variable.name: scope.lookup(variable) for variable in shared}

@@ -17,10 +17,10 @@ from mdpspec.syntax.keywords import RESERVED
 class Scope:
     """Resolves expressions to terms."""
 
-    def __init__(self, declarations: Iterable[Definition | Variable], model: Source) -> None:
+    def __init__(self, declarations: Iterable[Definition | Variable], model: Source, has_time: bool) -> None:
         self._model = model
         self.terms = Terms()
-        self.names = Names(RESERVED | BUILT_IN)
+        self.names = Names(RESERVED | BUILT_IN | ({"time"} if has_time else set()))
         self.declared: dict[str, Definition | Variable] = {}  # a label's name is in its quotes
         self.built_in_labels: dict[str, Callable[[], Term]] = {}
         self.property_names: frozenset[str] = frozenset()
@@ -62,7 +62,7 @@ class Scope:
 
     def _parts(self, node: Node) -> Sequence[Node]:
         if node.operator in TEMPORAL:
-            raise node.place.unsupported(f"LTL formulas, in which an operator such as `{node.operator}` is a part")
+            raise node.place.error("type", f"`{node.operator}` cannot stand in a condition on states")
         if node.operator in ("query", "filter") or (node.operator, node.text) == ("call", "multi"):
             raise node.place.unsupported("nested properties")
         if node.operator not in ("name", "label"):

@@ -11,6 +11,7 @@ from mdpspec.interop.prism.frontend.resolve import System
 from mdpspec.interop.prism.frontend.typed_expressions import Term
 from mdpspec.interop.prism.translate.commands import Bodies, Body
 from mdpspec.interop.prism.translate.expressions import Writer, call, new, word
+from mdpspec.interop.prism.translate.monitors import MonitorUpdates
 from mdpspec.interop.prism.translate.rewards import Payments
 from mdpspec.interop.prism.translate.synchronisation import LARGE, Layer, Move, Moves, Part, size
 from mdpspec.syntax.ast import expressions as e
@@ -19,7 +20,10 @@ from mdpspec.syntax.ast.statements import Assign, Duration
 
 
 class Dynamics:
-    def __init__(self, system: System, moves: Moves, payments: Payments, write: Writer) -> None:
+    def __init__(
+        self, system: System, moves: Moves, payments: Payments, updates: MonitorUpdates, write: Writer
+    ) -> None:
+        self._updates = updates
         self._system, self._moves, self._payments, self._write = system, moves, payments, write
         self._terms, self._names = system.scope.terms, system.scope.names
         self._bodies = Bodies(self._terms, write)
@@ -35,6 +39,8 @@ class Dynamics:
         groups = [[moves[place] for place in places] for places in found]
         steps = [(self._terms.some(move.enabled for move in group), self._any_of(group)) for group in groups]
         if len(groups) < 2 or size(self._system.commands) <= LARGE:
+            if (in_deadlock := self._updates.of_label(None)) and self._moves.deadlock() is not self._terms.false:
+                return [new(Rule, body=self._bodies.one_of([*steps, (self._moves.deadlock(), in_deadlock)]))]
             return [new(Rule, body=self._bodies.one_of(steps, one_holds=False))]
         # As actions, of which each state has exactly one, a state takes only the time of its own step.
         return [*(self._action(group[0], *step) for group, step in zip(groups, steps, strict=True)), *self._deadlock()]
@@ -59,16 +65,18 @@ class Dynamics:
                 else terms.arithmetic("+" * (len(moves) - 1), [*map(self._combinations, moves)])
             )
             found.append((label, terms.some(move.enabled for move in moves), body, ways))
-        return [*found, ("deadlock", self._moves.deadlock(), (), terms.literal(1))]
+        return [*found, ("deadlock", self._moves.deadlock(), self._updates.of_label(None), terms.literal(1))]
 
     def _unambiguous_body(self, move: Move) -> Body:
         changes = (statement for part in move.parts for statement in self._bodies.enabled_layer(part))
-        return (*changes, *self._payments.of_label(move.label))
+        return (*changes, *self._updates.of_label(move.label), *self._payments.of_label(move.label))
 
     def _in_time(self, moves: Sequence[Move]) -> list[Action | Event]:
         """Time passes only where no move without a rate is enabled."""
         events = [self._event(move) for move in moves if move.is_timed]
-        if not events:  # a spec without any has steps of length 1
+        if self._updates.counts_self_loops:
+            events.append(self._self_loop(moves))
+        if not events:  # In a spec without events, every step would last 1.
             events = [new(Event, name=word(self._names.claim("never")), rate=self._write(self._terms.literal(0)))]
         instant = [move for move in moves if not move.is_timed]
         if not instant:
@@ -76,6 +84,17 @@ class Dynamics:
         idle = self._terms.negation(self._terms.some(move.enabled for move in instant))
         wait = new(Action, name=word(self._names.claim("wait")), when=self._write(idle))
         return [*map(self._choice, instant), wait, *events]
+
+    def _self_loop(self, moves: Sequence[Move]) -> Event:
+        """PRISM gives a deadlock a self-loop of rate 1. That matters only to a formula with `X`, which counts moves."""
+        terms, possible = self._terms, []
+        for move in moves:
+            factors = [terms.sum([self._rate(layer, False) for layer in part.layers]) for part in move.parts]
+            has_rate = terms.comparison(">", terms.product(factors), terms.literal(0))
+            possible.append(terms.every([move.enabled, has_rate]) if move.is_timed else move.enabled)
+        when, rate = self._write(terms.negation(terms.some(possible))), self._write(terms.literal(1))
+        name = word(self._names.claim("deadlock"))
+        return new(Event, name=name, when=when, rate=rate, body=self._updates.of_label(None))
 
     def _event(self, move: Move) -> Event:
         """The rates of the modules multiply. Each module then picks among its commands by their rates."""
@@ -110,7 +129,8 @@ class Dynamics:
     def _deadlock(self) -> list[Action]:
         if (stuck := self._moves.deadlock()) is self._terms.false:
             return []
-        return [new(Action, name=word(self._names.claim("deadlock")), when=self._write(stuck))]
+        name = word(self._names.claim("deadlock"))
+        return [new(Action, name=name, when=self._write(stuck), body=self._updates.of_label(None))]
 
     def _chosen(self, part: Part) -> str | None:
         return self._local(part.module) if len(part.layers) > 1 else None
@@ -122,7 +142,7 @@ class Dynamics:
 
     def _body(self, move: Move) -> Body:
         changes = (statement for part in move.parts for statement in self._bodies.part(part, self._chosen(part)))
-        return (*changes, *self._payments.of_label(move.label))
+        return (*changes, *self._updates.of_label(move.label), *self._payments.of_label(move.label))
 
     def _argument(self, name: str, part: Part) -> Argument:
         """`name in [i for i in 1..n if [first, second, ...][i - 1]]`."""

@@ -10,7 +10,7 @@ from mdpspec.interop.prism.frontend.ast import Constant, Place, Value
 from mdpspec.interop.prism.frontend.pins import conjuncts, pinned
 from mdpspec.interop.prism.frontend.resolve import System, Variable
 from mdpspec.interop.prism.frontend.typed_expressions import Term, Terms, leaves
-from mdpspec.interop.prism.translate.objectives import require_defined
+from mdpspec.interop.prism.translate.bounds import require_defined
 
 _MOST_TRIED = 300_000  # partial states, in the search for those that meet a condition
 

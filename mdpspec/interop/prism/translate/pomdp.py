@@ -12,7 +12,7 @@ from mdpspec.interop.prism.frontend.resolve import System
 from mdpspec.interop.prism.frontend.typed_expressions import leaves
 from mdpspec.interop.prism.translate.actions import Dynamics
 from mdpspec.interop.prism.translate.expressions import Writer, new, word
-from mdpspec.interop.prism.translate.sides import never
+from mdpspec.interop.prism.translate.state_checks import never
 from mdpspec.syntax.ast import expressions as e
 from mdpspec.syntax.ast import spec
 from mdpspec.syntax.ast.statements import Assign, Observe, Statement

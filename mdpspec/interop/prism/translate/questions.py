@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
+from mdpspec.diagnostics import Diagnostic
 from mdpspec.interop.prism.frontend.ast import Node, Place
 from mdpspec.interop.prism.frontend.pins import conjuncts, pinned
 from mdpspec.interop.prism.frontend.resolve import System
 from mdpspec.interop.prism.frontend.typed_expressions import Term
 from mdpspec.interop.prism.translate.initial_states import Start, declared_start, initial_condition, start_where
-from mdpspec.interop.prism.translate.multi import Condition, Monitor, constrained
-from mdpspec.interop.prism.translate.objectives import Goal, Goals
+from mdpspec.interop.prism.translate.monitors import Monitor, Monitors
+from mdpspec.interop.prism.translate.multi import Measure, objective_and_measures, tradeoff_advice
+from mdpspec.interop.prism.translate.objectives import Claim, Goal, Goals
 from mdpspec.interop.prism.translate.synchronisation import Moves
 from mdpspec.support.dag import post_order
 
@@ -23,23 +25,20 @@ _FILTERS_OF_TRUTHS = ("state", "first", "forall", "exists")
 Extreme = Literal["min", "max"]
 
 
-class Claim(NamedTuple):
-    relation: str
-    level: Term
-
-
 class Question(NamedTuple):
     goal: Goal
     start: Start | None = None  # none for the model's one initial state
     extreme: Extreme | None = None  # of the values of the start's states, where that is what is asked
     claim: Claim | None = None
-    conditions: Sequence[Condition] = ()
+    measures: Sequence[Measure] = ()
     monitors: Sequence[Monitor] = ()
+    frozen: frozenset[Term] = frozenset()  # the params whose values are built into the monitors
+    warnings: Sequence[Diagnostic] = ()
 
     @property
     def needs_own_spec(self) -> bool:
         """Whether it adds something to the spec that would change the answers to other questions."""
-        return bool(self.start or self.claim or self.goal.stop or self.conditions or self.monitors)
+        return bool(self.start or self.claim or self.goal.stop or self.measures or self.monitors or self.frozen)
 
 
 class Questions:
@@ -61,7 +60,9 @@ class Questions:
         states = formula.operands[1] if is_filtered and len(formula.operands) > 1 else None
         if inner.operator == "=>" and _is_init(inner.operands[0]) and inner.operands[1].query and not states:
             states, inner = inner.operands  # the way to ask about the initial states before PRISM 4
-        question = self._unfiltered(inner)
+        monitors = Monitors(self._system.scope)
+        question = self._unfiltered(inner, monitors)
+        question = question._replace(monitors=monitors.collected(), frozen=frozenset(monitors.frozen))
         if not is_filtered or formula.text in _FILTERS_THAT_PRINT:  # `solve` prints every state's value anyway
             kind = "forall" if question.claim else "avg" if is_filtered else "state"
             return self._filtered(question, self.start, kind, formula.place)
@@ -69,19 +70,19 @@ class Questions:
             raise formula.place.unsupported(f"`filter({formula.text}, ...)` of this property")
         return self._filtered(question, self._start(states, formula.place), formula.text, formula.place)
 
-    def _unfiltered(self, formula: Node) -> Question:
+    def _unfiltered(self, formula: Node, monitors: Monitors) -> Question:
         if (formula.operator, formula.text) == ("call", "multi"):
             if self._system.players or self._system.has_intervals:
                 raise formula.place.unsupported("`multi(...)` in a game or with intervals")
-            goal, conditions, monitors = constrained(self._goals, formula)
-            return Question(goal, conditions=conditions, monitors=monitors)
+            goal, measures = objective_and_measures(self._goals, formula, monitors)
+            return Question(goal, measures=measures, warnings=tradeoff_advice(goal, measures, formula.place))
         if not (query := formula.query):
             parts = post_order([formula], lambda each: each.operands)
             has_query = any(part.query for part in parts)
             raise formula.place.unsupported(
                 "expressions over properties" if has_query else "properties without `P`, `R`, `S` or `T`"
             )
-        goal = self._goals.goal(query)
+        goal = self._goals.goal(query, monitors)
         if not query.threshold:
             return Question(goal)
         level = self._goals.level(query, query.threshold)
@@ -112,7 +113,7 @@ class Questions:
     def _filtered(self, question: Question, start: Start, kind: str, place: Place) -> Question:
         if start.is_single:
             return question if start is self.start else question._replace(start=start)
-        if question.conditions:
+        if question.measures:
             raise place.unsupported("`multi(...)` from several initial states")
         if kind == "state":
             hint = 'say which value you want, as in `filter(max, ..., "init")`; `min` and `avg` work too'

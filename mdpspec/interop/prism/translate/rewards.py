@@ -6,10 +6,29 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from mdpspec.interop.prism.frontend.ast import Node, Place
 from mdpspec.interop.prism.frontend.resolve import Reward, Rewards, System
+from mdpspec.interop.prism.translate.bounds import constant
 from mdpspec.interop.prism.translate.expressions import Writer, new, word
 from mdpspec.syntax.ast.spec import Final, Rule
 from mdpspec.syntax.ast.statements import Payment
+
+
+def chosen_structure(system: System, chosen: Node | None, place: Place) -> Rewards:
+    """Find the reward structure that a property names or numbers. The default is the first."""
+    structures, scope = system.rewards, system.scope
+    if chosen and chosen.operator == "label":
+        found, wanted = [each for each in structures if each.name == chosen.text], f' "{chosen.text}"'
+    elif chosen:
+        number = int(scope.terms.value(constant(scope, chosen, "int", "the number of a reward structure")) or 0)
+        found, wanted = structures[number - 1 : number] if number > 0 else [], f" number {number}"
+    else:
+        found, wanted = structures[:1], ""
+    if len(found) != 1:
+        names = ", ".join(f'"{each.name}"' for each in structures if each.name)
+        message = f"the model has {'more than one' if found else 'no'} reward structure{wanted}"
+        raise place.error("unknown", message, f"it has {names}" if names else None)
+    return found[0]
 
 
 class Account(NamedTuple):

@@ -10,7 +10,8 @@ from mdpspec.interop.prism.frontend.resolve import System, Variable
 from mdpspec.interop.prism.translate.actions import Dynamics
 from mdpspec.interop.prism.translate.expressions import Writer, call, new, word
 from mdpspec.interop.prism.translate.initial_states import Start
-from mdpspec.interop.prism.translate.multi import Condition
+from mdpspec.interop.prism.translate.monitors import MonitorUpdates
+from mdpspec.interop.prism.translate.objectives import Claim, clock_of
 from mdpspec.interop.prism.translate.pomdp import observing
 from mdpspec.interop.prism.translate.questions import Question
 from mdpspec.interop.prism.translate.rewards import Account, Payments
@@ -27,8 +28,9 @@ class Translation:
     def __init__(self, system: System, moves: Moves, start: Start, questions: Mapping[str | None, Question]) -> None:
         self._system, self._moves, self._start, self._questions = system, moves, start, questions
         self._terms = system.scope.terms
-        self._write = Writer(system.scope.names, start.frozen)
         self._first = next(iter(questions.values()))
+        self._write = Writer(system.scope.names, start.frozen | self._first.frozen)
+        self._fixed = start.fixed | {each.variable.term: each.variable.low for each in self._first.monitors}
         goals = [question.goal for question in questions.values()]
         self._rewards = next((goal.rewards for goal in goals if goal.rewards), None)
         # PRISM's expected reward is +inf where the target may be missed, and that is so of a spec's cost.
@@ -37,19 +39,13 @@ class Translation:
     def written(self, name: str) -> spec.Spec:
         write = self._write
         accounts = [Account(self._rewards, self._noun)] if self._rewards else []
-        accounts += [Account(each.rewards, "measure", each.name) for each in self._first.conditions]
+        accounts += [Account(each.rewards, "measure", each.name) for each in self._first.measures]
         payments = Payments(self._system, accounts, write)
-        variables = [*self._system.variables, *(monitor.variable for monitor in self._first.monitors)]
-        states = [
-            new(
-                spec.State,
-                name=word(each.term.detail),
-                domain=self._domain(each),
-                hidden=each.term in self._system.hidden,
-            )
-            for each in variables
-        ]
-        first, steps = list(self._start_body()), Dynamics(self._system, self._moves, payments, write)
+        updates = MonitorUpdates(self._system, self._first.monitors, write)
+        states = [self._state(each, each.term in self._system.hidden) for each in self._system.variables]
+        # A monitor may read hidden variables, so a policy must not see it.
+        states += [self._state(each.variable, bool(self._system.hidden)) for each in self._first.monitors]
+        first, steps = list(self._start_body()), Dynamics(self._system, self._moves, payments, updates, write)
         dynamics: Sequence[spec.Declaration]
         if self._system.hidden:
             flags, at_start, dynamics = observing(self._system, steps, write)
@@ -61,13 +57,17 @@ class Translation:
         rest: list[spec.Declaration] = [
             *declarations_of(self._first.goal.sides, self._system, self._moves, write),
             *dynamics,
-            *self._watching(),
+            *updates.rules(),
+            *self._terminals(),
             *payments.of_states(),
         ]
         rest += [self._objective(key, question, is_chain) for key, question in self._questions.items()]
         rest += self._claims()
         write.require_defined()
         return new(spec.Spec, name=name, declarations=(*write.params, *states, start, *write.lets, *rest))
+
+    def _state(self, variable: Variable, is_hidden: bool) -> spec.State:
+        return new(spec.State, name=word(variable.term.detail), domain=self._domain(variable), hidden=is_hidden)
 
     def _domain(self, variable: Variable) -> e.Expression:
         if variable.term.type == "bool":
@@ -76,8 +76,7 @@ class Translation:
 
     def _start_body(self) -> Iterator[Assign]:
         terms, write, start = self._terms, self._write, self._start
-        fixed = start.fixed | {monitor.variable.term: monitor.variable.low for monitor in self._first.monitors}
-        for term, value in fixed.items():
+        for term, value in self._fixed.items():
             yield new(Assign, kind="set", target=write(term), value=write(value))
         truths = terms.make("list", "bool", (terms.false, terms.true))
         for variable in start.free:
@@ -87,13 +86,7 @@ class Translation:
             values = write(terms.make("list", "int", map(terms.together, rows)))
             yield new(Assign, kind="draw", target=write(terms.together(names)), value=call("uniform", values))
 
-    def _watching(self) -> Iterator[spec.Rule | spec.Terminal]:
-        body = [
-            new(Assign, kind="set", target=new(e.Name, name=each.term.detail, primed=True), value=self._write(value))
-            for each, value in self._first.monitors
-        ]
-        if body:
-            yield new(spec.Rule, body=tuple(body))
+    def _terminals(self) -> Iterator[spec.Terminal]:
         if stop := self._first.goal.stop:
             yield new(spec.Terminal, condition=self._write(stop))
 
@@ -111,27 +104,28 @@ class Translation:
             sense="expect" if is_chain else "maximize" if goal.maximize else "minimize",
             noun=self._noun if goal.rewards else "probability",
             average=goal.average,
-            subject_to=tuple(map(self._condition, question.conditions)),
+            subject_to=tuple(self._condition(each.name, each.bound) for each in question.measures if each.bound),
             **{clause: self._write(term) for clause, term in clauses.items() if term},
         )
 
-    def _condition(self, condition: Condition) -> e.Expression:
-        sides = (new(e.Name, name=condition.name), self._write(condition.level))
-        return new(e.Comparison, operators=(condition.relation,), operands=sides)
+    def _condition(self, measure: str, bound: Claim) -> e.Expression:
+        sides = (new(e.Name, name=measure), self._write(bound.level))
+        return new(e.Comparison, operators=(bound.relation,), operands=sides)
 
     def _claims(self) -> Iterator[spec.Property]:
         terms, claim, goal = self._terms, self._first.claim, self._first.goal
         if claim is None or goal.average or self._system.hidden:
             return
-        first = {variable: terms.value(value) for variable, value in self._start.fixed.items()}
+        first = {variable: terms.value(value) for variable, value in self._fixed.items()}
         known = {variable: value for variable, value in first.items() if value is not None}
+        known[clock_of(self._system)] = 0
         if any(terms.value(each, known) for each in (goal.target, goal.avoid, goal.stop) if each):
             message = "the spec gives the number alone, since its start is terminal, where no property is checked"
             self._system.warnings.append(Diagnostic("prism-threshold", None, message, level="warning"))
             return
-        at_start = [terms.comparison("==", variable, value) for variable, value in self._start.fixed.items()]
+        at_start = [terms.comparison("==", variable, value) for variable, value in self._fixed.items()]
         if goal.horizon and not self._system.has_time:
-            at_start.append(terms.comparison("==", terms.make("variable", "int", (), "step"), terms.literal(0)))
+            at_start.append(terms.comparison("==", clock_of(self._system), terms.literal(0)))
         holds = new(e.Comparison, operators=(claim.relation,), operands=(call("value"), self._write(claim.level)))
         name = word(self._system.scope.names.claim("threshold"))
         yield new(spec.Property, name=name, claim=holds, when=self._write(terms.every(at_start)))
