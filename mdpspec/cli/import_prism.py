@@ -1,4 +1,4 @@
-"""`mdpspec import`."""
+"""The command `mdpspec import`."""
 
 from __future__ import annotations
 

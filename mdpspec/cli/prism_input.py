@@ -1,4 +1,4 @@
-"""How commands read a PRISM model and its properties."""
+"""Reads a PRISM model and its properties for a command."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ _SPEC_SUFFIXES = (".mdp", ".json")
 
 def property_options(command: Command) -> Command:
     """Add `--property` and `--properties`, which the command gets as `wanted` and `properties`."""
-    one = "Of a PRISM model: a formula, or the name or number of one in the file."
-    several = "Of a PRISM model. Without --property, each supported one becomes an objective."
+    one = "The PRISM property: a formula, or the name or number of one in the --properties file."
+    several = "A PRISM properties file. Without --property, each supported property becomes an objective."
     command = click.option("--properties", metavar="FILE", help=several)(command)
     return click.option("--property", "wanted", metavar="P", help=one)(command)
 
@@ -37,7 +37,7 @@ def is_prism(path: str, wanted: str | None, properties: str | None) -> bool:
 
 def read_prism(path: str, wanted: str | None, properties: str | None, settings: Settings) -> Imported:
     """Import the model with the constants that `--set` gives, and print the importer's warnings."""
-    from mdpspec.interop.prism import import_prism  # which a spec should not wait for
+    from mdpspec.interop.prism import import_prism  # A spec should not have to wait for this import.
 
     constants = {name.strip(): text for name, _, text in (each.partition("=") for each in settings.assignments)}
     with settings.working():

@@ -68,6 +68,11 @@ def test_a_bound_that_a_policy_can_exceed_without_limit_can_be_met():
     assert value(model, "multi(R>=5 [ C ], P>=1 [ F x ])") == 0
 
 
+def test_a_strict_bound_gets_a_warning():
+    [warning] = imported(HIRE, 'multi(P>0 [ F "ok" ], R{"money"}<=35 [ C ])').warnings
+    assert "`>` is read as `>=`" in warning.message
+
+
 def test_several_questions_give_a_spec_for_tradeoff():
     result = imported(HIRE, 'multi(R{"money"}min=? [ C ], Pmax=? [ F "ok" ])')
     assert "`mdpspec tradeoff SPEC --maximize reached`" in result.warnings[0].hint

@@ -1,4 +1,4 @@
-"""From the files of a PRISM model to a spec."""
+"""Imports a PRISM model and its properties as one or more specs."""
 
 from __future__ import annotations
 
@@ -35,8 +35,8 @@ from mdpspec.tensors.names import show_state
 
 _DEFAULT_LIMITS = Limits()
 _MOST_STATES_CHECKED = 200_000
-_STAND_IN = 'Pmax=? [ F "deadlock" ]'  # a spec needs an objective
-# A PRISM model is written for all its properties and constants, so that much of it is idle under any one.
+_STAND_IN = 'Pmax=? [ F "deadlock" ]'  # A spec needs an objective, even if no property is given.
+# A PRISM model serves many properties and constants, so parts of it are unused under any one of them.
 _IGNORED = ("action-never-available", "reward-never-paid", "terminal-never-reached")
 
 Wanted = dict[str | None, Property]  # by the names of their objectives
@@ -45,18 +45,18 @@ Declared = TypeVar("Declared", bound=Declaration)
 
 @dataclass(frozen=True, eq=False)
 class Imported:
-    spec: Spec  # its spans are places in `source`
+    spec: Spec  # Its spans are places in `source`.
     source: Source  # the PRISM model
-    properties: Mapping[str | None, str]  # the text of each that became an objective, by that objective's name
+    properties: Mapping[str | None, str]  # the text of each imported property, by the name of its objective
     warnings: tuple[Diagnostic, ...]
     limits: Limits
-    files: tuple[Path, ...]  # that were read
+    files: tuple[Path, ...]  # the files that were read
     # The specs of properties that do not fit into this one, by the name of their reward structure or their own.
     others: Mapping[str, Imported] = field(default_factory=dict)
 
     @cached_property
     def text(self) -> str:
-        """The spec, as a `.mdp` file holds it."""
+        """Return the spec as the text of a `.mdp` file."""
         notes = [f"Imported from {Path(self.source.name).name}"]
         notes += [f"{name} is {text}" if name else text for name, text in self.properties.items()]
         notes.append(f"ignore: {', '.join(_IGNORED)}")
@@ -69,7 +69,7 @@ class Imported:
         return ModelSource(self.spec, self.source, Path.cwd(), self.limits, files=self.files, ignored=ignored)
 
     def model(self, objective: str | None = None, **parameters: Any) -> Model:
-        """The spec as `mdpspec.load` would give it. Its errors point into the PRISM model."""
+        """Load the spec, as `mdpspec.load` would. The model's errors point into the PRISM file."""
         return Model(self.model_source.given(parameters, objective))
 
 
@@ -80,7 +80,7 @@ def import_prism(
     constants: Mapping[str, bool | int | float | str] | None = None,
     limits: Limits = _DEFAULT_LIMITS,
 ) -> Imported:
-    """Reads a PRISM model.
+    """Import a PRISM model as a spec.
 
     `property` is a formula, or the name or number of one in the file `properties`. Without it, each property of that
     file that mdpspec supports becomes a named objective. `constants` gives values, or their text, to constants.
@@ -124,7 +124,7 @@ class _Importer:
         return specs
 
     def _next(self, wanted: Wanted, state: Mapping[str, Value] | None = None) -> tuple[str, Imported, Wanted]:
-        """A spec for as many properties as can share one, a name for it, and the properties that are left."""
+        """Write one spec for as many properties as can share it. Return its name, the spec and the rest."""
         system = resolve_system(self.model, self.definitions, Place(self.source, 0))
         system = system if system.hidden else tabulated(system)  # A table may join commands with different labels.
         system.scope.property_names = self.property_names
@@ -149,7 +149,7 @@ class _Importer:
 
 
 def _sharing_a_spec(questions: dict[str | None, Question]) -> tuple[str, dict[str | None, Question]]:
-    """Probabilities ignore rewards, so they go with the first structure that is asked about."""
+    """Pick the questions for the next spec, and name it. Probabilities join the first reward structure."""
     plain = {name: each for name, each in questions.items() if not each.needs_own_spec}
     if not plain:
         name = next(iter(questions))
@@ -163,7 +163,7 @@ def _sharing_a_spec(questions: dict[str | None, Question]) -> tuple[str, dict[st
 
 
 def _extreme_start(imported: Imported, extreme: Extreme) -> Mapping[str, Any]:
-    """The initial state of the least or greatest value. No objective of a spec can choose it, so this solves."""
+    """Solve the model to find the initial state with the least or greatest value, which no objective can choose."""
     model = imported.model()
     assert model.compiled.start is not None
     initial = model.compiled.start[0]
@@ -187,7 +187,10 @@ def _report_state_errors(imported: Imported, errors: Mapping[str, Diagnostic]) -
 
 
 def _expect_alike_actions(imported: Imported, variables: int) -> None:
-    """The variables after the model's own say which actions are enabled. What is observed must settle them."""
+    """Check that states which look alike have the same actions.
+
+    The first `variables` variables are the model's own and its monitors. The rest say which actions are enabled.
+    """
     model = imported.model()
     places = range(len(model.program.variables))
     if not places[variables:]:
@@ -222,7 +225,7 @@ def _asked(wanted: str, listed: Sequence[Property]) -> Property:
     if found := by_name.get(wanted.strip().strip('"')):
         return found
     written = read_properties(Source("--property", wanted))
-    if re.fullmatch(r'[\w\s".-]*', wanted):  # it is meant as a name
+    if re.fullmatch(r'[\w\s".-]*', wanted):  # This is meant as a name, and not as a formula.
         hint = suggest(wanted, [each.name for each in listed if each.name])
         fallback = "give a formula, or with `--properties FILE` the name or number of one"
         raise wrong_call("unknown-property", f"there is no property `{wanted}`", hint or fallback)
@@ -232,7 +235,7 @@ def _asked(wanted: str, listed: Sequence[Property]) -> Property:
 
 
 def _supported(wanted: Wanted, questions: Questions, warnings: list[Diagnostic]) -> dict[str | None, Question]:
-    """Warns of the other properties, unless none is left."""
+    """Return the questions that can be imported, and warn of the others. It is an error if none can."""
     found, refused = {}, {}
     for name, each in wanted.items():
         try:

@@ -1,4 +1,7 @@
-"""PRISM keeps variables, labels and actions apart; a spec has one set of names, and other reserved words."""
+"""Gives out unique names.
+
+PRISM has separate names for variables, labels and actions. A spec has one set of names, and other reserved words.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,7 @@ from collections import Counter
 
 from mdpspec.syntax.keywords import RESERVED
 
-# These mean something in a spec, and the importer writes the functions among them.
+# The importer writes these built-in names of a spec, so a model must not take them over.
 BUILT_IN = frozenset({"step", "uniform", "weighted", "min", "max", "floor", "ceil", "log"})
 
 
@@ -20,7 +23,7 @@ class Names:
         return name not in self._taken
 
     def claim(self, wanted: str) -> str:
-        """`wanted` if it is free; otherwise the first free one of `wanted_`, `wanted_2`, `wanted_3`, ..."""
+        """Take `wanted` if it is free, and otherwise the first free one of `wanted_`, `wanted_2`, `wanted_3`, ..."""
         name = wanted = re.sub(r"\W|^(?=\d)|^$", "_", wanted, flags=re.ASCII)
         while name in self._taken:
             self._clashes[wanted] += 1

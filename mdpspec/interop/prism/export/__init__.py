@@ -1,4 +1,4 @@
-"""A compiled model in the PRISM language, state by state, with the property that gives its value."""
+"""Writes a compiled model in the PRISM language, state by state, with the property that gives its value."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ class Buildable(Protocol):
 
 
 def export_property(model: StoredModel | Buildable) -> str:
-    """The text of the properties file that goes with `export_prism(model)`."""
+    """Return the text of the properties file that goes with `export_prism(model)`."""
     return _encoding(model).formula() + "\n"
 
 
 def export_prism(model: StoredModel | Buildable) -> str:
-    """The model for PRISM and Storm. The variable `s` is the number of a state, in the model's order."""
+    """Return the model's text for PRISM and Storm. The variable `s` is the number of a state, in the model's order."""
     return "\n".join(lines(_encoding(model))) + "\n"
 
 

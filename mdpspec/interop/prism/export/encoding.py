@@ -1,4 +1,4 @@
-"""How a model and its objective are put in PRISM's terms: the type of model, its extra states, and the property."""
+"""Decides how a model and its objective are exported: the type of model, its extra states, and the property."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from mdpspec.tensors.graph import Tensors, Timing
 
 MOST_STATES, MOST_TRANSITIONS = 100_000, 2_000_000
 
-# PRISM's and Storm's keywords, and the names that an export declares
+# No action may be named after a keyword of PRISM or Storm, or after a name that the export declares.
 _TAKEN = """A bool C ceil clock const ctmc ctmdp double dtmc E endinit endinvariant endmodule endobservables endplayer
 endrewards endsystem F false filter floor formula func G global I init int invariant label log ma max mdp min mod module
 nondeterministic observable observables of P player Pmax Pmin pomdp popta pow prob probabilistic pta R rate rewards Rmax
@@ -35,7 +35,10 @@ class Choice(NamedTuple):
 
 
 class Encoding:
-    """After the model's own states come `done`, where all is paid; `lost`, which misses a goal; and perhaps a start."""
+    """A model in PRISM's terms, with up to three states after its own.
+
+    In `done`, everything has been paid. In `lost`, a goal has been missed. A third state draws a random start.
+    """
 
     def __init__(self, model: StoredModel) -> None:
         if model.program and model.program.objective.conditions:
@@ -63,7 +66,7 @@ class Encoding:
         self.sign, self.until_done = _summing(tensors, self.counts_steps)
 
     def _type(self) -> str:
-        """With time, the jump chain serves for every objective but an average and a horizon."""
+        """Choose PRISM's model type. With time, the jump chain serves unless there is an average or a horizon."""
         timing = self.tensors.timing
         is_chain = (np.diff(self.tensors.graph.first[: self.done + 1]) <= 1).all()
         if timing and is_chain and (timing.duration > 0).all():
@@ -146,7 +149,7 @@ class Encoding:
 
 
 def _summing(tensors: Tensors, counts_steps: bool) -> tuple[int, bool]:
-    """The sign to give the rewards, and whether `F "done"` adds them up rather than `C`.
+    """Return the sign to give the rewards, and whether the property sums them with `F "done"` instead of `C`.
 
     Under `F`, missing the goal is worth +inf. `C` without a bound takes no negative rewards.
     """

@@ -1,4 +1,4 @@
-"""The lines of an exported model."""
+"""Writes the lines of an exported model."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def lines(encoding: Encoding) -> Iterator[str]:
     yield from _states(encoding, choices)
     if encoding.counts_steps:
         yield from _counter(encoding, choices)
-    if not encoding.start:  # where `step` is part of the state, the states of step 0 come first
+    if not encoding.start:  # Where `step` is part of the state, the states of step 0 come first.
         yield f"\ninit s<{len(encoding.model.states.of_step(0))}{' & t=0' * encoding.counts_steps} endinit"
     yield from ("", f'label "done" = s={encoding.done};')
     if encoding.criterion.kind == "probability":
@@ -117,7 +117,7 @@ def _rates(outcomes: Outcomes, duration: float) -> str:
 
 
 def _among(states: Sequence[int]) -> str:
-    """A condition that holds in these states. It is bracketed in halves, since readers recurse on a long `|`."""
+    """Write a condition that holds in these states. It is bracketed in halves, since parsers recurse on a long `|`."""
     if len(states) > 8:
         return f"({_among(states[: len(states) // 2])}) | ({_among(states[len(states) // 2 :])})"
     return " | ".join(f"s={state}" for state in states) or "false"

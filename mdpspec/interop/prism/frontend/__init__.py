@@ -1,1 +1,1 @@
-"""PRISM text to a resolved, typed model."""
+"""Reads PRISM text, resolves its names and checks its types."""

@@ -1,4 +1,4 @@
-"""A PRISM model and its properties, as written."""
+"""The syntax tree of a PRISM model and its properties."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def _line_starts(text: str) -> list[int]:
 
 @dataclass(eq=False, slots=True)
 class Node:
-    """An expression. Equal ones are one object, whose place is where it first stands."""
+    """An expression. Equal expressions share one object, whose place is that of the first occurrence."""
 
     operator: str  # as written, or "literal", "name", "label", "call", "negate", "query" or "filter"
     operands: tuple[Node, ...]

@@ -1,4 +1,4 @@
-"""What PRISM's operators and functions mean, and which types they take."""
+"""Defines the meaning of PRISM's operators and functions, and the types that they take."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def require(wanted: Type, term: Term, what: str, place: Place) -> Term:
 
 
 def operands_of(node: Node) -> Sequence[Node]:
-    """The operands of the whole run of like operators that `node` heads, however it is bracketed."""
+    """List the operands of `node`, flattening a run of like operators such as `a + b - c` or `a & (b & c)`."""
     if node.operator in _RUNS:
         links = _left_spine(node)
         return [links[0].operands[0], *(link.operands[1] for link in links)]
@@ -63,7 +63,7 @@ def literal(terms: Terms, node: Node) -> Term:
 
 
 def operation(terms: Terms, node: Node, operands: list[Term]) -> Term:
-    """`node`, given the terms of its `operands_of`."""
+    """Make the term for `node`, given the terms for `operands_of(node)`."""
     sign = node.operator
     if sign == "?":
         return _conditional(terms, node.place, operands)
@@ -99,7 +99,7 @@ def _conditional(terms: Terms, place: Place, operands: list[Term]) -> Term:
 
 
 def _comparison(terms: Terms, relation: str, left: Term, right: Term) -> Term:
-    """Where a side is a quotient by 0, PRISM compares an infinity, or for 0/0 something that is unlike all numbers."""
+    """Compare as PRISM does: a division by 0 gives an infinity, and 0/0 gives NaN, which equals no number."""
     plain = terms.comparison(relation, left, right)
     if not plain.risky:
         return plain

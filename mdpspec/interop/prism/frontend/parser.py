@@ -1,4 +1,4 @@
-"""PRISM text to its syntax."""
+"""Parses PRISM text into a syntax tree."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _READING: ContextVar[Reading] = ContextVar("reading")
 
 
 def parse(source: Source, start: Start, begin: int = 0, end: int | None = None) -> Any:
-    """What the rule `start` makes of the text from `begin` to `end`."""
+    """Parse the text from `begin` to `end` with the grammar's rule `start`."""
     text = source.text[begin:end]
     before = _READING.set(Reading(source, begin))
     try:
@@ -56,7 +56,7 @@ def _syntax_error(error: UnexpectedInput, text: str) -> SpecError:
     place = _READING.get().place(offset, len(word))
     if word in _OTHER_TYPES:
         return place.unsupported(f"`{word}` models", "it reads `dtmc`, `mdp`, `ctmc`, `ma`, `smg` and `pomdp`")
-    for keyword in (word, *text[:offset].rsplit(maxsplit=1)[-1:]):  # it may have been taken for a variable
+    for keyword in (word, *text[:offset].rsplit(maxsplit=1)[-1:]):  # The keyword may have been read as a name.
         if keyword in _OTHER_KEYWORDS:
             return place.unsupported(_OTHER_KEYWORDS[keyword])
     expected = error.interactive_parser.accepts() if isinstance(error, UnexpectedToken) else ()
@@ -66,7 +66,7 @@ def _syntax_error(error: UnexpectedInput, text: str) -> SpecError:
 
 
 class _Builder(Transformer):
-    """Lark calls these as it finishes each rule, so no tree is built and nothing recurses."""
+    """Lark calls these methods as it finishes each rule, so it builds no parse tree and nothing recurses."""
 
     def operation(self, items: list[Token | Node]) -> Node:
         return _READING.get().operation(items)
@@ -222,7 +222,7 @@ class _Builder(Transformer):
         return Node(operator.value, (left, right), _place(operator), bounds=bounds or ())
 
     def cumulative(self, items: list[Any]) -> Node:
-        """Its operand, if it has one, is the discount."""
+        """Build the node for `C`. Its operand, if it has one, is the discount."""
         return Node("C", (items[-1],) if items[-1] else (), _place(items[0]), bounds=items[1] or ())
 
     def instant(self, items: list[Any]) -> Node:

@@ -1,4 +1,7 @@
-"""Conditions that pin variables to values, such as `x=3 & !busy`. Generated models list their states that way."""
+"""Finds conditions that pin variables to values, such as `x=3 & !busy`.
+
+Generated models list their states in that way.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,7 @@ from typing import NamedTuple
 from mdpspec.interop.prism.frontend.typed_expressions import Term, Terms, unnamed
 from mdpspec.support.dag import post_order
 
-LONG = 100  # so many things of one shape become a table
+LONG = 100  # This many commands, rewards or cases of one shape become a table.
 
 
 class Pins(NamedTuple):
@@ -22,7 +25,7 @@ def conjuncts(condition: Term) -> list[Term]:
 
 
 def pinned(terms: Terms, conjunct: Term) -> tuple[Term, Term] | None:
-    """The variable and its value, if that is all that `conjunct` says. The value may read params."""
+    """Return the variable and its value if `conjunct` says only that the two are equal. The value may read params."""
     if conjunct.kind == "variable":
         return conjunct, terms.true
     if conjunct.kind == "not" and conjunct.operands[0].kind == "variable":
@@ -48,7 +51,7 @@ def pins_of(terms: Terms, condition: Term) -> Pins:
 
 
 def as_membership(terms: Terms, condition: Term) -> Term:
-    """`s in [1, 5, ...]` for a long `s=1 | s=5 | ...`. Any other condition stays as it is."""
+    """Rewrite a long `s=1 | s=5 | ...` as `s in [1, 5, ...]`. Any other condition stays as it is."""
     if unnamed(condition).kind != "or" or len(unnamed(condition).operands) < LONG:
         return condition
     cases = [pins_of(terms, case) for case in unnamed(condition).operands]

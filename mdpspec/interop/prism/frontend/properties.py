@@ -1,4 +1,4 @@
-"""A properties file, cut into entries so that each is read, or refused, on its own."""
+"""Cuts a properties file into entries, so that each one is read or refused on its own."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from mdpspec.interop.prism.frontend.parser import parse
 
 _TOKEN = re.compile(r'//[^\r\n]*|("[^"\n]*"|<<[^<>\n]*>>|[\w.]+|!=|\S)')
 _DEFINERS = ("const", "formula", "label")
-# What PRISM or Storm read and the grammar does not. The patterns read tokens, with a space between each two.
+# These patterns name the features of PRISM and Storm that the grammar lacks. They match tokens joined by spaces.
 _EXTENSIONS = (
     (r"\[ \[", "the strategy operator `[[...]]`"),
     (r">> (multi|\( .* [&|] )", "several objectives of one coalition"),
@@ -55,7 +55,7 @@ class Property(NamedTuple):
 
     def _refusal(self) -> SpecError | None:
         spaced = " ".join('""' if token[0] == '"' else token for token in self.tokens[:200])
-        spaced = re.sub(r"\b([RT]) \[ exp \]", r"\1", spaced)  # the grammar reads this modifier
+        spaced = re.sub(r"\b([RT]) \[ exp \]", r"\1", spaced)  # The grammar reads this modifier.
         for pattern, what in _EXTENSIONS:
             if found := re.search(pattern, spaced):
                 return self.place.unsupported(what.format(*found.groups()))
@@ -84,7 +84,7 @@ def read_properties(source: Source) -> Properties:
 
 
 def _entries(text: str) -> Iterator[list[re.Match[str]]]:
-    """An entry ends at a `;`. A property needs none where what follows cannot continue it."""
+    """Yield the tokens of each entry. A property may omit its `;` if the next token cannot continue it."""
     entry: list[re.Match[str]] = []
     depth = 0
     for token in _TOKEN.finditer(text):

@@ -1,4 +1,4 @@
-"""The expressions of one text, made from Lark's tokens. A token may hold many words, as `prism.lark` explains."""
+"""Builds the expressions of one text from Lark's tokens. A token may hold many words, as `prism.lark` explains."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _LEVELS = ("=>", "<=>", "|", "&", "!", "= !=", "< <= >= >", "+ -", "* /", "%", "
 _PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators.split()}
 _FROM_THE_RIGHT = ("=>", "^")
 _PREFIXES = {"-": "negate", "!": "!"}
-# These only cut up text that the grammar has accepted. A leaf's kind is named after its `Node.operator`.
+# These patterns only split text that the grammar has accepted. A leaf's group is named after its `Node.operator`.
 _WORD = re.compile(
     r'(?P<literal>[\d.]+(?:[eE][-+]?\d+)?|(?:true|false)\b)|(?P<name>\w+)|(?P<label>"[^"]*")'
     r"|\((?P<group>[^)]*)\)|(?P<infix>[^\w\s.(]+)"
@@ -32,7 +32,7 @@ class Reading:
     def __init__(self, source: Source, begin: int) -> None:
         self._source, self._begin = source, begin
         self._nodes: dict[Any, Node] = {}
-        # Generated models repeat themselves, so what a token gave is kept by its text.
+        # Generated models repeat themselves, so the result for each token is cached by its text.
         self._runs: dict[str, Node] = {}
         self._assignments: dict[str, Assignments] = {}
 
@@ -96,7 +96,7 @@ class Reading:
     def _apply(self, operator: str, offset: int, operands: list[Node]) -> None:
         count = 1 if operator in ("negate", "!") else 2
         parts, length = tuple(operands[-count:]), 1 if count == 1 else len(operator)
-        known = self._nodes.get((operator, parts, ""))  # which spares making a place
+        known = self._nodes.get((operator, parts, ""))  # Finding the node here saves making a `Place`.
         operands[-count:] = [known or self.node(operator, parts, self.place(offset, length))]
 
     def assignments(self, items: list[Token | tuple[str, Node]]) -> Assignments:

@@ -1,4 +1,4 @@
-"""A model with its modules copied, its names resolved and its types checked."""
+"""Turns a model's syntax into a `System`: copies its modules, resolves its names and checks its types."""
 
 from __future__ import annotations
 
@@ -46,13 +46,13 @@ class Draw(NamedTuple):
 
 class Command(NamedTuple):
     module: str
-    name: str  # which may yet clash with others
+    name: str  # It is not yet unique.
     label: str
     guard: Term
     updates: tuple[Update, ...]
     place: Place
     is_timed: bool = False  # whether its updates have rates
-    draw: Draw | None = None  # made beside its one update, where it stands for a table of commands
+    draw: Draw | None = None  # A command that stands for a table makes this draw besides its one update.
     player: str | None = None  # who owns it in a game
 
     @property
@@ -70,7 +70,7 @@ class Reward(NamedTuple):
 class Rewards:
     name: str
     items: list[Reward]
-    # Of the states' rewards: for each step or unit of time; at the horizon; or as a step begins, whatever its length.
+    # A state's reward is paid for each step or unit of time, or at the horizon, or once as a step begins.
     paid: Literal["running", "final", "at once"] = "running"
 
 
@@ -100,7 +100,7 @@ class System:
 
 
 def resolve_system(model: Sequence[ast.Declaration], extra: Sequence[ast.Definition], place: Place) -> System:
-    """`extra` holds the definitions of the properties file."""
+    """Resolve a model together with `extra`, the definitions of its properties file."""
     modules = _modules(model)
     if not modules:
         raise place.error("syntax", "the model has no `module`")
@@ -154,7 +154,7 @@ def _single(found: list[Placed], what: str) -> Placed | None:
 
 
 def _modules(model: Sequence[ast.Declaration]) -> dict[str, tuple[ast.Module, dict[str, str]]]:
-    """For each module, the text that it stands for and the names to change in it."""
+    """Map each module's name to the module that was written out for it, and the renaming to apply to that."""
     written = {module.name: (module, dict[str, str]()) for module in _of(ast.Module, model)}
     formulas = {formula.name for formula in _of(ast.Formula, model)}
     modules: dict[str, tuple[ast.Module, dict[str, str]]] = {}
@@ -242,13 +242,13 @@ def _update(scope: Renamed, update: ast.Update, writable: dict[str, Term], place
 
 
 def _scaled(system: System, updates: tuple[Update, ...], place: Place) -> tuple[Update, ...]:
-    """PRISM lets three times 0.333333 pass for 1, and a spec does not."""
+    """Scale constant probabilities to add up to 1. PRISM accepts three times 0.333333, and a spec does not."""
     terms = system.scope.terms
     values = [terms.value(update.probability) for update in updates]
     total = sum(math.nan if value is None else value for value in values)
     if not _SPEC_TOLERANCE / 2 < abs(total - 1) <= _PRISM_TOLERANCE:
         return updates
-    if not system.warnings:  # one is enough
+    if not system.warnings:  # One such warning is enough.
         message = f"these probabilities add up to {total:.10g}; they, and any others like them, are scaled to 1"
         system.warnings.append(place.warning("scaled", message))
     divisor = terms.sum([update.probability for update in updates])

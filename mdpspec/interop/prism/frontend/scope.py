@@ -1,4 +1,4 @@
-"""What the names of a model mean: in the model itself, in a renamed module, and in a property."""
+"""Resolves names in a model, in its renamed modules and in its properties."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Scope:
         self._model = model
         self.terms = Terms()
         self.names = Names(RESERVED | BUILT_IN | ({"time"} if has_time else set()))
-        self.declared: dict[str, Definition | Variable] = {}  # a label's name is in its quotes
+        self.declared: dict[str, Definition | Variable] = {}  # The key of a label includes its quotes.
         self.built_in_labels: dict[str, Callable[[], Term]] = {}
         self.property_names: frozenset[str] = frozenset()
         for each in declarations:
@@ -31,13 +31,13 @@ class Scope:
                 is_later = other.source is each.place.source and other.offset > each.place.offset
                 raise (other if is_later else each.place).error("duplicate", f"`{key}` is already declared")
             self.declared[key] = each
-        # Labels and reserved words wait their turn, so that any other name stays as it is.
+        # Labels and reserved words are given their names last, so that every other name stays as it is.
         in_turn = sorted(self.declared, key=lambda key: (key.startswith('"'), not self.names.is_free(key)))
         self.spelling = {key: self.names.claim(self.declared[key].name) for key in in_turn}
         self._resolved: dict[Node, Term] = {}
 
     def resolve(self, node: Node) -> Term:
-        if node.operator == "literal" and node not in self._resolved:  # spares the walk: large models have little else
+        if node.operator == "literal" and node not in self._resolved:  # Large models are mostly literals.
             self._resolved[node] = operators.literal(self.terms, node)
         try:
             return fold(node, self._parts, self._combine, self._resolved)

@@ -15,8 +15,8 @@ from mdpspec.support.dag import fold, post_order
 Kind = Literal[
     "literal",  # `detail` is the value
     "variable",  # `detail` is the name in the spec
-    "param",  # the same; its operand, unless it is undefined, is its value
-    "let",  # the same
+    "param",  # `detail` is the name in the spec; its operand, unless it is undefined, is its value
+    "let",  # `detail` is the name in the spec, and its operand is its value
     "arithmetic",  # `detail` holds the operators between the operands, which are of one precedence
     "comparison",  # `detail` is the operator, as a spec writes it
     "call",  # `detail` is min, max, floor, ceil, or log for the natural logarithm
@@ -32,7 +32,7 @@ Kind = Literal[
     "in",  # a key, and a map or list
 ]
 
-_SHORT = 24  # a term of more nodes than this is named where it is used twice
+_SHORT = 24  # A term with more nodes than this is given a name where it is used twice.
 _OPERATORS: dict[str, Callable[..., Any]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "%": operator.mod, "**": math.pow,
     "<": operator.lt, "<=": operator.le, "==": operator.eq, "!=": operator.ne, ">=": operator.ge, ">": operator.gt,
@@ -49,8 +49,8 @@ class Term:
     detail: Any
     serial: int
     size: int  # in nodes, as it is written
-    varies: bool  # with the state
-    risky: bool  # it may fault in some states
+    varies: bool  # whether it depends on the state
+    risky: bool  # whether it may fault in some states
     missing: Constant | None  # an undefined constant that it needs
     place: Place | None = None  # where a calculation first stands in the model, for its faults to point at
 
@@ -83,7 +83,7 @@ class Terms:
         return self.make("let", term.type, (term,), name)
 
     def brief(self, term: Term, name: Callable[[], str]) -> Term:
-        """The term, or a name for it if it is too long to repeat."""
+        """Return the term, or a `let` for it if it is too long to repeat."""
         return term if term.size <= _SHORT else self.named(name(), term)
 
     def every(self, terms: Iterable[Term]) -> Term:
@@ -127,7 +127,7 @@ class Terms:
         return self.arithmetic("*" * (len(factors) - 1), factors)
 
     def together(self, parts: Sequence[Term]) -> Term:
-        """A tuple, or the only part."""
+        """Make a tuple of the parts, or return the part itself if there is only one."""
         return self.make("tuple", "int", parts) if len(parts) > 1 else parts[0]
 
     def map(self, entries: Mapping[Term, Term]) -> Term:
@@ -139,7 +139,7 @@ class Terms:
         return term if term.type == "double" else self.arithmetic("*", (self.literal(1.0), term))
 
     def value(self, term: Term, state: Mapping[Term, Value] | None = None) -> Value | None:
-        """The value, or none where it faults or needs a variable or constant that has none."""
+        """Evaluate the term. Return `None` if it faults, or reads a variable or constant that has no value."""
         if term.kind == "literal":
             return term.detail
         values: dict[Term, Value | None] = self._values if state is None else dict(state)
@@ -161,7 +161,7 @@ def unnamed(term: Term) -> Term:
 
 
 def leaves(roots: Iterable[Term], kind: Kind) -> list[Term]:
-    """The variables or params that the terms read, also through others."""
+    """List the variables or params that the terms read, directly or through lets and params."""
     return [term for term in post_order(roots, lambda each: each.operands) if term.kind == kind]
 
 

@@ -1,1 +1,1 @@
-"""A resolved PRISM model to a spec."""
+"""Translates a resolved PRISM model and its properties into a spec."""

@@ -1,4 +1,4 @@
-"""Moves as the actions of an MDP, as the steps of a chain, or as events in continuous time."""
+"""Writes a model's moves as the actions of an MDP, as the steps of a chain, or as events in continuous time."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Dynamics:
         self._system, self._moves, self._payments, self._write = system, moves, payments, write
         self._terms, self._names = system.scope.terms, system.scope.names
         self._bodies = Bodies(self._terms, write)
-        self._local = cache(self._names.claim)  # blocks may use the same local name
+        self._local = cache(self._names.claim)  # Different blocks may use the same local name.
 
     def declarations(self) -> Sequence[Action | Rule | Event]:
         moves = [move for move in self._moves.all if move.enabled is not self._terms.false]
@@ -42,7 +42,7 @@ class Dynamics:
             if (in_deadlock := self._updates.of_label(None)) and self._moves.deadlock() is not self._terms.false:
                 return [new(Rule, body=self._bodies.one_of([*steps, (self._moves.deadlock(), in_deadlock)]))]
             return [new(Rule, body=self._bodies.one_of(steps, one_holds=False))]
-        # As actions, of which each state has exactly one, a state takes only the time of its own step.
+        # A large chain gets one action in each state, so that building a state evaluates only that action's body.
         return [*(self._action(group[0], *step) for group, step in zip(groups, steps, strict=True)), *self._deadlock()]
 
     def by_label(self) -> list[tuple[str, Term, Body, Term]]:
@@ -145,7 +145,7 @@ class Dynamics:
         return (*changes, *self._updates.of_label(move.label), *self._payments.of_label(move.label))
 
     def _argument(self, name: str, part: Part) -> Argument:
-        """`name in [i for i in 1..n if [first, second, ...][i - 1]]`."""
+        """Write the argument that picks an enabled layer: `name in [i for i in 1..n if [first, ...][i - 1]]`."""
         terms, write = self._terms, self._write
         number, one = terms.make("variable", "int", (), self._local("i")), terms.literal(1)
         tests = new(e.Items, kind="list", items=tuple(write(layer.enabled) for layer in part.layers))
@@ -167,7 +167,7 @@ class Dynamics:
         return tuple(self._draw(name, [layer.enabled for layer in part.layers]) for name, part in open_parts)
 
     def _combinations(self, move: Move) -> Term:
-        """How many are enabled. A Boolean counts as 0 or 1."""
+        """Count the move's enabled combinations of commands. A Boolean counts as 0 or 1."""
         terms = self._terms
         counts = [[layer.enabled for layer in part.layers] for part in move.parts if len(part.layers) > 1]
         sums = [terms.arithmetic("+" * (len(layers) - 1), layers) for layers in counts]

@@ -1,4 +1,4 @@
-"""Commands as the statements of a spec."""
+"""Writes commands as the statements of a spec."""
 
 from __future__ import annotations
 
@@ -21,22 +21,22 @@ class Bodies:
         self._primed: dict[Term, e.Name] = {}
 
     def part(self, part: Part, chosen: str | None) -> Body:
-        """What a module does, given that it can. `chosen` names the number of its layer, where it has several."""
+        """Write a module's part of an enabled move. If it has several layers, the local `chosen` picks one."""
         bodies = [self._layer(layer) for layer in part.layers]
         return self.numbered(chosen, bodies) if chosen else bodies[0]
 
     def enabled_layer(self, part: Part) -> Body:
-        """What a module does, given that exactly one of its commands is enabled."""
+        """Write a module's part of a move in which exactly one of its commands is enabled."""
         return self.one_of([(layer.enabled, self._layer(layer)) for layer in part.layers])
 
     def numbered(self, name: str, bodies: Sequence[Body]) -> Body:
-        """Runs the body whose number, from 1, the local `name` holds."""
+        """Write a branch that runs the body whose number, counted from 1, is in the local `name`."""
         local = self._terms.make("variable", "int", (), name)
         tests = [self._terms.comparison("==", local, self._terms.literal(i + 1)) for i in range(len(bodies))]
         return self.one_of(list(zip(tests, bodies, strict=True)))
 
     def one_of(self, cases: Sequence[tuple[Term, Body]], one_holds: bool = True) -> Body:
-        """Runs the body of the case that holds. No two do."""
+        """Write a branch that runs the body of the case that holds. No two cases may hold together."""
         busy = [(test, body) for test, body in cases if body]
         needs_no_test = one_holds and len(busy) == len(cases)
         if not busy or (len(busy) == 1 and (needs_no_test or busy[0][0] is self._terms.true)):
@@ -81,7 +81,7 @@ class Bodies:
         return self._primed[variable]
 
     def _draw(self, updates: Sequence[Update], span: Span) -> Assign | None:
-        """`x' ~ {...}` or `(x', y', z') ~ {...}`, if the updates only give the same variables plain values."""
+        """Write `x' ~ {...}` or `(x', y', z') ~ {...}`, if every update sets the same variables to literals."""
         rows = [dict(update.assignments) for update in updates]
         variables = rows[0].keys()
         if len(variables) in (0, 2) or any(update.upper_end for update in updates):  # These read better as `chance`.

@@ -1,4 +1,4 @@
-"""Terms as the expressions of a spec, with the params and lets that they need, and no others."""
+"""Writes terms as the expressions of a spec, and declares only the params and lets that they need."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from mdpspec.support.dag import fold
 from mdpspec.syntax.ast import expressions as e
 from mdpspec.syntax.ast.spec import Let, Param
 
-_DEEPEST = 20  # a deeper part becomes a let; a spec may nest 50 levels, its blocks included
+_DEEPEST = 20  # A deeper part becomes a let, since a spec may nest only 50 levels, including its blocks.
 
 AnyNode = TypeVar("AnyNode", bound=e.Node)
 
 
 def new(kind: type[AnyNode], /, **fields: Any) -> AnyNode:
-    """A node that is not validated: that would build a validator for each class, and copy the shared parts."""
+    """Make a node without validation, which would build a validator for each class and copy the shared parts."""
     return kind.model_construct(**fields)
 
 
@@ -32,7 +32,7 @@ def call(function: str, *arguments: e.Expression, span: Span | None = None) -> e
 
 
 class Writer:
-    """The params in `frozen` become lets, so that `--set` cannot change them."""
+    """Writes terms as expressions. The params in `frozen` become lets, so that `--set` cannot change them."""
 
     def __init__(self, names: Names, frozen: Container[Term]) -> None:
         self._frozen = frozen

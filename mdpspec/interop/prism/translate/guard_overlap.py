@@ -1,4 +1,4 @@
-"""Which guards may hold in the same state.
+"""Finds the guards that may hold in the same state.
 
 A guard is widened to a few boxes, and guards whose boxes are apart exclude each other. Params are treated as unknowns,
 so that what is found here stays true when `--set` changes them.
@@ -15,13 +15,14 @@ from itertools import combinations, count
 from mdpspec.interop.prism.frontend.typed_expressions import Term
 from mdpspec.support.dag import fold
 
-# Bounds on subjects. A subject is a Boolean term, or a sum of integer terms without its constant.
+# A box gives bounds on subjects. A subject is a Boolean term, or a sum of integer terms without its constant.
 Box = dict[Hashable, tuple[float, float]]
 Claim = tuple[Term, bool]
 
 _MOST_BOXES = 8  # for one guard
 _MOST_SUBJECTS = 128  # of one box
-_FEW, _PAIRWISE = 8, 48  # boxes that are not worth cutting; that are still compared in pairs where no cut helps
+_FEW = 8  # So few boxes are not worth cutting apart.
+_PAIRWISE = 48  # Up to this many boxes are compared in pairs where no cut helps.
 _SAMPLE = 24
 _ANYTHING = (-math.inf, math.inf)
 _OPPOSITE = {"<": ">=", "<=": ">", "==": "!=", "!=": "==", ">=": "<", ">": "<="}
@@ -32,7 +33,7 @@ class Overlaps:
         self._boxes: dict[Claim, list[Box]] = {}
 
     def layers(self, guards: Sequence[Term]) -> list[list[int]]:
-        """The guards' places, in few lists within which at most one guard holds."""
+        """Partition the guards' indices into few layers, so that at most one guard of a layer holds in any state."""
         groups_of: list[list[set[int]]] = [[] for _ in guards]
         for group in self._groups(guards):
             taken: set[int] = set()
@@ -41,7 +42,7 @@ class Overlaps:
         layers: dict[int, list[int]] = defaultdict(list)
         for place, groups in enumerate(groups_of):
             first = max(map(len, groups), default=0)
-            first = 0 if first < _PAIRWISE else first  # searching a large group from 0 would take quadratic time
+            first = 0 if first < _PAIRWISE else first  # Searching a large group from 0 would take quadratic time.
             layer = next(each for each in count(first) if not any(each in taken for taken in groups))
             layers[layer].append(place)
             for taken in groups:
@@ -49,7 +50,7 @@ class Overlaps:
         return list(layers.values())
 
     def components(self, guards: Sequence[Term]) -> list[list[int]]:
-        """The guards' places, in many lists such that guards of different lists never hold together."""
+        """Partition the guards' indices as finely as possible, so that guards of different parts never overlap."""
         leader = list(range(len(guards)))
 
         def root(place: int) -> int:
@@ -66,7 +67,7 @@ class Overlaps:
         return list(components.values())
 
     def _groups(self, guards: Sequence[Term]) -> Iterator[set[int]]:
-        """Any two guards that may hold together share a group. Cutting the boxes apart spares comparing all pairs."""
+        """Yield groups such that any two guards that may overlap share one. Cuts avoid comparing all pairs."""
         if len(guards) < 2:
             return
         pending = [[(place, box) for place, guard in enumerate(guards) for box in self._widen(guard)]]
@@ -86,7 +87,7 @@ class Overlaps:
 
 
 def _cut(boxes: list[tuple[int, Box]]) -> list[list[tuple[int, Box]]] | None:
-    """The boxes on each side of the cut that parts the most pairs of a sample, unless too many lie across it."""
+    """Split the boxes at the cut that separates the most pairs of a sample, unless too many lie across it."""
     bounds: dict[Hashable, list[tuple[float, float]]] = defaultdict(list)
     for _, box in boxes[:: max(len(boxes) // _SAMPLE, 1)]:
         for subject, ends in box.items():
@@ -118,7 +119,7 @@ def _parts(claim: Claim) -> list[Claim]:
 
 
 def _combine(claim: Claim, parts: list[list[Box]]) -> list[Box]:
-    """Boxes that cover the states where the term is as claimed."""
+    """Return boxes that cover the states in which the term has the claimed value."""
     term, holds = claim
     itself: list[Box] = [{term: (holds, holds)}]
     match term.kind:
@@ -148,7 +149,7 @@ def _intersection(parts: list[list[Box]]) -> list[Box]:
 
 
 def _narrow(box: Box, other: Box) -> bool:
-    """Narrows `box` to `other`, and says whether anything is left."""
+    """Intersect `box` with `other` in place, and tell whether anything is left."""
     for subject, ends in other.items():
         if subject in box:
             low, high = box[subject] = max(box[subject][0], ends[0]), min(box[subject][1], ends[1])

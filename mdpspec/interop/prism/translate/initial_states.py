@@ -1,4 +1,4 @@
-"""The states that meet a condition such as `init ... endinit`, as the start of a spec."""
+"""Turns a condition on initial states, such as `init ... endinit`, into the start of a spec."""
 
 from __future__ import annotations
 
@@ -12,17 +12,17 @@ from mdpspec.interop.prism.frontend.resolve import System, Variable
 from mdpspec.interop.prism.frontend.typed_expressions import Term, Terms, leaves
 from mdpspec.interop.prism.translate.bounds import require_defined
 
-_MOST_TRIED = 300_000  # partial states, in the search for those that meet a condition
+_MOST_TRIED = 300_000  # The search for initial states tries at most this many partial states.
 
 
 @dataclass
 class Start:
-    """All combinations of these parts are equally likely."""
+    """A set of initial states. All combinations of its independent parts are equally likely."""
 
     fixed: dict[Term, Term] = field(default_factory=dict)
-    free: list[Variable] = field(default_factory=list)  # each takes all its values
+    free: list[Variable] = field(default_factory=list)  # Each of these takes all its values.
     listed: dict[tuple[Term, ...], list[tuple[Term, ...]]] = field(default_factory=dict)
-    frozen: set[Term] = field(default_factory=set)  # params under whose values it was found by search
+    frozen: set[Term] = field(default_factory=set)  # The search for the states used the values of these params.
 
     @property
     def is_single(self) -> bool:
@@ -55,7 +55,7 @@ def declared_start(system: System) -> Start:
 
 
 def start_at(system: System, state: Mapping[str, Value]) -> Start:
-    """A state that was chosen by its value, which any param may change."""
+    """Start in a state that was chosen by solving. Any param could change that choice, so all are frozen."""
     scope = system.scope
     constants = [scope.lookup(each) for each in scope.declared.values() if isinstance(each, Constant)]
     fixed = {each.term: scope.terms.literal(state[each.term.detail]) for each in system.variables}
@@ -63,7 +63,7 @@ def start_at(system: System, state: Mapping[str, Value]) -> Start:
 
 
 def start_where(system: System, condition: Term, place: Place) -> Start | None:
-    """None if no state meets the condition."""
+    """Start in the states that meet the condition. Return `None` if there are none."""
     terms, parts = system.scope.terms, conjuncts(condition)
     require_defined([condition, *(end for variable in system.variables for end in (variable.low, variable.high))])
     start = Start()
@@ -75,7 +75,7 @@ def start_where(system: System, condition: Term, place: Place) -> Start | None:
             continue
         if not (found := _search(terms, variables, tests, place)):
             return None
-        if pin:  # its value still follows the params
+        if pin:  # The variable's value can still follow the params.
             start.fixed[pin[0]] = pin[1]
             continue
         names = tuple(variable.term for variable in variables)
@@ -89,7 +89,7 @@ def start_where(system: System, condition: Term, place: Place) -> Start | None:
 
 
 def _independent(variables: Sequence[Variable], tests: Iterable[Term]) -> list[tuple[list[Variable], list[Term]]]:
-    """Groups of variables, each with the tests that read them and no others."""
+    """Group the variables so that each test reads only one group, and return each group with its tests."""
     group_of = {variable.term: variable.term for variable in variables}
     reads = {test: leaves([test], "variable") for test in tests}
     for read in reads.values():
@@ -105,7 +105,7 @@ def _independent(variables: Sequence[Variable], tests: Iterable[Term]) -> list[t
 
 
 def _search(terms: Terms, variables: Sequence[Variable], tests: Sequence[Term], place: Place) -> list[list[Value]]:
-    """Gives the variables their values in turn, and drops a partial state as soon as a test fails."""
+    """List the states that pass the tests. A partial state is dropped as soon as a test fails."""
     condition = terms.every(tests)
     pins = dict(filter(None, (pinned(terms, test) for test in tests)))
     states: list[dict[Term, Value]] = [{}]

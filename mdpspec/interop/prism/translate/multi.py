@@ -42,6 +42,15 @@ def objective_and_measures(goals: Goals, call: Node, monitors: Monitors) -> tupl
     return goal._replace(maximize=True, rewards=Rewards("nothing", [])) if queries[0].threshold else goal, measures
 
 
+def strict_bound_warnings(call: Node) -> list[Diagnostic]:
+    """A spec has only weak conditions, which a policy can meet where it cannot meet the strict ones."""
+    return [
+        query.place.warning("strict", f"in `multi(...)`, `{relation}` is read as `{relation}=`")
+        for query in _queries(call)
+        if query.threshold and (relation := query.threshold.relation) in ("<", ">")
+    ]
+
+
 def tradeoff_advice(goal: Goal, measures: list[Measure], place: Place) -> list[Diagnostic]:
     """Say how to get the Pareto front, if several parts ask for a number."""
     axes = [(each.maximize, each.name) for each in measures if not each.bound]

@@ -1,4 +1,4 @@
-"""What one `P`, `R`, `S` or `T` asks of a model, in the terms of a spec's objectives."""
+"""Rewrites one `P`, `R`, `S` or `T` as a goal, which holds the clauses of a spec's objective."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from mdpspec.interop.prism.translate.rewards import chosen_structure
 
 
 class Sides(NamedTuple):
-    """Who else has a choice. One spec has the same sides under all its objectives."""
+    """The opponents and nature's aim. All objectives of one spec share them."""
 
     opponents: frozenset[str] = frozenset()  # the players outside the coalition
     nature_helps: bool = False
@@ -29,13 +29,13 @@ class Claim(NamedTuple):
 
 class Goal(NamedTuple):
     maximize: bool = True
-    rewards: Rewards | None = None  # none for a probability
+    rewards: Rewards | None = None  # A probability has no rewards.
     average: bool = False
     discount: Term | None = None
     horizon: Term | None = None
     target: Term | None = None
     avoid: Term | None = None
-    stop: Term | None = None  # where the question is settled, so that the spec needs a `terminal`
+    stop: Term | None = None  # The answer is settled where this holds, so the spec gets a `terminal`.
     sides: Sides = Sides()
 
     @property
@@ -50,7 +50,7 @@ class Goals:
         self._time = self._indicator("time" if system.has_time else "steps", self.terms.true)
 
     def goal(self, query: Query, monitors: Monitors, may_use_horizon: bool = True) -> Goal:
-        """A part of `multi(...)` has no horizon of its own, so it can read neither `step` nor a `final reward`."""
+        """`may_use_horizon` is false in `multi(...)`, whose parts cannot rely on `step` or on a `final reward`."""
         self._require_meaning(query)
         if query.operator == "P":
             goal = self._probability(query.path, monitors, may_use_horizon)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from mdpspec.interop.prism.frontend.ast import TEMPORAL, Node
@@ -61,7 +62,7 @@ def by_automaton(system: System, path: Node, monitors: Monitors, must_be_co_safe
     return Reach(accepts, None if rejects is system.scope.terms.false else rejects, is_negated=formula is not holds)
 
 
-def _as_until(system: System, operator: str, operands: list[Node] | tuple[Node, ...]) -> tuple[Term, Term]:
+def _as_until(system: System, operator: str, operands: Sequence[Node]) -> tuple[Term, Term]:
     """Return the two sides of the `U` that the operator stands for. `G`, `W` and `R` stand for a negated one."""
     terms, deny = system.scope.terms, system.scope.terms.negation
     sides = [system.scope.typed(each, "bool", "a condition on states") for each in operands]

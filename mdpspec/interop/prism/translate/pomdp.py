@@ -1,7 +1,7 @@
-"""The actions and observations of a `pomdp`.
+"""Writes the actions and observations of a `pomdp`.
 
-Its guards may read hidden variables, as long as states that look alike have the same actions. A spec's may not. So a
-visible variable records whether such an action is enabled, which tells a policy nothing that it does not know.
+In PRISM, a guard may read hidden variables as long as states that look alike have the same actions. In a spec it may
+not. So a visible variable records whether such an action is enabled, which tells a policy nothing new.
 """
 
 from __future__ import annotations

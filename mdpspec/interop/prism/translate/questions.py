@@ -1,4 +1,4 @@
-"""A whole property: its goal, the states that it is asked of, and its threshold."""
+"""Reads a whole property: its goal, the states that it asks about, and its threshold."""
 
 from __future__ import annotations
 
@@ -13,7 +13,12 @@ from mdpspec.interop.prism.frontend.resolve import System
 from mdpspec.interop.prism.frontend.typed_expressions import Term
 from mdpspec.interop.prism.translate.initial_states import Start, declared_start, initial_condition, start_where
 from mdpspec.interop.prism.translate.monitors import Monitor, Monitors
-from mdpspec.interop.prism.translate.multi import Measure, objective_and_measures, tradeoff_advice
+from mdpspec.interop.prism.translate.multi import (
+    Measure,
+    objective_and_measures,
+    strict_bound_warnings,
+    tradeoff_advice,
+)
 from mdpspec.interop.prism.translate.objectives import Claim, Goal, Goals
 from mdpspec.interop.prism.translate.synchronisation import Moves
 from mdpspec.support.dag import post_order
@@ -27,8 +32,8 @@ Extreme = Literal["min", "max"]
 
 class Question(NamedTuple):
     goal: Goal
-    start: Start | None = None  # none for the model's one initial state
-    extreme: Extreme | None = None  # of the values of the start's states, where that is what is asked
+    start: Start | None = None  # `None` stands for the model's only initial state.
+    extreme: Extreme | None = None  # The question asks for this extreme of the values of the start's states.
     claim: Claim | None = None
     measures: Sequence[Measure] = ()
     monitors: Sequence[Monitor] = ()
@@ -37,12 +42,12 @@ class Question(NamedTuple):
 
     @property
     def needs_own_spec(self) -> bool:
-        """Whether it adds something to the spec that would change the answers to other questions."""
+        """Tell whether the question adds something to the spec that would change the answers to other questions."""
         return bool(self.start or self.claim or self.goal.stop or self.measures or self.monitors or self.frozen)
 
 
 class Questions:
-    """Making one also defines the labels "init" and "deadlock", which properties may read."""
+    """Reads the properties of one model. The constructor also defines the built-in labels "init" and "deadlock"."""
 
     def __init__(self, system: System, moves: Moves) -> None:
         self._system, self._goals, scope = system, Goals(system), system.scope
@@ -59,11 +64,11 @@ class Questions:
         inner = formula.operands[0] if is_filtered else formula
         states = formula.operands[1] if is_filtered and len(formula.operands) > 1 else None
         if inner.operator == "=>" and _is_init(inner.operands[0]) and inner.operands[1].query and not states:
-            states, inner = inner.operands  # the way to ask about the initial states before PRISM 4
+            states, inner = inner.operands  # This was the way to ask about the initial states before PRISM 4.
         monitors = Monitors(self._system.scope)
         question = self._unfiltered(inner, monitors)
         question = question._replace(monitors=monitors.collected(), frozen=frozenset(monitors.frozen))
-        if not is_filtered or formula.text in _FILTERS_THAT_PRINT:  # `solve` prints every state's value anyway
+        if not is_filtered or formula.text in _FILTERS_THAT_PRINT:  # `solve` prints every state's value anyway.
             kind = "forall" if question.claim else "avg" if is_filtered else "state"
             return self._filtered(question, self.start, kind, formula.place)
         if formula.text not in (_FILTERS_OF_TRUTHS if question.claim else _FILTERS_OF_NUMBERS):
@@ -75,7 +80,8 @@ class Questions:
             if self._system.players or self._system.has_intervals:
                 raise formula.place.unsupported("`multi(...)` in a game or with intervals")
             goal, measures = objective_and_measures(self._goals, formula, monitors)
-            return Question(goal, measures=measures, warnings=tradeoff_advice(goal, measures, formula.place))
+            warnings = [*strict_bound_warnings(formula), *tradeoff_advice(goal, measures, formula.place)]
+            return Question(goal, measures=measures, warnings=warnings)
         if not (query := formula.query):
             parts = post_order([formula], lambda each: each.operands)
             has_query = any(part.query for part in parts)
@@ -93,7 +99,7 @@ class Questions:
         return Question(goal, claim=Claim(query.threshold.relation, level))
 
     def _start(self, states: Node | None, place: Place) -> Start:
-        """A filter ranges over reachable states. Only of the initial ones is that known before the model is built."""
+        """Start in a filter's states. They must be reachable, which is known in advance only for initial states."""
         scope = self._system.scope
         condition = scope.typed(states, "bool", "the states of a `filter`") if states else scope.terms.true
         wanted, initial = set(conjuncts(condition)), set(conjuncts(self._initial))

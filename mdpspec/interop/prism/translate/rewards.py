@@ -1,4 +1,4 @@
-"""Reward structures as the payments of a spec."""
+"""Finds a model's reward structures, and writes them as the payments of a spec."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def chosen_structure(system: System, chosen: Node | None, place: Place) -> Rewar
 
 
 class Account(NamedTuple):
-    """A structure, and the words in which the spec pays it."""
+    """A reward structure, with the keyword and the name under which the spec pays it."""
 
     structure: Rewards
     noun: Literal["cost", "reward", "measure"]
@@ -66,7 +66,7 @@ class Payments:
         return self._of_label[label]
 
     def _total(self, account: Account, label: str) -> Reward:
-        """One short item, since any number of actions may repeat it."""
+        """Sum the label's rewards into one short item, since any number of actions may repeat it."""
         terms, names, items = self._system.scope.terms, self._system.scope.names, self._items[account, label]
         name = f"{account.structure.name or 'reward'}_of_{label or 'unlabelled'}"
         if len(items) == 1:

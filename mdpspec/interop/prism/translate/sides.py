@@ -1,4 +1,4 @@
-"""The opponent and nature of an imported model, with checks of what only the reachable states can show."""
+"""Writes the `opponent` and `nature` of an imported game or interval model."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def declarations_of(sides: Sides, system: System, moves: Moves, write: Writer) -
 
 
 def _opponent_moves(opponents: frozenset[str], system: System, moves: Moves) -> Term:
-    """As in PRISM, a state in which both sides can move is an error."""
+    """Return the condition under which the opponent moves. As in PRISM, both sides may not move in one state."""
     terms = system.scope.terms
     owned = [move for move in moves.all if move.commands[0].player]
     theirs = terms.some(move.enabled for move in owned if move.commands[0].player in opponents)

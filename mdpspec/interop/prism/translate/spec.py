@@ -1,4 +1,4 @@
-"""A resolved PRISM model and the questions about it, as a spec."""
+"""Writes a resolved PRISM model and the questions about it as a spec."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from mdpspec.syntax.ast.statements import Assign
 
 
 class Translation:
-    """The questions count at most one reward structure. One that needs a spec of its own comes alone."""
+    """Writes one spec. Its questions share at most one reward structure, and one that `needs_own_spec` is alone."""
 
     def __init__(self, system: System, moves: Moves, start: Start, questions: Mapping[str | None, Question]) -> None:
         self._system, self._moves, self._start, self._questions = system, moves, start, questions
@@ -33,7 +33,7 @@ class Translation:
         self._fixed = start.fixed | {each.variable.term: each.variable.low for each in self._first.monitors}
         goals = [question.goal for question in questions.values()]
         self._rewards = next((goal.rewards for goal in goals if goal.rewards), None)
-        # PRISM's expected reward is +inf where the target may be missed, and that is so of a spec's cost.
+        # PRISM's expected reward is +inf where the target may be missed, and so is a spec's cost.
         self._noun: Literal["cost", "reward"] = "cost" if any(g.rewards and g.target for g in goals) else "reward"
 
     def written(self, name: str) -> spec.Spec:

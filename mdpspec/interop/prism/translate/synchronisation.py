@@ -1,4 +1,4 @@
-"""The ways in which a model can move: one command alone, or one command from each module that shares a label."""
+"""Finds a model's moves. A move is one command alone, or one command from each module that shares a label."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ _GROWTH = 8
 
 
 class Layer(NamedTuple):
-    """Commands of which at most one is enabled, and whether one is."""
+    """Commands that exclude each other, with the condition under which one of them is enabled."""
 
     commands: list[Command]
     enabled: Term
 
 
 class Part(NamedTuple):
-    """What one module can add to a move."""
+    """The commands with which one module can take part in a move."""
 
     module: str
     layers: list[Layer]
@@ -32,7 +32,7 @@ class Part(NamedTuple):
 
 
 class Move(NamedTuple):
-    name: str  # which may yet clash with others
+    name: str  # It is not yet unique.
     label: str
     parts: list[Part]
     enabled: Term

@@ -1,4 +1,4 @@
-"""Long listings of states as tables, so that the spec's code does not grow with the model.
+"""Rewrites long listings of states as tables, so that the spec's code does not grow with the model.
 
 Commands whose guards pin the same variables become one command, which draws from the row of the state.
 """
@@ -23,7 +23,7 @@ class _Shape(NamedTuple):
     """What the commands of one table have in common."""
 
     module: str
-    label: str | None  # none for labels that are too rare to be worth a table each
+    label: str | None  # This is `None` for labels that are too rare to be worth a table each.
     is_timed: bool
     player: str | None
     pinned: tuple[Term, ...]
@@ -39,7 +39,7 @@ class _Row(NamedTuple):
 
 
 def tabulated(system: System) -> System:
-    """The same system, in which commands and rewards of one shape are one, if there are many."""
+    """Return an equivalent system, in which each large group of commands or rewards of one shape is merged."""
     rare = _rare_labels(system.commands)
     rows_of: dict[_Shape, list[_Row]] = defaultdict(list)
     for command in system.commands if len(system.commands) >= pins.LONG else ():
@@ -60,7 +60,7 @@ def tabulated(system: System) -> System:
 
 
 def _rare_labels(commands: Sequence[Command]) -> set[str]:
-    """Those of few commands, all in one module. Some generators give each command a label of its own."""
+    """Find the labels that few commands of one module use. Some generators give each command its own label."""
     uses = Counter(command.label for command in commands if command.label)
     modules = Counter(label for label, _ in {(command.label, command.module) for command in commands})
     return {label for label, count in uses.items() if count < pins.LONG and modules[label] == 1}
@@ -87,7 +87,7 @@ def _as_row(terms: Terms, command: Command, label: str | None) -> tuple[_Shape, 
 
 
 def _worked_out(terms: Terms, value: Term, guard: Pins) -> Term | None:
-    """The literal that `value` is where the guard holds, whatever the params are."""
+    """Evaluate `value` where the guard holds, if that gives the same literal for all values of the params."""
     if leaves([value], "param"):
         return None
     found = terms.value(value, {name: each.detail for name, each in zip(guard.variables, guard.values, strict=True)})
@@ -118,7 +118,7 @@ def _table(scope: Scope, shape: _Shape, rows: Sequence[_Row]) -> Command:
         totals = {at: terms.sum(row.operands[1::2]) for at, row in targets.items()}
         weight = _entry(terms, terms.named(scope.names.claim(f"{stem}_rate"), terms.map(totals)), key)
     return first._replace(
-        label=f"{first.name} table" if shape.label is None else shape.label,  # no label of PRISM's has a space
+        label=f"{first.name} table" if shape.label is None else shape.label,  # No PRISM label has a space.
         guard=terms.every([terms.make("in", "bool", (key, table)), shape.rest]),
         updates=(Update(weight, shape.certain),),
         draw=Draw(variables, _entry(terms, table, key)) if variables else None,
@@ -136,7 +136,7 @@ def _distribution(terms: Terms, row: _Row, variables: Sequence[Term]) -> Term:
 
 
 def _as_one_number(terms: Terms, term: Term) -> Term:
-    """A fraction such as `3/7` takes the spec three times as long to read."""
+    """Work out a fraction such as `3/7`, since a spec takes three times as long to parse it as a number."""
     is_plain = term.kind == "arithmetic" and all(part.kind == "literal" for part in term.operands)
     value = terms.value(term) if is_plain else None
     return term if value is None else terms.literal(value)
