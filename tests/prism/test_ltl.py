@@ -72,6 +72,20 @@ def test_rewards_count_until_the_last_state_that_the_formula_reads(path, steps):
     assert value(LINE, f"R=? [ {path} ]") == steps
 
 
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        ("(F<=2 s=3) U s=2", 0),
+        ("F (s<2 & F<=2 s=3)", 1),
+        ("(G<=2 s<3) U s=2", 0),
+        ("G (s<2 => F<=2 s=3)", 0),
+        ("G (s<2 => F<=3 s=3)", 1),
+    ],
+)
+def test_deadlines_that_overlap(path, expected):
+    assert value(LINE, f"P=? [ {path} ]") == expected
+
+
 def test_each_initial_state_starts_the_automaton_afresh():
     model = LINE + " init s<3 endinit"
     assert value(model, 'filter(avg, P=? [ F (s=1 & X s=2) ], "init")') == approx(2 / 3)
@@ -94,7 +108,8 @@ def test_a_policy_cannot_see_the_automaton_of_a_pomdp():
     module m t : [0..3]; c : bool; win : bool;
     [toss] t=0 -> 0.5 : (t'=1) & (c'=true) + 0.5 : (t'=1); [wait] t=1 -> (t'=2);
     [yes] t=2 -> (t'=3) & (win'=c); [no] t=2 -> (t'=3) & (win'=!c); endmodule"""
-    assert loaded(imported(model, "Pmax=? [ (X c & X X win) | (X !c & X X win) ]")).solve().start == approx(0.5)
+    asked = "Pmax=? [ X ((c & X X win) | (!c & X X (win & t=3))) ]"
+    assert loaded(imported(model, asked)).solve().start == approx(0.5)
 
 
 @pytest.mark.parametrize(

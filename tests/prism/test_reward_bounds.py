@@ -75,6 +75,16 @@ def test_fractions_are_counted_exactly(rewards, total):
     assert found == [0, 1]
 
 
+@pytest.mark.parametrize(("bound", "expected"), [("<3.5", 1), ("<=2.5", 0), (">2.5", 1), (">=3.5", 0)])
+def test_a_bound_between_two_whole_rewards(bound, expected):
+    assert value(WALK.format("[go] true : 1;"), f"P=? [ F{{1}}{bound} s=3 ]") == expected
+
+
+@pytest.mark.parametrize("kind", ["dtmc", "mdp"])
+def test_a_deadlock_goes_on_earning_its_state_reward(kind):
+    assert value(WALK.format("[go] true : 1; s=3 : 1;").replace("dtmc", kind), "Pmax=? [ F{1}>=9 s=3 ]") == 1
+
+
 def test_an_interval():
     assert [value(WALK.format("true : 2;"), f"P=? [ F{{1}}[3,5] s={s} ]") for s in (1, 2, 3)] == [0, 1, 0]
 
