@@ -64,6 +64,7 @@ def test_the_value_is_storms(path):
     ("rewards", "total"),
     [
         ("true : 0.1;", "0.3"),
+        ("true : 12345678.901; s=0 : 0.1;", "37037036.803"),
         ("true : s/4; [go] s>0 : 1;", "2.75"),
         ("[go] true : s=1 ? 0.5 : 0.2*s;", "0.9"),
         ("true : max(s, 0.5) + 1/3;", "4.5"),
@@ -109,6 +110,7 @@ def test_a_constant_that_has_set_the_unit_cannot_be_set_later():
         (WALK.format("true : 1/(s+1);"), "F{1}<=2 s=3", "multiples of one unit"),
         (WALK.format("true : 1;"), "F{1}<=(-2) s=3", "must not be negative"),
         (WALK.format("true : 1;"), "F{1}<=1e300 s=3", "a reward bound of over"),
+        (WALK.format("true : 1;"), "F{1}<=(1e308*10*0) s=3", "must be a number"),
         (WALK.format("true : 1;"), "F{1}[3,2] s=3", "empty"),
         (WALK.format("true : 1;"), "F{1}<=s s=3", "constant"),
         (WALK.format("true : 1;"), 'F{"fuel"}<=2 s=3', 'no reward structure "fuel"'),

@@ -67,8 +67,8 @@ class _Counter:
     def _whole(self, node: Node, rounds_up: bool, shift: int) -> Term:
         terms, level = self._terms, constant(self._system.scope, node, "double", "a reward bound")
         value = terms.value(level) or 0
-        if value < 0:
-            raise node.place.error("property", "a reward bound must not be negative")
+        if value < 0 or math.isnan(value):
+            raise node.place.error("property", "a reward bound must be a number, and must not be negative")
         if value > _LARGEST_COUNT * self._unit:
             raise node.place.unsupported(f"a reward bound of over {_LARGEST_COUNT:,} times the unit {self._unit}")
         if level.type == "int" and self._unit == 1:
@@ -161,6 +161,11 @@ def _common_unit(units: Sequence[Fraction | None]) -> Fraction | None:
 
 
 def _as_fraction(value: float) -> Fraction | None:
-    """Find the fraction that a double stands for, such as 1/10 for 0.1."""
-    fraction = Fraction(value).limit_denominator(_LARGEST_DENOMINATOR) if math.isfinite(value) else None
-    return fraction if fraction is not None and math.isclose(fraction, value, rel_tol=1e-15) else None
+    """Find the simple fraction that a double stands for, such as 1/10 for 0.1."""
+    largest = 10
+    while math.isfinite(value) and largest <= _LARGEST_DENOMINATOR:
+        fraction = Fraction(value).limit_denominator(largest)
+        if math.isclose(fraction, value, rel_tol=1e-15):
+            return fraction
+        largest *= 10
+    return None
