@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mdpspec.analysis.distribution import Marginal, long_run_shares, marginal_of
-from mdpspec.analysis.occupancy import chances_by_step
+from mdpspec.analysis.occupancy import chances_by_step, expect_whole_steps
 from mdpspec.analysis.shown import Derivation, Figures
 from mdpspec.analysis.totals import TOTAL, total_marginal
 from mdpspec.api.model_source import OBSERVED, ModelSource, blaming_the_call
@@ -31,6 +31,8 @@ from mdpspec.tensors.graph import Flags, Floats
 if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
+
+    from mdpspec.report.plots.hosts import Ax
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,11 +64,12 @@ class Distribution:
         require("frames", "a data frame")
         return frame_of(marginals.as_table(self.steps))
 
-    def plot(self) -> Figure:
+    def plot(self, *, ax: Ax = None) -> Figure:
+        """Draw the distribution, on the Matplotlib axes `ax` if they are given."""
         require("plot", "a plot")
         from mdpspec.report.plots.distribution import plot_distribution
 
-        return plot_distribution(self.result, self.expression, self.steps)
+        return plot_distribution(self.result, self.expression, self.steps, ax)
 
     def save(self, path: PathLike) -> None:
         """Writes `.csv` or `.json`."""
@@ -102,6 +105,7 @@ class Observation:
             raise wrong_call("no-spec", message, suggest(text, model.states.names))
 
     def distribution(self, result: StoredResult) -> Distribution:
+        expect_whole_steps(result, "a distribution")
         program = self._model.program
         symbols = program.symbols if program else self._model.compiled.states.symbols
         with nullcontext() if program is result.model.program else blaming_the_call(self._text):

@@ -34,7 +34,11 @@ class StoredModel(BuiltModel):
 
     @property
     def sizes(self) -> tuple[int, int]:
-        return self.states.count, self.compiled.tensors.choices
+        tensors, is_seen = self.compiled.tensors, ~self.compiled.states.is_internal
+        choices = (
+            np.diff(tensors.graph.first[: tensors.states + 1]).sum(where=is_seen) if self.is_split else tensors.choices
+        )
+        return self.states.count, int(choices)
 
     @property
     def start(self) -> tuple[Offsets, Floats] | None:
@@ -55,8 +59,19 @@ class StoredModel(BuiltModel):
         return self.states.column(self.program.tally.variable).astype(np.float64)
 
     def with_so_far(self, values: Floats, ids: Ids) -> Floats:
-        """Under `cvar`, a state's value is its expected final total, and so includes what has been paid already."""
+        """Under `cvar`, add what has been paid already, since a state's value there is its expected final total."""
         return values + self.so_far[as_array(ids)] if self.attitude == "cvar" else values
+
+    def at_time(self, time: float) -> Offsets:
+        """List the states in which a decision may fall at a time."""
+        states = self.of_step(0)
+        if not (clock := self.clock):
+            return states
+        labels, phase = self.states.column(clock.variable, states), clock.at(time)
+        # A decision that follows an event never falls on a given moment, so it is shown as it is just afterwards.
+        is_moment = self.has_deadline and clock.begins[phase] == clock.ends[phase] and phase + 1 < len(clock.labels)
+        is_empty = self.states.terminal[states[labels == clock.labels[phase]]].all()
+        return states[labels == clock.labels[phase + (is_moment and bool(is_empty))]]
 
     def named(self, ids: Ids) -> StateNames:
         return self.states.take(as_array(ids))
@@ -71,7 +86,8 @@ class StoredModel(BuiltModel):
         return self.states.find(columns, step)
 
     def offered_actions(self) -> Offsets:
-        return np.arange(len(self.actions))
+        declared = sum(not each.is_internal for each in self.program.actions) if self.program else -1
+        return np.arange(self.actions.first[declared])
 
     def label(self, choice: int) -> str | None:
         """Name the action of a choice. The step of a Markov chain has no name."""
@@ -88,7 +104,7 @@ class StoredModel(BuiltModel):
         return self.compiled.states.state(index)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A program holds closures, so it is checked again where the model arrives."""
+        """Leave the program out of the pickle, since it holds closures. The spec is checked again on loading."""
         return {field.name: getattr(self, field.name) for field in fields(self)} | {"program": None, "warm_start": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -11,6 +11,9 @@ FEATURES = {
     "constraints": "`subject to`",
     "time": "Continuous time",
     "real horizon": "A horizon in real time",
+    "split": "The clock, events during a duration, or under a real horizon a duration or a draw",
+    "split on a grid": "Those, with a grid",
+    "switches": "A policy that switches over time",
     "game": "An opponent or intervals",
     "game on a grid": "Those, with a grid",
     "hidden": "A hidden state",
@@ -110,9 +113,62 @@ FIT_IN_TIME = Refusal(
     "`fit` cannot be used with continuous time, since its data do not say how long each step lasted",
     "cut time into steps",
 )
+SWEEPS_IN_TIME = Refusal(
+    "time",
+    ("--trace", "animate"),
+    "bad-options",
+    "the textbook's sweeps count steps, and this model is in continuous time",
+    "use `--method auto`, without the options for teaching",
+)
+SWEEPS_UNDER_CONSTRAINTS = Refusal(
+    "constraints",
+    ("--trace", "animate"),
+    "bad-option",
+    "the textbook's algorithms know nothing of `subject to`",
+    "evaluate a given `--policy` with them, or leave `subject to` out",
+)
+MARKS_UNDER_CONSTRAINTS = Refusal(
+    "constraints",
+    ("mark",),
+    "needs-no-constraints",
+    "under `subject to` a policy is optimal only as a whole, so `mark` cannot judge it state by state",
+    "`mdpspec solve --policy FILE.csv` gives its loss, and tells whether it meets the conditions",
+)
+SPLIT = Refusal(
+    "split",
+    (
+        *(
+            "distribution",
+            "--occupancy",
+            "simplify",
+            "sweep --breakeven",
+            "to_gymnasium",
+            "for_quantecon",
+            "for_mdptoolbox",
+        ),
+        *("compile .npz", "compile .csv", "compile .dot", "compile .prism"),
+    ),
+    "changes-within-a-step",
+    "{} cannot be used where the state or the clock changes in the course of a step",
+    "for the time that is spent in some states, declare `measure NAME: 1 per time when CONDITION`",
+)
+SPLIT_OFF_GRID = Refusal(
+    "split on a grid",
+    ("simulate off the grid",),
+    "changes-within-a-step",
+    "where the state or the clock changes in the course of a step, there is no decision between the points of a grid",
+    "name a point of the grid, or simulate with `--on-grid`",
+)
+SWITCHES = Refusal(
+    "switches",
+    ("distribution", "--occupancy"),
+    "real-horizon",
+    "{} cannot be found for a policy that switches over time",
+    "for the time that is spent in some states, declare `measure NAME: 1 per time when CONDITION`",
+)
 NO_TRANSITIONS = Refusal(
     "generated",
-    ("--policy FILE", "--plot", "--report", "--loss", "--occupancy", "sweep --breakeven"),
+    ("--policy FILE", "--plot", "--report", "--loss", "--occupancy", "sweep --breakeven", "--trace", "--graph"),
     "engine",
     "{} needs stored transitions, and the generated engine has none",
     "leave one of the two out, or use `--engine stored`",
@@ -126,7 +182,7 @@ NO_SPEC = Refusal(
 )
 GAME = Refusal(
     "game",
-    ("tradeoff", "simplify", "sweep --breakeven", "--method", "to_gymnasium", "fit"),
+    ("tradeoff", "simplify", "sweep --breakeven", "--method", "--trace", "animate", "to_gymnasium", "fit"),
     "not-in-a-game",
     "{} cannot be used with an opponent or with intervals",
     None,
@@ -150,6 +206,7 @@ HIDDEN = Refusal(
     (
         *("explain", "q", "rules", "--rules", "--loss", "--occupancy", "--report", "--method", "distribution"),
         *("distribution --step", "verify", "tradeoff", "simplify", "sweep --breakeven", "sweep --rules", "fit"),
+        *("--trace", "animate", "--graph", "graph", "mark", "plot(values=)"),
     ),
     "not-with-hidden",
     "{} cannot be used with a hidden state",
@@ -163,7 +220,7 @@ HIDDEN_EXPORT = Refusal(
     "`compile -o FILE.pomdp` and `compile -o FILE.json` keep the observations",
 )
 _NEED_THE_MEAN = (
-    *("tradeoff", "simplify", "sweep --breakeven", "--method", "to_gymnasium"),
+    *("tradeoff", "simplify", "sweep --breakeven", "--method", "--trace", "animate", "mark", "to_gymnasium"),
     *("for_quantecon", "for_mdptoolbox", "compile .prism"),
 )
 CVAR = Refusal(
@@ -184,10 +241,15 @@ CVAR_OFF_GRID = Refusal(
 NO_PROPERTY = Refusal("constraints", ("compile .prism",), "no-export", "the PRISM export has no property for {}", None)
 
 REFUSALS = (
+    SPLIT,
+    SPLIT_OFF_GRID,
+    SWITCHES,
     CONSTRAINTS_IN_AN_ENVIRONMENT,
     CONSTRAINTS_IN_ARRAYS,
     CONSTRAINTS_AT_BREAKEVEN,
     CONSTRAINTS_IN_A_TREE,
+    SWEEPS_UNDER_CONSTRAINTS,
+    MARKS_UNDER_CONSTRAINTS,
     NO_PROPERTY,
     TIME_IN_ARRAYS,
     STEP_IN_TIME,
@@ -204,6 +266,7 @@ REFUSALS = (
     CVAR,
     CVAR_OFF_GRID,
     LOGIT,
+    SWEEPS_IN_TIME,
     NO_TRANSITIONS,
     NO_SPEC,
 )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mdpspec.analysis.occupancy import SAMPLED
 from mdpspec.analysis.range_ends import is_floor
 from mdpspec.diagnostics import printable
+from mdpspec.report.method_names import method_name, method_note
 from mdpspec.report.numbers import bound, number, share
 from mdpspec.report.solution import conditions
 from mdpspec.report.solution.findings import ROUGH_BIAS, Findings
@@ -29,7 +30,7 @@ def summary(findings: Findings) -> list[str]:
     error += ON_ITS_GRID * model.has_grid
     return [
         printable(f"{model.name}: {model.objective}"),
-        f"{sizes}; {result.method}, {count(result.iterations, 'iteration')}; {error}",
+        f"{sizes}; {method_name(result)}, {count(result.iterations, 'iteration')}; {error}",
         *(printable(f"{name}: {fact}") for name, fact in facts(findings)),
     ]
 
@@ -39,6 +40,8 @@ def facts(findings: Findings) -> list[tuple[str, str]]:
     result, horizon = findings.result, findings.result.model.horizon
     policy = [("policy", result.policy_name)] if result.policy_name else []
     step = [("step", f"{result.step} of {horizon}")] if horizon is not None else []
+    method = [("method", note)] if (note := method_note(result)) else []
+    step += [("time", number(result.options.time))] if result.options.time else []
     figures = [
         *_start(result),
         *_risk(result),
@@ -50,7 +53,7 @@ def facts(findings: Findings) -> list[tuple[str, str]]:
         *[("bias", ROUGH_BIAS)] * findings.is_bias_rough,
         *_ends(findings),
     ]
-    return [*parameters(result), *policy, *_rivals(result), *step, *figures]
+    return [*method, *parameters(result), *policy, *_rivals(result), *step, *figures]
 
 
 def parameters(result: Result) -> Iterator[tuple[str, str]]:
@@ -79,7 +82,12 @@ def _best_case(findings: Findings) -> Iterator[tuple[str, str]]:
 def _start(result: Result) -> Iterator[tuple[str, str]]:
     if result.bounded_start:
         action = f", action {result.model.states.brief(result.start_action)}" if result.start_action else ""
-        yield "start", f"value {number(*result.bounded_start)}{action}" + ", at step 0" * bool(result.step)
+        yield (
+            "start",
+            f"value {number(*result.bounded_start)}{action}"
+            + ", at step 0" * bool(result.step)
+            + ", at time 0" * bool(result.options.time),
+        )
     elif result.gain and not result.tickets:
         yield "value", f"{number(*result.gain)} in every state"
 
