@@ -131,6 +131,11 @@ def test_each_supported_property_becomes_an_objective():
     assert left_out == [("`sure`", 3), ("`odd`", 6), ("`soon`", 2)]
 
 
+def test_a_strategy_operator_begins_a_new_property():
+    listed = 'Pmin=? [ F "home" ]\n[[*]] Pmax=? [ F "home" ]\nPmax=? [ F x=4 ]'
+    assert list(imported(MODEL, None, listed).properties) == ["property_1", "property_3"]
+
+
 def test_a_file_with_nothing_supported_is_refused():
     assert "CTL" in refusal(MODEL, None, 'E [ F "home" ]').message
 

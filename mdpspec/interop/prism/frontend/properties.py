@@ -11,11 +11,11 @@ from mdpspec.diagnostics import Source, SpecError
 from mdpspec.interop.prism.frontend.ast import Definition, Node, Place
 from mdpspec.interop.prism.frontend.parser import parse
 
-_TOKEN = re.compile(r'//[^\r\n]*|("[^"\n]*"|<<[^<>\n]*>>|[\w.]+|!=|\S)')
+_TOKEN = re.compile(r'//[^\r\n]*|("[^"\n]*"|<<[^<>\n]*>>|\[\[[\w\s,*]*\]\]|[\w.]+|!=|\S)')
 _DEFINERS = ("const", "formula", "label")
 # These patterns name the features of PRISM and Storm that the grammar lacks. They match tokens joined by spaces.
 _EXTENSIONS = (
-    (r"\[ \[", "the strategy operator `[[...]]`"),
+    (r"\[ ?\[", "the strategy operator `[[...]]`"),
     (r">> (multi|\( .* [&|] )", "several objectives of one coalition"),
     (r"\b([RT]) \[ var \]", "variances (`{}[var]`)"),
     (
@@ -103,4 +103,4 @@ def _entries(text: str) -> Iterator[list[re.Match[str]]]:
 
 
 def _starts_anew(last: str, word: str) -> bool:
-    return bool(re.match(r'[])"\w]', last) and re.match(r'(?!(min|max)+$)["\w]|!$|<<', word))
+    return bool(re.match(r'[])"\w]', last) and re.match(r'(?!(min|max)+$)["\w]|!$|<<|\[\[', word))
