@@ -7,6 +7,7 @@ from typing import Literal
 
 from mdpspec.diagnostics import Diagnostic
 from mdpspec.interop.prism.frontend.resolve import System, Variable
+from mdpspec.interop.prism.frontend.typed_expressions import leaves
 from mdpspec.interop.prism.translate.actions import Dynamics
 from mdpspec.interop.prism.translate.expressions import Writer, call, new, word
 from mdpspec.interop.prism.translate.initial_states import Start
@@ -126,6 +127,8 @@ class Translation:
         at_start = [terms.comparison("==", variable, value) for variable, value in self._fixed.items()]
         if goal.horizon and not self._system.has_time:
             at_start.append(terms.comparison("==", clock_of(self._system), terms.literal(0)))
+        elif self._system.has_time and clock_of(self._system) in leaves(goal.terms, "variable"):
+            at_start.append(terms.comparison("<=", clock_of(self._system), terms.literal(0)))
         holds = new(e.Comparison, operators=(claim.relation,), operands=(call("value"), self._write(claim.level)))
         name = word(self._system.scope.names.claim("threshold"))
         yield new(spec.Property, name=name, claim=holds, when=self._write(terms.every(at_start)))
