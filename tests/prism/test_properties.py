@@ -67,6 +67,15 @@ rewards "cost" x=3 : 1; x=4 : 5; endrewards
         ("Pmax=? [ x!=3 U[2,3] x=3 ]", 1),
         ("Pmax=? [ x!=1 & x!=3 U=2 x=3 ]", 0),
         ("Pmax=? [ F>=0 x=4 ]", 0.25),
+        ("Pmax=? [ F>=K x=2 ]", 1),
+        ("Pmax=? [ F>K x=2 ]", 0),
+        ("Pmax=? [ x!=3 U>=2 x=3 ]", 1),
+        ("Pmax=? [ x!=1 & x!=3 U>=2 x=3 ]", 0),
+        ("Pmax=? [ G>=1 x>2 ]", 1),
+        ("Pmin=? [ G>2 x=3 ]", 0.75),
+        ("Pmax=? [ F^{steps<3} x=3 ]", 0.75),
+        ("Rmin=? [ x!=4 U x=3 ]", 6),
+        ("Rmin=? [ x!=1 U x=3 ]", math.inf),
         ("Pmin=? [ x!=3 W x=1 ]", 0.25),
         ("Pmax=? [ x<2 W x=2 ]", 1),
         ("Pmin=? [ x=2 R x!=3 ]", 0.25),
@@ -122,6 +131,11 @@ def test_each_supported_property_becomes_an_objective():
     assert left_out == [("`sure`", 3), ("`odd`", 6), ("`soon`", 2)]
 
 
+def test_a_strategy_operator_begins_a_new_property():
+    listed = 'Pmin=? [ F "home" ]\n[[*]] Pmax=? [ F "home" ]\nPmax=? [ F x=4 ]'
+    assert list(imported(MODEL, None, listed).properties) == ["property_1", "property_3"]
+
+
 def test_a_file_with_nothing_supported_is_refused():
     assert "CTL" in refusal(MODEL, None, 'E [ F "home" ]').message
 
@@ -140,16 +154,16 @@ def test_an_unknown_name_gets_a_suggestion():
     ("asked", "words"),
     [
         ("Pmax=? [ F G (x=3) ]", "LTL"),
-        ("Pmax=? [ X X x=3 ]", "LTL"),
-        ("Pmax=? [ x=0 U x=1 U x=2 ]", "LTL"),
-        ("Pmax=? [ (F x=1) & (F x=2) ]", "LTL"),
-        ("Pmax=? [ F (x=1 & F (x=2)) ]", "LTL"),
-        ("Pmax=? [ !F x=1 ]", "LTL"),
-        ("Pmax=? [ x=0 U (x=1 U x=2) ]", "LTL"),
-        ('Pmax=? [ F{"time"}<=3 x=1 ]', "reward bounds"),
-        ('Pmax=? [ F^{rew{"time"}>3} x=1 ]', "reward bounds"),
-        ('Rmax=? [ C{"time"}<=3 ]', "reward bounds"),
-        ("Pmax=? [ F>=2 x=1 ]", "lower time bound"),
+        ("Pmax=? [ (G x<4) & (F x=2) ]", "full LTL"),
+        ("Rmax=? [ G x<4 ]", "not co-safe"),
+        ("Pmax=? [ x=0 U x=1 U x=2 ]", "without brackets"),
+        ("Pmax=? [ x = (F x=1) ]", "cannot take a path formula"),
+        ("Pmax=? [ X<=2 x=1 ]", "`X` with a bound"),
+        ("Smax=? [ F x=1 ]", "cannot stand in a condition"),
+        ('Rmax=? [ C{"time"}<=3 ]', "reward bounds on `C`"),
+        ('Rmax=? [ F{"time"}<=3 x=1 ]', "a reward bound on `F`"),
+        ("Pmax=? [ F steps<=3 x=1 ]", "outside `^{...}`"),
+        ("Pmax=? [ F>=1,<=3 x=1 ]", "several bounds"),
         ("Pmax=? [ x=0 U[2,1] x=1 ]", "empty"),
         ("Pmax=? [ F P>0.5 [ F x=1 ] ]", "nested"),
         ('Pmax=? [ F x=filter(max, x, "init") ]', "nested"),
@@ -166,8 +180,6 @@ def test_an_unknown_name_gets_a_suggestion():
         ("P>=2 [ F x=1 ]", "from 0 to 1"),
         ("x=0", "without `P`"),
         ("P>0 [ F x=1 ] & !P>0 [ F x=2 ]", "expressions over properties"),
-        ("multi(Pmax=? [ F x=1 ], Pmax=? [ F x=3 ])", "several `=?`"),
-        ("multi(P>=1 [ F x=1 ], P>=1 [ F x=3 ])", "no `=?`"),
         ("multi(Rmax=? [ S ], P>=1 [ F x=3 ])", "not all averaged"),
         ("Pmax=? [ F x=1 || F x=2 ]", "conditional"),
         ("1 - Pmax=? [ F x=1 ]", "expressions over properties"),
@@ -178,7 +190,6 @@ def test_an_unknown_name_gets_a_suggestion():
         ('filter(count, Pmax=? [ F x=1 ], "init")', "`filter(count"),
         ("Pmax=? [ F x=1 {x>2} ]", "`filter`"),
         ("Rmax=? [ F<=2 x=1 ]", "step bound"),
-        ("Rmax=? [ x=0 U x=1 ]", "`U`"),
         ("P=? [ F x=1 ]", "depends on the choices"),
         ("Pmax=? [ C<=2 ]", "only with `R`"),
         ("Pmax=? [ F<0 x=1 ]", "fewer than 0"),

@@ -1,4 +1,4 @@
-"""A properties file, cut into entries so that each is read, or refused, on its own."""
+"""Cuts a properties file into entries, so that each one is read or refused on its own."""
 
 from __future__ import annotations
 
@@ -11,16 +11,16 @@ from mdpspec.diagnostics import Source, SpecError
 from mdpspec.interop.prism.frontend.ast import Definition, Node, Place
 from mdpspec.interop.prism.frontend.parser import parse
 
-_TOKEN = re.compile(r'//[^\r\n]*|("[^"\n]*"|<<[^<>\n]*>>|[\w.]+|!=|\S)')
+_TOKEN = re.compile(r'//[^\r\n]*|("[^"\n]*"|<<[^<>\n]*>>|\[\[[\w\s,*]*\]\]|[\w.]+|!=|\S)')
 _DEFINERS = ("const", "formula", "label")
-# What PRISM or Storm read and the grammar does not. The patterns read tokens, with a space between each two.
+# These patterns name the features of PRISM and Storm that the grammar lacks. They match tokens joined by spaces.
 _EXTENSIONS = (
-    (r"\[ \[", "the strategy operator `[[...]]`"),
+    (r"\[ ?\[", "the strategy operator `[[...]]`"),
     (r">> (multi|\( .* [&|] )", "several objectives of one coalition"),
     (r"\b([RT]) \[ var \]", "variances (`{}[var]`)"),
     (
-        r"\b[FGUWRC] (\^ \{|(rew )?\{ \S+ \} [<>=[]|steps [<>=[]|time [<>=[])",
-        "reward bounds, or bounds with a unit",
+        r"\b[FGUWRC] (steps|time) [<>=[]\S* (= )?\S+ [\w\"(!]",
+        "a bound whose unit `steps` or `time` is outside `^{{...}}`",
     ),
     (r"\} / \{", "ratios of rewards"),
     (r"\b[PRST] (\( [^][]* \)|\[ \w+ \]) (\{|min|max|= \?|[<>])", "operators with a modifier, such as `P(fair)`"),
@@ -28,10 +28,7 @@ _EXTENSIONS = (
     (r"\bHOA\b", "automata as properties (`HOA`)"),
     (r"\b([EA]) \[", "the CTL operator `{}`"),
     (r"\[.*\| \|", "conditional properties"),
-    (
-        r"[!&|>] [FGX] [^])&|]|\b[UWR] .* [UWR] ",
-        "LTL formulas with several temporal operators",
-    ),
+    (r"\b[UWR] [^][()]* [UWR] ", "a chain of `U`, `W` or `R` without brackets"),
 )
 
 
@@ -58,7 +55,7 @@ class Property(NamedTuple):
 
     def _refusal(self) -> SpecError | None:
         spaced = " ".join('""' if token[0] == '"' else token for token in self.tokens[:200])
-        spaced = re.sub(r"\b([RT]) \[ exp \]", r"\1", spaced)  # the grammar reads this modifier
+        spaced = re.sub(r"\b([RT]) \[ exp \]", r"\1", spaced)  # The grammar reads this modifier.
         for pattern, what in _EXTENSIONS:
             if found := re.search(pattern, spaced):
                 return self.place.unsupported(what.format(*found.groups()))
@@ -87,7 +84,7 @@ def read_properties(source: Source) -> Properties:
 
 
 def _entries(text: str) -> Iterator[list[re.Match[str]]]:
-    """An entry ends at a `;`. A property needs none where what follows cannot continue it."""
+    """Yield the tokens of each entry. A property may omit its `;` if the next token cannot continue it."""
     entry: list[re.Match[str]] = []
     depth = 0
     for token in _TOKEN.finditer(text):
@@ -106,4 +103,4 @@ def _entries(text: str) -> Iterator[list[re.Match[str]]]:
 
 
 def _starts_anew(last: str, word: str) -> bool:
-    return bool(re.match(r'[])"\w]', last) and re.match(r'(?!(min|max)+$)["\w]|!$|<<', word))
+    return bool(re.match(r'[])"\w]', last) and re.match(r'(?!(min|max)+$)["\w]|!$|<<|\[\[', word))

@@ -1,4 +1,4 @@
-"""A model with its modules copied, its names resolved and its types checked."""
+"""Turns a model's syntax into a `System`: copies its modules, resolves its names and checks its types."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ _INT = (-(2**31), 2**31 - 1)  # what a variable of the unbounded type `int` can 
 _SPEC_TOLERANCE, _PRISM_TOLERANCE = 1e-9, 1e-5  # on the sum of a command's probabilities
 
 _TYPES = {"probabilistic": "dtmc", "nondeterministic": "mdp", "stochastic": "ctmc", "idtmc": "dtmc", "imdp": "mdp"}
+_TYPES_WITH_TIME = ("ctmc", "ma")
 
 Part = TypeVar("Part")
 
@@ -45,13 +46,13 @@ class Draw(NamedTuple):
 
 class Command(NamedTuple):
     module: str
-    name: str  # which may yet clash with others
+    name: str  # It is not yet unique.
     label: str
     guard: Term
     updates: tuple[Update, ...]
     place: Place
     is_timed: bool = False  # whether its updates have rates
-    draw: Draw | None = None  # made beside its one update, where it stands for a table of commands
+    draw: Draw | None = None  # A command that stands for a table makes this draw besides its one update.
     player: str | None = None  # who owns it in a game
 
     @property
@@ -69,7 +70,7 @@ class Reward(NamedTuple):
 class Rewards:
     name: str
     items: list[Reward]
-    # Of the states' rewards: for each step or unit of time; at the horizon; or as a step begins, whatever its length.
+    # A state's reward is paid for each step or unit of time, or at the horizon, or once as a step begins.
     paid: Literal["running", "final", "at once"] = "running"
 
 
@@ -86,6 +87,8 @@ class System:
     has_intervals: bool = False
     hidden: set[Term] = field(default_factory=set)  # the variables of a `pomdp` that are not observable
     observed: dict[str, Term] = field(default_factory=dict)  # its named observables
+    # What it means when the lookup in one of the spec's `error_if_...` maps fails, by the name of the map.
+    state_errors: dict[str, Diagnostic] = field(default_factory=dict)
 
     @property
     def is_chain(self) -> bool:
@@ -93,11 +96,11 @@ class System:
 
     @property
     def has_time(self) -> bool:
-        return self.type in ("ctmc", "ma")
+        return self.type in _TYPES_WITH_TIME
 
 
 def resolve_system(model: Sequence[ast.Declaration], extra: Sequence[ast.Definition], place: Place) -> System:
-    """`extra` holds the definitions of the properties file."""
+    """Resolve a model together with `extra`, the definitions of its properties file."""
     modules = _modules(model)
     if not modules:
         raise place.error("syntax", "the model has no `module`")
@@ -115,10 +118,10 @@ def resolve_system(model: Sequence[ast.Declaration], extra: Sequence[ast.Definit
     ]
     observables = _of(ast.Observables, model)
     named = [each.expression for each in observables if each.expression]  # Properties read these as labels.
-    scope = Scope([*definitions, *shared, *local, *named, *extra], place.source)
+    kind = _TYPES.get(model_type.text, model_type.text) if model_type else "mdp"
+    scope = Scope([*definitions, *shared, *local, *named, *extra], place.source, kind in _TYPES_WITH_TIME)
     for definition in definitions:
         scope.lookup(definition)
-    kind = _TYPES.get(model_type.text, model_type.text) if model_type else "mdp"
     system = System(scope, kind, _single(_of(ast.Initial, model), "`init ... endinit`"))
     system.variables += [_variable(Renamed(scope, "", {}), variable) for variable in shared]
     globals_ = {variable.name: scope.lookup(variable) for variable in shared}
@@ -151,7 +154,7 @@ def _single(found: list[Placed], what: str) -> Placed | None:
 
 
 def _modules(model: Sequence[ast.Declaration]) -> dict[str, tuple[ast.Module, dict[str, str]]]:
-    """For each module, the text that it stands for and the names to change in it."""
+    """Map each module's name to the module that was written out for it, and the renaming to apply to that."""
     written = {module.name: (module, dict[str, str]()) for module in _of(ast.Module, model)}
     formulas = {formula.name for formula in _of(ast.Formula, model)}
     modules: dict[str, tuple[ast.Module, dict[str, str]]] = {}
@@ -239,13 +242,13 @@ def _update(scope: Renamed, update: ast.Update, writable: dict[str, Term], place
 
 
 def _scaled(system: System, updates: tuple[Update, ...], place: Place) -> tuple[Update, ...]:
-    """PRISM lets three times 0.333333 pass for 1, and a spec does not."""
+    """Scale constant probabilities to add up to 1. PRISM accepts three times 0.333333, and a spec does not."""
     terms = system.scope.terms
     values = [terms.value(update.probability) for update in updates]
     total = sum(math.nan if value is None else value for value in values)
     if not _SPEC_TOLERANCE / 2 < abs(total - 1) <= _PRISM_TOLERANCE:
         return updates
-    if not system.warnings:  # one is enough
+    if not system.warnings:  # One such warning is enough.
         message = f"these probabilities add up to {total:.10g}; they, and any others like them, are scaled to 1"
         system.warnings.append(place.warning("scaled", message))
     divisor = terms.sum([update.probability for update in updates])

@@ -1,4 +1,4 @@
-"""Reward structures as the payments of a spec."""
+"""Finds a model's reward structures, and writes them as the payments of a spec."""
 
 from __future__ import annotations
 
@@ -6,14 +6,33 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from mdpspec.interop.prism.frontend.ast import Node, Place
 from mdpspec.interop.prism.frontend.resolve import Reward, Rewards, System
+from mdpspec.interop.prism.translate.bounds import constant
 from mdpspec.interop.prism.translate.expressions import Writer, new, word
 from mdpspec.syntax.ast.spec import Final, Rule
 from mdpspec.syntax.ast.statements import Payment
 
 
+def chosen_structure(system: System, chosen: Node | None, place: Place) -> Rewards:
+    """Find the reward structure that a property names or numbers. The default is the first."""
+    structures, scope = system.rewards, system.scope
+    if chosen and chosen.operator == "label":
+        found, wanted = [each for each in structures if each.name == chosen.text], f' "{chosen.text}"'
+    elif chosen:
+        number = int(scope.terms.value(constant(scope, chosen, "int", "the number of a reward structure")) or 0)
+        found, wanted = structures[number - 1 : number] if number > 0 else [], f" number {number}"
+    else:
+        found, wanted = structures[:1], ""
+    if len(found) != 1:
+        names = ", ".join(f'"{each.name}"' for each in structures if each.name)
+        message = f"the model has {'more than one' if found else 'no'} reward structure{wanted}"
+        raise place.error("unknown", message, f"it has {names}" if names else None)
+    return found[0]
+
+
 class Account(NamedTuple):
-    """A structure, and the words in which the spec pays it."""
+    """A reward structure, with the keyword and the name under which the spec pays it."""
 
     structure: Rewards
     noun: Literal["cost", "reward", "measure"]
@@ -47,7 +66,7 @@ class Payments:
         return self._of_label[label]
 
     def _total(self, account: Account, label: str) -> Reward:
-        """One short item, since any number of actions may repeat it."""
+        """Sum the label's rewards into one short item, since any number of actions may repeat it."""
         terms, names, items = self._system.scope.terms, self._system.scope.names, self._items[account, label]
         name = f"{account.structure.name or 'reward'}_of_{label or 'unlabelled'}"
         if len(items) == 1:
