@@ -15,7 +15,10 @@ theme:
     - { media: "(prefers-color-scheme: light)", scheme: default }
     - { media: "(prefers-color-scheme: dark)", scheme: slate }
 
+extra_css: [style.css]
+
 markdown_extensions:
+  - md_in_html
   - pymdownx.highlight
   - pymdownx.superfences
   - toc: { permalink: true, toc_depth: 3 }
@@ -26,53 +29,58 @@ plugins:
       handlers:
         python:
           options:
-            filters: ["!^_"]
             heading_level: 3
-            members_order: source
+            inherited_members: true
+            line_length: 72
             separate_signature: true
+            show_attribute_values: false
             show_bases: false
+            show_if_no_docstring: true
             show_root_heading: true
             show_root_full_path: false
+            show_signature_annotations: true
             show_source: false
 
 nav:
   - Home: index.md
   - Tutorials:
-      - Installing: installing.md
-      - First models: tutorial.md
-      - Sutton and Barto: textbook.md
-      - Training a learner: learning.md
-  - How-to guides:
-      - Modelling recipes: recipes.md
-      - Continuous time: time.md
-      - Constraints and trade-offs: constraints.md
-      - Opponents and uncertain probabilities: opponents.md
-      - Hidden states: hidden.md
-      - Risk: risk.md
-      - Logit choice and estimation: choice.md
-      - Plots, reports and simulation: results.md
-      - Putting a policy to work: deploying.md
-      - Sweeps: sweeps.md
-      - Comparing strategies: comparing.md
-      - Checking a model: verify.md
-      - Long runs and clusters: parallel.md
-      - Python: python.md
-      - Gymnasium, QuantEcon and arrays: ecosystem.md
-      - PRISM and Storm: prism.md
-      - Editors and formatting: editor.md
+      - tutorials/installing.md
+      - tutorials/first-models.md
+      - tutorials/textbook.md
+      - tutorials/learning.md
+      - tutorials/gallery.md
+  - Guides:
+      - guides/recipes.md
+      - guides/time.md
+      - guides/constraints.md
+      - guides/opponents.md
+      - guides/hidden.md
+      - guides/risk.md
+      - guides/choice.md
+      - guides/results.md
+      - guides/deploying.md
+      - guides/sweeps.md
+      - guides/comparing.md
+      - guides/verify.md
+      - guides/classroom.md
+      - guides/parallel.md
+      - guides/python.md
+      - guides/ecosystem.md
+      - guides/prism.md
+      - guides/editor.md
   - Reference:
-      - The language: language.md
-      - Tables: tables.md
-      - Commands: commands.md
-      - Python reference: reference.md
-      - Errors and warnings: errors.md
-      - Limits: limits.md
-      - Glossary: glossary.md
-      - Changelog: changelog.md
-  - Explanation:
-      - Objectives: objectives.md
-      - Error bounds: bounds.md
-      - Performance: performance.md
-      - Other tools: alternatives.md
-  - For contributors:
-      - Architecture: architecture.md
+      - reference/language.md
+      - reference/tables.md
+      - reference/commands.md
+      - reference/python.md
+      - reference/errors.md
+      - reference/limits.md
+      - reference/glossary.md
+      - reference/changelog.md
+  - Background:
+      - background/mathematics.md
+      - background/objectives.md
+      - background/bounds.md
+      - background/performance.md
+      - background/alternatives.md
+      - background/architecture.md

@@ -1,4 +1,7 @@
-"""Runs the benchmarks, and writes their tables into docs/performance.md: `python -m tests.bench --prism FOLDER`."""
+"""Runs the benchmarks, and writes their tables into docs/background/performance.md.
+
+Run it as `python -m tests.bench --prism FOLDER`.
+"""
 
 import argparse
 import compileall
@@ -33,7 +36,7 @@ from tests.bench import (
     trees,
 )
 
-PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
+PAGE = Path(__file__).parents[2] / "docs" / "background" / "performance.md"
 PACKAGES = [
     "numpy",
     "scipy",

@@ -1,4 +1,7 @@
-"""Every feature with every consumer. A cell keeps the promises of docs/bounds.md, or is one of the listed refusals."""
+"""Every feature with every consumer.
+
+A cell keeps the promises of docs/background/bounds.md, or is one of the listed refusals.
+"""
 
 import json
 import pickle
@@ -301,4 +304,4 @@ def test_every_listed_refusal_is_tried():
 
 
 def test_the_manual_lists_the_refusals():
-    assert as_markdown() in (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
+    assert as_markdown() in (Path(__file__).parents[2] / "docs/reference/commands.md").read_text(encoding="utf-8")

@@ -1,4 +1,4 @@
-"""Random specs keep the promises of docs/bounds.md: in any unit, on either engine, at any size, and when saved.
+"""Random specs keep the promises of docs/background/bounds.md: in any unit, engine and size, and when saved.
 
 `python -m tests.promises.test_random_specs 5000` tries more of them.
 """
