@@ -4,6 +4,7 @@ A NAME is that of a page or of an example, such as `textbook` or `gambler`. With
 A page's picture is the file of the same name that the page's own examples write.
 """
 
+import math
 import re
 import shutil
 import sys
@@ -17,8 +18,8 @@ from PIL import Image
 from tests.manual import gallery
 from tests.manual.examples import DOCS, GALLERY, PAGES, run_page
 
-PAGE_PIXELS = (1400, 1400)
-GALLERY_PIXELS = (760, 520)
+PAGE_PIXELS = 1_200_000
+GALLERY_PIXELS = 300_000
 
 
 @contextmanager
@@ -35,7 +36,8 @@ def _keep(made, target, pixels):
         return
     with Image.open(made) as picture:
         small = picture.convert("RGB")
-    small.thumbnail(pixels, Image.Resampling.LANCZOS)
+    scale = math.sqrt(pixels / (small.width * small.height))
+    small.thumbnail((round(scale * small.width), round(scale * small.height)), Image.Resampling.LANCZOS)
     small.quantize(128, Image.Quantize.MAXCOVERAGE, kmeans=2, dither=Image.Dither.NONE).save(target, optimize=True)
 
 

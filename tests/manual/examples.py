@@ -68,7 +68,7 @@ def shortened(printed):
     kept = []
     for _, group in groupby((line.rstrip() for line in printed.rstrip().splitlines()), key=bool):
         lines = list(group)
-        if len(lines) > LONG_TABLE and all("  " in line.strip() for line in lines[:-3] if "..." not in line):
+        if len(lines) > LONG_TABLE and all("  " in line.strip() for line in lines[1:-3] if "..." not in line):
             lines[7:-4] = ["..."]
         kept += lines
     return "".join(f"{line}\n" for line in kept)
@@ -99,6 +99,8 @@ def matches(shown, printed):
 def _command_output(prompt, shown):
     program, *arguments = shlex.split(prompt[2:].replace("\\\n", " "), comments=True)
     assert program == "mdpspec", "only `mdpspec` is run in a console block; put other commands in an `sh` block"
+    if arguments[0] == "verify" and "--budget" not in arguments:
+        arguments += ["--budget", "3600"]  # or a busy machine would skip some checks, and say so
     result = run_command(*arguments)
     assert (result.exit_code == 0) or re.search("error:|failed", shown), (
         f"{prompt}exited with {result.exit_code} and printed:\n{result.output}"

@@ -75,7 +75,7 @@ TOPICS = {
 COMMANDS = {
     "cliff_walking": "solve {} --plot-path",
     "windy_grid": "solve {} --plot-path",
-    "pig": "solve {} --set GOAL=30 --at mover=0,banked[1]=0",
+    "pig": "solve {} --set GOAL=50 --at mover=0,banked[1]=0",
     "health_cohort": "distribution {} treated",
     "heart_care": "compare {} --over CARE --cost costs --effect qalys",
 }
