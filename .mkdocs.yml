@@ -19,7 +19,7 @@ extra_css: [style.css]
 
 markdown_extensions:
   - md_in_html
-  - pymdownx.highlight
+  - pymdownx.highlight: { pygments_lang_class: true }
   - pymdownx.superfences
   - toc: { permalink: true, toc_depth: 3 }
 
@@ -29,7 +29,9 @@ plugins:
       handlers:
         python:
           options:
+            extensions: [tests/manual/cached_properties.py]
             heading_level: 3
+            filters: ["!^_"]
             inherited_members: true
             line_length: 72
             separate_signature: true
@@ -66,7 +68,7 @@ nav:
       - guides/parallel.md
       - guides/python.md
       - guides/ecosystem.md
-      - guides/prism.md
+      - PRISM and Storm: guides/prism.md
       - guides/editor.md
   - Reference:
       - reference/language.md

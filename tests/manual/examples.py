@@ -8,8 +8,8 @@
 | `console` | Each `$ mdpspec ...` line is run, and must be followed by all that it prints. |
 | `pycon` | The same for each `>>> ` statement. |
 
-A command may fail only if the output on the page has `error:` or `failed` already, so that filling in the output
-cannot hide a new failure. To add such an example, write `FILE: error:` under the command, and then fill it in.
+A command must fail if the page shows a failure, and must succeed otherwise, so that filling in the output cannot
+change the point of an example. To add one that fails, write `FILE: error:` under the command, and then fill it in.
 """
 
 import contextlib
@@ -38,6 +38,7 @@ ROUNDING_LEVEL = 1e-9
 
 _COMMAND = re.compile(r"^(\$ (?:.*\\\n)*.*\n)((?:(?!\$ ).*\n)*)", re.MULTILINE)
 _STATEMENT = re.compile(r"^(>>> .*\n(?:\.\.\. .*\n)*)((?:(?!>>> ).*\n)*)", re.MULTILINE)
+_FAILURE = re.compile(r": error:|^error:$|^FAILED ", re.MULTILINE)
 _TIME = re.compile(r'"seconds": \{[^}]*\}|\b[\d.]+ m?s\b')
 _BOUND = re.compile(r'(?:error:? +at most|±|error_bound":) (\d[\d.]*(?:e[-+]?\d+)?)')
 _ALL_DIGITS = re.compile(r"(\d+\.\d{12,}(?:e[-+]?\d+)?)")
@@ -102,7 +103,7 @@ def _command_output(prompt, shown):
     if arguments[0] == "verify" and "--budget" not in arguments:
         arguments += ["--budget", "3600"]  # or a busy machine would skip some checks, and say so
     result = run_command(*arguments)
-    assert (result.exit_code == 0) or re.search("error:|failed", shown), (
+    assert bool(result.exit_code) == bool(_FAILURE.search(shown)), (
         f"{prompt}exited with {result.exit_code} and printed:\n{result.output}"
     )
     return result.output
