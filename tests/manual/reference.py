@@ -43,6 +43,7 @@ DESCRIBED_ELSEWHERE = {
     "Floats",
     "ForwardRef",
     "Iterator",
+    "NoReturn",
     "None",
     "Offsets",
     "Path",
