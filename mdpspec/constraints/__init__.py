@@ -1,6 +1,6 @@
 """Solves objectives with `subject to`, and finds Pareto fronts, by weighted sums.
 
-docs/constraints.md describes the method. `optimise` and `front` load SciPy's optimiser, which is slow to import, so
+docs/guides/constraints.md describes the method. `optimise` and `front` load SciPy's optimiser, which is slow to import, so
 they are not imported here.
 """
 

@@ -1,4 +1,4 @@
-"""The pass that turns tensors into values, bounds and a policy. docs/bounds.md describes a model's route."""
+"""The pass that turns tensors into values, bounds and a policy. docs/background/bounds.md describes a model's route."""
 
 from mdpspec.solve.graph.mec import choices_in_mecs
 from mdpspec.solve.markov_chain.occupancy import VisitCounter, distributions, occupancy, visit_counts
