@@ -26,6 +26,9 @@ def learned_moment(result: StoredResult, values: Table | None, q: Table | None) 
     if values is not None and q is not None:
         raise wrong_call("bad-call", "give `values` or `q`, and not both")
     model, tensors = result.model, result.model.compiled.tensors
+    if q is not None and model.criterion.kind == "average":
+        hint = "under `average`, Q-values are fixed only up to a constant; compare the actions with `mdpspec.mark`"
+        raise wrong_call("bad-call", "`q` cannot be drawn beside a long-run average", hint)
     if q is not None:
         table = _by_state(result, q, "q", (len(model.actions),))
         owners = per_choice(tensors.graph, np.arange(tensors.states))
@@ -40,6 +43,8 @@ def learned_moment(result: StoredResult, values: Table | None, q: Table | None) 
 def _by_state(result: StoredResult, given: Any, name: str, row_shape: tuple[int, ...]) -> Floats:
     """Return an array with a row for each compiled state."""
     table = np.full((result.model.compiled.tensors.states, *row_shape), np.nan)
+    if hasattr(given, "iloc") and given.ndim == 1 and list(given.index) != list(range(len(given))):
+        given = given.to_dict()  # The index of such a pandas Series names the states.
     if not isinstance(given, Mapping):
         table[result.known] = _known_rows(result, _numbers(given, name), name, row_shape)
         return table
@@ -55,7 +60,7 @@ def _by_state(result: StoredResult, given: Any, name: str, row_shape: tuple[int,
 def _numbers(given: Any, name: str) -> Floats:
     try:
         return np.asarray(given, float)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise wrong_call("bad-table", f"`{name}` must be an array of numbers, or a dict from states to them") from None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -345,7 +346,7 @@ class Solution:
         from mdpspec.report.plots import plot
         from mdpspec.report.plots.hosts import hosts_of
 
-        result, hosts = as_stored(self.result), hosts_of(ax)
+        result, hosts, sweeps = as_stored(self.result), hosts_of(ax), _sweep_numbers(sweeps)
         if values is not None or q is not None:
             from mdpspec.api.learned_tables import learned_moment
             from mdpspec.report.plots.beside import plot_beside
@@ -367,7 +368,7 @@ class Solution:
         require("plot", "an animation")
         from mdpspec.report.plots.frames import animate
 
-        return animate(_with_trace(as_stored(self.result)), at, axes, sweeps, self._observe)
+        return animate(_with_trace(as_stored(self.result)), at, axes, _sweep_numbers(sweeps), self._observe)
 
     def graph(self, at: At = None, *, ax: Ax = None) -> Figure:
         """Draw a small model as a graph of states, actions and outcomes, with the values and the policy.
@@ -463,6 +464,13 @@ def _with_trace(result: StoredResult) -> StoredResult:
     return StoredResult.solving(
         result.model, options, result.given, policy_name=result.policy_name, policy_files=result.policy_files
     )
+
+
+def _sweep_numbers(sweeps: Sequence[int] | None) -> list[int] | None:
+    try:
+        return None if sweeps is None else [operator.index(each) for each in sweeps]
+    except TypeError:
+        raise wrong_call("bad-call", "`sweeps` must be a list of whole numbers, such as `[0, 1, 5]`") from None
 
 
 def _only(result: Result, pattern: Pattern) -> Offsets:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from itertools import islice
 from pathlib import Path
 
 import click
@@ -11,7 +12,9 @@ from mdpspec.api.model import Model
 from mdpspec.cli.shared import Settings, output_option, print_json, shared_options
 from mdpspec.report.exports import write_dot, write_npz, write_transitions
 from mdpspec.support.files import protect, replacing, write_text
+from mdpspec.support.wording import wrong_call
 
+_LINES_OF_HEADING = 4  # An exported PRISM model quotes its property within this many lines.
 _WRITERS = {".npz": write_npz, ".csv": write_transitions, ".dot": write_dot}
 
 
@@ -49,6 +52,7 @@ def _write(model: Model, output: Path) -> list[Path]:
         with model.locating():
             texts = {output: export_prism(model.built), output.with_suffix(".props"): export_property(model.built)}
         protect(model.inputs, *texts)  # Both files are checked first, so that neither is written alone.
+        _protect_own_properties(output, texts)
         for path, text in texts.items():
             write_text(path, text, model.inputs)
         return list(texts)
@@ -64,3 +68,19 @@ def _write(model: Model, output: Path) -> list[Path]:
         with replacing(output, model.inputs) as file:
             _WRITERS[suffix](model.built, file)
     return [output]
+
+
+def _protect_own_properties(output: Path, texts: dict[Path, str]) -> None:
+    """Refuse to replace a `.props` file that no export wrote, since the user never named it as an output.
+
+    An exported model quotes its property in a comment, which is how an earlier export is recognised.
+    """
+    properties = output.with_suffix(".props")
+    if not properties.is_file() or (old := properties.read_bytes()) == texts[properties].encode():
+        return
+    if output.is_file():
+        with output.open("rb") as exported:
+            if b"// " + old in islice(exported, _LINES_OF_HEADING):
+                return
+    message = f"the export would also replace `{properties}`, which is not from an earlier export"
+    raise wrong_call("output-is-input", message, "choose another name, or move that file")

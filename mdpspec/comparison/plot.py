@@ -11,20 +11,23 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from mdpspec.comparison.figures import Figures
 from mdpspec.comparison.text import remarks
 from mdpspec.report.plots.canvas import INK, PALETTE, Entry, legend, literal, picture, tidy, titled
+from mdpspec.report.plots.hosts import Hosts, handed_over, hosted
 
 MOST_DOTS = 1_000  # for each strategy; more would only hide each other
 
 
-def draw_comparison(found: Figures) -> Figure:
+def draw_comparison(found: Figures, hosts: Hosts) -> Figure:
     has_curves = bool(found.thresholds and found.draws)
     figure = picture(12, 6.2) if has_curves else picture(7, 5.5)
-    panels = figure.subplot_mosaic([["plane", "curves"], ["plane", "evpi"]] if has_curves else [["plane"]])
+    own = figure.subplot_mosaic([["plane", "curves"], ["plane", "evpi"]] if has_curves else [["plane"]])
+    if has_curves:
+        own["curves"].sharex(own["evpi"])
+    panels = dict(zip(own, hosted(own.values(), hosts), strict=True))
     colours = dict(zip(found.names, cycle(PALETTE), strict=False))
     entries = _plane(panels["plane"], found, colours)
     if has_curves:
         entries += _acceptability(panels["curves"], found, colours)
         _value_of_information(panels["evpi"], found)
-        panels["curves"].sharex(panels["evpi"])
     for axes in panels.values():
         tidy(axes)
         axes.xaxis.set_major_locator(MaxNLocator(6))
@@ -33,7 +36,7 @@ def draw_comparison(found: Figures) -> Figure:
     legend(figure, entries)
     assert found.model.model_source
     varied = [found.over or "", *(found.draws.names if found.draws else ())]
-    return titled(figure, found.model, remarks(found), varied, found.model.model_source.overrides)
+    return handed_over(titled(figure, found.model, remarks(found), varied, found.model.model_source.overrides), hosts)
 
 
 def _plane(axes: Axes, found: Figures, colours: dict[str, str]) -> list[Entry]:

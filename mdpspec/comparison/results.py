@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
+    from mdpspec.report.plots.hosts import Ax
+
 
 class Comparison(Figures):
     """The result of `compare`. Its main tables are `strategies` and `thresholds`, and printing it shows both."""
@@ -85,16 +87,17 @@ class Comparison(Figures):
             "bad-option", f"there is no table `{table}`", suggest(table, ["strategies", "thresholds", "draws"])
         )
 
-    def plot(self) -> Figure:
+    def plot(self, *, ax: Ax = None) -> Figure:
         """Return a Matplotlib figure of the cost-effectiveness plane.
 
         With `wtp` and drawn parameters, the figure also has the acceptability curves and the expected value of perfect
-        information.
+        information. `ax` is a Matplotlib Axes, or a list of them, on which to draw the first panels.
         """
         require("plot", "a plot")
         from mdpspec.comparison.plot import draw_comparison
+        from mdpspec.report.plots.hosts import hosts_of
 
-        return draw_comparison(self)
+        return draw_comparison(self, hosts_of(ax))
 
     def __repr__(self) -> str:
         return describe(self)

@@ -1,7 +1,7 @@
 """Solves objectives with `subject to`, and finds Pareto fronts, by weighted sums.
 
-docs/guides/constraints.md describes the method. `optimise` and `front` load SciPy's optimiser, which is slow to import, so
-they are not imported here.
+docs/guides/constraints.md describes the method. `optimise` and `front` load SciPy's optimiser, which is slow to import,
+so they are not imported here.
 """
 
 from mdpspec.constraints.answer import Constrained, ConstraintStatus, judge

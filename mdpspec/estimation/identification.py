@@ -61,5 +61,5 @@ def _where(summit: Summit, names: Sequence[str]) -> str:
 
 def _unidentified(names: Sequence[str], reason: str) -> SpecError:
     listed = " and ".join(f"`{name}`" for name in names)
-    hint = "fix it with `--set`, in place of `--free`" if len(names) == 1 else "fix one of them with `--set`"
+    hint = f"leave out the `--free` of {'that parameter' if len(names) == 1 else 'one of them'}, so that it stays fixed"
     return SpecError(Diagnostic("not-identified", None, f"the data cannot identify {listed}: {reason}", hint))

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
+    from mdpspec.report.plots.hosts import Ax
+
 
 class Sweep(SweepRows):
     """The result of `sweep`. `rows` has a `Row` for each point, and printing the sweep shows them as a table."""
@@ -86,16 +88,17 @@ class Sweep(SweepRows):
 
         return pandas.DataFrame(self.columns())
 
-    def plot(self) -> Figure:
+    def plot(self, *, ax: Ax = None) -> Figure:
         """Return a Matplotlib figure of the sweep.
 
         A grid of values is drawn as curves or maps, `each=True` as a tornado plot, and drawn parameters as the spread
-        of the value.
+        of the value. `ax` is a Matplotlib Axes, or a list of them, on which to draw the first panels.
         """
         require("plot", "a plot")
         from mdpspec.parameter_sweep.plots import plot
+        from mdpspec.report.plots.hosts import hosts_of
 
-        return plot(self)
+        return plot(self, hosts_of(ax))
 
     def __repr__(self) -> str:
         return describe(self)

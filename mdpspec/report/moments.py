@@ -106,8 +106,10 @@ class History:
 
     def chosen(self, numbers: Sequence[int], most: int) -> list[int]:
         """Check the numbers that the user asked for, and put them in order."""
-        if not (0 <= min(numbers) <= max(numbers) <= self.last and len(numbers) <= most):
-            raise wrong_call("bad-call", f"a plot takes up to {most} sweeps, and these run from 0 to {self.last:,}")
+        if missing := [number for number in numbers if not 0 <= number <= self.last]:
+            raise wrong_call("bad-call", f"there is no sweep {missing[0]:,}: they run from 0 to {self.last:,}")
+        if len(numbers) > most:
+            raise wrong_call("bad-call", f"a plot takes up to {most} sweeps, and {len(numbers):,} were asked for")
         return sorted(set(numbers))
 
     @property

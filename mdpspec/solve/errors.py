@@ -40,7 +40,9 @@ def tolerance_missed(state: int, value: float, error: float, tol: float) -> Tole
 
 def never_settles(sweeps: int) -> ToleranceError:
     message = f"the values have not settled after {sweeps:,} sweeps"
-    return ToleranceError(Diagnostic("tolerance", None, message, "stop them with `--sweeps`, or use `--method auto`"))
+    return ToleranceError(
+        Diagnostic("tolerance", None, message, "stop them with `--sweeps`, or leave out `--method` and `--trace`")
+    )
 
 
 def wrong_fixed_point(state: int) -> ToleranceError:
@@ -64,7 +66,7 @@ def without_extra_states(extra: int) -> Iterator[None]:
 
 def removable_transition(state: int, choice: int) -> SpecError:
     message = "in {state}, the intervals of {action} let nature give a possible outcome no chance at all"
-    hint = "raise its lower end above 0, or add a `discount` or a `horizon`"
+    hint = "add a `discount` or a `horizon`, or give that outcome a lower end or a count above 0"
     return SpecError(Diagnostic("removable-outcome", None, message, hint, state=state, choice=choice))
 
 

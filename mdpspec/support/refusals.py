@@ -171,7 +171,7 @@ NO_TRANSITIONS = Refusal(
     ("--policy FILE", "--plot", "--report", "--loss", "--occupancy", "sweep --breakeven", "--trace", "--graph"),
     "engine",
     "{} needs stored transitions, and the generated engine has none",
-    "leave one of the two out, or use `--engine stored`",
+    "leave it out, or use `--engine stored` without `--checkpoint` and `--mpi`",
 )
 NO_SPEC = Refusal(
     "arrays",

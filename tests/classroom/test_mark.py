@@ -83,7 +83,7 @@ def test_with_a_horizon_a_mistake_has_its_step():
     text = CORRIDOR.replace("maximize reward", "maximize reward horizon 2")
     rows = "".join(f"{step},{x},{'left' if (step, x) == (1, 2) else 'hop'}\n" for step in range(2) for x in range(3))
     assert found(marked(text, "step,x,action\n" + rows)) == [("action", 1, 2, "left")]
-    assert found(marked(text, "step,x,value\n1,0,0\n1,1,1\n1,2,1\n")) == [("value", 1, 1, 1)]
+    assert found(marked(text, "step,x,value\n0,0,0\n0,1,1\n0,2,1\n1,0,0\n1,1,1\n1,2,1\n")) == [("value", 1, 1, 1)]
 
 
 def test_an_opponents_moves_are_not_marked():
@@ -105,6 +105,23 @@ def test_a_value_is_judged_by_its_own_digits(cell, is_right):
 
 def test_decimal_commas_count_as_digits():
     assert found(marked(LINE, "x;value\n0;0,81\n1;1,60\n")) == [("value", 1, 1.6)]
+
+
+def test_one_huge_value_does_not_excuse_errors_in_the_others():
+    model = "state s in 0..2\nrule { s' = 1 }\nreward 0.25\nterminal s == 1\nterminal s == 2 reward -1e6\nexpect reward"
+    assert found(marked(model, "s,value\n0,0.990\n")) == [("value", 0, 0.99)]
+    assert found(marked(model, "s,value\n0,0.25\n2,-1000000.7\n", decimals=1)) == [("value", 2, -1000000.7)]
+
+
+def test_the_values_of_the_last_step_alone_are_not_enough():
+    submission = marked(LINE + " horizon 2", "step,x,value\n2,0,0\n2,1,0\n")
+    assert found(submission) == [("value", step, x, None) for step in (0, 1) for x in (0, 1)]
+
+
+def test_a_cell_can_neither_choose_a_coarse_precision_nor_stop_the_marking():
+    model = LINE.replace("1.625", "7")
+    assert found(marked(model, "x,value\n0,3.5\n1,1e1\n")) == [("value", 1, 10.0)]
+    assert marked(model, f"x,value\n0,3.5{'0' * 5000}\n1,7\n").is_right
 
 
 def test_the_marker_can_be_stricter_or_kinder():

@@ -24,6 +24,10 @@ def texts(axes):
         lambda ax: load("forest").solve().graph(ax=ax),
         lambda ax: load("secretary").solve().distribution("seen", step=1).plot(ax=ax),
         lambda ax: load("forest").simplify().plot(ax=ax),
+        lambda ax: mdpspec.sweep(load("forest"), {"GAMMA": [0.5, 0.9]}, at={"age": 0}).plot(ax=ax),
+        lambda ax: mdpspec.sweep(load("forest"), {"GAMMA": [0.5, 0.8]}, at={"age": 0}, each=True).plot(ax=ax),
+        lambda ax: mdpspec.sweep(load("forest"), draw={"GAMMA": "beta(9, 2)"}, samples=9, at={"age": 0}).plot(ax=ax),
+        lambda ax: mdpspec.compare(load("heart_care"), over="CARE", cost="costs", effect="qalys").plot(ax=ax),
         lambda ax: load("tiger").solve().plot(ax=ax),
     ],
 )
@@ -84,3 +88,26 @@ def test_under_costs_the_least_q_value_is_the_best():
 def test_a_table_that_does_not_fit_is_refused(given, message):
     with pytest.raises(mdpspec.UsageError, match=message):
         load("forest").solve().plot(**given)
+
+
+def test_a_series_is_read_by_its_index():
+    import pandas as pd
+
+    solution = load("forest").solve()
+    backwards = pd.Series(solution.values)[::-1]
+    assert "largest difference 0" in solution.plot(values=backwards).get_suptitle()
+    assert "largest difference 0" not in solution.plot(values=backwards.to_numpy()).get_suptitle()
+
+
+def test_sweeps_may_be_any_sequence_of_whole_numbers():
+    solution = load("forest").solve(trace=True)
+    assert solution.animate(sweeps=np.array([0, 2])).titles == solution.animate(sweeps=[0, 2]).titles
+    for wrong in (3, [1.5], "0,1"):
+        with pytest.raises(mdpspec.UsageError, match="whole numbers"):
+            solution.animate(sweeps=wrong)
+
+
+def test_q_values_are_not_compared_with_a_long_run_average():
+    solution = load("queue_admission").solve()
+    with pytest.raises(mdpspec.UsageError, match="long-run average"):
+        solution.plot(q=solution.q)

@@ -119,3 +119,14 @@ def test_the_events_of_a_chain_are_counted_only_on_request():
     call = ["solve", "decay.sm", "--property", "P=? [ F n=0 ]"]
     assert data(*call)["events"] == {"split": None}
     assert data(*call, "--measures")["events"] == {"split": pytest.approx(3)}
+
+
+def test_an_export_replaces_its_own_properties_but_not_those_of_the_user():
+    Path("a.mdp").write_text("state x in 0..1\nrule { x' = 1 }\nterminal x == 1\nexpect probability reach x == 1")
+    Path("b.mdp").write_text("state x in 0..1\nrule { x' = 1 }\nterminal x == 1\nreward 1\nexpect reward")
+    run("compile", "a.mdp", "-o", "out.prism")
+    run("compile", "b.mdp", "-o", "out.prism")
+    assert Path("out.props").read_text().startswith("R")
+    Path("out.props").write_text("P=? [ F s=1 ]\n")
+    assert "not from an earlier export" in run("compile", "a.mdp", "-o", "out.prism", status=2).output
+    assert Path("out.props").read_text() == "P=? [ F s=1 ]\n"

@@ -19,6 +19,7 @@ from mdpspec.tensors.graph import Floats, Offsets
 from mdpspec.tensors.names import show_state
 
 _INFINITY = re.compile(r"([-+−]?)(inf|infinity|∞)", re.IGNORECASE)
+_MOST_DIGITS = 400  # A longer number has more digits than any double, and counts as exact.
 _EXPONENT = re.compile(r"[eE][-+]?\d+")
 
 
@@ -60,7 +61,7 @@ def read_values(model: StoredModel, file: CsvFile, column: int) -> ValueTable:
             raise SpecError(file.unreadable(row, column, cell))
     # A spreadsheet writes 1.00 as 1. Read as rounded to a whole number, that would pass for anything from 0.5 to 1.5.
     if ((units > 0) & (units < 1)).any():
-        units[(units == 1) & (np.abs(values) < 10)] = 0.1
+        units[(units >= 1) & (np.abs(values) < 10 * units)] /= 10
     return ValueTable(states[rows], steps[rows], values, units)
 
 
@@ -70,6 +71,8 @@ def _unit_of(text: str, number: float) -> float:
     if "/" in text or "⁄" in text:
         return 0.0
     digits = re.sub(r"\D", "", _EXPONENT.sub("", text))
+    if len(digits) > _MOST_DIGITS:
+        return 0.0
     if number:
         return 10.0 ** round(math.log10(abs(number)) - math.log10(int(digits)))
     return 0.0 if _EXPONENT.search(text) else 10.0 ** (1 - len(digits) - 2 * ("%" in text))

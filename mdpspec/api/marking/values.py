@@ -19,8 +19,8 @@ class Strictness(NamedTuple):
 
 
 def wrong_values(table: ValueTable, key: StoredResult, strictness: Strictness) -> list[Mistake]:
-    """List the wrong and the missing values of each step that the table has. Terminal states may be left out."""
-    steps = np.unique(table.steps).tolist()
+    """List the wrong and the missing values, from step 0 to the table's last. Terminal states may be left out."""
+    steps = range(int(table.steps.max()) + 1)
     stages = {stage.step: stage for stage in key.every_step()} if len(steps) > 1 else {}
     return [
         mistake for step in steps for mistake in _at_one_step(table, stages.get(step) or key.at_step(step), strictness)
@@ -32,11 +32,13 @@ def _at_one_step(table: ValueTable, key: StoredResult, strictness: Strictness) -
     by_state = np.full((2, key.model.compiled.tensors.states), np.nan)
     by_state[:, table.states[rows]] = table.values[rows], table.units[rows]
     given, units = by_state[:, known]
-    if strictness.decimals is not None:
-        units = np.minimum(units, 10.0**-strictness.decimals)
     right = key.values(known)
     # A value that is written in full need be no more accurate than the tolerance to which the answer was solved.
-    tolerance = key.options.tol * np.abs(right).max(initial=0.0, where=np.isfinite(right))
+    sizes = np.where(np.isfinite(right), np.abs(right), 0.0)
+    tolerance = key.options.tol * np.maximum(sizes, min(sizes.max(initial=0.0), 1.0))
+    if strictness.decimals is not None:
+        unit = 10.0**-strictness.decimals
+        units, tolerance = np.minimum(units, unit), np.minimum(tolerance, unit / 2)
     allowed = units / 2 + key.shown_errors[known] + tolerance + strictness.within
     gaps = np.abs(np.subtract(given, right, out=np.zeros(len(known)), where=given != right))
     is_missing = np.isnan(given) & ~key.model.states.terminal[known]

@@ -11,19 +11,20 @@ from matplotlib.figure import Figure
 from mdpspec.parameter_sweep.rows import SweepRows
 from mdpspec.parameter_sweep.spread import Spread, Summary
 from mdpspec.report.plots.canvas import INK, PALETTE, Entry, legend, literal, picture, tidy
+from mdpspec.report.plots.hosts import Hosts, hosted
 from mdpspec.tensors.names import show
 
 MOST_REPORTS = 3
 MOST_LABELS = 12
 
 
-def draw_spreads(sweep: SweepRows) -> Figure:
+def draw_spreads(sweep: SweepRows, hosts: Hosts) -> Figure:
     summaries, outcomes = sweep.summaries, sweep.results.values()
     reports = list(dict.fromkeys(name for summary in summaries for name in summary.reports))[:MOST_REPORTS]
     has_actions = any(summary.actions for summary in summaries)
     count = 1 + len(reports) + has_actions
     figure = picture(8, 1.6 + 2 * count)
-    panels = list(figure.subplots(count, squeeze=False, sharex=bool(sweep.levels))[:, 0])
+    panels = hosted(figure.subplots(count, squeeze=False, sharex=bool(sweep.levels))[:, 0], hosts)
     names = ["value" if sweep.model.noun == "reward" else sweep.model.noun, *reports]
     if sweep.levels:
         spreads = [[s.value for s in summaries], *([s.reports.get(name) for s in summaries] for name in reports)]

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from mdpspec.parameter_sweep.rows import Row, SweepRows
 from mdpspec.report.plots import curves
 from mdpspec.report.plots.canvas import ALARM, INK, PALETTE, Entry, legend
+from mdpspec.report.plots.hosts import Hosts
 from mdpspec.report.plots.maps import draw_maps
 from mdpspec.report.plots.sheet import Scale, Sheet
 from mdpspec.tensors.graph import Offsets
@@ -22,12 +23,12 @@ from mdpspec.tensors.names import show, show_state
 MOST_CURVES = 6
 
 
-def draw_grid(sweep: SweepRows) -> Figure:
+def draw_grid(sweep: SweepRows, hosts: Hosts) -> Figure:
     sheet = _sheet(sweep)
     if len(sheet.scales) == 2 and len(sheet.scales[1].ticks) > MOST_CURVES:
-        figure = draw_maps(sheet)
+        figure = draw_maps(sheet, hosts=hosts)
     else:
-        figure, above, below = curves.stacked(sheet)
+        figure, above, below = curves.stacked(sheet, hosts=hosts)
         entries = [*curves.value_curves(above, sheet), *_marks(above, sweep, sheet)]
         legend(figure, [*entries, *(curves.action_dots(below, sheet) if below else [])])
     return figure

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from mdpspec.parameter_sweep.rows import SweepRows
 from mdpspec.report.plots.canvas import ALARM, INK, PALETTE, legend, literal, picture, tidy
+from mdpspec.report.plots.hosts import Hosts, hosted
 from mdpspec.tensors.names import show
 
 MOST_BARS = 30
@@ -27,10 +28,10 @@ class _Bar(NamedTuple):
         return max(self.values.values()) - min(self.values.values())
 
 
-def draw_tornado(sweep: SweepRows) -> Figure:
+def draw_tornado(sweep: SweepRows, hosts: Hosts) -> Figure:
     bars = sorted(_bars(sweep), key=lambda bar: -bar.width)[:MOST_BARS]
     figure = picture(8, 2.2 + 0.45 * len(bars))
-    axes = figure.subplots()
+    [axes] = hosted([figure.subplots()], hosts)
     entries = {}
     for height, bar in enumerate(bars):
         low, high = min(bar.values, key=bar.values.__getitem__), max(bar.values, key=bar.values.__getitem__)
