@@ -31,6 +31,7 @@ from mdpspec.results.result import Result
 from mdpspec.results.solving import validate_time
 from mdpspec.results.state_names import At, Pattern
 from mdpspec.results.stored_result import StoredResult, as_stored
+from mdpspec.results.switches_ahead import switches_ahead
 from mdpspec.support import refusals
 from mdpspec.support.accents import composed
 from mdpspec.support.caching import cached_property
@@ -163,7 +164,7 @@ class Solution:
     def switches(self, state: Pattern | None = None, /, **variables: Any) -> list[tuple[float, str]]:
         """List each later time from which a decision in this state takes another action, with that action."""
         result, pattern = self._named(state, variables)
-        return [(each.time, each.action) for each in result.switches(_only(result, pattern)).get(0, [])]
+        return [(each.time, each.action) for each in switches_ahead(result, _only(result, pattern)).get(0, [])]
 
     def every_step(self) -> Iterator[Solution]:
         """Yield the solution of each step at which an action is taken, in order. Without a horizon, yield this one."""

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mdpspec.diagnostics import Diagnostic, SpecError
 from mdpspec.ir import time
 from mdpspec.ir.program import Program
 from mdpspec.ir.splitting import EXPIRY
@@ -26,8 +27,8 @@ from mdpspec.tensors.packing import sortable
 from mdpspec.tensors.segments import count_flagged
 from mdpspec.tensors.successors import merged_successors
 
-TAIL = 1e-18  # the chance of the paths through one duration that are left out
-DENSE_STATES = 1_500  # Up to this size, a dense product is quicker than a sparse one that may fill up.
+MOST_TICKS = 1e15  # in one duration
+DENSE_STATES = 200  # Up to this size, even the first products are quicker if they are dense.
 
 
 def with_waits_settled(compiled: Compiled, program: Program, limits: Limits) -> Compiled:
@@ -148,7 +149,7 @@ class _Crossing:
         is_exit = members[places] != targets
         exits, exit_places = np.unique(targets[is_exit], return_inverse=True)
         places[is_exit] = count + exit_places
-        size, length = count + len(exits) + 1, self._expiry.length[members[0]]
+        size, length = count + len(exits) + 1, float(self._expiry.length[members[0]])
         moves = places != sources
         rates = np.append(chances[moves] / self._waits[races][sources[moves]], np.full(count, self._discount_rate))
         sources, places = (
@@ -157,14 +158,17 @@ class _Crossing:
         )
         leaving = np.bincount(sources, rates, size)
         # A clock that ticks faster than any state is left keeps the chance of staying from cancelling.
-        speed = max(1.25 * leaving.max(), 0.5 / length)
+        speed = max(1.25 * float(leaving.max()), 0.5 / length)
+        if not speed * length <= MOST_TICKS:
+            message = f"more than {MOST_TICKS:.0e} events could occur within one `duration`"
+            raise SpecError(Diagnostic("real-horizon", None, message, "check the units of the rates and the duration"))
         every = np.arange(size)
         entries = np.append(rates / speed, 1 - leaving / speed), (np.append(sources, every), np.append(places, every))
         paid = np.zeros((size, self._amounts.shape[1]))
         paid[:count] = self._amounts[races] / (self._waits[races] * speed)[:, None]
         is_dense = size <= DENSE_STATES and (moves.any() or size < 100)
         tick, identity = _matrix(*entries, size, is_dense), _matrix(np.ones(size), (every, every), size, is_dense)
-        flow = flow_over(tick, paid, speed * length, TAIL, self._watch, identity)
+        flow = flow_over(tick, paid, speed * length, self._watch, identity)
         ends = flow.chances[:count]
         rows, columns = ends.nonzero()
         shares = np.asarray(ends[rows, columns])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -26,13 +26,14 @@ _SWITCH = re.compile(r"((.+?) from (\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?)\s*(?:\||\Z
 def of_file(model: StoredModel, path: PathLike) -> list[tuple[float, Decisions]]:
     """Read the one policy of a file, or each policy of a lottery with its chance."""
     names = model.states.names
-    step, action = unused("step", names), unused("action", names)
+    action = unused("action", names)
     file = read_csv(read_input(path, _room(model)), [*names, action])
     if model.has_added_variable and file.find(names[-1]) is None:  # The policy acts alike at every total, or time.
         names = names[:-1]
     *places, chosen = (_column(file, name) for name in (*names, action))
     columns = [scalars_of(model, file, *pair) for pair in zip(places, model.states.variables, strict=False)]
-    if (counted := file.find(step)) is not None and model.horizon is None:
+    counted = step_column(file, model.states.names)
+    if counted is not None and model.horizon is None:
         raise SpecError(_at_header(file, "the policy has a column `step`, and the objective has no horizon"))
     codes, cells = distinct_cells(file, chosen)
 
@@ -46,6 +47,12 @@ def of_file(model: StoredModel, path: PathLike) -> list[tuple[float, Decisions]]
         columns, steps, codes, [_mixture(cell.strip(), labels) for cell in cells], place, _switches(model, file, labels)
     )
     return [(chance, decisions.only(rows)) for chance, rows in _lottery(model, file, chosen)] or [(1.0, decisions)]
+
+
+def step_column(file: CsvFile, variables: Sequence[str]) -> int | None:
+    """Find the column that holds the step of a horizon. A state variable that is called `step` keeps its own."""
+    column = file.find(unused("step", variables))
+    return None if "step" in variables and column == file.find("step") else column
 
 
 def _switches(model: StoredModel, file: CsvFile, labels: set[str]) -> dict[int, list[tuple[float, Mixture]]]:

@@ -111,7 +111,7 @@ def _trace(simulation: Simulation, place: int, episode: Episode, everything: boo
     columns = [("step", True, list(map(str, range(len(shown)))))]  # a heading, whether it is of numbers, and cells
     if model.time:
         columns.append(("time", True, [number(step.clock, digits=5) for step in shown]))
-    for variable in states.variables:
+    for variable in states.variables[: model.clock.variable if model.clock else None]:
         cells = [states.text(step.state[variable.name]) for step in shown]
         columns.append((variable.name, variable.kind in ("int", "real"), cells))
     if model.has_actions:

@@ -12,6 +12,7 @@ from mdpspec.report.numbers import number
 from mdpspec.report.rows import written_mixture
 from mdpspec.results.built_model import Ids
 from mdpspec.results.result import Result, Switch
+from mdpspec.results.switches_ahead import switches_ahead
 
 MOST_SHOWN = 3
 
@@ -20,9 +21,18 @@ def switches_column(result: Result, ids: Ids, word: Callable[[list[Switch]], Any
     """Return the column `switches`, or nothing for a model in which no action can change over time."""
     if not (result.model.has_deadline and result.model.has_actions):
         return {}
-    found, places = result.switches(ids), np.zeros(len(ids), np.int64)
+    found, places = switches_ahead(result, ids), np.zeros(len(ids), np.int64)
     places[list(found)] = np.arange(1, len(found) + 1)
     return {"switches": Column(places, [word([]), *map(word, found.values())])}
+
+
+def with_time_asked(result: Result, variables: dict[str, Column]) -> dict[str, Column]:
+    """Show the time of the values in the clock's column, which otherwise holds the time at which the phase began."""
+    clock, time = result.model.clock, result.options.time
+    if not (clock and time):
+        return variables
+    name = result.model.states.names[clock.variable]
+    return variables | {name: Column(np.full(len(variables[name].values), float(time)))}
 
 
 def as_data(switches: list[Switch]) -> list[dict[str, Any]]:

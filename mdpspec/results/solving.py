@@ -31,6 +31,8 @@ LOGIT_METHODS = ("auto", "policy-iteration")
 
 def answer_of(model: StoredModel, options: Options, given: Policy | None = None) -> Answer:
     """Find the optimum, or the values of the `given` policy."""
+    if options.step and model.real_horizon is not None:
+        raise wrong_call("bad-step", "a horizon in real time has no numbered steps", "use `--time`")
     validate(options, model.horizon)
     validate_time(model, options.time)
     if model.compiled.observed:  # Its tensors hide nothing, so their answer would be that of another model.
@@ -39,8 +41,9 @@ def answer_of(model: StoredModel, options: Options, given: Policy | None = None)
         return _answer_of_game(model, game, options)
     if given is None and model.criterion.logit and (options.is_textbook or options.method not in LOGIT_METHODS):
         raise refusals.LOGIT.of("a method of the textbook")
-    if options.is_textbook and depends_on_the_clock(model.compiled.tensors, given):
-        raise wrong_call("bad-options", "the textbook's algorithms have no sweeps in real time")
+    if (options.is_textbook or options.method != "auto") and depends_on_the_clock(model.compiled.tensors, given):
+        message = "a deadline in real time has its own method, so `--method` and the textbook's sweeps do not apply"
+        raise wrong_call("bad-options", message)
     is_plain_optimum = (
         given is None
         and model.horizon is None
@@ -196,11 +199,7 @@ def _uniform(tensors: Tensors) -> Floats:
 
 def model_for(model: StoredModel, given: Policy | None) -> StoredModel:
     """Return the model in which to follow a policy. It differs only if the policy draws a wait that never ends."""
-    loops = (
-        None
-        if given is None or model.real_horizon is not None or model.has_deadline
-        else drawn_wait_for_ever(model.compiled, given)
-    )
+    loops = None if given is None or model.real_horizon is not None else drawn_wait_for_ever(model.compiled, given)
     return model if loops is None else replace(model, compiled=with_waits_ended(model.compiled, loops))
 
 

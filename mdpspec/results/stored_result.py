@@ -241,6 +241,8 @@ class StoredResult(Result):
         chosen = self.chosen[as_array(ids)]
         actions = np.full(len(chosen), -1)
         actions[chosen >= 0] = self.model.actions.of_choice[chosen[chosen >= 0]]
+        if self.model.clock:  # At the horizon, the only choice is the internal one that ends the episode.
+            actions[actions >= len(self.model.offered_actions())] = -1
         return actions
 
     def choices(self, ids: Ids) -> Choices:

@@ -42,6 +42,8 @@ report r: per
 policy p = a
 property p: 库存
 objective o: maximize average reward discount discount
+objective p: maximize reward horizon 2 cvar 0.5
+objective q: maximize reward horizon 2 logit 1
 minimize probability reach x avoid y horizon 3
 expect cost until x
   subject to subject <= 1

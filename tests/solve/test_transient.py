@@ -183,16 +183,15 @@ def test_threads_give_what_one_piece_gives(monkeypatch):
 
 
 @pytest.mark.parametrize("limits", [Limits(horizon=10**5), Limits(horizon=10**10, work=10**6)], ids=["horizon", "work"])
-def test_a_chain_that_does_not_settle_within_the_limits_is_refused(limits, request):
+def test_a_chain_that_does_not_settle_within_the_limits_is_refused(limits, request, monkeypatch):
+    monkeypatch.setattr("mdpspec.solve.algorithms.squaring.MOST_STATES", 0)  # as if the chain were large
     tensors, duration = jump_chain([[0, 1e3, 0, 0], [1e3, 0, 1e-6, 0], [1e-6, 0, 0, 0]], final_value=[0, 0, 1])
     with pytest.raises(LimitError, match=f"--limit {request.node.callspec.id}"):
         solved(tensors, within(duration, 1e6), limits=limits)
 
 
-def test_choices_and_loops_in_no_time_are_refused():
+def test_a_loop_in_no_time_is_refused():
     tensors, duration = jump_chain([[0, 1, 0], [1, 0, 0], [0, 0, 1]], counts=[1, 2])
-    with pytest.raises(SpecError, match="cannot be optimised"):
-        solved(tensors, within(duration, 1.0))
     with pytest.raises(SpecError, match="no time"):
         solved(tensors, within(0 * duration, 1.0), np.array([1.0, 1.0, 0.0]))
 

@@ -23,7 +23,7 @@ def off_grid_states(model: BuiltModel, pattern: Pattern, step: int = 0) -> list[
     if not (model.program and model.has_grid):
         return None
     names, interpreter = model.states, Interpreter(with_exact_states(model.program), model.limits)
-    given = _only_start(interpreter) if is_start(pattern) else names.pinned_exactly(pattern)
+    given = _only_start(interpreter, len(names.names)) if is_start(pattern) else names.pinned_exactly(pattern)
     grids = {place: names.variables[place] for place in given if names.variables[place].gridded}
     between = {place: given[place] for place, grid in grids.items() if given[place] not in grid.places}
     if len(given) == len(names.names):
@@ -49,7 +49,7 @@ def off_grid_states(model: BuiltModel, pattern: Pattern, step: int = 0) -> list[
     return [column[is_free] for column in columns]
 
 
-def _only_start(interpreter: Interpreter) -> dict[int, Any]:
-    """Return the scalars of the start state by place, or an empty dict if `start` is random."""
+def _only_start(interpreter: Interpreter, shown: int) -> dict[int, Any]:
+    """Return the `shown` scalars of the start state by place, or an empty dict if `start` is random."""
     firsts = list(islice(interpreter.starts(), 2))
-    return dict(enumerate(firsts[0][1])) if len(firsts) == 1 else {}
+    return dict(enumerate(firsts[0][1][:shown])) if len(firsts) == 1 else {}

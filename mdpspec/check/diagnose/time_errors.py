@@ -47,7 +47,7 @@ def not_with_the_clock(span: Place, feature: str) -> SpecError:
 
 
 def no_unit_of_time(span: Place) -> SpecError:
-    message = "with a `horizon` or the clock, every `duration` must be a multiple of one constant unit"
+    message = "with a `horizon` or the clock, every `duration` must be a multiple of one unit of at least 1e-6"
     return SpecError(Diagnostic("real-horizon", span, message, "round it, as in `duration round(D * 10) / 10`"))
 
 

@@ -22,7 +22,7 @@ UNDETERMINED = "  undetermined: the values are too small to compare"
 def cells(page: Page) -> tuple[list[Sequence[str]], list[int]]:
     """Return a table's headings and rows, and which of its columns are numbers."""
     result, rows, figures = page.result, page.rows, dict(page.figures)
-    variables, results = state_columns(rows.states), result_columns(rows)
+    variables, results = switches.with_time_asked(result, state_columns(rows.states)), result_columns(rows)
     texts = [_worded(result.model.states.text, column) for column in variables.values()]
     values = {"value": Column(rows.values, errors=rows.errors)}
     if "bias" in figures:
@@ -36,7 +36,7 @@ def cells(page: Page) -> tuple[list[Sequence[str]], list[int]]:
         actions["action"] = results["action"]
         is_logit = result.model.attitude == "logit"
         texts.append(_chances(result, rows) if is_logit else _actions(result, rows, results))
-    if result.has_switches:
+    if result.has_switches or (result.model.clock and result.model.has_deadline and result.model.has_actions):
         actions |= switches.switches_column(result, rows.ids, switches.as_text)
         texts.append(actions["switches"].array().tolist())
     texts += [_texts(column, 5) for column in figures.values()]

@@ -65,7 +65,7 @@ def solution_json(findings: Findings, at: At = None, with_rules: bool = False) -
 
 
 def _json_rows(page: Page) -> dict[str, Column | Table]:
-    rows: dict[str, Column | Table] = {"state": state_columns(page.rows.states)}
+    rows: dict[str, Column | Table] = {"state": switches.with_time_asked(page.result, state_columns(page.rows.states))}
     rows |= (
         result_columns(page.rows)
         | switches.switches_column(page.result, page.rows.ids, switches.as_data)
@@ -138,6 +138,9 @@ def _policy_tables(findings: Findings, at: At, every_step: bool) -> Iterator[Tab
     """Yield the tables of a policy file. In a lottery, each row starts with its ticket's number and probability."""
     if every_step and findings.result.model.time:  # The file holds the whole policy, from time 0 on.
         findings = findings.at_every_time()
+    elif findings.result.model.has_deadline and findings.result.options.time:
+        hint = "leave out `--time` to save the whole policy, or save these rows as .json"
+        raise wrong_call("bad-options", "a policy file holds from time 0, so it cannot begin at a later time", hint)
     if not findings.result.tickets:
         yield from map(_policy_table, findings.pages(at, every_step))
     for number, (chance, ticket) in enumerate(findings.result.tickets, 1):

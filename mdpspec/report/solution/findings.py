@@ -85,7 +85,11 @@ class Findings:
             name: Column(term.values[places], errors=term.errors[places]) for name, term in self._varying_terms.items()
         }
         return Page(
-            self.result, rows, figures, self._derived.of(self.result, rows.ids, rows.choices.chosen >= 0), terms
+            self.result,
+            rows,
+            figures,
+            self._derived.of(self.result, rows.ids, self.result.actions(rows.ids) >= 0),
+            terms,
         )
 
     def pages(self, at: At = None, every_step: bool = False) -> Iterator[Page]:

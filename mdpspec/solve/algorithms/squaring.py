@@ -9,13 +9,12 @@ from mdpspec.solve.certificate.squaring import SquaringErrors
 from mdpspec.solve.certificate.uniformisation import UniformisedChain
 from mdpspec.solve.reductions.waiting_chain import WaitingChain
 from mdpspec.support import progress
-from mdpspec.tensors.exponential import Matrix, flow_over, halvings_of
+from mdpspec.tensors.exponential import TAIL, Matrix, flow_over, halvings_of
 from mdpspec.tensors.graph import Floats, Timing
 
 MOST_STATES = 5_000
 LEAST_WORK = 2e7  # entries of a series, below which its time does not matter
 PRODUCTS_FOR_AN_ENTRY = 20  # A dense product does this many multiplications in the time that a series reads one entry.
-TAIL = 1e-285
 
 
 def is_quicker_squared(chain: UniformisedChain) -> bool:
@@ -42,7 +41,7 @@ def squared(waiting: WaitingChain, timing: Timing, final: Floats) -> tuple[Float
         progress.report(f"solving: squaring {errors.squarings + 1} of {halvings_of(mean)}")
         errors.note_squaring(int(np.count_nonzero(matrix, axis=1).max()))
 
-    flow = flow_over(tick, paid, mean, TAIL, watch, np.eye(count + 1))
+    flow = flow_over(tick, paid, mean, watch, np.eye(count + 1))
     totals, most = flow.earned + flow.chances @ final, mean * paid.max(axis=0) + final.max(axis=0)
     found = errors.of(totals, most) + 4 * (errors.squarings + 1) * (TAIL * most + UNDERFLOW * mean)
     for column in range(2):  # A total of 0 is exact if no tick leads from it to a payment.

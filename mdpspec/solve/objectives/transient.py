@@ -38,10 +38,11 @@ def solve_transient(tensors: Tensors, request: Request) -> Answer:
     waiting = waiting_chain(tensors, weights, request.limits)
     chain, waits_per_tick = uniformised(waiting, tensors.timing, request.tolerance.relative)
     final = gains_and_losses(final_of(tensors)[waiting.choices])
-    if is_quicker_squared(chain):
-        values, errors, ticks = _by_squaring(waiting, tensors.timing, final, request)
-    else:
-        values, errors, ticks = _by_series(waiting, chain, waiting.paid * waits_per_tick[:, None], final, request)
+    found = _by_squaring(waiting, tensors.timing, final, request) if is_quicker_squared(chain) else None
+    # The rounding of squaring grows with the horizon, whereas the series stops once the chain has settled.
+    if found is None or not request.tolerance.is_met(*found[:2]):
+        found = _by_series(waiting, chain, waiting.paid * waits_per_tick[:, None], final, request)
+    values, errors, ticks = found
     if tensors.criterion.is_chance:
         np.clip(values, 0.0, 1.0, out=values)
     errors[tensors.is_terminal] = 0.0
