@@ -81,6 +81,7 @@ def main():
         "prism": (races.PRISM_HEADER, lambda only: races.prism(options.prism.absolute(), only)),
         "timed": (storm_processes.HEADER, lambda only: storm_processes.timed(options.timed.absolute(), only)),
         "families": (storm_processes.HEADER, lambda only: storm_processes.listed(options.families.absolute(), only)),
+        "deadlines": (storm_processes.HEADER, lambda only: storm_processes.listed(options.deadlines.absolute(), only)),
         "files": (storm_processes.HEADER, lambda only: storm_processes.listed(options.files.absolute(), only)),
         "games": (games.HEADER, lambda only: games.rows(options.games.absolute(), only)),
         "pomdps": (pomdps.HEADER, lambda only: pomdps.rows(options.sarsop.absolute(), options.pomdps.absolute(), only)),
@@ -111,6 +112,7 @@ def main():
     parser.add_argument("--prism", type=Path, help="a folder of PRISM models, with their expected.json")
     parser.add_argument("--timed", type=Path, help="the same for models in continuous time")
     parser.add_argument("--families", type=Path, help="the same for other families in continuous time, of any size")
+    parser.add_argument("--deadlines", type=Path, help="the same for Markov automata with a time bound")
     parser.add_argument("--files", type=Path, help="the same for long files that a program wrote")
     parser.add_argument("--games", type=Path, help="the same for games and interval models")
     parser.add_argument("--pomdps", type=Path, help="a folder of .pomdp files")
