@@ -24,7 +24,7 @@ def test_a_stiff_chain_agrees_with_an_exponential_in_sixty_digits(seed):
     reward {paid}[s] per time
     final reward {finals}[s]
     expect reward horizon {horizon}
-    """).solve()
+    """).solve(tol=1e-5)  # At 1e12 ticks, the bound on rounding is about 1e-6.
     with mpmath.workdps(60):
         generator = mpmath.matrix([[*row, pays] for row, pays in zip(rates, paid, strict=True)] + [[0] * (count + 1)])
         for at in range(count):

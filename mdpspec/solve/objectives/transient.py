@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from mdpspec.diagnostics import LimitError
 from mdpspec.solve.algorithms.squaring import is_quicker_squared, squared
 from mdpspec.solve.algorithms.uniformisation import advancing, uniformised
 from mdpspec.solve.certificate.uniformisation import Series, UniformisedChain
@@ -38,10 +41,14 @@ def solve_transient(tensors: Tensors, request: Request) -> Answer:
     waiting = waiting_chain(tensors, weights, request.limits)
     chain, waits_per_tick = uniformised(waiting, tensors.timing, request.tolerance.relative)
     final = gains_and_losses(final_of(tensors)[waiting.choices])
+    by_series = partial(_by_series, waiting, chain, waiting.paid * waits_per_tick[:, None], final, request)
     found = _by_squaring(waiting, tensors.timing, final, request) if is_quicker_squared(chain) else None
-    # The rounding of squaring grows with the horizon, whereas the series stops once the chain has settled.
-    if found is None or not request.tolerance.is_met(*found[:2]):
-        found = _by_series(waiting, chain, waiting.paid * waits_per_tick[:, None], final, request)
+    if found is None:
+        found = by_series()
+    elif not request.tolerance.is_met(*found[:2]):
+        # The rounding of squaring grows with the horizon, whereas the series stops once the chain has settled.
+        with suppress(LimitError):
+            found = by_series()
     values, errors, ticks = found
     if tensors.criterion.is_chance:
         np.clip(values, 0.0, 1.0, out=values)
