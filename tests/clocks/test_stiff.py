@@ -4,6 +4,7 @@ import random
 import mpmath
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 import mdpspec
 from mdpspec.solve.certificate.squaring import SquaringErrors
@@ -38,3 +39,10 @@ def test_the_bound_covers_a_matrix_that_is_off_by_as_much_as_it_allows():
     errors, leak = SquaringErrors(halvings=20, of_tick=1e-9, longest_row=2), 1e-4
     exact, off = (np.exp(2**20 * np.log1p(-leak * each)) for each in (1, 1 + 1e-9))
     assert 0 < exact - off <= errors.of(np.array([exact]), np.ones(1))[0] < 1e-3 * exact
+
+
+def test_the_bound_grows_with_the_root_of_the_number_of_ticks():
+    """A coin that is off by `r` changes the chance of a majority of heads by about `r` times the root of the tosses."""
+    errors, tosses = SquaringErrors(halvings=31, of_tick=1e-9, longest_row=2), 2**30
+    exact, off = (binom.sf(tosses // 2, tosses, each / 2) for each in (1, 1 + 1e-9))
+    assert 1e-5 < off - exact <= errors.of(np.array([exact]), np.ones(1))[0] < 1e-3
