@@ -1,3 +1,4 @@
+import mmap
 import sys
 
 import numpy as np
@@ -36,10 +37,11 @@ def test_the_tightest_cap_on_the_way_to_the_root_counts(tmp_path, monkeypatch, m
 def test_a_given_limit_counts_the_model_and_what_has_been_taken_since():
     budget = MemoryBudget(Limits(memory=100 * MB), held=20 * MB)
     assert budget.allows(70 * MB) and not budget.allows(81 * MB)
-    taken = np.ones(50 * MB, np.uint8)
+    taken = mmap.mmap(-1, 50 * MB)  # Unlike an array's, its pages are sure to be new, and to be given back.
+    np.frombuffer(taken, np.uint8).fill(1)
     with pytest.raises(LimitError, match=r"factoring takes about 1\d\d,.* the limit is 100,000,000"):
         budget.require_more(40 * MB, "factoring")
-    del taken
+    taken.close()
     budget.require_more(40 * MB, "factoring")
 
 
