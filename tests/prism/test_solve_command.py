@@ -130,3 +130,9 @@ def test_an_export_replaces_its_own_properties_but_not_those_of_the_user():
     Path("out.props").write_text("P=? [ F s=1 ]\n")
     assert "not from an earlier export" in run("compile", "a.mdp", "-o", "out.prism", status=2).output
     assert Path("out.props").read_text() == "P=? [ F s=1 ]\n"
+
+
+def test_a_fault_of_the_model_is_reported_once_for_all_its_properties():
+    Path("m.nm").write_text(MODEL)
+    Path("m.props").write_text("Pmax=? [ F tries=TRIES ]\nPmin=? [ F tries=TRIES ]\n")
+    assert run("solve", "m.nm", "--properties", "m.props", status=1).output.count("error:") == 1

@@ -203,7 +203,8 @@ def drawn(cell):
         pytest.skip("`sweep` has the refusal")
     model, options = mdpspec.loads(cell.feature.text), {"engine": cell.feature.engine, "jobs": 1}
     [alone] = mdpspec.sweep(model, draws={"UNIT": [1.0]}, **options).rows
-    row = mdpspec.sweep(model, draws={"UNIT": [1.0, 2.0] * 16}, **options).rows[-2]
+    pairs = 2 if "hidden" in cell.feature.traits else 16  # Enough for a batch, which a hidden state never has.
+    row = mdpspec.sweep(model, draws={"UNIT": [1.0, 2.0] * pairs}, **options).rows[-2]
     assert (row.value, row.action) == (cell.start, alone.action)
 
 

@@ -243,7 +243,8 @@ def _supported(wanted: Wanted, questions: Questions, warnings: list[Diagnostic])
         except SpecError as error:
             refused[name] = error.diagnostics[0]
     if not found:
-        raise SpecError(*refused.values())
+        # A fault of the model, such as a constant without a value, refuses every question in the same words.
+        raise SpecError(*{(each.message, each.span): each for each in refused.values()}.values())
     for name, refusal in refused.items():
         warnings.append(replace(refusal, level="warning", message=f"`{name}` is left out: {refusal.message}"))
     return found
