@@ -24,7 +24,7 @@ from mdpspec.results.stored_result import as_stored
 from mdpspec.support.caching import cached_property
 from mdpspec.support.wording import suggest, wrong_call
 from mdpspec.tensors.answer import Bounded
-from mdpspec.tensors.graph import Floats
+from mdpspec.tensors.graph import Floats, Offsets
 
 ROUGH_BIAS = "up to a constant in each closed class; `--bias` makes its long-run mean 0"
 OCCUPANCY_ERROR = 1e-12  # This is not a proved bound. Smaller occupancies print as 0.
@@ -84,13 +84,7 @@ class Findings:
         terms = {
             name: Column(term.values[places], errors=term.errors[places]) for name, term in self._varying_terms.items()
         }
-        return Page(
-            self.result,
-            rows,
-            figures,
-            self._derived.of(self.result, rows.ids, self.result.actions(rows.ids) >= 0),
-            terms,
-        )
+        return Page(self.result, rows, figures, self._shown(rows.ids) if self._derived else {}, terms)
 
     def pages(self, at: At = None, every_step: bool = False) -> Iterator[Page]:
         """Yield pages of the rows that match.
@@ -111,7 +105,10 @@ class Findings:
 
     def try_shows(self, ids: Ids) -> None:
         for part in self.result.pages(ids) if self._derived else ():
-            self._derived.of(self.result, as_array(part), self.result.actions(part) >= 0)
+            self._shown(as_array(part))
+
+    def _shown(self, ids: Offsets) -> dict[str, Column]:
+        return self._derived.of(self.result, ids, self.result.actions(ids) >= 0)
 
     def drawable(self, name: str) -> tuple[str, Floats]:
         """Return an extra column, or an action's chance, over all stored states. It is NaN where it is empty."""
