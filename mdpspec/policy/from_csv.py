@@ -32,7 +32,7 @@ def of_file(model: StoredModel, path: PathLike) -> list[tuple[float, Decisions]]
         names = names[:-1]
     *places, chosen = (_column(file, name) for name in (*names, action))
     columns = [scalars_of(model, file, *pair) for pair in zip(places, model.states.variables, strict=False)]
-    counted = step_column(file, model.states.names)
+    counted = optional_column(file, "step", model.states.names)
     if counted is not None and model.horizon is None:
         raise SpecError(_at_header(file, "the policy has a column `step`, and the objective has no horizon"))
     codes, cells = distinct_cells(file, chosen)
@@ -49,15 +49,15 @@ def of_file(model: StoredModel, path: PathLike) -> list[tuple[float, Decisions]]
     return [(chance, decisions.only(rows)) for chance, rows in _lottery(model, file, chosen)] or [(1.0, decisions)]
 
 
-def step_column(file: CsvFile, variables: Sequence[str]) -> int | None:
-    """Find the column that holds the step of a horizon. A state variable that is called `step` keeps its own."""
-    column = file.find(unused("step", variables))
-    return None if "step" in variables and column == file.find("step") else column
+def optional_column(file: CsvFile, heading: str, variables: Sequence[str]) -> int | None:
+    """Find a column such as `step`, which a file may lack. A state variable of a like name keeps its own column."""
+    column = file.find(unused(heading, variables))
+    return None if column is None or column in map(file.find, variables) else column
 
 
 def _switches(model: StoredModel, file: CsvFile, labels: set[str]) -> dict[int, list[tuple[float, Mixture]]]:
     """Read cells such as `fast from 1.3 | slow from 2`."""
-    column = file.find(unused("switches", model.states.names)) if model.time else None
+    column = optional_column(file, "switches", model.states.names) if model.time else None
     found = {}
     for row, cell in enumerate(() if column is None else file.columns[column]):
         parts = _SWITCH.findall(cell)
@@ -73,7 +73,7 @@ def _switches(model: StoredModel, file: CsvFile, labels: set[str]) -> dict[int, 
 
 def _lottery(model: StoredModel, file: CsvFile, action: int) -> list[tuple[float, Offsets]]:
     """Return the chance and the rows of each ticket, or nothing if the file holds a single policy."""
-    ticket, chance = (file.find(unused(name, model.states.names)) for name in LOTTERY_COLUMNS)
+    ticket, chance = (optional_column(file, name, model.states.names) for name in LOTTERY_COLUMNS)
     if ticket is None or chance is None or not len(file.written[action]):
         return []
     # A spec's own figures may have these names. Their columns are written after the action's, and a lottery's before.

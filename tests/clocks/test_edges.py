@@ -1,6 +1,7 @@
 """Rare events, endless waits, and what is shown of a policy that reads the clock."""
 
 import json
+import re
 
 import mpmath
 import pytest
@@ -89,3 +90,11 @@ def test_a_show_is_not_evaluated_at_the_horizon(tmp_path):
     text = CLINIC + "let LOAD = [1, 2]\nshow busy: LOAD[floor(time / 4)]"
     mdpspec.loads(text).solve().save(path := tmp_path / "all.csv")
     assert "busy" in path.read_text()
+
+
+@pytest.mark.parametrize("name", ["switches", "Switches", "ticket"])
+def test_a_variable_may_have_the_name_of_an_optional_column(name, tmp_path):
+    text = "state v in 0..1\naction a\naction b { cost 1 }\nevent flip rate 1 { v' = 1 - v }\ncost v per time\n"
+    model = mdpspec.loads(re.sub(r"\bv\b", name, text) + "minimize average cost")
+    model.solve().save(path := tmp_path / "policy.csv")
+    assert model.evaluate(path).values == approx([0.5, 0.5])

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdpspec.diagnostics import SpecError
-from mdpspec.policy.from_csv import step_column
+from mdpspec.policy.from_csv import optional_column
 from mdpspec.policy.table_columns import integers_of, scalars_of
 from mdpspec.results.stored_model import StoredModel
 from mdpspec.support.cell_numbers import Unreadable
@@ -87,7 +87,7 @@ def _column_of(file: CsvFile, values: int, name: str) -> int:
 
 def _steps(model: StoredModel, file: CsvFile) -> Offsets:
     """Return the step of each row. Without a column for it, the values are those of step 0."""
-    if (column := step_column(file, model.states.names)) is None:
+    if (column := optional_column(file, "step", model.states.names)) is None:
         return np.zeros(len(file.lines), np.int64)
     steps = integers_of(file, column)
     if len(beyond := np.flatnonzero((steps < 0) | (steps > (model.horizon or 0)))):
